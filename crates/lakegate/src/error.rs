@@ -1,0 +1,55 @@
+//! Errors, sorted by what the caller can do about them.
+
+use std::fmt::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The data, the schema or the policy said no. Nothing changed.
+    Refused,
+    /// The request is wrong: an option, a property, a name, a missing file or table.
+    Invalid,
+    /// The table needs a feature or a format that this release does not have.
+    Unsupported,
+    /// Storage failed, or what it holds is damaged.
+    Storage,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    /// What went wrong, where and why.
+    pub message: String,
+    /// What to do next.
+    pub hint: Option<String>,
+}
+
+impl Error {
+    fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string(), hint: None }
+    }
+
+    pub fn refused(message: impl Display) -> Self {
+        Self::new(ErrorKind::Refused, message)
+    }
+
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub fn unsupported(message: impl Display) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
+    /// `doing` completes "cannot ...", as in "write lake/orders/part-0.parquet".
+    pub fn storage(doing: impl Display, cause: impl Display) -> Self {
+        Self::new(ErrorKind::Storage, format!("cannot {doing}: {cause}"))
+    }
+
+    pub fn with_hint(mut self, hint: impl Display) -> Self {
+        self.hint = Some(hint.to_string());
+        self
+    }
+}

@@ -1,0 +1,153 @@
+//! Names and the paths made of them.
+
+use std::{borrow::Cow, fmt, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// The form in which names are compared, since they match without regard to case.
+pub fn fold(name: &str) -> Cow<'_, str> {
+    if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        Cow::Borrowed(name)
+    } else {
+        Cow::Owned(name.to_lowercase())
+    }
+}
+
+/// Where a field is: `geo.lat`, `items.element.sku`, `` `a.b` ``.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldPath(Vec<String>);
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("'{0}' is not a field path: separate names with dots, and put a name that has a dot in backquotes")]
+pub struct PathError(String);
+
+impl FieldPath {
+    /// The record itself.
+    pub fn root() -> Self {
+        Self::default()
+    }
+
+    /// A top-level column.
+    pub fn of(name: &str) -> Self {
+        Self(vec![name.to_owned()])
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        self.0.iter().map(String::as_str).chain([name]).collect()
+    }
+
+    pub fn segments(&self) -> &[String] {
+        &self.0
+    }
+
+    /// The last name, which is empty for the root.
+    pub fn name(&self) -> &str {
+        self.0.last().map_or("", String::as_str)
+    }
+
+    pub fn parent(&self) -> Self {
+        Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether this is `ancestor` or lies inside it, ignoring case.
+    pub fn is_within(&self, ancestor: &Self) -> bool {
+        self.0.len() >= ancestor.0.len() && self.0.iter().zip(&ancestor.0).all(|(a, b)| fold(a) == fold(b))
+    }
+
+    pub fn same_as(&self, other: &Self) -> bool {
+        self.0.len() == other.0.len() && self.is_within(other)
+    }
+
+    /// Whether either path lies within the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.is_within(other) || other.is_within(self)
+    }
+}
+
+/// A name as it stands in a path.
+pub fn quote_name(name: &str) -> Cow<'_, str> {
+    if name.is_empty() || name.contains(['.', '`', '[']) {
+        Cow::Owned(format!("`{}`", name.replace('`', "``")))
+    } else {
+        Cow::Borrowed(name)
+    }
+}
+
+/// Takes one name from the front of `text`: in backquotes, or else up to the first of `ends`.
+pub fn take_name<'a>(text: &'a str, ends: &[char]) -> Option<(String, &'a str)> {
+    let Some(mut rest) = text.strip_prefix('`') else {
+        let (name, rest) = text.split_at(text.find(ends).unwrap_or(text.len()));
+        return (!name.is_empty()).then(|| (name.to_owned(), rest));
+    };
+    let mut name = String::new();
+    loop {
+        let (part, after) = rest.split_once('`')?;
+        name.push_str(part);
+        let Some(more) = after.strip_prefix('`') else { return Some((name, after)) };
+        name.push('`');
+        rest = more;
+    }
+}
+
+impl<S: Into<String>> FromIterator<S> for FieldPath {
+    fn from_iter<I: IntoIterator<Item = S>>(segments: I) -> Self {
+        Self(segments.into_iter().map(Into::into).collect())
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0.iter().map(|name| quote_name(name)).collect::<Vec<_>>().join("."))
+    }
+}
+
+impl FromStr for FieldPath {
+    type Err = PathError;
+
+    fn from_str(text: &str) -> Result<Self, PathError> {
+        let (mut segments, mut rest) = (Vec::new(), text);
+        loop {
+            let (name, after) = take_name(rest, &['.']).ok_or_else(|| PathError(text.into()))?;
+            segments.push(name);
+            if after.is_empty() {
+                return Ok(Self(segments));
+            }
+            rest = after.strip_prefix('.').ok_or_else(|| PathError(text.into()))?;
+        }
+    }
+}
+
+impl Serialize for FieldPath {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for FieldPath {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_names_survive_being_written_and_read() {
+        let path: FieldPath = ["a.b", "", "订单 号", "x`y", "n[0]"].into_iter().collect();
+        assert_eq!(path.to_string(), "`a.b`.``.订单 号.`x``y`.`n[0]`");
+        assert_eq!(path.to_string().parse(), Ok(path));
+    }
+
+    #[test]
+    fn broken_paths_are_refused() {
+        for text in ["", "a..b", "a.", "`a", "`a`b"] {
+            assert!(text.parse::<FieldPath>().is_err(), "{text}");
+        }
+    }
+}
