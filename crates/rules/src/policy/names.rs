@@ -1,0 +1,96 @@
+//! Comma-separated lists of paths and of aliases.
+
+use std::fmt;
+
+use super::ValueError;
+use crate::{FieldPath, PathError};
+
+/// An input name that fills another column of the same struct.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Alias {
+    pub from: FieldPath,
+    pub to: FieldPath,
+}
+
+impl fmt::Display for Alias {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}={}", listed(&self.from), listed(&self.to))
+    }
+}
+
+/// The trimmed, non-empty parts of `text` between separators that stand outside backquotes.
+fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    let separates = move |c| {
+        quoted ^= c == '`';
+        c == separator && !quoted
+    };
+    text.split(separates).map(str::trim).filter(|part| !part.is_empty())
+}
+
+/// Reads ``a, geo.lat, `x,y` ``. Blank text is an empty list.
+pub fn parse_names(text: &str) -> Result<Vec<FieldPath>, PathError> {
+    split(text, ',').map(str::parse).collect()
+}
+
+/// The text that [`parse_names`] reads as `paths`.
+pub fn join_names(paths: &[FieldPath]) -> String {
+    paths.iter().map(listed).collect::<Vec<_>>().join(",")
+}
+
+/// A path with the extra quoting that it needs inside a list.
+fn listed(path: &FieldPath) -> String {
+    let quote = |name: &String| {
+        let plain = !name.is_empty() && name.trim() == name && !name.contains(['.', '`', '[', ',', '=']);
+        if plain { name.clone() } else { format!("`{}`", name.replace('`', "``")) }
+    };
+    path.segments().iter().map(quote).collect::<Vec<_>>().join(".")
+}
+
+fn not_a_path(text: &str) -> ValueError {
+    ValueError::new(text, "separate paths with commas and names with dots, and put a name with either in backquotes")
+}
+
+pub(super) fn parse_ignored(text: &str) -> Result<Vec<FieldPath>, ValueError> {
+    let mut paths: Vec<FieldPath> = Vec::new();
+    for path in parse_names(text).map_err(|_| not_a_path(text))? {
+        if !paths.iter().any(|earlier| earlier.same_as(&path)) {
+            paths.push(path);
+        }
+    }
+    Ok(paths)
+}
+
+pub(super) fn parse_aliases(text: &str) -> Result<Vec<Alias>, ValueError> {
+    let mut aliases: Vec<Alias> = Vec::new();
+    for pair in split(text, ',') {
+        let alias = parse_alias(pair)?;
+        for earlier in &aliases {
+            if earlier.from.same_as(&alias.from) {
+                return Err(ValueError::new(pair, format!("{} already has an alias, {earlier}", alias.from)));
+            }
+            if earlier.to.same_as(&alias.from) || earlier.from.same_as(&alias.to) {
+                let advice = format!("it forms a chain with {earlier}; point each name straight at its column");
+                return Err(ValueError::new(pair, advice));
+            }
+        }
+        aliases.push(alias);
+    }
+    Ok(aliases)
+}
+
+fn parse_alias(pair: &str) -> Result<Alias, ValueError> {
+    let [from, to] = split(pair, '=').collect::<Vec<_>>()[..] else {
+        return Err(ValueError::new(pair, "write the input's name, then the column's, as in uid=user_id"));
+    };
+    let path = |side: &str| side.parse::<FieldPath>().map_err(|_| not_a_path(side));
+    let (from, to) = (path(from)?, path(to)?);
+    if !to.parent().is_root() && !to.parent().same_as(&from.parent()) {
+        return Err(ValueError::new(pair, "both names must be in the same struct, as in geo.latitude=geo.lat"));
+    }
+    let to = from.parent().child(to.name());
+    if from.same_as(&to) {
+        return Err(ValueError::new(pair, "both sides name the same column, since names match ignoring case"));
+    }
+    Ok(Alias { from, to })
+}
