@@ -9,6 +9,8 @@ pub mod keys;
 mod loosen;
 mod names;
 mod resolve;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
