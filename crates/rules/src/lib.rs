@@ -1,10 +1,12 @@
 //! lakegate's rules: schemas, policies, what a change is and whether a value fits. No I/O.
 
+mod ddl;
 mod path;
 mod policy;
 mod schema;
 mod schema_json;
 
+pub use ddl::{Addition, DdlError, Position, parse_addition, parse_columns, parse_retyping, parse_type, to_ddl, type_ddl};
 pub use path::{FieldPath, PathError, fold, quote_name, take_name};
 pub use policy::{
     Alias, Environment, EpochUnit, Evolution, Layer, MaxBad, OnViolation, Origin, Policy, PolicyError, Properties,

@@ -1,0 +1,281 @@
+//! Lists, fields and nested types.
+
+use std::collections::HashSet;
+
+use super::{
+    DdlError,
+    scalars::{Declared, is_type_name, scalar},
+    tokens::{Token, Tokens},
+};
+use crate::{DECLARED_TEXT_KEY, DataType, Field, FieldPath, Schema, fold, keys::DEEPEST_NESTING};
+
+/// What other dialects put in a column list and a table's schema cannot hold.
+const UNSUPPORTED: [&str; 16] = [
+    "AUTO_INCREMENT",
+    "CHECK",
+    "CLUSTER BY",
+    "COLLATE",
+    "CONSTRAINT",
+    "CREATE TABLE",
+    "DEFAULT",
+    "FOREIGN KEY",
+    "GENERATED",
+    "METADATA",
+    "PARTITIONED BY",
+    "PRIMARY KEY",
+    "REFERENCES",
+    "TBLPROPERTIES",
+    "UNIQUE",
+    "WATERMARK",
+];
+
+/// Where a type stands.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// The levels around it, the record included.
+    depth: usize,
+    in_collection: bool,
+}
+
+impl Place {
+    pub const COLUMN: Self = Self { depth: 1, in_collection: false };
+
+    pub fn of(path: &FieldPath) -> Self {
+        Self { depth: path.segments().len(), in_collection: false }
+    }
+
+    fn in_struct(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
+
+    fn in_collection(self) -> Self {
+        Self { depth: self.depth + 1, in_collection: true }
+    }
+}
+
+/// Reads all of `text` as one list, with or without parentheses around it and a semicolon after it.
+pub(super) fn whole_list<T>(
+    text: &str,
+    item: impl FnMut(&mut Tokens) -> Result<T, DdlError>,
+) -> Result<Vec<T>, DdlError> {
+    let mut tokens = Tokens::new(text)?;
+    let close = tokens.eat('(').then_some(')');
+    let items = list(&mut tokens, close, item)?;
+    finish(&mut tokens).map(|()| items)
+}
+
+pub(super) fn finish(tokens: &mut Tokens) -> Result<(), DdlError> {
+    tokens.eat(';');
+    if *tokens.peek() == Token::End { Ok(()) } else { Err(unexpected(tokens, "the end")) }
+}
+
+/// One or more items up to `close`, or else up to the end of the statement. A comma may trail.
+fn list<T>(
+    tokens: &mut Tokens,
+    close: Option<char>,
+    mut item: impl FnMut(&mut Tokens) -> Result<T, DdlError>,
+) -> Result<Vec<T>, DdlError> {
+    let mut items = Vec::new();
+    loop {
+        items.push(item(tokens)?);
+        let separated = tokens.eat(',');
+        let closed = match close {
+            Some(symbol) => tokens.eat(symbol),
+            None => matches!(tokens.peek(), Token::End | Token::Symbol(';')),
+        };
+        if closed {
+            return Ok(items);
+        }
+        if !separated {
+            let wanted = close.map_or("',' or the end".to_owned(), |symbol| format!("',' or '{symbol}'"));
+            return Err(unexpected(tokens, &wanted));
+        }
+    }
+}
+
+fn unsupported_clause(keyword: &str) -> Option<String> {
+    let clause = UNSUPPORTED.into_iter().find(|clause| clause.split(' ').next() == Some(keyword))?;
+    Some(format!("{clause} is not supported in a column list; give only names, types, NOT NULL and COMMENT"))
+}
+
+fn unexpected(tokens: &Tokens, wanted: &str) -> DdlError {
+    let clause = tokens.keyword().and_then(|keyword| unsupported_clause(&keyword));
+    clause.map_or_else(|| tokens.expected(wanted), |problem| tokens.error(problem))
+}
+
+pub(super) fn name(tokens: &mut Tokens) -> Result<String, DdlError> {
+    let name = match tokens.peek() {
+        Token::Word(word) => (*word).to_owned(),
+        Token::Name(name) | Token::DoubleQuoted(name) => name.clone(),
+        _ => return Err(tokens.expected("a column name")),
+    };
+    if name.contains('\0') {
+        return Err(tokens.error("a name cannot contain NUL, since readers could not open the table"));
+    }
+    tokens.advance();
+    Ok(name)
+}
+
+/// The paths that a list has named so far, ignoring case.
+#[derive(Default)]
+pub(super) struct Seen(HashSet<String>);
+
+impl Seen {
+    fn admit(&mut self, path: &FieldPath, tokens: &Tokens, start: usize) -> Result<(), DdlError> {
+        if self.0.insert(fold(&path.to_string()).into_owned()) {
+            return Ok(());
+        }
+        Err(tokens.error_at(start, format!("{path} is named twice; names match ignoring case")))
+    }
+}
+
+/// Dotted names that the list has not yet had.
+pub(super) fn path(tokens: &mut Tokens, seen: &mut Seen) -> Result<FieldPath, DdlError> {
+    let start = tokens.offset();
+    let mut names = vec![name(tokens)?];
+    while tokens.eat('.') {
+        names.push(name(tokens)?);
+    }
+    let path = names.into_iter().collect();
+    seen.admit(&path, tokens, start).map(|()| path)
+}
+
+pub(super) fn field(tokens: &mut Tokens, place: Place, seen: &mut Seen) -> Result<Field, DdlError> {
+    let (start, keyword) = (tokens.offset(), tokens.keyword());
+    let name = name(tokens)?;
+    // No word is reserved: `check INT` is a column, and `CHECK (n > 0)` is a clause.
+    let has_type = tokens.eat(':') || tokens.keyword().is_some_and(|word| is_type_name(&word));
+    if !has_type {
+        if let Some(problem) = keyword.and_then(|keyword| unsupported_clause(&keyword)) {
+            return Err(tokens.error_at(start, problem));
+        }
+        if tokens.keyword().as_deref() == Some("AS") {
+            return Err(tokens.error("a computed column (AS) is not supported in a column list"));
+        }
+        if let Token::Symbol(mark @ ('.' | '-' | '/')) = tokens.peek() {
+            return Err(tokens.error(format!("expected a type, found '{mark}'; put a name that has one in backquotes")));
+        }
+    }
+    seen.admit(&FieldPath::of(&name), tokens, start)?;
+    definition(tokens, name, place)
+}
+
+/// What follows a field's name: its type, then `NOT NULL` and a comment in either order.
+pub(super) fn definition(tokens: &mut Tokens, name: String, place: Place) -> Result<Field, DdlError> {
+    let declared = data_type(tokens, place)?;
+    let mut field = Field::new(name, declared.data_type);
+    if let Some(text) = declared.limited_text {
+        field.metadata.insert(DECLARED_TEXT_KEY.into(), text.into());
+    }
+    let before = comment(tokens)?;
+    field.nullable = nullable(tokens, place)?;
+    let comment = if before.is_some() { before } else { comment(tokens)? };
+    if let Some(comment) = comment {
+        field.metadata.insert("comment".into(), comment.into());
+    }
+    Ok(field)
+}
+
+/// Flink writes the comment of a `ROW`'s field with no keyword.
+fn comment(tokens: &mut Tokens) -> Result<Option<String>, DdlError> {
+    let comment = match (tokens.eat_words("COMMENT"), tokens.peek()) {
+        (_, Token::Text(text)) | (true, Token::DoubleQuoted(text)) => text.clone(),
+        (true, _) => return Err(tokens.expected("a comment in single quotes")),
+        (false, _) => return Ok(None),
+    };
+    tokens.advance();
+    Ok(Some(comment))
+}
+
+fn nullable(tokens: &mut Tokens, place: Place) -> Result<bool, DdlError> {
+    let start = tokens.offset();
+    let required = tokens.eat_words("NOT");
+    match (required, tokens.eat_words("NULL")) {
+        (true, false) => Err(tokens.expected("NULL")),
+        (true, true) if place.in_collection => Err(not_null_in_collection(tokens, start)),
+        _ => Ok(!required),
+    }
+}
+
+fn not_null_in_collection(tokens: &Tokens, offset: usize) -> DdlError {
+    tokens.error_at(offset, "NOT NULL is not allowed inside an array or a map, where Delta does not enforce it")
+}
+
+fn check_depth(tokens: &Tokens, depth: usize) -> Result<(), DdlError> {
+    if depth <= DEEPEST_NESTING {
+        return Ok(());
+    }
+    Err(tokens.error(format!("types nest more than {DEEPEST_NESTING} levels deep, which readers cannot open")))
+}
+
+pub(super) fn data_type(tokens: &mut Tokens, place: Place) -> Result<Declared, DdlError> {
+    check_depth(tokens, place.depth)?;
+    let mut declared = if tokens.eat_words("STRUCT") || tokens.eat_words("ROW") {
+        DataType::Struct(struct_fields(tokens, place.in_struct())?).into()
+    } else if tokens.eat_words("ARRAY") {
+        tokens.expect('<')?;
+        let element = item(tokens, place)?;
+        tokens.expect('>')?;
+        array_of(element)
+    } else if tokens.eat_words("MAP") {
+        map(tokens, place)?
+    } else {
+        scalar(tokens)?
+    };
+    loop {
+        let start = tokens.offset();
+        let required = tokens.eat_words("NOT NULL ARRAY");
+        if !required && !tokens.eat_words("ARRAY") {
+            return Ok(declared);
+        }
+        if required || declared.data_type.contains(&has_required_field) {
+            return Err(not_null_in_collection(tokens, start));
+        }
+        declared = array_of(declared);
+        check_depth(tokens, place.depth + declared.data_type.depth())?;
+    }
+}
+
+fn has_required_field(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Struct(schema) if schema.fields.iter().any(|field| !field.nullable))
+}
+
+fn struct_fields(tokens: &mut Tokens, place: Place) -> Result<Schema, DdlError> {
+    let close = if tokens.eat('(') { ')' } else { tokens.expect('<').map(|()| '>')? };
+    if *tokens.peek() == Token::Symbol(close) {
+        return Err(tokens.error("a struct needs at least one field, since Parquet cannot store an empty one"));
+    }
+    let mut seen = Seen::default();
+    list(tokens, Some(close), |tokens| field(tokens, place, &mut seen)).map(Schema::new)
+}
+
+/// The type of an array's elements or of a map's values.
+fn item(tokens: &mut Tokens, collection: Place) -> Result<Declared, DdlError> {
+    let declared = data_type(tokens, collection.in_collection())?;
+    nullable(tokens, collection.in_collection()).map(|_| declared)
+}
+
+fn array_of(element: Declared) -> Declared {
+    let limited_text = element.limited_text.map(|text| format!("array<{text}>"));
+    Declared { data_type: DataType::array(element.data_type), limited_text }
+}
+
+fn map(tokens: &mut Tokens, place: Place) -> Result<Declared, DdlError> {
+    tokens.expect('<')?;
+    let start = tokens.offset();
+    let key = data_type(tokens, place.in_collection())?;
+    if !key.data_type.is_scalar() {
+        return Err(tokens.error_at(start, "a map's key must be a scalar type such as STRING"));
+    }
+    if key.limited_text.is_some() {
+        return Err(tokens.error_at(start, "the length of a map's keys cannot be limited; use STRING"));
+    }
+    // Keys are never null, so Flink's saying so changes nothing.
+    tokens.eat_words("NOT NULL");
+    tokens.expect(',')?;
+    let value = item(tokens, place)?;
+    tokens.expect('>')?;
+    let key_text = super::print::type_ddl(&key.data_type).to_ascii_lowercase();
+    let limited_text = value.limited_text.map(|text| format!("map<{key_text},{text}>"));
+    Ok(Declared { data_type: DataType::map(key.data_type, value.data_type), limited_text })
+}

@@ -1,0 +1,60 @@
+//! Schemas in Spark's spelling.
+
+use crate::{DECLARED_TEXT_KEY, DataType, Field, Schema};
+
+/// One column a line, which [`parse_columns`](super::parse_columns) reads back.
+///
+/// DDL has no words for other metadata than comments and lengths, nor for NOT NULL inside arrays and maps,
+/// so those are left out.
+pub fn to_ddl(schema: &Schema) -> String {
+    schema.fields.iter().map(|field| field_text(field, " ", false)).collect::<Vec<_>>().join(",\n")
+}
+
+/// A type in Spark's spelling: `BIGINT`, `ARRAY<STRING>`.
+pub fn type_ddl(data_type: &DataType) -> String {
+    type_text(data_type, None, false)
+}
+
+fn field_text(field: &Field, separator: &str, in_collection: bool) -> String {
+    let data_type = type_text(&field.data_type, limited_text(field), in_collection);
+    let required = if field.nullable || in_collection { "" } else { " NOT NULL" };
+    let comment = field.comment().map(|comment| format!(" COMMENT '{}'", escape(comment))).unwrap_or_default();
+    format!("{}{separator}{data_type}{required}{comment}", name_text(&field.name))
+}
+
+/// The `varchar(n)` or `char(n)` of a field, or of its innermost items.
+fn limited_text(field: &Field) -> Option<&str> {
+    let declared = field.metadata.get(DECLARED_TEXT_KEY)?.as_str()?;
+    let innermost = declared.trim_end_matches('>').rsplit(['<', ',']).next()?;
+    (innermost.starts_with("varchar(") || innermost.starts_with("char(")).then_some(innermost)
+}
+
+fn type_text(data_type: &DataType, limited_text: Option<&str>, in_collection: bool) -> String {
+    match data_type {
+        DataType::Byte => "TINYINT".into(),
+        DataType::Short => "SMALLINT".into(),
+        DataType::Integer => "INT".into(),
+        DataType::Long => "BIGINT".into(),
+        DataType::String => limited_text.unwrap_or("string").to_ascii_uppercase(),
+        DataType::Array { element, .. } => format!("ARRAY<{}>", type_text(element, limited_text, true)),
+        DataType::Map { key, value, .. } => {
+            format!("MAP<{}, {}>", type_text(key, None, true), type_text(value, limited_text, true))
+        }
+        DataType::Struct(schema) => {
+            let fields: Vec<_> = schema.fields.iter().map(|field| field_text(field, ": ", in_collection)).collect();
+            format!("STRUCT<{}>", fields.join(", "))
+        }
+        same_in_delta => same_in_delta.to_string().to_ascii_uppercase(),
+    }
+}
+
+/// Spark takes only ASCII names without backquotes.
+fn name_text(name: &str) -> String {
+    let plain =
+        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if plain { name.to_owned() } else { format!("`{}`", name.replace('`', "``")) }
+}
+
+fn escape(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('\'', "\\'").replace('\n', "\\n").replace('\r', "\\r")
+}
