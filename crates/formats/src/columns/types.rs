@@ -1,0 +1,142 @@
+//! lakegate's types as Arrow's, and Arrow's as lakegate's.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{self as arrow_types, DataType as Arrow, Field as ArrowField, Fields, SchemaRef, TimeUnit};
+use lakegate_rules::{DataType, ELEMENT, Field, FieldPath, MAP_VALUE, MAX_DECIMAL_DIGITS, Schema};
+
+/// The one Arrow type that stands for `data_type`. All that is nested may be null, except a map's keys.
+pub fn arrow_type(data_type: &DataType) -> Arrow {
+    let nullable = |name: &str, data_type| ArrowField::new(name, arrow_type(data_type), true);
+    match data_type {
+        DataType::Boolean => Arrow::Boolean,
+        DataType::Byte => Arrow::Int8,
+        DataType::Short => Arrow::Int16,
+        DataType::Integer => Arrow::Int32,
+        DataType::Long => Arrow::Int64,
+        DataType::Float => Arrow::Float32,
+        DataType::Double => Arrow::Float64,
+        DataType::Decimal { precision, scale } => Arrow::Decimal128(*precision, *scale as i8),
+        DataType::String => Arrow::Utf8,
+        DataType::Binary => Arrow::Binary,
+        DataType::Date => Arrow::Date32,
+        DataType::Timestamp => Arrow::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        DataType::TimestampNtz => Arrow::Timestamp(TimeUnit::Microsecond, None),
+        DataType::Struct(schema) => {
+            Arrow::Struct(schema.fields.iter().map(|field| nullable(&field.name, &field.data_type)).collect())
+        }
+        DataType::Array { element, .. } => Arrow::List(Arc::new(nullable(ELEMENT, element))),
+        DataType::Map { key, value, .. } => {
+            let entry = vec![ArrowField::new("key", arrow_type(key), false), nullable(MAP_VALUE, value)];
+            Arrow::Map(Arc::new(ArrowField::new_struct("key_value", entry, false)), false)
+        }
+    }
+}
+
+pub fn arrow_schema(schema: &Schema) -> SchemaRef {
+    let column = |field: &Field| ArrowField::new(&field.name, arrow_type(&field.data_type), field.nullable);
+    Arc::new(arrow_types::Schema::new(schema.fields.iter().map(column).collect::<Fields>()))
+}
+
+/// The types that Arrow input declares, all nullable. Fields that have no type yet are left out.
+pub fn declared_schema(schema: &arrow_types::Schema) -> Result<Schema, String> {
+    declared_fields(schema.fields(), &FieldPath::root())
+}
+
+fn declared_fields(fields: &Fields, parent: &FieldPath) -> Result<Schema, String> {
+    let mut declared = Vec::with_capacity(fields.len());
+    for field in fields {
+        let data_type = declared_type(field.data_type(), &parent.child(field.name()))?;
+        declared.extend(data_type.map(|data_type| Field::new(field.name(), data_type)));
+    }
+    Ok(Schema::new(declared))
+}
+
+fn declared_type(data_type: &Arrow, path: &FieldPath) -> Result<Option<DataType>, String> {
+    Ok(Some(match data_type {
+        Arrow::Null => return Ok(None),
+        Arrow::Boolean => DataType::Boolean,
+        Arrow::Int8 => DataType::Byte,
+        Arrow::Int16 | Arrow::UInt8 => DataType::Short,
+        Arrow::Int32 | Arrow::UInt16 => DataType::Integer,
+        Arrow::Int64 | Arrow::UInt32 => DataType::Long,
+        Arrow::UInt64 => DataType::Decimal { precision: 20, scale: 0 },
+        Arrow::Float16 | Arrow::Float32 => DataType::Float,
+        Arrow::Float64 => DataType::Double,
+        Arrow::Decimal32(precision, scale)
+        | Arrow::Decimal64(precision, scale)
+        | Arrow::Decimal128(precision, scale)
+        | Arrow::Decimal256(precision, scale) => declared_decimal(*precision, *scale),
+        Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View => DataType::String,
+        Arrow::Time32(_) | Arrow::Time64(_) | Arrow::Duration(_) | Arrow::Interval(_) => DataType::String,
+        Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView | Arrow::FixedSizeBinary(_) => DataType::Binary,
+        Arrow::Date32 | Arrow::Date64 => DataType::Date,
+        Arrow::Timestamp(_, Some(_)) => DataType::Timestamp,
+        Arrow::Timestamp(_, None) => DataType::TimestampNtz,
+        Arrow::Dictionary(_, values) => return declared_type(values, path),
+        Arrow::RunEndEncoded(_, values) => return declared_type(values.data_type(), path),
+        Arrow::List(item)
+        | Arrow::LargeList(item)
+        | Arrow::ListView(item)
+        | Arrow::LargeListView(item)
+        | Arrow::FixedSizeList(item, _) => {
+            return Ok(declared_type(item.data_type(), &path.child(ELEMENT))?.map(DataType::array));
+        }
+        Arrow::Struct(fields) => {
+            let schema = declared_fields(fields, path)?;
+            return Ok((!schema.fields.is_empty()).then_some(DataType::Struct(schema)));
+        }
+        Arrow::Map(entries, _) => {
+            let (key, value) = match entries.data_type() {
+                Arrow::Struct(pair) if pair.len() == 2 => (pair[0].data_type(), pair[1].data_type()),
+                _ => return Err(format!("the column {path} is a map whose entries are not pairs")),
+            };
+            let key = declared_type(key, &path.child("key"))?;
+            let value = declared_type(value, &path.child(MAP_VALUE))?;
+            return Ok(key.zip(value).map(|(key, value)| DataType::map(key, value)));
+        }
+        Arrow::Union(..) => return Err(format!("the column {path} is a union, which a Delta table cannot hold")),
+    }))
+}
+
+/// Delta has no negative scale and none above the precision, so those take more digits.
+fn declared_decimal(precision: u8, scale: i8) -> DataType {
+    let (precision, scale) = match u8::try_from(scale) {
+        Ok(scale) => (precision.max(scale), scale),
+        Err(_) => (precision.saturating_add(scale.unsigned_abs()), 0),
+    };
+    if precision > MAX_DECIMAL_DIGITS { DataType::String } else { DataType::Decimal { precision, scale } }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::datatypes::{UnionFields, UnionMode};
+
+    use super::*;
+
+    fn declared(data_type: Arrow) -> Result<Option<String>, String> {
+        let schema = declared_schema(&arrow_types::Schema::new(vec![ArrowField::new("v", data_type, false)]))?;
+        Ok(schema.fields.first().map(|field| field.data_type.to_string()))
+    }
+
+    #[test]
+    fn outside_types_get_a_type_that_holds_all_their_values() {
+        let untyped = || Arrow::new_list(Arrow::Null, true);
+        for (outside, expected) in [
+            (Arrow::UInt64, Some("decimal(20,0)")),
+            (Arrow::Decimal128(5, -2), Some("decimal(7,0)")),
+            (Arrow::Decimal256(39, 0), Some("string")),
+            (Arrow::Dictionary(Box::new(Arrow::Int8), Box::new(Arrow::LargeUtf8)), Some("string")),
+            (Arrow::new_large_list(Arrow::UInt8, false), Some("array<short>")),
+            (Arrow::Struct(vec![ArrowField::new("tags", untyped(), true)].into()), None),
+        ] {
+            assert_eq!(declared(outside).unwrap().as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn a_union_is_refused_by_its_path() {
+        let union = Arrow::Union(UnionFields::empty(), UnionMode::Dense);
+        assert!(declared(Arrow::new_list(union, true)).unwrap_err().contains("v.element"));
+    }
+}
