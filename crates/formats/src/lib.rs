@@ -1,1 +1,3 @@
+//! Fits JSON, CSV and Parquet input into Arrow columns.
 
+pub mod columns;

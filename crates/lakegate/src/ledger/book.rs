@@ -1,0 +1,224 @@
+//! An ordered map whose stored form stays small however much it holds.
+//!
+//! Recent changes are inline and older ones in segment files. Each segment is more than twice the size of the next
+//! newer one, so their number, and the times that an entry is rewritten, grow only with the logarithm of the size.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::segment::{Entry, Segment};
+use crate::{Error, Result, Store};
+
+const INLINE_ENTRIES: usize = 64;
+const INLINE_BYTES: usize = 32 << 10;
+const SIZE_RATIO: u64 = 2;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Book<V> {
+    #[serde(default = "BTreeMap::new", skip_serializing_if = "BTreeMap::is_empty")]
+    recent: BTreeMap<String, V>,
+    /// Keys that are gone, though a segment may still have them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    removed: BTreeSet<String>,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    segments: Vec<Segment>,
+}
+
+impl<V> Default for Book<V> {
+    fn default() -> Self {
+        Self { recent: BTreeMap::new(), removed: BTreeSet::new(), segments: Vec::new() }
+    }
+}
+
+impl<V: Serialize + DeserializeOwned + Clone> Book<V> {
+    pub fn get(&self, store: &Store, key: &str) -> Result<Option<V>> {
+        Ok(self.get_many(store, &[key.to_owned()])?.pop().flatten())
+    }
+
+    /// The values in the order of `keys`. Each segment is opened once at most.
+    pub fn get_many(&self, store: &Store, keys: &[String]) -> Result<Vec<Option<V>>> {
+        let is_inline = |key: &str| self.recent.contains_key(key) || self.removed.contains(key);
+        let mut wanted: Vec<_> = keys.iter().map(String::as_str).filter(|key| !is_inline(key)).collect();
+        wanted.sort_unstable();
+        let mut found = BTreeMap::new();
+        for segment in self.segments.iter().rev() {
+            if wanted.is_empty() {
+                break;
+            }
+            found.extend(segment.find(store, &wanted)?);
+            wanted.retain(|key| !found.contains_key(*key));
+        }
+        let value = |key: &String| match found.get(key) {
+            Some(json) => json.as_deref().map(|json| decode(store, key, json)).transpose(),
+            None => Ok(self.recent.get(key).cloned()),
+        };
+        keys.iter().map(value).collect()
+    }
+
+    /// Sorted by key.
+    pub fn entries(&self, store: &Store) -> Result<Vec<(String, V)>> {
+        let mut entries = Vec::new();
+        for entry in merge(store, &self.segments, self.inline()?)? {
+            if let (key, Some(json)) = entry? {
+                let value = decode(store, &key, &json)?;
+                entries.push((key, value));
+            }
+        }
+        Ok(entries)
+    }
+
+    pub fn put(&mut self, key: impl Into<String>, value: V) {
+        let key = key.into();
+        self.removed.remove(&key);
+        self.recent.insert(key, value);
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.recent.remove(key);
+        if !self.segments.is_empty() {
+            self.removed.insert(key.to_owned());
+        }
+    }
+
+    /// Moves the inline entries into a segment if they have grown too many. Call it before storing the book.
+    /// Segments that it merges stay on storage, since older versions of the table name them.
+    pub fn flush(&mut self, store: &Store) -> Result<()> {
+        let inline = self.inline()?;
+        let bytes: usize = inline.iter().map(|(key, json)| key.len() + json.as_ref().map_or(0, String::len)).sum();
+        if inline.len() <= INLINE_ENTRIES && bytes <= INLINE_BYTES {
+            return Ok(());
+        }
+        let (mut kept, mut size) = (self.segments.len(), inline.len() as u64);
+        while kept > 0 && self.segments[kept - 1].entries <= size * SIZE_RATIO {
+            kept -= 1;
+            size += self.segments[kept].entries;
+        }
+        self.merge_after(store, kept, inline)
+    }
+
+    /// Leaves no replaced or removed value in any file that the book names.
+    pub fn compact(&mut self, store: &Store) -> Result<()> {
+        if self.segments.is_empty() { self.flush(store) } else { self.merge_after(store, 0, self.inline()?) }
+    }
+
+    pub fn segment_paths(&self) -> Vec<String> {
+        self.segments.iter().map(Segment::path).collect()
+    }
+
+    /// Replaces all but the oldest `kept` segments, and the inline entries, with one segment.
+    fn merge_after(&mut self, store: &Store, kept: usize, inline: Vec<Entry>) -> Result<()> {
+        // A removal must be remembered only while an older segment could still hold the key.
+        let is_needed = |entry: &Result<Entry>| kept > 0 || !matches!(entry, Ok((_, None)));
+        let merged = Segment::write(store, merge(store, &self.segments[kept..], inline)?.filter(is_needed))?;
+        self.segments.splice(kept.., merged);
+        self.recent.clear();
+        self.removed.clear();
+        Ok(())
+    }
+
+    fn inline(&self) -> Result<Vec<Entry>> {
+        let mut entries: Vec<_> = self.removed.iter().map(|key| (key.clone(), None)).collect();
+        for (key, value) in &self.recent {
+            let json = serde_json::to_string(value).map_err(|cause| Error::storage(format!("encode {key}"), cause))?;
+            entries.push((key.clone(), Some(json)));
+        }
+        entries.sort_unstable();
+        Ok(entries)
+    }
+}
+
+fn decode<V: DeserializeOwned>(store: &Store, key: &str, json: &str) -> Result<V> {
+    let doing = || format!("read {key} in the ledger of {}", store.location());
+    serde_json::from_str(json).map_err(|cause| Error::storage(doing(), cause))
+}
+
+type Entries<'a> = Box<dyn Iterator<Item = Result<Entry>> + 'a>;
+
+/// Streams the newest entry for each key, in order.
+fn merge<'a>(store: &'a Store, segments: &'a [Segment], inline: Vec<Entry>) -> Result<Entries<'a>> {
+    let mut merged: Entries = Box::new(inline.into_iter().map(Ok));
+    for segment in segments.iter().rev() {
+        let (mut newer, mut older) = (merged.peekable(), segment.scan(store)?.peekable());
+        merged = Box::new(std::iter::from_fn(move || match (newer.peek(), older.peek()) {
+            (Some(Ok((new, _))), Some(Ok((old, _)))) if new == old => older.next().and(newer.next()),
+            (Some(Ok((new, _))), Some(Ok((old, _)))) if new > old => older.next(),
+            (None, _) | (_, Some(Err(_))) => older.next(),
+            _ => newer.next(),
+        }));
+    }
+    Ok(merged)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng, rngs::StdRng};
+
+    use super::*;
+    use crate::store::temporary;
+
+    fn filled(store: &Store, batches: u32, batch_size: u32) -> Book<u32> {
+        let mut book = Book::default();
+        for batch in 0..batches {
+            (batch * batch_size..(batch + 1) * batch_size).for_each(|number| book.put(number.to_string(), number));
+            book.flush(store).unwrap();
+        }
+        book
+    }
+
+    #[test]
+    fn a_book_behaves_as_a_map() {
+        let (_folder, store) = temporary();
+        let mut random = StdRng::seed_from_u64(7);
+        // A value whose JSON is null must not be taken for a removal.
+        let (mut book, mut model) = (Book::<Option<u8>>::default(), BTreeMap::new());
+        for round in 0..120 {
+            for _ in 0..random.random_range(0..100) {
+                let key = format!("键/{}", random.random_range(0..2500));
+                if random.random_bool(0.25) {
+                    book.remove(&key);
+                    model.remove(&key);
+                } else {
+                    let value = random.random::<u8>().checked_sub(20);
+                    book.put(&key, value);
+                    model.insert(key, value);
+                }
+            }
+            if round % 50 == 49 { book.compact(&store) } else { book.flush(&store) }.unwrap();
+            book = serde_json::from_str(&serde_json::to_string(&book).unwrap()).unwrap();
+
+            let keys: Vec<_> = (0..round % 20).map(|_| format!("键/{}", random.random_range(0..2500))).collect();
+            let expected: Vec<_> = keys.iter().map(|key| model.get(key).copied()).collect();
+            assert_eq!(book.get_many(&store, &keys).unwrap(), expected, "round {round}");
+        }
+        assert_eq!(book.entries(&store).unwrap(), Vec::from_iter(model));
+    }
+
+    #[test]
+    fn the_stored_form_stays_small() {
+        let (_folder, store) = temporary();
+        let book = filled(&store, 100, 70);
+        assert!(book.segment_paths().len() <= 7 && serde_json::to_string(&book).unwrap().len() < 1000);
+    }
+
+    #[test]
+    fn compacting_leaves_no_removed_value() {
+        let (_folder, store) = temporary();
+        let mut book = filled(&store, 4, 70);
+        book.remove("5");
+        book.compact(&store).unwrap();
+        assert_eq!(book.segments.iter().map(|segment| segment.entries).collect::<Vec<_>>(), [279]);
+    }
+
+    #[test]
+    fn a_damaged_or_missing_segment_is_an_error() {
+        let (_folder, store) = temporary();
+        let book = filled(&store, 1, 70);
+        let path = &book.segment_paths()[0];
+        store.put(path, "damaged".into()).unwrap();
+        assert!(book.get(&store, "5").is_err());
+        store.delete(path).unwrap();
+        assert!(book.get(&store, "5").is_err() && book.entries(&store).is_err());
+    }
+}

@@ -1,0 +1,110 @@
+//! Finds and reads the files of `_delta_log`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result, Store};
+
+pub(super) const FOLDER: &str = "_delta_log";
+
+pub(super) fn commit_path(version: u64) -> String {
+    format!("{FOLDER}/{version:020}.json")
+}
+
+/// The actions in a JSON file of the log, or `None` if there is no such file.
+pub(super) fn read_actions<A: DeserializeOwned>(store: &Store, path: &str) -> Result<Option<Vec<A>>> {
+    let Some(bytes) = store.get(path)? else { return Ok(None) };
+    parse_actions(&bytes).map(Some).map_err(|cause| store.failure("read", path, &cause))
+}
+
+pub(super) fn parse_actions<A: DeserializeOwned>(lines: &[u8]) -> serde_json::Result<Vec<A>> {
+    serde_json::Deserializer::from_slice(lines).into_iter().collect()
+}
+
+/// The files that add up to one version.
+#[derive(Debug, Clone)]
+pub(super) struct Segment {
+    /// The parts of a checkpoint. There are none if the commits start at 0.
+    pub checkpoint: Vec<String>,
+    pub commits: RangeInclusive<u64>,
+}
+
+impl Segment {
+    /// Visits every file's actions, oldest first. From a checkpoint only `columns` are read.
+    pub fn replay<A: DeserializeOwned>(
+        &self,
+        store: &Store,
+        columns: &[&str],
+        mut visit: impl FnMut(Vec<A>),
+    ) -> Result<()> {
+        for path in self.checkpoint.iter().cloned().chain(self.commits.clone().map(commit_path)) {
+            if path.ends_with(".parquet") {
+                super::checkpoint::read(store, &path, columns, &mut visit)?;
+            } else {
+                let missing =
+                    || Error::storage(format!("read {}", store.describe(&path)), "it is missing from the log");
+                visit(read_actions(store, &path)?.ok_or_else(missing)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Listing {
+    pub commits: BTreeSet<u64>,
+    /// Only those that have all their parts.
+    checkpoints: BTreeMap<u64, Vec<String>>,
+}
+
+impl Listing {
+    pub fn read(store: &Store) -> Result<Self> {
+        let mut listing = Self::default();
+        let mut parts = BTreeMap::<_, Vec<_>>::new();
+        for name in store.names(FOLDER)? {
+            let Some((digits, kind)) = name.split_once('.').filter(|(digits, _)| digits.len() == 20) else { continue };
+            let Ok(version) = digits.parse::<u64>() else { continue };
+            if kind == "json" {
+                listing.commits.insert(version);
+            } else if let Some(count) = checkpoint_part_count(kind) {
+                parts.entry((version, count)).or_default().push(format!("{FOLDER}/{name}"));
+            }
+        }
+        for ((version, count), mut paths) in parts.into_iter().filter(|((_, count), paths)| paths.len() >= *count) {
+            paths.sort_unstable();
+            paths.truncate(count);
+            listing.checkpoints.insert(version, paths);
+        }
+        Ok(listing)
+    }
+
+    pub fn latest(&self) -> Option<u64> {
+        self.commits.last().max(self.checkpoints.keys().next_back()).copied()
+    }
+
+    /// The oldest version that can still be rebuilt.
+    pub fn earliest(&self) -> Option<u64> {
+        self.commits.get(&0).or(self.checkpoints.keys().next()).copied()
+    }
+
+    /// A listing may miss a commit that lands while it runs, so gaps show only when the segment is read.
+    pub fn segment(&self, version: u64) -> Segment {
+        match self.checkpoints.range(..=version).next_back() {
+            Some((base, parts)) => Segment { checkpoint: parts.clone(), commits: base.saturating_add(1)..=version },
+            None => Segment { checkpoint: Vec::new(), commits: 0..=version },
+        }
+    }
+}
+
+fn checkpoint_part_count(kind: &str) -> Option<usize> {
+    match kind.split('.').collect::<Vec<_>>()[..] {
+        // The second form is a V2 checkpoint, which is read far enough to refuse the table by name.
+        ["checkpoint", "parquet"] | ["checkpoint", _, "parquet" | "json"] => Some(1),
+        ["checkpoint", _, count, "parquet"] => count.parse().ok().filter(|&count| count > 0),
+        _ => None,
+    }
+}

@@ -1,0 +1,285 @@
+//! Turns batches from many threads into the data files of one commit.
+
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use arrow::{array::RecordBatch, compute::concat_batches, error::ArrowError};
+use chrono::Utc;
+use lakegate_formats::columns::{arrow_schema, arrow_type, reshape_to};
+use lakegate_rules::{DataType, Schema};
+
+use super::{
+    AddFile, FileBatches, Metadata,
+    actions::encode_uri,
+    data_file::DataFile,
+    partition::{self, Layout, Values},
+    spill::{HELD_BYTES, Piece, Run, Spill, lock},
+    statistics::{self, Indexed},
+};
+use crate::{Error, Result, Store};
+
+/// A partition with more Arrow data than this fills several files anyway, so threads share it.
+const TASK_BYTES: usize = 512 << 20;
+/// Small pieces are joined up to this size, which encodes faster and shows what the columns hold.
+const JOINED_BYTES: usize = 1 << 20;
+
+/// The files are deleted again unless [`Self::finish`] succeeds.
+pub struct FileSink(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    partition_columns: Vec<String>,
+    indexed: Indexed,
+    written: Mutex<Vec<(AddFile, Arc<Schema>)>>,
+    spill: Spill,
+    unfinished_writers: AtomicUsize,
+}
+
+/// One thread's way into a [`FileSink`].
+pub struct FileWriter {
+    shared: Arc<Shared>,
+    /// `None` until the first rows come.
+    current: Option<(Arc<Schema>, Target)>,
+}
+
+enum Target {
+    Files(Box<Series>),
+    Partitions(Layout, Run),
+}
+
+impl FileSink {
+    /// Takes the partition columns and the properties from `metadata`. Schemas come with the batches.
+    pub fn new(store: &Store, metadata: &Metadata) -> Self {
+        Self::with_memory(store, metadata, HELD_BYTES)
+    }
+
+    pub(super) fn with_memory(store: &Store, metadata: &Metadata, memory: usize) -> Self {
+        Self(Arc::new(Shared {
+            store: store.clone(),
+            partition_columns: metadata.partition_columns.clone(),
+            indexed: Indexed::of(metadata),
+            written: Mutex::default(),
+            spill: Spill::new(memory),
+            unfinished_writers: AtomicUsize::new(0),
+        }))
+    }
+
+    pub fn writer(&self) -> FileWriter {
+        FileWriter { shared: self.0.clone(), current: None }
+    }
+
+    /// Call it once every writer has finished. Each file that it returns is readable under `final_schema`.
+    pub fn finish(self, final_schema: &Schema, threads: usize) -> Result<Vec<AddFile>> {
+        let shared = &*self.0;
+        if shared.unfinished_writers.load(Ordering::SeqCst) > 0 {
+            return Err(Error::storage(format!("write to {}", shared.store.location()), "a writer did not finish"));
+        }
+        if shared.partition_columns.is_empty() {
+            shared.rewrite_outdated(final_schema, threads)?;
+        } else {
+            shared.write_partitions(final_schema, threads)?;
+        }
+        let mut files: Vec<_> = lock(&shared.written).drain(..).map(|(file, _)| file).collect();
+        files.sort_by(|a, b| a.partition_values.cmp(&b.partition_values));
+        Ok(files)
+    }
+}
+
+impl FileWriter {
+    /// `batch` has the Arrow form of `schema`, partition columns included. The schema may differ from call to call.
+    pub fn write(&mut self, schema: &Arc<Schema>, batch: RecordBatch) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        let shared = &*self.shared;
+        let (_, target) = match &mut self.current {
+            Some(current) if current.0 == *schema => current,
+            current => {
+                shared.unfinished_writers.fetch_add(1, Ordering::SeqCst);
+                current.take().map_or(Ok(()), |(_, target)| shared.close(target))?;
+                current.insert((schema.clone(), shared.open(schema)?))
+            }
+        };
+        match target {
+            Target::Files(series) => series.write(shared, batch),
+            Target::Partitions(layout, run) => {
+                let keys = layout.partition_positions.iter();
+                let (fields, keys): (Vec<_>, Vec<_>) =
+                    keys.map(|&position| (&schema.fields[position], batch.column(position).clone())).unzip();
+                let stored = batch.project(&layout.stored_positions).map_err(|cause| shared.failure(cause))?;
+                run.push(stored, &fields, &keys)?;
+                if run.is_full() { shared.spill.add(std::mem::take(run)) } else { Ok(()) }
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.current.take().map_or(Ok(()), |(_, target)| self.shared.close(target))
+    }
+}
+
+impl Shared {
+    fn open(&self, schema: &Arc<Schema>) -> Result<Target> {
+        let layout = Layout::new(schema, &self.partition_columns)?;
+        if layout.stored_positions.is_empty() {
+            Err(Error::invalid("a table needs a column that is not a partition column"))
+        } else if self.partition_columns.is_empty() {
+            Ok(Target::Files(Box::new(Series::new(schema.clone(), Values::new()))))
+        } else {
+            Ok(Target::Partitions(layout, Run::default()))
+        }
+    }
+
+    fn close(&self, target: Target) -> Result<()> {
+        match target {
+            Target::Files(mut series) => series.close(self)?,
+            Target::Partitions(_, run) => self.spill.add(run)?,
+        }
+        self.unfinished_writers.fetch_sub(1, Ordering::SeqCst);
+        Ok(())
+    }
+
+    fn write_partitions(&self, schema: &Schema, threads: usize) -> Result<()> {
+        let partitions = self.spill.take_partitions();
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        let stored = Arc::new(Layout::new(schema, &self.partition_columns)?.stored);
+        let target = arrow_schema(&stored);
+        let tasks =
+            partitions.iter().flat_map(|(values, pieces)| split(pieces, TASK_BYTES).map(move |part| (values, part)));
+        in_parallel(tasks.collect(), threads, |(values, pieces)| {
+            let mut series = Series::new(stored.clone(), values.clone());
+            for pieces in split(pieces, JOINED_BYTES) {
+                let read = |piece| reshape_to(&self.spill.read(piece)?, &target).map_err(|cause| self.failure(cause));
+                let batches = pieces.iter().map(read).collect::<Result<Vec<_>>>()?;
+                series.write(self, concat_batches(&target, &batches).map_err(|cause| self.failure(cause))?)?;
+            }
+            series.close(self)
+        })
+    }
+
+    fn rewrite_outdated(&self, schema: &Schema, threads: usize) -> Result<()> {
+        let mut outdated = lock(&self.written).clone();
+        outdated.retain(|(_, written)| !reads_as(written, schema));
+        in_parallel(outdated, threads, |(file, _)| {
+            let mut series = Series::new(Arc::new(schema.clone()), Values::new());
+            for batch in FileBatches::open(&self.store, &file, schema, &[])? {
+                series.write(self, batch?)?;
+            }
+            series.close(self)?;
+            lock(&self.written).retain(|(other, _)| other.path != file.path);
+            delete_files(&self.store, &[file]);
+            Ok(())
+        })
+    }
+
+    fn failure(&self, cause: ArrowError) -> Error {
+        Error::storage(format!("write to {}", self.store.location()), cause)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        delete_files(&self.store, &lock(&self.written).drain(..).map(|(file, _)| file).collect::<Vec<_>>());
+    }
+}
+
+/// Deletes files that no commit names. What cannot be deleted now is left to vacuum.
+pub fn delete_files(store: &Store, files: &[AddFile]) {
+    for path in files.iter().filter_map(|file| file.store_path().ok()) {
+        if store.delete(&path).is_ok() {
+            store.remove_empty_folders(&path);
+        }
+    }
+}
+
+/// Files of one schema and one partition, each started when the one before is full.
+struct Series {
+    schema: Arc<Schema>,
+    values: Values,
+    file: Option<DataFile>,
+}
+
+impl Series {
+    fn new(schema: Arc<Schema>, values: Values) -> Self {
+        Self { schema, values, file: None }
+    }
+
+    fn write(&mut self, shared: &Shared, batch: RecordBatch) -> Result<()> {
+        let folder = || partition::folder(&shared.partition_columns, &self.values);
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(DataFile::create(&shared.store, &folder(), &batch)?),
+        };
+        file.write(batch)?;
+        if file.is_full() { self.close(shared) } else { Ok(()) }
+    }
+
+    fn close(&mut self, shared: &Shared) -> Result<()> {
+        let Some(file) = self.file.take().map(DataFile::finish).transpose()? else { return Ok(()) };
+        let add = AddFile {
+            path: encode_uri(&file.path),
+            partition_values: shared.partition_columns.iter().cloned().zip(self.values.clone()).collect(),
+            size: file.size,
+            modification_time: Utc::now().timestamp_millis(),
+            data_change: true,
+            stats: Some(statistics::to_json(&self.schema, &file.row_groups, &shared.indexed)),
+            ..AddFile::default()
+        };
+        lock(&shared.written).push((add, self.schema.clone()));
+        Ok(())
+    }
+}
+
+/// Whether every reader can read a file of the `written` schema in a table of the other.
+fn reads_as(written: &Schema, table: &Schema) -> bool {
+    fn type_reads_as(written: &DataType, table: &DataType) -> bool {
+        match (written, table) {
+            (DataType::Struct(written), DataType::Struct(table)) => reads_as(written, table),
+            (DataType::Array { element: written, .. }, DataType::Array { element: table, .. }) => {
+                type_reads_as(written, table)
+            }
+            // That includes maps, in whose values delta-rs cannot fill in a missing field.
+            _ => arrow_type(written) == arrow_type(table),
+        }
+    }
+    written.fields.iter().enumerate().all(|(position, field)| {
+        let found = table.fields.get(position).into_iter().chain(&table.fields).find(|other| other.name == field.name);
+        found.is_some_and(|other| type_reads_as(&field.data_type, &other.data_type))
+    })
+}
+
+/// Groups of consecutive pieces, each within `limit` bytes unless it is a single piece.
+fn split(pieces: &[Piece], limit: usize) -> impl Iterator<Item = &[Piece]> {
+    let mut bytes = 0;
+    pieces.chunk_by(move |previous, next| {
+        bytes += previous.bytes;
+        let fits = bytes + next.bytes <= limit;
+        if !fits {
+            bytes = 0;
+        }
+        fits
+    })
+}
+
+/// Works on the calling thread too, and starts no further task after a failure.
+fn in_parallel<T: Send>(tasks: Vec<T>, threads: usize, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
+    let threads = threads.min(tasks.len());
+    let (queue, failure) = (Mutex::new(tasks.into_iter()), std::sync::OnceLock::new());
+    let next = || failure.get().is_none().then(|| lock(&queue).next()).flatten();
+    let drain = || {
+        if let Err(error) = std::iter::from_fn(&next).try_for_each(&work) {
+            failure.get_or_init(|| error);
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            scope.spawn(drain);
+        }
+        drain();
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
