@@ -10,6 +10,7 @@ mod log;
 mod metadata;
 mod partition;
 mod protocol;
+mod required;
 mod scan;
 mod sink;
 mod snapshot;

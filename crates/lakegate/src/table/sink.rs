@@ -15,6 +15,7 @@ use super::{
     actions::encode_uri,
     data_file::DataFile,
     partition::{self, Layout, Values},
+    required::mark_required,
     spill::{HELD_BYTES, Piece, Run, Spill, lock},
     statistics::{self, Indexed},
 };
@@ -163,7 +164,7 @@ impl Shared {
 
     fn rewrite_outdated(&self, schema: &Schema, threads: usize) -> Result<()> {
         let mut outdated = lock(&self.written).clone();
-        outdated.retain(|(_, written)| !reads_as(written, schema));
+        outdated.retain(|(_, written)| !reads_as(written, schema) || self.indexed.misses(written, schema));
         in_parallel(outdated, threads, |(file, _)| {
             let mut series = Series::new(Arc::new(schema.clone()), Values::new());
             for batch in FileBatches::open(&self.store, &file, schema, &[])? {
@@ -209,6 +210,7 @@ impl Series {
     }
 
     fn write(&mut self, shared: &Shared, batch: RecordBatch) -> Result<()> {
+        let batch = mark_required(batch, &self.schema).map_err(|cause| shared.failure(cause))?;
         let folder = || partition::folder(&shared.partition_columns, &self.values);
         let file = match &mut self.file {
             Some(file) => file,

@@ -1,8 +1,10 @@
 //! A data file's statistics. Readers skip files by them, so a bound is true or it is left out.
 
+use std::collections::HashSet;
+
 use arrow::datatypes::{Decimal128Type, DecimalType};
 use chrono::{DateTime, Datelike};
-use lakegate_rules::{DataType, FieldPath, MAX_DECIMAL_DIGITS, Schema, take_name};
+use lakegate_rules::{DataType, Field, FieldPath, MAX_DECIMAL_DIGITS, Schema, take_name};
 use parquet::file::{
     metadata::{ColumnChunkMetaData, RowGroupMetaData},
     statistics::{Statistics, ValueStatistics},
@@ -14,7 +16,7 @@ use super::Metadata;
 /// The Parquet writer cuts text bounds to this length, and rounds a cut maximum up.
 pub(super) const MAX_TEXT_BYTES: usize = 64;
 const DEFAULT_INDEXED_COLUMNS: usize = 32;
-const MILLIS_PER_DAY: i128 = 86_400_000;
+const MICROS_PER_DAY: i128 = 86_400_000_000;
 
 /// The columns that get statistics.
 pub(super) enum Indexed {
@@ -32,12 +34,28 @@ impl Indexed {
         Self::First(count.map_or(DEFAULT_INDEXED_COLUMNS, |count| count.try_into().unwrap_or(usize::MAX)))
     }
 
+    /// Whether a file whose columns stand in another order lacks statistics that readers of `table` expect of it.
+    pub fn misses(&self, file: &Schema, table: &Schema) -> bool {
+        let &Self::First(count) = self else { return false };
+        let (in_file, in_table) = (columns(file, &FieldPath::root()), columns(table, &FieldPath::root()));
+        let expected: HashSet<_> = in_table.iter().take(count).collect();
+        in_file.iter().skip(count).any(|path| expected.contains(path))
+    }
+
     fn includes(&self, position: usize, path: &FieldPath) -> bool {
         match self {
             Self::First(count) => position < *count,
             Self::Named(paths) => paths.iter().any(|named| path.is_within(named)),
         }
     }
+}
+
+fn columns(schema: &Schema, parent: &FieldPath) -> Vec<FieldPath> {
+    let of_field = |field: &Field| match &field.data_type {
+        DataType::Struct(nested) => columns(nested, &parent.child(&field.name)),
+        _ => vec![parent.child(&field.name)],
+    };
+    schema.fields.iter().flat_map(of_field).collect()
 }
 
 fn parse_paths(mut text: &str) -> Vec<FieldPath> {
@@ -55,10 +73,12 @@ fn parse_paths(mut text: &str) -> Vec<FieldPath> {
 
 /// The `stats` of an `add` action. `schema` is the file's own.
 pub(super) fn to_json(schema: &Schema, row_groups: &[RowGroupMetaData], indexed: &Indexed) -> String {
-    let mut walk = Walk { row_groups, indexed, column: 0, leaf: 0 };
+    let mut walk = Walk { row_groups, indexed, column: 0, leaf: 0, lacks_bounds: false };
     let [min, max, nulls] = walk.fields(schema, &FieldPath::root()).map(|object| object.unwrap_or_else(|| "{}".into()));
     let rows: i64 = row_groups.iter().map(RowGroupMetaData::num_rows).sum();
-    format!(r#"{{"numRecords":{rows},"minValues":{min},"maxValues":{max},"nullCount":{nulls}}}"#)
+    // delta-rs, filtering through PyArrow, skips a file that has bounds for some columns but not the filtered one.
+    let bounds = if walk.lacks_bounds { String::new() } else { format!(r#""minValues":{min},"maxValues":{max},"#) };
+    format!(r#"{{"numRecords":{rows},{bounds}"nullCount":{nulls}}}"#)
 }
 
 /// A field's minimum, maximum and null count as JSON text, which keeps all of a decimal's digits.
@@ -70,6 +90,8 @@ struct Walk<'a> {
     /// Delta counts an array or a map as one column, and Parquet counts its leaves.
     column: usize,
     leaf: usize,
+    /// Whether a column has values for which no bounds can be given.
+    lacks_bounds: bool,
 }
 
 impl Walk<'_> {
@@ -97,6 +119,8 @@ impl Walk<'_> {
         let chunks: Vec<_> = self.row_groups.iter().map(|group| group.column(leaf)).collect();
         let nulls: Option<u64> = chunks.iter().map(|chunk| null_count(chunk)).sum();
         let (min, max) = bounds(&chunks).and_then(|bounds| bounds.to_json(data_type)).unzip();
+        let has_values = chunks.iter().any(|chunk| !is_all_null(chunk));
+        self.lacks_bounds |= has_values && min.is_none() && *data_type != DataType::Binary;
         [min, max, nulls.map(|count| count.to_string())]
     }
 }
@@ -114,8 +138,12 @@ fn null_count(chunk: &ColumnChunkMetaData) -> Option<u64> {
     chunk.statistics()?.null_count_opt()
 }
 
+fn is_all_null(chunk: &ColumnChunkMetaData) -> bool {
+    null_count(chunk) == Some(chunk.num_values() as u64)
+}
+
 fn bounds<'a>(chunks: &[&'a ColumnChunkMetaData]) -> Option<Bounds<'a>> {
-    let with_values = chunks.iter().filter(|chunk| null_count(chunk) != Some(chunk.num_values() as u64));
+    let with_values = chunks.iter().filter(|chunk| !is_all_null(chunk));
     with_values.map(|chunk| Bounds::of(chunk.statistics()?)).reduce(|a, b| a?.union(b?))?
 }
 
@@ -158,9 +186,11 @@ impl<'a> Bounds<'a> {
     }
 
     fn to_json(&self, data_type: &DataType) -> Option<(String, String)> {
-        let date = |days| time_json(days * MILLIS_PER_DAY, "%Y-%m-%d");
-        let times = |min: i128, max: i128, pattern| {
-            time_json(min.div_euclid(1000), pattern).zip(time_json((max + 999).div_euclid(1000), pattern))
+        let date = |days| time_json(days * MICROS_PER_DAY, "%Y-%m-%d");
+        let times = |min: i128, max: i128, zone: &str| {
+            let json = |micros, digits| time_json(micros, &format!("%Y-%m-%dT%H:%M:%S%.{digits}f{zone}"));
+            // Bounds are in milliseconds. The end of the year 9999, a common "forever", has no next one.
+            json(min, 3).zip(json(max + 999, 3).or_else(|| json(max, 6)))
         };
         let real = |value| Number::from_f64(value).map(|number| number.to_string());
         let text = |bytes| str::from_utf8(bytes).ok().filter(|text| text.len() <= 2 * MAX_TEXT_BYTES);
@@ -168,8 +198,8 @@ impl<'a> Bounds<'a> {
         match (self, data_type) {
             (&Self::Whole(min, max), DataType::Boolean) => Some(((min != 0).to_string(), (max != 0).to_string())),
             (&Self::Whole(min, max), DataType::Date) => date(min).zip(date(max)),
-            (&Self::Whole(min, max), DataType::Timestamp) => times(min, max, "%Y-%m-%dT%H:%M:%S%.3fZ"),
-            (&Self::Whole(min, max), DataType::TimestampNtz) => times(min, max, "%Y-%m-%dT%H:%M:%S%.3f"),
+            (&Self::Whole(min, max), DataType::Timestamp) => times(min, max, "Z"),
+            (&Self::Whole(min, max), DataType::TimestampNtz) => times(min, max, ""),
             (&Self::Whole(min, max), &DataType::Decimal { scale, .. }) => {
                 let digits = |value| Decimal128Type::format_decimal(value, MAX_DECIMAL_DIGITS, scale as i8);
                 Some((digits(min), digits(max)))
@@ -189,7 +219,7 @@ fn unscaled(bytes: &[u8]) -> i128 {
 }
 
 /// Readers do not agree on how to parse a year that is not of four digits.
-fn time_json(millis: i128, pattern: &str) -> Option<String> {
-    let time = DateTime::from_timestamp_millis(millis.try_into().ok()?)?;
+fn time_json(micros: i128, pattern: &str) -> Option<String> {
+    let time = DateTime::from_timestamp_micros(micros.try_into().ok()?)?;
     (1..=9999).contains(&time.year()).then(|| format!("\"{}\"", time.format(pattern)))
 }

@@ -2,6 +2,7 @@ use arrow::{
     array::{Int64Array, UInt32Array},
     compute::{sort_to_indices, take, take_record_batch},
 };
+use parquet::file::metadata::ParquetMetaDataReader;
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
 use super::*;
@@ -113,4 +114,19 @@ fn a_sink_with_an_unfinished_writer_fails_and_leaves_nothing() {
 
     assert!(sink.finish(&schema, 1).is_err());
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_nested_not_null_field_is_required_in_the_file() {
+    let (_folder, store) = temporary();
+    let point = DataType::Struct(Schema::new(vec![Field { nullable: false, ..Field::new("x", DataType::Long) }]));
+    let (list, map) = (DataType::array(point.clone()), DataType::map(DataType::String, point.clone()));
+    let metadata = metadata(&[("one", point), ("list", list), ("map", map)]);
+    let rows = from_json(&metadata.schema, r#"{"one":{"x":1},"list":[{"x":2},null],"map":{"k":{"x":3}}} {}"#);
+    let files = write_files(&store, &metadata, std::slice::from_ref(&rows));
+
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&store.reader(&files[0].path).unwrap()).unwrap();
+    let leaves = footer.file_metadata().schema_descr().columns();
+    assert!(leaves.iter().all(|leaf| !leaf.self_type().is_optional()));
+    assert_eq!(read_all(&create(&store, &metadata, files)), rows);
 }

@@ -47,11 +47,35 @@ fn bounds_that_cannot_be_written_are_left_out() {
     for (data_type, values) in [
         (DataType::Double, ["1", r#""NaN""#]),
         (DataType::Float, ["1", r#""inf""#]),
-        (DataType::Timestamp, ["0", r#""9999-12-31T23:59:59.999999Z""#]),
+        (DataType::Timestamp, ["0", "300000000000000000"]),
     ] {
-        let expected = r#"{"numRecords":2,"minValues":{},"maxValues":{},"nullCount":{"v":0}}"#;
+        let expected = r#"{"numRecords":2,"nullCount":{"v":0}}"#;
         assert_eq!(stats_of_values(data_type, &values), expected);
     }
+}
+
+#[test]
+fn a_maximum_rounds_up_to_the_millisecond_within_the_year_9999() {
+    for (value, max) in [
+        (r#""2026-01-01T00:00:00.000001Z""#, r#""2026-01-01T00:00:00.001Z""#),
+        (r#""9999-12-31T23:59:59.999999Z""#, r#""9999-12-31T23:59:59.999999Z""#),
+    ] {
+        assert!(stats_of_values(DataType::Timestamp, &[value]).contains(&format!(r#""maxValues":{{"v":{max}}}"#)));
+    }
+}
+
+#[test]
+fn the_indexed_columns_are_the_first_of_the_table_not_of_the_file() {
+    let (_folder, store) = temporary();
+    let written = Arc::new(schema(&[("b", DataType::Long), ("a", DataType::Long)]));
+    let mut metadata = metadata(&[("a", DataType::Long), ("b", DataType::Long)]);
+    metadata.properties.insert("delta.dataSkippingNumIndexedCols".into(), "1".into());
+    let sink = FileSink::new(&store, &metadata);
+    let mut writer = sink.writer();
+    writer.write(&written, from_json(&written, r#"{"a":1,"b":2}"#)).unwrap();
+    writer.finish().unwrap();
+    let files = sink.finish(&metadata.schema, 1).unwrap();
+    assert!(files[0].stats.as_ref().unwrap().contains(r#""maxValues":{"a":1}"#));
 }
 
 #[test]
