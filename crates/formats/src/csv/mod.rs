@@ -1,0 +1,19 @@
+//! CSV as people save it: the dialect and header, rows and cells, and what a cell's text spells.
+
+mod boundary;
+mod date_format;
+mod dates;
+mod dialect;
+mod header;
+mod numbers;
+mod reading;
+mod rows;
+mod sniff;
+#[cfg(test)]
+mod testing;
+
+pub use boundary::RowEnds;
+pub use dialect::{CsvOptions, DateOrder, DecimalMark, Dialect};
+pub use reading::{Reading, Readings, Spelled, needs_whole_column, read_cell, read_number};
+pub use rows::{Cell, Row, Rows};
+pub use sniff::{Layout, sniff};

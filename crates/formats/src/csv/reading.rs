@@ -1,0 +1,323 @@
+//! How a column spells its numbers and dates, and what one cell means under that reading.
+
+use serde::{Deserialize, Serialize};
+
+use super::dates::Date;
+use super::numbers::{Number, non_finite};
+use super::{CsvOptions, DateOrder, DecimalMark, date_format};
+
+/// What the cells of a column prove about one question.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Evidence<T> {
+    #[default]
+    Unknown,
+    Settled(T),
+    Conflicting,
+}
+
+impl<T: Copy + PartialEq> Evidence<T> {
+    fn add(&mut self, vote: T) {
+        *self = match *self {
+            Self::Unknown => Self::Settled(vote),
+            Self::Settled(answer) if answer == vote => return,
+            _ => Self::Conflicting,
+        };
+    }
+
+    fn unless_given(self, flag: Option<T>) -> Self {
+        flag.map_or(self, Self::Settled)
+    }
+}
+
+/// How one column's numbers and dates are spelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    decimal: Evidence<DecimalMark>,
+    order: Evidence<DateOrder>,
+}
+
+impl Reading {
+    /// The reading of a column that was not scanned: only what the user said.
+    pub fn given(options: &CsvOptions) -> Self {
+        Self {
+            decimal: Evidence::Unknown.unless_given(options.decimal),
+            order: Evidence::Unknown.unless_given(options.date_order),
+        }
+    }
+
+    /// Whether `12.5` and `1.234` mean what they do in JSON.
+    #[inline]
+    pub fn reads_plain_numbers(&self) -> bool {
+        self.decimal != Evidence::Settled(DecimalMark::Comma)
+    }
+}
+
+/// Gathers each column's reading from all its cells. Their order does not matter.
+#[derive(Clone, Debug)]
+pub struct Readings {
+    columns: Vec<Reading>,
+    options: CsvOptions,
+}
+
+impl Readings {
+    pub fn new(columns: usize, options: &CsvOptions) -> Self {
+        Self { columns: vec![Reading::given(options); columns], options: options.clone() }
+    }
+
+    /// Counts one cell. A column past the last is ignored.
+    #[inline]
+    pub fn observe(&mut self, column: usize, cell: &str) {
+        let cell = cell.trim();
+        let Some(reading) = self.columns.get_mut(column).filter(|_| starts_like_a_number(cell)) else { return };
+        match clue(cell, &self.options) {
+            Some(Clue::PlainPoint) => reading.decimal.add(DecimalMark::Point),
+            Some(Clue::Decimal(Some(mark))) => reading.decimal.add(mark),
+            Some(Clue::Order(Some(order))) => reading.order.add(order),
+            _ => {}
+        }
+    }
+
+    pub fn finish(self) -> Vec<Reading> {
+        self.columns
+    }
+}
+
+/// Whether this cell's meaning hangs on the rest of its column, or could change the meaning of another cell.
+#[inline]
+pub fn needs_whole_column(cell: &str, options: &CsvOptions) -> bool {
+    let cell = cell.trim();
+    starts_like_a_number(cell) && matches!(clue(cell, options), Some(Clue::Decimal(_) | Clue::Order(_)))
+}
+
+/// What a cell adds to a question that the user left open. `None` inside asks the question without answering it.
+enum Clue {
+    /// A number such as `1.5`, which only confirms what is assumed anyway.
+    PlainPoint,
+    Decimal(Option<DecimalMark>),
+    Order(Option<DateOrder>),
+}
+
+#[inline]
+fn starts_like_a_number(cell: &str) -> bool {
+    matches!(cell.as_bytes().first(), Some(b'0'..=b'9' | b'-' | b'+' | b'.' | b',')) || cell.starts_with('\u{2212}')
+}
+
+fn clue(cell: &str, options: &CsvOptions) -> Option<Clue> {
+    let point = Number::parse(cell, DecimalMark::Point);
+    if point.is_some_and(|number| !number.depends_on_mark()) {
+        return None;
+    }
+    let clue = match (point, comma_number(cell)) {
+        (None, None) => return order_clue(cell, options),
+        (None, Some(_)) => Clue::Decimal(Some(DecimalMark::Comma)),
+        (Some(number), None) if number.is_grouped_by_commas() => Clue::Decimal(Some(DecimalMark::Point)),
+        (Some(number), Some(_)) if number.is_grouped_by_commas() => Clue::Decimal(None),
+        (Some(_), None) => Clue::PlainPoint,
+        (Some(_), Some(_)) => return None,
+    };
+    options.decimal.is_none().then_some(clue)
+}
+
+fn order_clue(cell: &str, options: &CsvOptions) -> Option<Clue> {
+    // Only a date that starts with one or two digits has an order, which spares parsing ISO dates here.
+    if options.date_order.is_some() || cell.bytes().take(3).all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let date = Date::parse(cell).filter(|date| matches!(date, Date::ByOrder { .. }))?;
+    date_format::first_match(cell, &options.date_formats).is_none().then(|| Clue::Order(date.proven_order()))
+}
+
+/// The cell under a decimal comma that nothing has established yet.
+fn comma_number(cell: &str) -> Option<Number<'_>> {
+    Number::parse(cell, DecimalMark::Comma).filter(|number| !number.looks_like_an_address())
+}
+
+/// What a cell's text spells.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spelled<'x> {
+    /// A JSON number literal with all the cell's digits.
+    Number(&'x str),
+    /// The same without its leading `+`. It fits a number column, but may be a phone number.
+    SignedNumber(&'x str),
+    NonFinite(f64),
+    Bool(bool),
+    /// `YYYY-MM-DD`, perhaps with `THH:MM:SS`, a fraction and `±HH:MM`. The month may not have that day.
+    Moment(&'x str),
+    /// `NULL`, `\N`, `NA` or `N/A`.
+    NullWord,
+    /// A number or date with several meanings, and the flag that chooses one.
+    Ambiguous {
+        flag: &'static str,
+    },
+    Text,
+}
+
+/// Reads a trimmed cell. The user's date formats come first, so under `%Y%m%d` eight digits are a date.
+pub fn read_cell<'x>(cell: &'x str, reading: Reading, options: &CsvOptions, scratch: &'x mut String) -> Spelled<'x> {
+    if let Some(matched) = date_format::first_match(cell, &options.date_formats) {
+        return Spelled::Moment(matched.iso(scratch));
+    }
+    if let Some(number) = find_number(cell, reading.decimal.unless_given(options.decimal)) {
+        return spell_number(number, scratch);
+    }
+    match Date::parse(cell) {
+        Some(date) => spell_date(date, reading.order.unless_given(options.date_order), scratch),
+        None => spell_word(cell),
+    }
+}
+
+/// Reads a trimmed cell of a number column: as [`read_cell`], but never as a date.
+pub fn read_number<'x>(cell: &'x str, reading: Reading, options: &CsvOptions, scratch: &'x mut String) -> Spelled<'x> {
+    match find_number(cell, reading.decimal.unless_given(options.decimal)) {
+        Some(number) => spell_number(number, scratch),
+        None => spell_word(cell),
+    }
+}
+
+enum Found<'x> {
+    Certain(Number<'x>),
+    Ambiguous,
+}
+
+fn find_number(cell: &str, decimal: Evidence<DecimalMark>) -> Option<Found<'_>> {
+    if !starts_like_a_number(cell) {
+        return None;
+    }
+    if let Evidence::Settled(mark) = decimal {
+        return Number::parse(cell, mark).map(Found::Certain);
+    }
+    let point = Number::parse(cell, DecimalMark::Point);
+    if let Some(plain) = point.filter(|number| !number.is_grouped_by_commas()) {
+        return Some(Found::Certain(plain));
+    }
+    match (point, comma_number(cell)) {
+        (None, None) => None,
+        (Some(only), None) | (None, Some(only)) if decimal == Evidence::Unknown => Some(Found::Certain(only)),
+        _ => Some(Found::Ambiguous),
+    }
+}
+
+fn spell_number<'x>(found: Found<'x>, scratch: &'x mut String) -> Spelled<'x> {
+    match found {
+        Found::Certain(number) if number.has_plus() => Spelled::SignedNumber(number.literal(scratch)),
+        Found::Certain(number) => Spelled::Number(number.literal(scratch)),
+        Found::Ambiguous => Spelled::Ambiguous { flag: "--decimal" },
+    }
+}
+
+fn spell_date<'x>(date: Date<'_>, order: Evidence<DateOrder>, scratch: &'x mut String) -> Spelled<'x> {
+    let moment = match (date, order) {
+        (Date::Certain(moment), _) => Some(moment),
+        (Date::TwoDigitYear, _) => return Spelled::Ambiguous { flag: "--date-format" },
+        (Date::ByOrder { dmy, .. }, Evidence::Settled(DateOrder::Dmy)) => dmy,
+        (Date::ByOrder { mdy, .. }, Evidence::Settled(DateOrder::Mdy)) => mdy,
+        (Date::ByOrder { dmy, mdy }, Evidence::Unknown) if date.proven_order().is_some() => dmy.or(mdy),
+        (Date::ByOrder { .. }, _) => return Spelled::Ambiguous { flag: "--date-order" },
+    };
+    moment.map_or(Spelled::Text, |moment| Spelled::Moment(moment.iso(scratch)))
+}
+
+fn spell_word(cell: &str) -> Spelled<'static> {
+    match cell {
+        "NULL" | "\\N" | "NA" | "N/A" => Spelled::NullWord,
+        _ if cell.eq_ignore_ascii_case("true") => Spelled::Bool(true),
+        _ if cell.eq_ignore_ascii_case("false") => Spelled::Bool(false),
+        _ => non_finite(cell).map_or(Spelled::Text, Spelled::NonFinite),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::super::testing::random_text;
+    use super::Spelled::{Bool, Moment, NonFinite, NullWord, Number, SignedNumber, Text};
+    use super::*;
+
+    const WHICH_MARK: Spelled = Spelled::Ambiguous { flag: "--decimal" };
+    const WHICH_ORDER: Spelled = Spelled::Ambiguous { flag: "--date-order" };
+
+    fn reading_of<'a>(cells: impl IntoIterator<Item = &'a str>, options: &CsvOptions) -> Reading {
+        let mut readings = Readings::new(1, options);
+        cells.into_iter().for_each(|cell| readings.observe(0, cell));
+        readings.finish()[0]
+    }
+
+    fn assert_column(column: &[(&str, Spelled)], options: &CsvOptions) {
+        let reading = reading_of(column.iter().map(|(cell, _)| *cell), options);
+        for (cell, expected) in column {
+            assert_eq!(read_cell(cell, reading, options, &mut String::new()), *expected, "{cell} in {column:?}");
+        }
+    }
+
+    #[test]
+    fn the_whole_column_decides() {
+        let columns: &[&[(&str, Spelled)]] = &[
+            &[("6,718", WHICH_MARK), ("12", Number("12")), ("1.234", Number("1.234"))],
+            &[("6,718", Number("6718")), ("1,478,026", Number("1478026"))],
+            &[("6,718", Number("6718")), ("1.5", Number("1.5"))],
+            &[("6,718", Number("6.718")), ("1,5", Number("1.5")), ("1.234", Number("1234"))],
+            &[("1.5", Number("1.5")), ("1,5", WHICH_MARK), ("1,234.5", WHICH_MARK), ("1.234", Number("1.234"))],
+            &[("192.168.100.200", Text), ("1.234", Number("1.234"))],
+            &[("1.100.100.100", Number("1100100100")), ("1.234.567", Number("1234567"))],
+            &[("03/02/2026", WHICH_ORDER), ("05/05/2026", Moment("2026-05-05"))],
+            &[("03.02.2026", Moment("2026-02-03")), ("25.01.2026", Moment("2026-01-25"))],
+            &[("2/1/2020", Moment("2020-02-01")), ("1/22/2020 17:00", Moment("2020-01-22T17:00:00"))],
+            &[("25/1/2026", WHICH_ORDER), ("1/25/2026", WHICH_ORDER), ("2026/1/5", Moment("2026-01-05"))],
+            &[("3/22/20", Spelled::Ambiguous { flag: "--date-format" })],
+            &[("+49", SignedNumber("49")), ("01234", Text), ("TRUE", Bool(true)), ("N/A", NullWord), ("Na", Text)],
+            &[("-Infinity", NonFinite(f64::NEG_INFINITY)), ("inf", NonFinite(f64::INFINITY)), ("Nan", Text)],
+        ];
+        columns.iter().for_each(|column| assert_column(column, &CsvOptions::default()));
+    }
+
+    #[test]
+    fn flags_beat_the_column() {
+        let options = CsvOptions {
+            decimal: Some(DecimalMark::Comma),
+            date_order: Some(DateOrder::Dmy),
+            date_formats: vec!["%Y%m%d".into()],
+            ..CsvOptions::default()
+        };
+        assert_column(&[("1,250", Number("1.250")), ("1.5", Text)], &options);
+        assert_column(&[("03/02/2026", Moment("2026-02-03")), ("1/22/2020", Text)], &options);
+        assert_column(&[("20260105", Moment("2026-01-05"))], &options);
+        let reading = Reading::given(&options);
+        assert_eq!(read_number("20260105", reading, &options, &mut String::new()), Number("20260105"));
+        assert!(!reading.reads_plain_numbers() && !needs_whole_column("1,5", &options));
+    }
+
+    #[test]
+    fn only_unusual_spellings_need_the_whole_column() {
+        for cell in ["1,5", "6,718", "1.234.567", "25.01.2026", "03/02/2026"] {
+            assert!(needs_whole_column(cell, &CsvOptions::default()), "{cell}");
+        }
+        for cell in ["1.5", "1.234", "12", "2026-01-05", "05/05/2026", "192.168.100.200", "a, b", ""] {
+            assert!(!needs_whole_column(cell, &CsvOptions::default()), "{cell}");
+        }
+    }
+
+    #[test]
+    fn skipping_the_scan_changes_no_cell_and_numbers_are_json() {
+        let pieces =
+            ["1", "0", "25", "234", "2026", ".", ".", ",", "/", "-", "+", " ", "e", ":", "年", "Jan", "\u{2212}"];
+        let (mut rng, options) = (StdRng::seed_from_u64(2), CsvOptions::default());
+        for _ in 0..20_000 {
+            let column = [(); 3].map(|()| random_text(&mut rng, &pieces, 7));
+            let cells = column.each_ref().map(|cell| cell.trim());
+            let reading = reading_of(cells, &options);
+            let skips_scan = !cells.iter().any(|cell| needs_whole_column(cell, &options));
+            for cell in cells {
+                let (mut scratch, mut other) = (String::new(), String::new());
+                let spelled = read_cell(cell, reading, &options, &mut scratch);
+                if let Number(literal) | SignedNumber(literal) = spelled {
+                    assert!(serde_json::from_str::<&serde_json::value::RawValue>(literal).is_ok(), "{cell}");
+                }
+                if skips_scan {
+                    assert_eq!(spelled, read_cell(cell, Reading::given(&options), &options, &mut other), "{cells:?}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! Finds a file's dialect and header from its first rows.
+
+use std::cmp::Reverse;
+
+use memchr::{memchr, memchr2};
+
+use super::dialect::check_delimiter;
+use super::header::{self, Choice, Line, is_value};
+use super::{CsvOptions, DecimalMark, Dialect, RowEnds, Rows};
+
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// Bounds the work for a file of any size, and so also the number of title rows that can be found.
+const ROWS_SAMPLED: usize = 100;
+
+/// Where a file's table starts, and how to split it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub dialect: Dialect,
+    /// Each column's trimmed name, if it has one.
+    pub header: Vec<Option<String>>,
+    /// The byte at which the data rows start.
+    pub body_offset: usize,
+    /// How many rows above the header were passed over, blank ones and a `sep=` line aside.
+    pub skipped_lines: usize,
+}
+
+/// Finds the layout from the start of a file, or from the `whole` of it. `None` means that all its rows are blank.
+///
+/// `is_column` says whether the table already has a column of that name, which helps to find the header.
+pub fn sniff(
+    sample: &str,
+    whole: bool,
+    options: &CsvOptions,
+    is_column: &dyn Fn(&str) -> bool,
+) -> Result<Option<Layout>, String> {
+    options.delimiter.map_or(Ok(()), check_delimiter)?;
+    let preamble = Preamble::of(sample, options.skip_rows.unwrap_or(0));
+    let sniffer = Sniffer { text: &sample[preamble.end..], whole, options, is_column };
+    let attempt = match options.delimiter.or(preamble.delimiter) {
+        Some(delimiter) => sniffer.attempt(delimiter),
+        None => sniffer.best_attempt()?,
+    };
+    let Some(attempt) = attempt else {
+        return match (whole, preamble.skipped > 0 && !options.no_header) {
+            (false, _) => Err("no whole row is near the start of the file; check its quotes, and --skip-rows".into()),
+            (true, true) => Err("--skip-rows leaves no row for the header".into()),
+            (true, false) => Ok(None),
+        };
+    };
+    let header = attempt.header();
+    let line = || lines(&sample[..preamble.end + header.row.start]).count() + 1;
+    if attempt.choice.in_doubt {
+        let (line, first) = (line(), lines(&sample[..preamble.end + attempt.lines[0].row.start]).count() + 1);
+        return Err(format!(
+            "the header could be line {first} or line {line}; choose with --skip-rows {} or --skip-rows {}, \
+             and --delimiter if `{}` does not separate the cells",
+            first - 1,
+            line - 1,
+            attempt.dialect.delimiter.escape_ascii(),
+        ));
+    }
+    if let Some(fault) = header.row.fault.filter(|_| !options.no_header) {
+        return Err(format!("in the header on line {}, {fault}; mend it, or use --skip-rows or --delimiter", line()));
+    }
+    Ok(Some(Layout {
+        dialect: Dialect { padded: attempt.is_padded(), ..attempt.dialect },
+        header: if options.no_header { vec![None; header.width()] } else { header.names().collect() },
+        body_offset: preamble.end + if options.no_header { header.row.start } else { header.next },
+        skipped_lines: preamble.skipped + attempt.choice.index,
+    }))
+}
+
+/// Lines as an editor counts them, each with its line end. Quotes play no part, since a title's may not pair up.
+fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = match memchr2(b'\n', b'\r', text.as_bytes()) {
+            Some(at) if text[at..].starts_with("\r\n") => at + 2,
+            Some(at) => at + 1,
+            None => text.len(),
+        };
+        let (line, rest) = text.split_at(end);
+        text = rest;
+        Some(line).filter(|line| !line.is_empty())
+    })
+}
+
+/// The lines that are known not to be the table: Excel's `sep=;`, and those that the user skips.
+#[derive(Default)]
+struct Preamble {
+    end: usize,
+    delimiter: Option<u8>,
+    skipped: usize,
+}
+
+impl Preamble {
+    fn of(sample: &str, skip_rows: usize) -> Self {
+        let mut preamble = Self { delimiter: lines(sample).next().and_then(declared_delimiter), ..Self::default() };
+        let declaring = usize::from(preamble.delimiter.is_some());
+        for (number, line) in lines(sample).take(skip_rows.max(declaring)).enumerate() {
+            let is_blank = line.bytes().all(|byte| byte.is_ascii_whitespace() || DELIMITERS.contains(&byte));
+            preamble.end += line.len();
+            preamble.skipped += usize::from(number >= declaring && !is_blank);
+        }
+        preamble
+    }
+}
+
+fn declared_delimiter(line: &str) -> Option<u8> {
+    let (key, rest) = line.trim_start_matches('"').as_bytes().split_at_checked(4)?;
+    let (&delimiter, padding) = rest.split_first()?;
+    let is_padding = |byte: &u8| *byte == delimiter || *byte == b'"' || byte.is_ascii_whitespace();
+    let declares = key.eq_ignore_ascii_case(b"sep=") && padding.iter().all(is_padding);
+    (declares && check_delimiter(delimiter).is_ok()).then_some(delimiter)
+}
+
+struct Sniffer<'a> {
+    text: &'a str,
+    whole: bool,
+    options: &'a CsvOptions,
+    is_column: &'a dyn Fn(&str) -> bool,
+}
+
+impl<'a> Sniffer<'a> {
+    fn best_attempt(&self) -> Result<Option<Attempt<'a>>, String> {
+        let Some(by_comma) = self.attempt(b',') else {
+            // A quote that seems open under commas may well close under another separator.
+            return Ok(if self.whole { None } else { self.other_attempts().find(|other| other.header().width() > 1) });
+        };
+        let mut tables: Vec<_> = self.other_attempts().filter(|attempt| attempt.header().width() > 1).collect();
+        if tables.is_empty() {
+            let is_blank = |byte: u8| byte.is_ascii_whitespace() || DELIMITERS.contains(&byte);
+            if self.whole && self.text.bytes().all(is_blank) {
+                return Ok(None);
+            }
+            return Ok(Some(self.column_of_numbers(&by_comma).unwrap_or(by_comma)));
+        }
+        if by_comma.header().width() > 1 {
+            tables.push(by_comma);
+        }
+        if tables.len() == 1 {
+            return Ok(tables.pop());
+        }
+        let mut ranked: Vec<_> = tables.into_iter().map(|attempt| (attempt.merit(self.is_column), attempt)).collect();
+        ranked.sort_by_key(|(merit, _)| Reverse(*merit));
+        if ranked[0].0 == ranked[1].0 {
+            let [one, other] = [0, 1].map(|rank| ranked[rank].1.dialect.delimiter.escape_ascii());
+            return Err(format!("the cells could be separated by `{one}` or by `{other}`; choose with --delimiter"));
+        }
+        Ok(Some(ranked.swap_remove(0).1))
+    }
+
+    fn other_attempts(&self) -> impl Iterator<Item = Attempt<'a>> {
+        DELIMITERS[1..].iter().filter(|&&delimiter| self.contains(delimiter)).filter_map(|&other| self.attempt(other))
+    }
+
+    fn contains(&self, byte: u8) -> bool {
+        memchr(byte, self.text.as_bytes()).is_some()
+    }
+
+    /// A single column needs no separator, so a spreadsheet leaves the commas of its numbers unquoted.
+    fn column_of_numbers(&self, by_comma: &Attempt) -> Option<Attempt<'a>> {
+        let has_header = !self.options.no_header;
+        let is_table = by_comma.header().width() > 1 && by_comma.body().first().is_none_or(|line| by_comma.fits(line));
+        if (has_header && is_table) || (!has_header && self.options.decimal != Some(DecimalMark::Comma)) {
+            return None;
+        }
+        let unused = DELIMITERS[1..].iter().find(|&&delimiter| !self.contains(delimiter))?;
+        let attempt = self.attempt(*unused)?;
+        let has_bare_comma = |line: &&Line| !line.cells[0].is_quoted() && line.content(0).contains(',');
+        let table = attempt.table();
+        let is_column = table.iter().all(|line| line.row.fault.is_none())
+            && table.iter().any(|line| has_bare_comma(&line))
+            && table.iter().filter(has_bare_comma).all(|line| is_value(line.content(0)))
+            && !(has_header && has_bare_comma(&attempt.header()));
+        is_column.then_some(attempt)
+    }
+
+    /// Reads the first rows with this delimiter. `None` if there is none.
+    fn attempt(&self, delimiter: u8) -> Option<Attempt<'a>> {
+        let dialect = Dialect { delimiter, line_end: self.line_end(delimiter), padded: false };
+        let (mut rows, mut cells, mut lines) = (Rows::new(self.text, dialect), Vec::new(), Vec::new());
+        while lines.len() < ROWS_SAMPLED {
+            let expected_start = rows.offset();
+            let Some(row) = rows.next_row(&mut cells) else { break };
+            // The sample may stop anywhere in its last row.
+            if !self.whole && rows.offset() == self.text.len() {
+                let last_row = &self.text.as_bytes()[row.start..];
+                if RowEnds::new(dialect).first_end(last_row).is_none() {
+                    break;
+                }
+            }
+            let follows_blank = row.start > expected_start;
+            lines.push(Line::new(self.text, row, rows.offset(), cells.clone(), follows_blank));
+        }
+        lines.first()?;
+        let is_settled = self.options.no_header || self.options.skip_rows.is_some();
+        let choice = if is_settled { Choice::default() } else { header::choose(&lines, self.is_column) };
+        Some(Attempt { dialect, lines, choice })
+    }
+
+    /// A carriage return ends rows only if the first row ends with one alone.
+    fn line_end(&self, delimiter: u8) -> u8 {
+        let bytes = self.text.as_bytes();
+        let first = RowEnds::new(Dialect { delimiter, line_end: b'\r', padded: false }).first_end(bytes);
+        let after_returns = first.and_then(|end| bytes[end - 1..].iter().find(|&&byte| byte != b'\r'));
+        if after_returns.is_some_and(|&byte| byte != b'\n') { b'\r' } else { b'\n' }
+    }
+}
+
+/// The first rows under one delimiter.
+struct Attempt<'a> {
+    dialect: Dialect,
+    lines: Vec<Line<'a>>,
+    choice: Choice,
+}
+
+/// How much an attempt looks like a table. Each field outranks all later ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Merit {
+    known_names: usize,
+    most_rows_fit: bool,
+    header_is_certain: bool,
+    header_is_split: bool,
+    first_row_fits: bool,
+    titles: Reverse<usize>,
+    unsplit_rows: Reverse<usize>,
+    misfits: Reverse<usize>,
+    width: usize,
+}
+
+impl<'a> Attempt<'a> {
+    fn table(&self) -> &[Line<'a>] {
+        &self.lines[self.choice.index..]
+    }
+
+    fn header(&self) -> &Line<'a> {
+        &self.table()[0]
+    }
+
+    fn body(&self) -> &[Line<'a>] {
+        &self.table()[1..]
+    }
+
+    fn fits(&self, line: &Line) -> bool {
+        line.width() == self.header().width() && line.row.fault.is_none()
+    }
+
+    fn is_padded(&self) -> bool {
+        let mut spacing = self.table().iter().flat_map(Line::spacing).peekable();
+        self.dialect.delimiter != b' ' && spacing.peek().is_some() && spacing.all(|spaced| spaced)
+    }
+
+    fn merit(&self, is_column: &dyn Fn(&str) -> bool) -> Merit {
+        let misfits = self.table().iter().filter(|line| !self.fits(line)).count();
+        Merit {
+            known_names: self.header().known_names(is_column),
+            most_rows_fit: misfits * 2 <= self.body().len(),
+            header_is_certain: !self.choice.in_doubt,
+            header_is_split: !holds_a_separator(self.header()),
+            first_row_fits: self.body().first().is_none_or(|line| self.fits(line)),
+            titles: Reverse(self.choice.index),
+            unsplit_rows: Reverse(self.body().iter().filter(|line| holds_a_separator(line)).count()),
+            misfits: Reverse(misfits),
+            width: self.header().width(),
+        }
+    }
+}
+
+/// Whether an unquoted cell still holds what looks like a separator: not a number's comma, nor one in a sentence.
+fn holds_a_separator(line: &Line) -> bool {
+    (0..line.width()).filter(|&column| !line.cells[column].is_quoted()).any(|column| {
+        let content = line.content(column);
+        let has_tight_comma = content.split(',').skip(1).any(|after| !after.starts_with(' '));
+        content.contains([';', '\t', '|']) || (has_tight_comma && !is_value(content))
+    })
+}
+
+#[cfg(test)]
+mod tests;
