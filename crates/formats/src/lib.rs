@@ -1,4 +1,19 @@
-//! Fits JSON, CSV and Parquet input into Arrow columns.
+//! The hot path: bytes or Arrow in; fitted batches, wanted changes and held records out.
 
+mod chunk;
 pub mod columns;
 pub mod csv;
+mod fit;
+pub mod input;
+mod json;
+mod refit;
+mod rescued;
+mod text;
+
+pub use chunk::{Body, Chunk, Declared, Held, HeldBytes, Input, Records, Syntax};
+pub use fit::{Attempt, FitError, FitRules, FittedBatch, Fitter, LINEAGE_COLUMNS, Position};
+pub use json::{JsonForm, Nulls, RowRenderer};
+pub use refit::{Refitted, refit, relabel};
+pub use rescued::move_rescued;
+pub use text::escape_invalid;
+use text::valid_prefix;

@@ -1,9 +1,23 @@
 //! Loads data into Delta tables under each table's own schema policy.
 
+pub mod alter;
+mod create;
 mod error;
+mod governed;
+pub mod inspect;
 pub mod ledger;
+pub mod load;
+pub mod quarantine;
+pub mod review;
+pub mod rewrite;
 pub mod store;
 pub mod table;
+pub mod transaction;
+pub mod words;
+pub mod write;
 
+pub use create::{Creation, create};
 pub use error::{Error, ErrorKind, Result};
+pub use governed::{At, Table};
+pub use ledger::Actor;
 pub use store::Store;

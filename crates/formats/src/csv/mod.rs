@@ -4,6 +4,7 @@ mod boundary;
 mod date_format;
 mod dates;
 mod dialect;
+mod fit;
 mod header;
 mod numbers;
 mod reading;
@@ -14,6 +15,8 @@ mod testing;
 
 pub use boundary::RowEnds;
 pub use dialect::{CsvOptions, DateOrder, DecimalMark, Dialect};
+pub use fit::CsvSyntax;
+pub(crate) use fit::{Stop, fit_text};
 pub use reading::{Reading, Readings, Spelled, needs_whole_column, read_cell, read_number};
 pub use rows::{Cell, Row, Rows};
 pub use sniff::{Layout, sniff};

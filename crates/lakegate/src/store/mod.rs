@@ -100,6 +100,14 @@ impl Store {
         local::names(&self.local_path(folder)?).map_err(|cause| self.failure("list", folder, &cause))
     }
 
+    /// The names of the folders directly in a folder, in no order.
+    pub fn folders(&self, folder: &str) -> Result<Vec<String>> {
+        let listing =
+            self.if_found("list", folder, block_on(self.0.objects.list_with_delimiter(Some(&self.key(folder)?))))?;
+        let folders = listing.into_iter().flat_map(|listing| listing.common_prefixes);
+        Ok(folders.filter_map(|path| path.filename().map(str::to_owned)).collect())
+    }
+
     /// Starts a file that does not exist yet. It may be seen unfinished, so nothing should name it before then.
     pub fn create(&self, path: &str) -> Result<Upload> {
         Upload::start(self, path)

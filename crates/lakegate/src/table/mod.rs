@@ -25,5 +25,7 @@ pub use history::{LogEntry, log_entries, log_entry, version_at};
 pub use metadata::Metadata;
 pub use protocol::Protocol;
 pub use scan::FileBatches;
+pub(crate) use sink::in_parallel;
 pub use sink::{FileSink, FileWriter, delete_files};
 pub use snapshot::Snapshot;
+pub(crate) use snapshot::no_table;

@@ -268,7 +268,7 @@ fn split(pieces: &[Piece], limit: usize) -> impl Iterator<Item = &[Piece]> {
 }
 
 /// Works on the calling thread too, and starts no further task after a failure.
-fn in_parallel<T: Send>(tasks: Vec<T>, threads: usize, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
+pub(crate) fn in_parallel<T: Send>(tasks: Vec<T>, threads: usize, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
     let threads = threads.min(tasks.len());
     let (queue, failure) = (Mutex::new(tasks.into_iter()), std::sync::OnceLock::new());
     let next = || failure.get().is_none().then(|| lock(&queue).next()).flatten();

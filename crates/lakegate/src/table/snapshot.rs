@@ -145,6 +145,6 @@ impl Snapshot {
     }
 }
 
-pub(super) fn no_table(store: &Store) -> Error {
+pub(crate) fn no_table(store: &Store) -> Error {
     Error::invalid(format!("there is no table at {}", store.location()))
 }

@@ -1,0 +1,8 @@
+//! Each command's options, and how its result is shown.
+
+pub mod change;
+pub mod load;
+pub mod quarantine;
+pub mod read;
+pub mod review;
+pub mod status;

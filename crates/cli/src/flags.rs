@@ -1,0 +1,177 @@
+//! Options that several commands share.
+
+use std::num::NonZero;
+
+use clap::Args;
+use lakegate::{Actor, At, Creation, Error, Result, Store, Table, write::available_threads};
+use lakegate_formats::csv::{CsvOptions, DateOrder, DecimalMark};
+use lakegate_rules::{Environment, FieldPath, Layer, Schema, keys, parse_columns, parse_names};
+
+#[derive(Args)]
+pub struct TableArg {
+    /// The table's path
+    #[arg(value_name = "TABLE")]
+    pub location: String,
+}
+
+impl TableArg {
+    pub fn store(&self) -> Result<Store> {
+        Store::open(&self.location)
+    }
+
+    pub fn open(&self) -> Result<Table> {
+        Table::open(&self.store()?)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For the record")]
+pub struct ActorFlags {
+    /// Who does this [default: the OS user]
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    by: Option<String>,
+    /// The ticket that asks for it
+    #[arg(long, value_name = "ID")]
+    ticket: Option<String>,
+    /// Why
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl ActorFlags {
+    pub fn actor(&self) -> Actor {
+        let by = self.by.clone().or_else(|| whoami::username().ok()).unwrap_or_else(|| "unknown".into());
+        Actor { by, ticket: self.ticket.clone(), reason: self.reason.clone() }
+    }
+}
+
+#[derive(Args)]
+pub struct PropertyFlags {
+    /// ods evolves freely, dwd by approval, dws and ads never
+    #[arg(long)]
+    layer: Option<Layer>,
+    /// dev evolves freely, test by approval, prod by approval with a ticket
+    #[arg(long)]
+    env: Option<Environment>,
+    /// A table property, such as lakegate.validation=lenient
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    set: Vec<(String, String)>,
+}
+
+impl PropertyFlags {
+    pub fn properties(&self) -> Vec<(String, String)> {
+        let layer = self.layer.map(|layer| (keys::LAYER.to_owned(), layer.to_string()));
+        let environment = self.env.map(|environment| (keys::ENVIRONMENT.to_owned(), environment.to_string()));
+        layer.into_iter().chain(environment).chain(self.set.iter().cloned()).collect()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For a new table")]
+pub struct CreationFlags {
+    #[command(flatten)]
+    properties: PropertyFlags,
+    /// The partition columns, separated by commas
+    #[arg(long, value_name = "COLUMNS")]
+    partition_by: Vec<String>,
+}
+
+impl CreationFlags {
+    pub fn creation(&self) -> Result<Creation> {
+        let partition_by = paths(&self.partition_by)?.iter().map(|path| path.segments().join(".")).collect();
+        Ok(Creation { properties: self.properties.properties(), partition_by })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "CSV")]
+pub struct SpellingFlags {
+    /// The decimal mark, where the column does not show it: . or ,
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<DecimalMark>,
+    /// Whether 03/02/2026 starts with the day or the month: dmy or mdy
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+    /// A spelling of dates to try first, such as '%m/%d/%y %H:%M'; may repeat
+    #[arg(long, value_name = "STRFTIME")]
+    date_format: Vec<String>,
+}
+
+impl SpellingFlags {
+    pub fn options(&self) -> CsvOptions {
+        let Self { decimal, date_order, date_format } = self;
+        CsvOptions {
+            decimal: *decimal,
+            date_order: *date_order,
+            date_formats: date_format.clone(),
+            ..CsvOptions::default()
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct ThreadsFlag {
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<u16>>,
+}
+
+impl ThreadsFlag {
+    pub fn count(&self) -> usize {
+        self.threads.map_or_else(available_threads, |threads| threads.get().into())
+    }
+}
+
+#[derive(Args)]
+pub struct VersionFlags {
+    /// An earlier version
+    #[arg(long, value_name = "N", conflicts_with = "timestamp")]
+    version: Option<u64>,
+    /// The version at this time, in UTC unless it has an offset
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    timestamp: Option<At>,
+}
+
+impl VersionFlags {
+    pub fn at(&self) -> At {
+        self.version.map(At::Version).or(self.timestamp).unwrap_or(At::Latest)
+    }
+}
+
+fn time(text: &str) -> Result<At, String> {
+    text.parse()
+        .ok()
+        .filter(|at| matches!(at, At::Time(_)))
+        .ok_or("expected a time such as 2026-01-05T08:00:00+08:00".into())
+}
+
+pub fn not_blank(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() { Err("it cannot be empty".into()) } else { Ok(text.to_owned()) }
+}
+
+pub fn pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("expected an = between the two parts")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+/// The paths in lists that are separated by commas.
+pub fn paths(lists: &[String]) -> Result<Vec<FieldPath>> {
+    Ok(lists.iter().map(|list| parse_names(list)).collect::<Result<Vec<_>, _>>().map_err(Error::invalid)?.concat())
+}
+
+/// A column list, or `@file` for one that is kept in a file.
+pub fn columns(flag: &str, given: &str) -> Result<Schema> {
+    let Some(path) = given.strip_prefix('@') else {
+        return parse_columns(given).map_err(|cause| Error::invalid(format!("{flag}: {cause}")));
+    };
+    parse_columns(&text_file(path)?).map_err(|cause| Error::invalid(format!("{path}: {cause}")))
+}
+
+/// A file in UTF-8, or in UTF-16 with a byte order mark as PowerShell writes it.
+pub fn text_file(path: &str) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|cause| Error::invalid(format!("cannot read {path}: {cause}")))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Error::invalid(format!("{path} is not UTF-8")).with_hint("save it as UTF-8")),
+    }
+}

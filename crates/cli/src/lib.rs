@@ -1,0 +1,106 @@
+//! The `lakegate` command: arguments in, a report out. It makes no decisions.
+
+mod commands;
+mod flags;
+mod output;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use commands::{change, load, quarantine, read, review, status};
+use output::{Exit, Output, Ran};
+
+/// Loads data into Delta tables under each table's own schema policy.
+#[derive(Parser)]
+#[command(name = "lakegate", version, after_help = EXIT_CODES, max_term_width = 120)]
+struct Cli {
+    /// Print JSON: one object, or for a list one object a line
+    #[arg(long, global = true, display_order = 1000)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str = "Exit status: 0 done; 1 the data, the schema or the policy said no; 2 could not run.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Load files into a table, creating it if there is none
+    Load(load::Load),
+    /// Give the report and exit status of load, and write nothing
+    Check(load::Load),
+    /// Create an empty table
+    Create(load::Create),
+    /// Print a table's rows
+    Read(read::Read),
+    /// Print a table's schema
+    Schema(read::Schema),
+    /// List a table's versions, newest first
+    History(read::History),
+    /// Show how the schema and policy differ between two versions
+    Diff(read::Diff),
+    /// Show the state of a table, or of every table in a warehouse
+    Status(status::Status),
+    /// Check a table's log, files and ledger against each other
+    Verify(status::Verify),
+    /// Show or change a table's policy
+    Policy(change::Policy),
+    /// Change a table's schema
+    Alter(change::Alter),
+    /// Make a table match a schema, such as one kept in git
+    Apply(change::Apply),
+    /// List the changes that wait for approval, or show one
+    Proposals(review::Proposals),
+    /// Apply a proposal, and land the records that wait for it
+    Approve(review::Approve),
+    /// Turn a proposal down
+    Reject(review::Reject),
+    /// List, replay or discard held records
+    #[command(subcommand)]
+    Quarantine(quarantine::Quarantine),
+    /// Return to an earlier version's schema, and keep every later row
+    Rollback(change::Rollback),
+    /// Return to an earlier version's data and schema
+    Restore(change::Restore),
+}
+
+impl Command {
+    fn run(self, out: &mut Output) -> Ran {
+        match self {
+            Self::Load(command) => command.load(out),
+            Self::Check(command) => command.check(out),
+            Self::Create(command) => command.run(out),
+            Self::Read(command) => command.run(out),
+            Self::Schema(command) => command.run(out),
+            Self::History(command) => command.run(out),
+            Self::Diff(command) => command.run(out),
+            Self::Status(command) => command.run(out),
+            Self::Verify(command) => command.run(out),
+            Self::Policy(command) => command.run(out),
+            Self::Alter(command) => command.run(out),
+            Self::Apply(command) => command.run(out),
+            Self::Proposals(command) => command.run(out),
+            Self::Approve(command) => command.run(out),
+            Self::Reject(command) => command.run(out),
+            Self::Quarantine(command) => command.run(out),
+            Self::Rollback(command) => command.run(out),
+            Self::Restore(command) => command.run(out),
+        }
+    }
+}
+
+/// Runs a command line, the program's name first, and returns its exit status.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    match Cli::try_parse_from(arguments) {
+        Ok(Cli { json, command }) => {
+            let mut out = Output::new(json);
+            let ran = command.run(&mut out);
+            out.finish(ran) as u8
+        }
+        Err(usage) => {
+            let _ = usage.print();
+            (if usage.use_stderr() { Exit::CannotRun } else { Exit::Done }) as u8
+        }
+    }
+}

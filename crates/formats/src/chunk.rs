@@ -1,0 +1,154 @@
+//! A piece of input that holds whole records, and what is needed to read it.
+
+use std::{fs::File, ops::Range, sync::Arc};
+
+use arrow::array::RecordBatch;
+use lakegate_rules::{Conversion, Fault, FieldPath, Schema};
+use serde::{Deserialize, Serialize};
+
+use crate::{JsonForm, csv::CsvSyntax};
+
+/// One file, or other source of records. It is stored with held records, so that they can be read again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Input {
+    pub source: Arc<str>,
+    pub syntax: Syntax,
+    pub declared: Option<Declared>,
+    /// Whether each row says where it came from.
+    pub lineage: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Syntax {
+    Json(JsonForm),
+    Csv(CsvSyntax),
+}
+
+/// The schema that a writer sends.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Declared {
+    pub schema: Schema,
+    /// Whether the input itself carries these types, as Parquet does.
+    pub typed: bool,
+}
+
+#[derive(Debug)]
+pub struct Chunk {
+    pub input: Arc<Input>,
+    pub body: Body,
+}
+
+#[derive(Debug)]
+pub enum Body {
+    Text {
+        bytes: Vec<u8>,
+        first_line: u64,
+    },
+    /// Records that were cut apart earlier.
+    Records(Records),
+    /// Rows of typed input. A row's number stands in for its line.
+    Rows {
+        batch: RecordBatch,
+        first_line: u64,
+    },
+    /// One record that is too large to have in memory.
+    Oversize {
+        file: Arc<File>,
+        start: String,
+        line: u64,
+    },
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Records {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) spans: Vec<Span>,
+    /// What was converted in making these records.
+    pub(crate) conversions: Vec<Counted>,
+}
+
+pub(crate) type Counted = ((Arc<FieldPath>, Conversion), u64);
+
+#[derive(Debug, Clone)]
+pub(crate) struct Span {
+    pub range: Range<usize>,
+    pub line: u64,
+}
+
+impl Records {
+    pub fn push(&mut self, line: u64, record: &[u8]) {
+        self.push_with(line, |bytes| bytes.extend_from_slice(record));
+    }
+
+    pub fn push_with(&mut self, line: u64, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        self.spans.push(Span { range: start..self.bytes.len(), line });
+        // Even an empty record then has an offset of its own.
+        self.bytes.push(b'\n');
+    }
+
+    pub fn byte_len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.spans.is_empty()
+    }
+
+    pub(crate) fn spans_from(&self, offset: usize) -> &[Span] {
+        &self.spans[self.spans.partition_point(|span| span.range.start < offset)..]
+    }
+}
+
+/// A record that does not fit.
+#[derive(Debug, Clone)]
+pub struct Held {
+    pub line: u64,
+    /// Never empty.
+    pub faults: Vec<Fault>,
+    pub bytes: HeldBytes,
+}
+
+#[derive(Debug, Clone)]
+pub enum HeldBytes {
+    Inline(Vec<u8>),
+    Spooled(Arc<File>),
+}
+
+/// Line numbers, worked out only for the records that need one.
+pub(crate) enum Lines<'a> {
+    Counted { bytes: &'a [u8], line_end: u8, offset: usize, line: u64 },
+    Listed(&'a Records),
+}
+
+impl<'a> Lines<'a> {
+    pub fn bytes(&self) -> &'a [u8] {
+        match self {
+            Self::Counted { bytes, .. } => bytes,
+            Self::Listed(records) => &records.bytes,
+        }
+    }
+
+    /// The line of the record that starts at `start`, which is no earlier than the last one asked for.
+    pub fn at(&mut self, start: usize) -> u64 {
+        match self {
+            Self::Counted { bytes, line_end, offset, line } => {
+                *line += memchr::memchr_iter(*line_end, &bytes[*offset..start]).count() as u64;
+                *offset = start;
+                *line
+            }
+            Self::Listed(records) => records.spans_from(start).first().map_or(0, |span| span.line),
+        }
+    }
+}
+
+impl Syntax {
+    pub(crate) fn line_end(&self) -> u8 {
+        match self {
+            Self::Json(_) => b'\n',
+            Self::Csv(csv) => csv.dialect.line_end,
+        }
+    }
+}

@@ -1,0 +1,370 @@
+//! Deciding what becomes of each value that a column's short cut does not take.
+//!
+//! Every format comes here, so the rules are the same for all. What is noted holds for one record, until it is settled.
+
+use std::{borrow::Cow, sync::Arc};
+
+use lakegate_rules::{
+    Conversion, DOUBLE_DIGITS, DataType, Draft, Evidence, Fault, FieldPath, Fitted, Misfits, Need, Rights, Scalar,
+    ScalarSlot, Shape, Source, Stored, Validation, ValueRules, ViolationKind, Wants,
+};
+
+use super::{Column, Gate, Kind, Lane, Route, Step};
+use crate::{Declared, json::compact};
+
+/// A value as the input has it.
+#[derive(Debug, Clone, Copy)]
+pub enum Written<'a> {
+    Json(&'a str),
+    Cell(&'a str),
+}
+
+impl<'a> Written<'a> {
+    fn text(self) -> Cow<'a, str> {
+        match self {
+            Self::Json(json) => compact(json),
+            Self::Cell(text) => Cow::Borrowed(text),
+        }
+    }
+
+    fn json(self) -> String {
+        match self {
+            Self::Json(json) => compact(json).into_owned(),
+            Self::Cell(text) => serde_json::Value::from(text).to_string(),
+        }
+    }
+}
+
+/// What one record has come to so far.
+#[derive(Debug, Default)]
+pub struct Notes {
+    pub faults: Vec<Fault>,
+    pub rescues: Vec<Fault>,
+    /// Keys and their values as JSON.
+    pub rescued: Vec<(String, String)>,
+    /// The record's own `_rescued_data`.
+    pub rescued_earlier: Option<String>,
+    pub conversions: Vec<(Arc<FieldPath>, Conversion)>,
+    pub wants: Wants,
+    pub kept_out_fields: Shape,
+    pub misfits: Vec<(Arc<FieldPath>, Misfits)>,
+}
+
+pub struct Judge<'a> {
+    pub rules: ValueRules,
+    pub draft: &'a Draft,
+    declared: Option<&'a Declared>,
+    can_rescue: bool,
+    /// None for the usual record, about which there is nothing to say.
+    pub notes: Option<Box<Notes>>,
+    /// The place of the current value in each array and map around it.
+    pub places: Vec<Step>,
+    /// Whether a draft with more columns could have judged some record differently.
+    pub provisional: bool,
+    pub first_rounded: Option<String>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(rules: ValueRules, draft: &'a Draft, declared: Option<&'a Declared>, can_rescue: bool) -> Self {
+        Self {
+            rules,
+            draft,
+            declared,
+            can_rescue,
+            notes: None,
+            places: Vec::new(),
+            provisional: false,
+            first_rounded: None,
+        }
+    }
+
+    pub fn notes(&mut self) -> &mut Notes {
+        self.notes.get_or_insert_default()
+    }
+
+    /// A writer that declares its types has made its changes before any value is read.
+    fn rights(&self) -> Rights {
+        if self.declared.is_some() { Rights::NONE } else { self.draft.rights() }
+    }
+
+    pub fn input_is_typed(&self) -> bool {
+        self.declared.is_some_and(|declared| declared.typed)
+    }
+
+    /// No change to the table helps a value that breaks its own writer's schema.
+    fn need(&self, need: Need) -> Option<Need> {
+        (self.declared.is_none() || self.input_is_typed()).then_some(need)
+    }
+
+    pub fn convert(&mut self, path: &Arc<FieldPath>, conversion: Conversion) {
+        self.notes().conversions.push((path.clone(), conversion));
+    }
+
+    pub fn want(&mut self, route: &Route, shape: Shape) {
+        route.in_shape(&mut self.notes().wants.shape).merge(shape);
+    }
+
+    /// Holds the record, whatever the validation.
+    pub fn hold(&mut self, fault: Fault) {
+        self.notes().faults.push(fault);
+    }
+
+    /// Rescues the value on a lenient table, and holds the record on a strict one.
+    pub fn keep_out(&mut self, route: &Route, fault: Fault, written: Written<'_>) {
+        if !self.can_rescue {
+            return self.hold(fault);
+        }
+        let key = route.value_key(&self.places);
+        let notes = self.notes();
+        notes.rescues.push(fault);
+        notes.rescued.push((key, written.json()));
+    }
+
+    pub fn duplicate(&mut self, route: &Route, written: Written<'_>) {
+        let fault = fault(ViolationKind::DuplicateKey, route, "two keys name this column", written);
+        self.keep_out(route, fault, written);
+    }
+
+    #[inline]
+    pub fn null(&mut self, column: &mut Column) {
+        column.buffer.push_null();
+        if !column.nullable {
+            self.missing(column);
+        }
+    }
+
+    #[cold]
+    fn missing(&mut self, column: &Column) {
+        self.hold(fault(
+            ViolationKind::MissingRequired,
+            &column.route,
+            "is NOT NULL, and has no value",
+            Written::Json("null"),
+        ));
+    }
+
+    /// Checks that row `row` of a struct has every field that it must.
+    #[inline(always)]
+    pub fn check_required(&mut self, parent: &Column, row: usize) {
+        for &index in &parent.required {
+            if parent.children[index].buffer.len <= row {
+                self.missing(&parent.children[index]);
+            }
+        }
+    }
+
+    /// A field with no type yet that this draft has not seen in this shape.
+    pub fn untyped(&mut self, route: &Route, shape: Shape) {
+        if self.draft.remembers_untyped_paths() {
+            self.want(route, shape);
+        } else {
+            self.provisional |= shape.has_containers();
+        }
+    }
+
+    /// Asks for a column for a field that has none, or says why it gets none.
+    pub fn new_field(&mut self, route: &Route, in_map: bool, shape: Shape) -> Result<(), ViolationKind> {
+        let refusal = self.refusal_of_new_field(in_map);
+        match refusal {
+            None => self.want(route, shape),
+            Some(ViolationKind::UnknownField) if self.declared.is_none() => {
+                route.in_shape(&mut self.notes().kept_out_fields).merge(shape);
+            }
+            Some(_) => {}
+        }
+        refusal.map_or(Ok(()), Err)
+    }
+
+    pub fn refusal_of_new_field(&self, in_map: bool) -> Option<ViolationKind> {
+        let allowed = |rights: Rights| rights.add && (rights.add_in_maps || !in_map);
+        match self.draft.room() {
+            0 if allowed(self.draft.rights()) && self.need(Need::Column).is_some() => Some(ViolationKind::ColumnLimit),
+            _ if allowed(self.rights()) => None,
+            _ => Some(ViolationKind::UnknownField),
+        }
+    }
+
+    /// Keeps out the value of a field that gets no column.
+    pub fn no_column(&mut self, kind: ViolationKind, route: &Route, written: Written<'_>) {
+        let (reason, need) = match (kind, self.need(Need::Column)) {
+            (ViolationKind::ColumnLimit, _) => (PAST_COLUMN_LIMIT, None),
+            (_, None) => ("is not in the declared schema", None),
+            (_, need) => ("is not a column of the table", need),
+        };
+        self.keep_out(route, fault(kind, route, reason, written).needing(need), written);
+    }
+
+    /// A record's own `_rescued_data`, as when one table's rows are loaded into another.
+    pub fn rescued_earlier(&mut self, route: &Route, text: &str, has_column: bool) {
+        if has_column || self.can_rescue || self.draft.rights().add {
+            self.notes().rescued_earlier = Some(text.to_owned());
+        } else {
+            self.hold(fault(ViolationKind::UnknownField, route, "is not a column of the table", Written::Cell(text)));
+        }
+    }
+
+    /// Says whether the value may go on to its column. If not, it has been dealt with.
+    pub fn passes_gate(&mut self, column: &mut Column, written: Written<'_>) -> bool {
+        let kind = match column.gate {
+            Gate::NoRoom => ViolationKind::ColumnLimit,
+            Gate::Undeclared => ViolationKind::UnknownField,
+            Gate::UnusedHint => {
+                self.want(&column.route, Shape::default());
+                return true;
+            }
+            _ => return true,
+        };
+        column.buffer.push_null();
+        self.no_column(kind, &column.route, written);
+        false
+    }
+
+    /// Fits a JSON scalar, unless it changes the type that its column should be inferred as.
+    pub fn scalar(&mut self, column: &mut Column, value: Scalar<'_>, written: Written<'_>) {
+        if let (Lane::Double, Scalar::Number(number)) = (column.lane, value)
+            && let Some((double, true)) = number.to_double().filter(|_| number.significant_digits() <= DOUBLE_DIGITS)
+        {
+            return column.buffer.push_double(double);
+        }
+        if column.origin != Source::Values || !self.moves_inferred_type(column, Evidence::of(value, self.rules.zone)) {
+            self.fit_scalar(column, value, written);
+        }
+    }
+
+    /// Fits a scalar into its column, asks for a wider one, or keeps it out.
+    pub fn fit_scalar(&mut self, column: &mut Column, value: Scalar<'_>, written: Written<'_>) {
+        let Kind::Scalar(slot) = &column.kind else { return self.misfit(column, None, written) };
+        let fitted = match (&column.gate, value) {
+            (Gate::Mismatched(_), _) => None,
+            (_, Scalar::Bool(_) | Scalar::Number(_)) if slot.any_kind => return self.store_as_text(column, written),
+            (Gate::Narrower(declared), _) => self.fit_through(declared, &slot.data_type, value),
+            _ => self.rules.fit(&slot.data_type, value),
+        };
+        match fitted {
+            Some(fitted) => self.store(column, fitted, written),
+            None if let Some(evidence) = self.widening(column, slot, value) => {
+                self.want(&column.route, Shape::of(evidence));
+                column.buffer.push_null();
+            }
+            None => self.misfit(column, Some(value), written),
+        }
+    }
+
+    /// Asks for another type if `evidence` changes what an inferred column should be.
+    pub fn moves_inferred_type(&mut self, column: &mut Column, evidence: Evidence) -> bool {
+        let outcome = |evidence: Evidence| (evidence.infer(), evidence.has_values(), evidence.is_settled_text());
+        let moves = match &column.kind {
+            Kind::Scalar(slot) => outcome(slot.evidence.with(evidence)) != outcome(slot.evidence),
+            _ => evidence.has_values(),
+        };
+        if moves {
+            self.want(&column.route, Shape::of(evidence));
+            column.buffer.push_null();
+        }
+        moves
+    }
+
+    fn fit_through<'v>(&self, declared: &DataType, column: &DataType, value: Scalar<'v>) -> Option<Fitted<'v>> {
+        let as_declared = self.rules.fit(declared, value)?;
+        if *declared == DataType::Float { Some(as_declared) } else { self.rules.fit(column, value) }
+    }
+
+    fn widening(&self, column: &Column, slot: &ScalarSlot, value: Scalar<'_>) -> Option<Evidence> {
+        let declared = slot.declared.as_ref().filter(|_| self.rights().widen && column.origin == Source::Table)?;
+        let evidence = Evidence::of_number(self.rules.as_number(declared, value)?);
+        slot.evidence.with(evidence).widen(declared).filter(|wider| *wider != slot.data_type).map(|_| evidence)
+    }
+
+    fn store(&mut self, column: &mut Column, Fitted { value, conversion }: Fitted<'_>, written: Written<'_>) {
+        if conversion == Some(Conversion::Rounded) {
+            self.first_rounded.get_or_insert_with(|| written.text().into_owned());
+        }
+        conversion.into_iter().for_each(|conversion| self.convert(&column.route.path, conversion));
+        if column.empty_is_null && (value == Stored::Text("") || value == Stored::Bytes(Vec::new())) {
+            self.convert(&column.route.path, Conversion::EmptyPartition);
+            return self.null(column);
+        }
+        if let (Kind::Scalar(ScalarSlot { max_chars: Some(most), .. }), Stored::Text(text)) = (&column.kind, &value)
+            && text.chars().count() > *most
+        {
+            self.hold(fault(
+                ViolationKind::Constraint,
+                &column.route,
+                format!("is longer than {most} characters"),
+                written,
+            ));
+        }
+        column.buffer.push(&value);
+    }
+
+    fn store_as_text(&mut self, column: &mut Column, written: Written<'_>) {
+        self.store(
+            column,
+            Fitted { value: Stored::Text(&written.text()), conversion: Some(Conversion::ToText) },
+            written,
+        );
+    }
+
+    /// An object or an array where the column is something else.
+    pub fn container(&mut self, column: &mut Column, written: Written<'_>) {
+        if matches!(&column.kind, Kind::Scalar(slot) if slot.any_kind) {
+            self.store_as_text(column, written);
+        } else if column.origin != Source::Values || !self.moves_inferred_type(column, Evidence::any_kind()) {
+            self.misfit(column, None, written);
+        }
+    }
+
+    /// A map's key is always text in JSON, whatever its type.
+    pub fn map_key<'k>(&self, keys: &Column, key: &'k str) -> Option<Stored<'k>> {
+        let Kind::Scalar(slot) = &keys.kind else { return None };
+        let rules = ValueRules { validation: Validation::Lenient, ..self.rules };
+        let fitted = rules.fit(&slot.data_type, Scalar::Text(key))?;
+        (fitted.conversion != Some(Conversion::Rounded)).then_some(fitted.value)
+    }
+
+    /// Keeps out a value that its column cannot hold. `value` is none unless another scalar type could hold it.
+    pub fn misfit(&mut self, column: &mut Column, value: Option<Scalar<'_>>, written: Written<'_>) {
+        let mut need = None;
+        if let (Kind::Scalar(slot), Some(value), Source::Table) = (&column.kind, value, column.origin) {
+            let number = self.rules.as_number(&slot.data_type, value).filter(|_| slot.data_type.is_number());
+            need = self.need(if number.is_some() { Need::WiderNumber } else { Need::Text });
+            if self.declared.is_none() {
+                let numbers = number.map(Evidence::of_number).unwrap_or_default();
+                let misfits = Misfits { column: slot.data_type.clone(), numbers, others: number.is_none() };
+                self.notes().misfits.push((column.route.path.clone(), misfits));
+            }
+        }
+        let fault = fault(ViolationKind::TypeMismatch, &column.route, expectation(column), written).needing(need);
+        self.reject_value(column, fault, written);
+    }
+
+    /// Keeps out a cell that has two readings.
+    pub fn ambiguous(&mut self, column: &mut Column, flag: &'static str, written: Written<'_>) {
+        let fault = fault(ViolationKind::TypeMismatch, &column.route, "can be read in two ways", written);
+        self.reject_value(column, Fault { flag: Some(flag), ..fault }, written);
+    }
+
+    fn reject_value(&mut self, column: &mut Column, fault: Fault, written: Written<'_>) {
+        column.buffer.push_null();
+        if column.nullable { self.keep_out(&column.route, fault, written) } else { self.hold(fault) }
+    }
+}
+
+pub const PAST_COLUMN_LIMIT: &str = "is past the table's column limit";
+
+pub fn fault(kind: ViolationKind, route: &Route, reason: impl Into<Arc<str>>, written: Written<'_>) -> Fault {
+    Fault::new(kind, Some(route.path.clone()), reason, &written.text())
+}
+
+fn expectation(column: &Column) -> String {
+    let expected = match &column.kind {
+        Kind::Scalar(slot) => slot.data_type.to_string(),
+        Kind::List => "an array".into(),
+        _ => "an object".into(),
+    };
+    match &column.gate {
+        Gate::Mismatched(declared) => format!("expected {expected}, and the input's type is {declared}"),
+        Gate::Narrower(declared) => format!("expected {declared}, as declared"),
+        _ => format!("expected {expected}"),
+    }
+}

@@ -1,0 +1,193 @@
+//! One attempt at one batch: records begin, their values are fitted, and each is settled as a whole.
+
+use std::{ops::Range, sync::Arc};
+
+use indexmap::IndexMap;
+use lakegate_rules::{Draft, Fault, Findings, RESCUED_COLUMN, ViolationKind, Wants, fold};
+use serde_json::value::RawValue;
+
+use super::{
+    Column, FitRules, Gate, Judge, LINEAGE_COLUMNS,
+    judge::{Notes, PAST_COLUMN_LIMIT},
+};
+use crate::{Held, HeldBytes, Input, chunk::Lines, json::write_json_string};
+
+/// Rows times leaves in one batch. Nulls take space too, so a wide, sparse table gets shorter batches.
+const MOST_CELLS: usize = 2 << 20;
+
+pub struct Sheet<'a> {
+    pub root: &'a mut Column,
+    pub judge: Judge<'a>,
+    pub rules: &'a FitRules,
+    pub input: &'a Input,
+    pub bytes: &'a [u8],
+    pub lines: Lines<'a>,
+    pub rows: usize,
+    /// Array elements and map entries so far.
+    pub items: usize,
+    pub findings: Findings,
+    pub held: Vec<Held>,
+    pub wants: Vec<Wants>,
+    most_rows: usize,
+    patience: usize,
+    rescued_column: Option<usize>,
+    lineage_columns: Option<[usize; 3]>,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(
+        root: &'a mut Column,
+        draft: &'a Draft,
+        rules: &'a FitRules,
+        input: &'a Input,
+        lines: Lines<'a>,
+    ) -> Self {
+        let index = |name: &str| root.by_folded_name.get(fold(name).as_ref()).copied();
+        let named_rescued = index(RESCUED_COLUMN);
+        let rescued_column = named_rescued.filter(|&index| root.children[index].gate == Gate::RescuedData);
+        let can_rescue = rules.values.is_lenient() && named_rescued == rescued_column;
+        let lineage_columns = match LINEAGE_COLUMNS.map(|(name, _)| index(name)) {
+            [Some(source), Some(line), Some(loaded_at)] if input.lineage => Some([source, line, loaded_at]),
+            _ => None,
+        };
+        Self {
+            judge: Judge::new(rules.values, draft, input.declared.as_ref(), can_rescue),
+            bytes: lines.bytes(),
+            rows: 0,
+            items: 0,
+            findings: Findings::default(),
+            held: Vec::new(),
+            wants: Vec::new(),
+            most_rows: MOST_CELLS,
+            patience: 1,
+            root,
+            rules,
+            input,
+            lines,
+            rescued_column,
+            lineage_columns,
+        }
+    }
+
+    /// Bounds the batch for a schema of `leaves` columns, and stops it after `patience` records that want a change.
+    pub fn limited(self, leaves: usize, patience: usize) -> Self {
+        Self { most_rows: MOST_CELLS / leaves.max(1), patience, ..self }
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.rows + self.items > self.most_rows || self.wants.len() >= self.patience
+    }
+
+    /// Starts the record at this offset.
+    #[inline]
+    pub fn begin(&mut self, start: usize) {
+        if let Some(indexes) = self.lineage_columns {
+            let Ok([source, line, loaded_at]) = self.root.children.get_disjoint_mut(indexes) else { return };
+            for column in [&mut *source, line, loaded_at] {
+                column.carried = true;
+                column.buffer.pad_to(self.rows);
+            }
+            source.buffer.push_bytes(self.input.source.as_bytes());
+            line.buffer.push_word(self.lines.at(start) as i64);
+            loaded_at.buffer.push_word(self.rules.now_micros);
+        }
+    }
+
+    /// Forgets the current record, so that it can be read again or held.
+    pub fn undo(&mut self) {
+        self.root.truncate(self.rows);
+        self.judge.notes = None;
+        self.judge.places.clear();
+    }
+
+    /// Holds a record that cannot be read.
+    #[cold]
+    pub fn reject(&mut self, record: Range<usize>, kind: ViolationKind, reason: impl Into<Arc<str>>) {
+        self.undo();
+        let start = &self.bytes[record.start..record.end.min(record.start + 256)];
+        self.judge.hold(Fault::new(kind, None, reason, &crate::escape_invalid(start)));
+        self.settle(record);
+    }
+
+    /// Holds the record if it is past the size limit, and says so.
+    #[inline]
+    pub fn rejects_size(&mut self, record: &Range<usize>) -> bool {
+        let too_large = record.len() > self.rules.max_record_bytes;
+        if too_large {
+            self.reject(record.clone(), ViolationKind::TooLarge, self.rules.size_reason());
+        }
+        too_large
+    }
+
+    /// Ends the current record: it lands, is held, or wants another schema first.
+    #[inline]
+    pub fn settle(&mut self, record: Range<usize>) {
+        self.findings.read += 1;
+        match self.judge.notes.take() {
+            None => self.rows += 1,
+            Some(notes) => self.settle_noted(*notes, record),
+        }
+    }
+
+    fn settle_noted(&mut self, mut notes: Notes, record: Range<usize>) {
+        if !self.judge.rules.is_lenient() && !notes.wants.is_empty() {
+            let excess = self.judge.draft.excess(&mut notes.wants.shape);
+            self.judge.provisional |= !excess.is_empty();
+            let reason: Arc<str> = PAST_COLUMN_LIMIT.into();
+            let fault = |path| Fault::new(ViolationKind::ColumnLimit, Some(Arc::new(path)), reason.clone(), "");
+            notes.faults.extend(excess.into_iter().map(fault));
+        }
+        let rescued = rescued_json(notes.rescued_earlier.take(), &notes.rescued);
+        notes.wants.rescued_column = rescued.is_some() && self.rescued_column.is_none();
+        if !notes.faults.is_empty() {
+            self.root.truncate(self.rows);
+            let line = self.lines.at(record.start);
+            self.findings.held += 1;
+            self.findings.violations.add_record(&notes.faults, &self.input.source, line);
+            self.held.push(Held { line, faults: notes.faults, bytes: HeldBytes::Inline(self.bytes[record].to_vec()) });
+        } else if !notes.wants.is_empty() {
+            self.root.truncate(self.rows);
+            return self.wants.push(notes.wants);
+        } else {
+            if let (Some(json), Some(index)) = (rescued, self.rescued_column) {
+                let buffer = &mut self.root.children[index].buffer;
+                buffer.truncate(self.rows);
+                buffer.pad_to(self.rows);
+                buffer.push_bytes(&json);
+            }
+            if !notes.rescues.is_empty() {
+                self.findings.rescued += 1;
+                self.findings.rescues.add_record(&notes.rescues, &self.input.source, self.lines.at(record.start));
+            }
+            notes.conversions.into_iter().for_each(|key| *self.findings.conversions.entry(key).or_default() += 1);
+            self.rows += 1;
+        }
+        self.findings.kept_out.add_fields(notes.kept_out_fields);
+        notes.misfits.into_iter().for_each(|(path, misfits)| self.findings.kept_out.add_misfits(path, misfits));
+    }
+}
+
+/// The value of `_rescued_data`. A key that repeats gains `#2`, `#3` and so on, so that no value is lost.
+fn rescued_json(earlier: Option<String>, rescued: &[(String, String)]) -> Option<Vec<u8>> {
+    if rescued.is_empty() {
+        return earlier.map(String::into_bytes);
+    }
+    let earlier = earlier.map(|text| match serde_json::from_str::<IndexMap<String, &RawValue>>(&text) {
+        Ok(entries) => entries.into_iter().map(|(key, value)| (key, value.get().to_owned())).collect(),
+        Err(_) => vec![(RESCUED_COLUMN.to_owned(), serde_json::Value::from(text.as_str()).to_string())],
+    });
+    let mut uses = foldhash::HashMap::<&str, usize>::default();
+    let mut json = Vec::new();
+    for (key, value) in earlier.iter().flatten().chain(rescued) {
+        json.push(if json.is_empty() { b'{' } else { b',' });
+        match *uses.entry(key).and_modify(|count| *count += 1).or_insert(1) {
+            1 => write_json_string(key, &mut json),
+            count => write_json_string(&format!("{key}#{count}"), &mut json),
+        }
+        json.push(b':');
+        json.extend_from_slice(value.as_bytes());
+    }
+    json.push(b'}');
+    Some(json)
+}

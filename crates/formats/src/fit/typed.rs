@@ -1,0 +1,170 @@
+//! Rows that come with their types, from Parquet or Arrow.
+//!
+//! A batch whose columns all fit is cast as a whole. Any other becomes JSON records, so that each row meets the same
+//! judge as text does, and a held row has bytes to keep.
+
+use std::sync::Arc;
+
+use arrow::{
+    array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray},
+    compute::cast,
+    datatypes::{DataType as ArrowType, TimeUnit, TimestampNanosecondType},
+    error::ArrowError,
+};
+use chrono_tz::Tz;
+use lakegate_rules::{Conversion, DataType, ELEMENT, FieldPath, Findings, MAP_VALUE, Schema, fold, reconcile};
+
+use super::{Column, Compiled, FitRules, Gate, Kind, LINEAGE_COLUMNS};
+use crate::{
+    Input, Nulls, Records, RowRenderer,
+    chunk::Counted,
+    columns::{declared_schema, reshape, reshape_to},
+};
+
+pub struct TypedRows<'a> {
+    input: &'a Input,
+    /// The batch's own schema, and the batch in the Arrow types of that schema.
+    schema: Schema,
+    batch: RecordBatch,
+    first_line: u64,
+    conversions: Vec<Counted>,
+}
+
+impl<'a> TypedRows<'a> {
+    pub fn new(batch: &RecordBatch, first_line: u64, input: &'a Input) -> Result<Self, ArrowError> {
+        let schema = declared_schema(batch.schema_ref()).map_err(ArrowError::SchemaError)?;
+        let mut conversions = Vec::new();
+        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            count_lost_nanoseconds(&FieldPath::of(field.name()), array, &mut conversions)?;
+        }
+        Ok(Self { input, batch: reshape(batch, &schema)?, schema, first_line, conversions })
+    }
+
+    /// The rows in the draft's schema, unless some value needs a judgement of its own.
+    pub(super) fn cast(&self, compiled: &mut Compiled, rules: &FitRules) -> Option<(RecordBatch, Findings)> {
+        let has_values = |(field, array): (&lakegate_rules::Field, &ArrayRef)| {
+            (array.null_count() < array.len()).then(|| field.clone())
+        };
+        let sent = Schema::new(self.schema.fields.iter().zip(self.batch.columns()).filter_map(has_values).collect());
+        let declared = self.input.declared.as_ref().map_or(&self.schema, |declared| &declared.schema);
+        let needs_nothing = |wider: &Schema| reconcile(wider, &sent) == Default::default();
+        let needs_zone = rules.values.zone != Tz::UTC && sent.contains(&|it| *it == DataType::TimestampNtz);
+        let claims_lineage = self.input.lineage && LINEAGE_COLUMNS.iter().any(|(name, _)| sent.field(name).is_some());
+        let is_plain = needs_nothing(&compiled.schema)
+            && (*declared == self.schema || needs_nothing(declared))
+            && (rules.names.is_empty() || rules.names.translate(&sent) == sent)
+            && !(needs_zone || claims_lineage)
+            && !holds_misfits(&compiled.root, &sent);
+        if !is_plain {
+            return None;
+        }
+        let positions: Vec<_> = sent.fields.iter().filter_map(|field| self.schema.position(&field.name)).collect();
+        let mut batch = reshape_to(&self.batch.project(&positions).ok()?, &compiled.arrow_schema).ok()?;
+        if self.input.lineage {
+            batch = self.with_lineage(batch, &compiled.schema, rules)?;
+        }
+        let stored = compiled.root.children.iter().filter(|column| column.is_stored());
+        if stored.zip(batch.columns()).any(|(column, array)| needs_judge(column, array, None)) {
+            return None;
+        }
+        let mut findings = Findings { read: batch.num_rows() as u64, ..Findings::default() };
+        findings.conversions.extend(self.conversions.iter().cloned());
+        compiled.root.collect_carried(&mut findings.carried);
+        Some((batch, findings))
+    }
+
+    fn with_lineage(&self, batch: RecordBatch, schema: &Schema, rules: &FitRules) -> Option<RecordBatch> {
+        let (arrow_schema, mut arrays, rows) = batch.into_parts();
+        let values: [ArrayRef; 3] = [
+            Arc::new(StringArray::from_iter_values(std::iter::repeat_n(&*self.input.source, rows))),
+            Arc::new(Int64Array::from_iter_values((self.first_line as i64..).take(rows))),
+            Arc::new(TimestampMicrosecondArray::from_value(rules.now_micros, rows).with_timezone("UTC")),
+        ];
+        for ((name, _), array) in LINEAGE_COLUMNS.iter().zip(values) {
+            arrays[schema.position(name)?] = array;
+        }
+        RecordBatch::try_new(arrow_schema, arrays).ok()
+    }
+
+    pub fn into_records(self) -> Records {
+        let renderer = RowRenderer::new(&self.batch, Nulls::Omitted);
+        let mut records = Records::default();
+        for (row, line) in (0..self.batch.num_rows()).zip(self.first_line..) {
+            records.push_with(line, |bytes| renderer.write(row, bytes));
+        }
+        records.conversions = self.conversions;
+        records
+    }
+}
+
+/// Whether a column that the writer sends is closed to it, as one outside its own declared schema is.
+fn holds_misfits(root: &Column, sent: &Schema) -> bool {
+    let column = |name: &str| root.by_folded_name.get(fold(name).as_ref()).map(|&index| &root.children[index]);
+    let is_closed = |column: &Column| matches!(column.gate, Gate::Undeclared | Gate::Mismatched(_));
+    sent.fields.iter().any(|field| column(&field.name).is_none_or(is_closed))
+}
+
+/// Whether some value breaks NOT NULL or a length, or is an empty partition value. It may say so of one that does not.
+fn needs_judge(column: &Column, array: &ArrayRef, parent: Option<&dyn Array>) -> bool {
+    let is_forbidden = |row| array.is_null(row) && parent.is_none_or(|parent| parent.is_valid(row));
+    if !column.nullable && array.null_count() > 0 && (0..array.len()).any(is_forbidden) {
+        return true;
+    }
+    match (&column.kind, array.data_type()) {
+        (Kind::Scalar(slot), ArrowType::Utf8) if slot.max_chars.is_some() || column.empty_is_null => {
+            let is_long = |text: &str| slot.max_chars.is_some_and(|most| text.chars().count() > most);
+            array
+                .as_string::<i32>()
+                .iter()
+                .flatten()
+                .any(|text| is_long(text) || (column.empty_is_null && text.is_empty()))
+        }
+        (_, ArrowType::Binary) => {
+            column.empty_is_null && array.as_binary::<i32>().iter().flatten().any(<[u8]>::is_empty)
+        }
+        (_, ArrowType::Struct(_)) => {
+            let stored = column.children.iter().filter(|child| child.is_stored());
+            stored.zip(array.as_struct().columns()).any(|(child, values)| needs_judge(child, values, Some(array)))
+        }
+        (_, ArrowType::List(_)) => needs_judge(&column.children[0], array.as_list::<i32>().values(), None),
+        (_, ArrowType::Map(..)) => needs_judge(&column.children[1], array.as_map().values(), None),
+        _ => false,
+    }
+}
+
+fn count_lost_nanoseconds(path: &FieldPath, array: &ArrayRef, counts: &mut Vec<Counted>) -> Result<(), ArrowError> {
+    let mut items = |segment, items: ArrayRef| count_lost_nanoseconds(&path.child(segment), &items, counts);
+    let used = |values: &ArrayRef, first: usize, last: usize| values.slice(first, last - first);
+    match array.data_type() {
+        ArrowType::Timestamp(TimeUnit::Nanosecond, _) => {
+            let nanoseconds = array.as_primitive::<TimestampNanosecondType>().iter().flatten();
+            let lost = nanoseconds.filter(|nanos| nanos % 1000 != 0).count() as u64;
+            counts.extend((lost > 0).then(|| ((Arc::new(path.clone()), Conversion::Rounded), lost)));
+        }
+        ArrowType::Struct(fields) => {
+            for (field, values) in fields.iter().zip(array.as_struct().columns()) {
+                items(field.name(), values.clone())?;
+            }
+        }
+        ArrowType::Map(..) => {
+            let map = array.as_map();
+            items(MAP_VALUE, used(map.values(), map.offsets()[0] as usize, map.offsets()[map.len()] as usize))?;
+        }
+        ArrowType::List(item)
+        | ArrowType::LargeList(item)
+        | ArrowType::FixedSizeList(item, _)
+        | ArrowType::ListView(item)
+        | ArrowType::LargeListView(item)
+            if item.data_type().is_nested() || item.data_type().is_temporal() =>
+        {
+            let list = cast(array, &ArrowType::LargeList(item.clone()))?;
+            let list = list.as_list::<i64>();
+            items(ELEMENT, used(list.values(), list.offsets()[0] as usize, list.offsets()[list.len()] as usize))?;
+        }
+        ArrowType::Dictionary(_, values) if values.is_temporal() => {
+            count_lost_nanoseconds(path, &cast(array, values)?, counts)?;
+        }
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! Which format a file is in: what the user says, else its name, else its first bytes.
+
+use std::{io::Read, str::FromStr};
+
+use super::{InputError, InputFile, Progress, unpack::Unpacked};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    JsonLines,
+    Csv,
+    Parquet,
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "json" | "geojson" => Ok(Self::Json),
+            "jsonl" | "ndjson" => Ok(Self::JsonLines),
+            "csv" | "tsv" | "psv" | "tab" => Ok(Self::Csv),
+            "parquet" | "pq" => Ok(Self::Parquet),
+            _ => Err("expected json, jsonl, csv or parquet".into()),
+        }
+    }
+}
+
+/// The name's ending, past any for packing.
+fn ending(source: &str) -> String {
+    let name = source.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
+    let mut endings = name.split('.').skip(1).filter(|ending| !["gz", "gzip", "zst", "zstd"].contains(ending));
+    endings.by_ref().last().unwrap_or_default().to_owned()
+}
+
+pub fn is_parquet(file: &InputFile, given: Option<Format>) -> Result<bool, InputError> {
+    if let Some(format) = given.or(ending(&file.source).parse().ok()) {
+        return Ok(format == Format::Parquet);
+    }
+    let mut start = Vec::new();
+    Unpacked::open(&file.path, &Progress::default())?.take(4).read_to_end(&mut start)?;
+    Ok(start == b"PAR1")
+}
+
+/// The format of a file that is not Parquet, whose text starts with `sample`.
+pub fn of_text(source: &str, given: Option<Format>, sample: &[u8]) -> Result<Format, InputError> {
+    if sample.starts_with(b"PK\x03\x04") || sample.starts_with(b"\xd0\xcf\x11\xe0") {
+        return Err(InputError::Unreadable("it is a workbook or a zip archive; save it as CSV, or unzip it".into()));
+    }
+    if sample[..sample.len().min(4)].contains(&0) {
+        let message =
+            "it is not UTF-8 text; if it is UTF-16 with no byte order mark, say --encoding utf-16le or utf-16be";
+        return Err(InputError::Unreadable(message.into()));
+    }
+    let ending = ending(source);
+    match (given.or(ending.parse().ok()), sample.trim_ascii_start().first()) {
+        (Some(format), _) => Ok(format),
+        (None, None | Some(b'{' | b'[')) => Ok(Format::Json),
+        (None, _) if ending == "txt" => Ok(Format::Csv),
+        _ => Err(InputError::Usage("its format is not clear; say --format json, jsonl, csv or parquet".into())),
+    }
+}

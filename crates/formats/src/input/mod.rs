@@ -1,0 +1,139 @@
+//! From a file to chunks: unpacking, decoding, telling the format, and cutting at record ends.
+
+mod decode;
+mod format;
+mod parquet;
+mod text;
+mod unpack;
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use lakegate_rules::Schema;
+use serde::{Deserialize, Serialize};
+
+pub use self::parquet::{ParquetReader, read_batches};
+use crate::{Chunk, csv::CsvOptions};
+pub use decode::Encoding;
+pub use format::Format;
+use text::TextReader;
+pub use unpack::{Fingerprint, Progress, fingerprints};
+
+/// A file that can be read more than once.
+#[derive(Debug, Clone)]
+pub struct InputFile {
+    /// The name that reports and held records give it. Its ending suggests the format.
+    pub source: Arc<str>,
+    pub path: PathBuf,
+}
+
+/// What the user says about the input.
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    pub format: Option<Format>,
+    pub encoding: Option<Encoding>,
+    pub csv: CsvOptions,
+    /// The schema that the writer promises to send.
+    pub schema: Option<Schema>,
+    pub lineage: bool,
+}
+
+/// What one reading of a file needs beyond the user's options.
+pub struct Opening<'a> {
+    pub options: &'a ReadOptions,
+    /// The columns that a CSV header is likely to name.
+    pub known_columns: &'a Schema,
+    pub max_record_bytes: usize,
+    /// Whether a CSV file is read through first, to learn how each column spells numbers and dates.
+    pub scan: bool,
+    /// Where an earlier load of this file stopped.
+    pub resume: Option<TextEnd>,
+    pub progress: &'a Progress,
+}
+
+/// Where the text of a file that can grow ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TextEnd {
+    /// Bytes of UTF-8, after any byte order mark.
+    pub offset: u64,
+    /// Whether the last record lacked its line end.
+    pub open: bool,
+}
+
+/// What reading a file to its end learned about it.
+#[derive(Debug, Clone)]
+pub struct Consumed {
+    pub content: Fingerprint,
+    pub end: Option<TextEnd>,
+    /// Whether it has nothing but white space.
+    pub blank: bool,
+    /// Lines above a CSV header that were taken for a title.
+    pub title_lines: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InputError {
+    /// The file is not what it should be. The text says what to do about it.
+    #[error("{0}")]
+    Unreadable(String),
+    /// The user's options do not say enough.
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+impl From<io::Error> for InputError {
+    fn from(error: io::Error) -> Self {
+        error.downcast::<Self>().unwrap_or_else(Self::Io)
+    }
+}
+
+impl InputError {
+    pub fn not_utf8(line: u64) -> Self {
+        Self::Unreadable(format!(
+            "line {line} is not UTF-8; name the file's encoding, as in --encoding gbk or --encoding windows-1252"
+        ))
+    }
+}
+
+pub enum Reader {
+    Text(Box<TextReader>),
+    Parquet(Box<ParquetReader>),
+}
+
+impl Reader {
+    pub fn open(file: &InputFile, opening: &Opening<'_>) -> Result<Self, InputError> {
+        Ok(if format::is_parquet(file, opening.options.format)? {
+            Self::Parquet(Box::new(ParquetReader::open(file, opening)?))
+        } else {
+            Self::Text(Box::new(TextReader::open(file, opening)?))
+        })
+    }
+
+    /// The next chunk, of about `target` bytes if it is text.
+    pub fn next_chunk(&mut self, target: usize) -> Result<Option<Chunk>, InputError> {
+        match self {
+            Self::Text(reader) => reader.next_chunk(target),
+            Self::Parquet(reader) => reader.next_chunk(),
+        }
+    }
+
+    /// The column names of a CSV file.
+    pub fn header(&self) -> impl Iterator<Item = &str> {
+        let header = if let Self::Text(reader) = self { reader.header() } else { &[] };
+        header.iter().flatten().map(String::as_str)
+    }
+
+    /// Call it after the last chunk.
+    pub fn finish(self) -> Consumed {
+        match self {
+            Self::Text(reader) => reader.finish(),
+            Self::Parquet(reader) => reader.finish(),
+        }
+    }
+}
+
+/// The schema that a file's own types declare, if its format has types.
+pub fn typed_schema(file: &InputFile, format: Option<Format>) -> Result<Option<Schema>, InputError> {
+    format::is_parquet(file, format)?.then(|| self::parquet::schema(file)).transpose()
+}

@@ -1,0 +1,138 @@
+//! Reading a Parquet file as typed rows.
+
+use std::{
+    fs::File,
+    io::{self, Seek},
+    sync::Arc,
+};
+
+use arrow::{
+    array::RecordBatchReader,
+    datatypes::{DataType as ArrowType, Field, FieldRef, Schema as ArrowSchema, TimeUnit},
+};
+use lakegate_rules::{Schema, fold};
+use parquet::{
+    arrow::arrow_reader::{
+        ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    },
+    basic::Type as PhysicalType,
+    errors::ParquetError,
+    file::reader::ChunkReader,
+};
+
+use super::{Consumed, Fingerprint, InputError, InputFile, Opening, Progress, unpack::Unpacked};
+use crate::{Body, Chunk, Declared, Input, JsonForm, Syntax, columns::declared_schema};
+
+const BATCH_BYTES: i64 = 4 << 20;
+/// A dictionary makes long values look short, so the rows are bounded too.
+const BATCH_ROWS: i64 = 8192;
+const BATCH_CELLS: i64 = 2 << 20;
+
+pub struct ParquetReader {
+    input: Arc<Input>,
+    batches: ParquetRecordBatchReader,
+    content: Fingerprint,
+    next_line: u64,
+    progress: Progress,
+    bytes_per_row: f64,
+}
+
+fn damaged(cause: impl std::fmt::Display) -> InputError {
+    InputError::Unreadable(format!("it is not a whole Parquet file ({cause}); load it again once it is"))
+}
+
+/// Parquet is read from its end, so a packed file is unpacked first.
+fn seekable(file: &InputFile) -> Result<File, InputError> {
+    let mut unpacked = Unpacked::open(&file.path, &Progress::default())?;
+    if !unpacked.is_packed() {
+        return Ok(File::open(&file.path)?);
+    }
+    let mut spool = tempfile::tempfile()?;
+    io::copy(&mut unpacked, &mut spool)?;
+    spool.rewind()?;
+    Ok(spool)
+}
+
+pub fn schema(file: &InputFile) -> Result<Schema, InputError> {
+    checked_schema(&read_batches(seekable(file)?).map_err(damaged)?.0.schema())
+}
+
+fn checked_schema(arrow_schema: &ArrowSchema) -> Result<Schema, InputError> {
+    let schema = declared_schema(arrow_schema).map_err(InputError::Unreadable)?;
+    let mut seen = foldhash::HashSet::default();
+    for (path, _) in schema.walk() {
+        if path.name().contains('\0') {
+            return Err(InputError::Unreadable("a column has a NUL in its name, which no table can".into()));
+        }
+        if !seen.insert(fold(&path.to_string()).into_owned()) {
+            return Err(InputError::Unreadable(format!(
+                "two of its columns are named {path}, ignoring case; rename one"
+            )));
+        }
+    }
+    Ok(schema)
+}
+
+/// A file's batches, of a few megabytes each, and its row count.
+pub fn read_batches<R: ChunkReader + 'static>(file: R) -> Result<(ParquetRecordBatchReader, u64), ParquetError> {
+    let mut metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+    let columns = metadata.parquet_schema().columns();
+    let leaves = columns.len() as i64;
+    let is_int96: Vec<_> = columns.iter().map(|column| column.physical_type() == PhysicalType::INT96).collect();
+    if is_int96.contains(&true) {
+        let mut is_int96 = is_int96.into_iter();
+        let fields: Vec<_> = metadata.schema().fields().iter().map(|field| as_instants(field, &mut is_int96)).collect();
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(ArrowSchema::new(fields)));
+        metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
+    }
+    let rows = metadata.metadata().file_metadata().num_rows();
+    let bytes: i64 = metadata.metadata().row_groups().iter().map(|group| group.total_byte_size()).sum();
+    let batch_rows = (BATCH_BYTES / (bytes / rows.max(1)).max(1)).min(BATCH_CELLS / leaves.max(1)).clamp(1, BATCH_ROWS);
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
+    Ok((builder.with_batch_size(batch_rows as usize).build()?, rows.max(0) as u64))
+}
+
+/// Spark and Hive keep instants as INT96. Read as nanoseconds, those past the year 2262 would wrap around.
+fn as_instants(field: &FieldRef, is_int96: &mut impl Iterator<Item = bool>) -> FieldRef {
+    let data_type = match field.data_type() {
+        ArrowType::Struct(fields) => ArrowType::Struct(fields.iter().map(|it| as_instants(it, is_int96)).collect()),
+        ArrowType::List(item) => ArrowType::List(as_instants(item, is_int96)),
+        ArrowType::LargeList(item) => ArrowType::LargeList(as_instants(item, is_int96)),
+        ArrowType::FixedSizeList(item, size) => ArrowType::FixedSizeList(as_instants(item, is_int96), *size),
+        ArrowType::Map(entry, sorted) => ArrowType::Map(as_instants(entry, is_int96), *sorted),
+        _ if is_int96.next() == Some(true) => ArrowType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        other => other.clone(),
+    };
+    Arc::new(Field::clone(field).with_data_type(data_type))
+}
+
+impl ParquetReader {
+    pub fn open(file: &InputFile, opening: &Opening<'_>) -> Result<Self, InputError> {
+        let (batches, rows) = read_batches(seekable(file)?).map_err(damaged)?;
+        let own = checked_schema(&batches.schema())?;
+        let declared = Some(Declared { schema: opening.options.schema.clone().unwrap_or(own), typed: true });
+        let mut whole = Unpacked::open(&file.path, &Progress::default())?;
+        whole.pass_to(u64::MAX)?;
+        let (source, lineage) = (file.source.clone(), opening.options.lineage);
+        Ok(Self {
+            input: Arc::new(Input { source, syntax: Syntax::Json(JsonForm::Lines), declared, lineage }),
+            batches,
+            content: whole.fingerprint(),
+            next_line: 1,
+            progress: opening.progress.clone(),
+            bytes_per_row: file.path.metadata()?.len() as f64 / rows.max(1) as f64,
+        })
+    }
+
+    pub fn next_chunk(&mut self) -> Result<Option<Chunk>, InputError> {
+        let Some(batch) = self.batches.next().transpose().map_err(damaged)? else { return Ok(None) };
+        let first_line = self.next_line;
+        self.next_line += batch.num_rows() as u64;
+        self.progress.add((self.bytes_per_row * batch.num_rows() as f64) as u64);
+        Ok(Some(Chunk { input: self.input.clone(), body: Body::Rows { batch, first_line } }))
+    }
+
+    pub fn finish(self) -> Consumed {
+        Consumed { content: self.content, end: None, blank: false, title_lines: 0 }
+    }
+}

@@ -1,0 +1,243 @@
+//! Cutting JSON and CSV text into chunks at record ends.
+
+use std::{
+    io::{BufRead, BufReader, Chain, Cursor, Read, Write},
+    mem,
+    sync::Arc,
+};
+
+use super::{
+    Consumed, Format, InputError, InputFile, Opening, Progress, TextEnd, decode::Decoded, format, unpack::Unpacked,
+};
+use crate::{
+    Body, Chunk, Declared, Input, JsonForm, Syntax,
+    csv::{self, CsvSyntax, Reading, Readings, RowEnds, Rows},
+    escape_invalid,
+    json::DocumentEnds,
+    valid_prefix,
+};
+
+/// What the form or dialect is told from. It is fixed, so that the size of chunks cannot change the answer.
+const SAMPLE_BYTES: usize = 1 << 20;
+/// Room for the white space around a record that is just within the limit.
+const SIZE_SLACK: usize = 4096;
+
+enum Ends {
+    Lines,
+    Document(DocumentEnds),
+    Rows(RowEnds),
+}
+
+impl Ends {
+    fn last(&mut self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::Lines => memchr::memrchr(b'\n', bytes).map(|at| at + 1),
+            Self::Document(ends) => ends.last_end(bytes),
+            Self::Rows(ends) => ends.last_end(bytes),
+        }
+    }
+
+    fn first(&mut self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::Lines => memchr::memchr(b'\n', bytes).map(|at| at + 1),
+            Self::Document(ends) => ends.first_end(bytes),
+            Self::Rows(ends) => ends.first_end(bytes),
+        }
+    }
+}
+
+pub struct TextReader {
+    input: Arc<Input>,
+    text: BufReader<Chain<Cursor<Vec<u8>>, Decoded>>,
+    ends: Ends,
+    /// The start of a record whose end has not been read.
+    pending: Vec<u8>,
+    /// The line and offset at which `pending` starts.
+    line: u64,
+    offset: u64,
+    last_record_open: bool,
+    max_record_bytes: usize,
+    blank: bool,
+    title_lines: usize,
+}
+
+impl TextReader {
+    pub fn open(file: &InputFile, opening: &Opening<'_>) -> Result<Self, InputError> {
+        let options = opening.options;
+        let mut decoded = Decoded::new(Unpacked::open(&file.path, opening.progress)?, options.encoding)?;
+        let mut sample = Vec::new();
+        decoded.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut sample)?;
+        let (mut syntax, body_offset, title_lines) = match format::of_text(&file.source, options.format, &sample)? {
+            Format::Csv => sniff_csv(&sample, opening)?,
+            format => match JsonForm::sniff(&String::from_utf8_lossy(&sample), format == Format::JsonLines) {
+                JsonForm::Array => {
+                    (Syntax::Json(JsonForm::Array), sample.len() - sample.trim_ascii_start().len() + 1, 0)
+                }
+                form => (Syntax::Json(form), 0, 0),
+            },
+        };
+        if let (Syntax::Csv(csv), true) = (&mut syntax, opening.scan) {
+            csv.readings = Some(scan(file, opening, csv)?);
+        }
+        let declared = options.schema.clone().map(|schema| Declared { schema, typed: false });
+        let mut reader = Self {
+            ends: match &syntax {
+                Syntax::Json(JsonForm::Lines) => Ends::Lines,
+                Syntax::Json(form) => Ends::Document(DocumentEnds::new(*form)),
+                Syntax::Csv(csv) => Ends::Rows(RowEnds::new(csv.dialect)),
+            },
+            input: Arc::new(Input { source: file.source.clone(), syntax, declared, lineage: options.lineage }),
+            blank: sample.len() < SAMPLE_BYTES && sample.trim_ascii().is_empty(),
+            text: BufReader::new(Cursor::new(sample).chain(decoded)),
+            pending: Vec::new(),
+            line: 1,
+            offset: 0,
+            last_record_open: false,
+            max_record_bytes: opening.max_record_bytes,
+            title_lines,
+        };
+        reader.pass_to(opening.resume.map_or(0, |end| end.offset).max(body_offset as u64))?;
+        if opening.resume.is_some_and(|end| end.open && end.offset >= body_offset as u64) {
+            reader.check_last_record_is_unchanged()?;
+        }
+        Ok(reader)
+    }
+
+    pub fn header(&self) -> &[Option<String>] {
+        if let Syntax::Csv(csv) = &self.input.syntax { &csv.header } else { &[] }
+    }
+
+    fn advance(&mut self, bytes: &[u8]) {
+        self.line += memchr::memchr_iter(self.input.syntax.line_end(), bytes).count() as u64;
+        self.offset += bytes.len() as u64;
+    }
+
+    fn pass_to(&mut self, offset: u64) -> Result<(), InputError> {
+        let mut block = Vec::new();
+        while self.text.by_ref().take((offset - self.offset).min(SAMPLE_BYTES as u64)).read_to_end(&mut block)? > 0 {
+            self.advance(&block);
+            block.clear();
+        }
+        Ok(())
+    }
+
+    /// An earlier load took a last record that had no line end. Only a line end may follow it now.
+    fn check_last_record_is_unchanged(&mut self) -> Result<(), InputError> {
+        let next = self.text.fill_buf()?.iter().find(|byte| !matches!(byte, b' ' | b'\t'));
+        if next.is_none_or(|byte| matches!(byte, b'\r' | b'\n')) {
+            return Ok(());
+        }
+        Err(InputError::Unreadable(format!(
+            "line {} was loaded before it was complete, and has since been extended; \
+             put the later lines in a new file, or load all of this one with --again",
+            self.line
+        )))
+    }
+
+    pub fn next_chunk(&mut self, target: usize) -> Result<Option<Chunk>, InputError> {
+        loop {
+            let scanned = self.pending.len();
+            self.pending.reserve(target);
+            if self.text.by_ref().take(target as u64).read_to_end(&mut self.pending)? == 0 {
+                if matches!(&self.ends, Ends::Document(ends) if ends.is_cut_off()) {
+                    let message = "its JSON array never closes: it is cut off, or a bracket or quote is missing";
+                    return Err(InputError::Unreadable(message.into()));
+                }
+                self.last_record_open |= !self.pending.trim_ascii().is_empty();
+                return Ok((scanned > 0).then(|| self.cut(scanned)));
+            }
+            if let Some(end) = self.ends.last(&self.pending[scanned..]) {
+                return Ok(Some(self.cut(scanned + end)));
+            }
+            if self.pending.len() > self.max_record_bytes + SIZE_SLACK {
+                return self.spool_record().map(Some);
+            }
+        }
+    }
+
+    fn cut(&mut self, end: usize) -> Chunk {
+        let rest = self.pending.split_off(end);
+        let (bytes, first_line) = (mem::replace(&mut self.pending, rest), self.line);
+        self.advance(&bytes);
+        Chunk { input: self.input.clone(), body: Body::Text { bytes, first_line } }
+    }
+
+    /// Moves the rest of a record that is past the limit to a temporary file, so that it can be held whole.
+    fn spool_record(&mut self) -> Result<Chunk, InputError> {
+        let pending = mem::take(&mut self.pending);
+        let is_document = matches!(self.ends, Ends::Document(_));
+        let separates = |byte: &&u8| is_document && (byte.is_ascii_whitespace() || **byte == b',');
+        let (before, first_part) = pending.split_at(pending.iter().take_while(separates).count());
+        self.advance(before);
+        let (line, start) = (self.line, escape_invalid(&first_part[..first_part.len().min(256)]).into_owned());
+        let mut file = tempfile::tempfile()?;
+        file.write_all(first_part)?;
+        self.advance(first_part);
+        loop {
+            let mut block = self.text.fill_buf()?.to_vec();
+            let end = self.ends.first(&block);
+            self.last_record_open = block.is_empty();
+            block.truncate(end.unwrap_or(block.len()));
+            self.text.consume(block.len());
+            self.advance(&block);
+            file.write_all(if end.is_some() { block.trim_ascii_end() } else { &block })?;
+            if end.is_some() || self.last_record_open {
+                return Ok(Chunk {
+                    input: self.input.clone(),
+                    body: Body::Oversize { file: Arc::new(file), start, line },
+                });
+            }
+        }
+    }
+
+    pub fn finish(self) -> Consumed {
+        let can_grow = !matches!(self.ends, Ends::Document(_));
+        Consumed {
+            content: self.text.get_ref().get_ref().1.fingerprint(),
+            end: can_grow.then_some(TextEnd { offset: self.offset, open: self.last_record_open }),
+            blank: self.blank,
+            title_lines: self.title_lines,
+        }
+    }
+}
+
+/// The syntax, the offset of the first data row, and the number of title lines.
+fn sniff_csv(sample: &[u8], opening: &Opening<'_>) -> Result<(Syntax, usize, usize), InputError> {
+    let (text, whole) = (valid_prefix(sample), sample.len() < SAMPLE_BYTES);
+    let cut_character = if whole { 0 } else { 3 };
+    if text.len() + cut_character < sample.len() {
+        return Err(InputError::not_utf8(1 + text.matches('\n').count() as u64));
+    }
+    let options = opening.options.csv.clone();
+    let is_column = |name: &str| opening.known_columns.field(name).is_some();
+    let Some(mut layout) = csv::sniff(text, whole, &options, &is_column).map_err(InputError::Unreadable)? else {
+        return Ok((Syntax::Json(JsonForm::Lines), text.len(), 0));
+    };
+    if let Some(schema) = opening.options.schema.as_ref().filter(|_| options.no_header) {
+        layout.header = schema.fields.iter().map(|field| Some(field.name.clone())).collect();
+    }
+    let syntax = CsvSyntax { dialect: layout.dialect, header: layout.header, options, readings: None };
+    Ok((Syntax::Csv(syntax), layout.body_offset, layout.skipped_lines))
+}
+
+/// Reads the whole file to learn how each column spells its numbers and dates.
+fn scan(file: &InputFile, opening: &Opening<'_>, csv: &CsvSyntax) -> Result<Vec<Reading>, InputError> {
+    let unwatched = Opening { scan: false, resume: None, progress: &Progress::default(), ..*opening };
+    let mut reader = TextReader::open(file, &unwatched)?;
+    let mut readings = Readings::new(csv.header.len(), &csv.options);
+    let (mut cells, mut scratch) = (Vec::new(), String::new());
+    while let Some(chunk) = reader.next_chunk(SAMPLE_BYTES)? {
+        let Body::Text { bytes, .. } = &chunk.body else { continue };
+        let text = valid_prefix(bytes);
+        let mut rows = Rows::new(text, csv.dialect);
+        while let Some(row) = rows.next_row(&mut cells) {
+            if row.fault.is_none() && cells.len() == csv.header.len() {
+                cells
+                    .iter()
+                    .enumerate()
+                    .for_each(|(column, cell)| readings.observe(column, cell.text(text, &mut scratch)));
+            }
+        }
+    }
+    Ok(readings.finish())
+}

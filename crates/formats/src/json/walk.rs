@@ -1,0 +1,323 @@
+//! Pulling one record's tokens straight into columns, led by the schema.
+
+use foldhash::HashSet;
+use lakegate_rules::{Conversion, DataType, Fault, NameRules, RESCUED_COLUMN, Scalar, Shape, ViolationKind, fold};
+
+use super::{
+    Broken, Cursor,
+    cursor::{Parsed, Token},
+    observe::{Observed, observe},
+};
+use crate::fit::{Column, Gate, Judge, Kind, Lane, PlainNumber, Route, Step, Written, fault};
+
+pub struct Walker<'w, 'a> {
+    pub cursor: Cursor<'w>,
+    pub judge: &'w mut Judge<'a>,
+    /// Array elements and map entries.
+    pub items: usize,
+    /// Where keys start that lose their column to a later key with the exact spelling.
+    pub losers: Option<HashSet<usize>>,
+}
+
+/// The folded names of one object's keys that have no column.
+type Strangers = Option<HashSet<String>>;
+
+impl<'w> Walker<'w, '_> {
+    /// Reads the object at the cursor as row `row` of `parent`. `depth` more containers may open, this one included.
+    pub fn object(&mut self, parent: &mut Column, row: usize, depth: usize) -> Parsed<()> {
+        let depth = depth.checked_sub(1).ok_or(Broken::TooDeep)?;
+        let (start, mut strangers) = (self.cursor.at, None);
+        let (mut previous, mut expected) = (None::<usize>, parent.first);
+        let mut more = self.cursor.open(b'}');
+        while more {
+            self.cursor.peek();
+            let rest = &self.cursor.bytes()[self.cursor.at..];
+            let predicted = parent.children.get(expected).and_then(|column| column.key.starts(rest));
+            let index = match predicted {
+                Some(length) if parent.children[expected].buffer.len <= row => {
+                    self.cursor.at += length;
+                    Some(expected)
+                }
+                _ => self.look_up(parent, row, start, &mut strangers, depth)?.inspect(|&index| match previous {
+                    Some(previous) => parent.children[previous].next = index,
+                    None => parent.first = index,
+                }),
+            };
+            if let Some(index) = index {
+                let column = &mut parent.children[index];
+                (previous, expected, column.carried) = (Some(index), column.next, true);
+                if column.buffer.len < row {
+                    column.buffer.pad_to(row);
+                }
+                self.value(column, depth)?;
+            }
+            more = self.cursor.more(b'}')?;
+        }
+        self.judge.check_required(parent, row);
+        Ok(())
+    }
+
+    /// Reads a key that was not the expected one. If it fills no column, its value is dealt with too.
+    fn look_up(
+        &mut self,
+        parent: &mut Column,
+        row: usize,
+        object_start: usize,
+        strangers: &mut Strangers,
+        depth: usize,
+    ) -> Parsed<Option<usize>> {
+        let key_at = self.cursor.at;
+        let key = self.cursor.key()?;
+        let exact = parent.by_key.get(key.as_ref()).copied();
+        if exact.is_some_and(|index| parent.children[index].buffer.len <= row) {
+            return Ok(exact);
+        }
+        let Some(name) = parent.names.column_for(&key) else {
+            if self.cursor.skip(depth)? != "null" {
+                self.judge.convert(&parent.route.field(&key).path, Conversion::Ignored);
+            }
+            return Ok(None);
+        };
+        match exact.or_else(|| parent.by_folded_name.get(fold(name).as_ref()).copied()) {
+            Some(index) => {
+                let column = &mut parent.children[index];
+                if column.buffer.len <= row && !self.losers.as_ref().is_some_and(|losers| losers.contains(&key_at)) {
+                    column.inexact_key_at = Some(key_at);
+                    return Ok(Some(index));
+                }
+                if let Some(loser) = column.inexact_key_at.filter(|&at| exact.is_some() && at > object_start) {
+                    self.losers.get_or_insert_default().insert(loser);
+                }
+            }
+            None if key.contains('\0') => return Err(Broken::NulInName),
+            None if strangers.get_or_insert_default().insert(fold(name).into_owned()) => {
+                let route = parent.route.field(name);
+                if parent.route.path.is_root() && fold(name) == RESCUED_COLUMN {
+                    self.rescued_earlier(&route, false, depth)?;
+                } else {
+                    self.stranger(&route, parent.names.below(name), parent.in_map, None, depth)?;
+                }
+                return Ok(None);
+            }
+            None => {}
+        }
+        let written = Written::Json(self.cursor.skip(depth)?);
+        self.judge.duplicate(&parent.route.field(&key), written);
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn value(&mut self, column: &mut Column, depth: usize) -> Parsed<()> {
+        match (self.cursor.peek(), column.lane) {
+            (b'"', _) => {
+                if let Some(text) = self.cursor.plain_string()
+                    && column.push_text(text, &self.judge.rules).is_some()
+                {
+                    self.cursor.at += text.len() + 2;
+                    return Ok(());
+                }
+            }
+            (b'-' | b'0'..=b'9', _) => {
+                if let Some(number) = PlainNumber::parse(&self.cursor.bytes()[self.cursor.at..])
+                    && column.push_plain(number).is_some()
+                {
+                    self.cursor.at += number.length;
+                    return Ok(());
+                }
+            }
+            (b'{', Lane::Struct) => return self.nested(column, depth),
+            (b'[', Lane::List) => return self.list(column, depth),
+            (first @ (b't' | b'f'), Lane::Boolean) if self.cursor.eat(b"true") || self.cursor.eat(b"false") => {
+                column.buffer.push_word((first == b't').into());
+                return Ok(());
+            }
+            (b'n', _) if column.gate != Gate::UnusedHint && self.cursor.eat(b"null") => {
+                self.judge.null(column);
+                return Ok(());
+            }
+            _ => {}
+        }
+        self.judged_value(column, depth)
+    }
+
+    fn nested(&mut self, column: &mut Column, depth: usize) -> Parsed<()> {
+        column.buffer.len += 1;
+        self.object(column, column.buffer.len - 1, depth)
+    }
+
+    fn list(&mut self, column: &mut Column, depth: usize) -> Parsed<()> {
+        let depth = depth.checked_sub(1).ok_or(Broken::TooDeep)?;
+        let item = &mut column.children[0];
+        if self.cursor.open(b']') {
+            self.judge.places.push(Step::Index(0));
+            loop {
+                self.value(item, depth)?;
+                self.items += usize::from(!item.children.is_empty());
+                if !self.cursor.more(b']')? {
+                    break;
+                }
+                if let Some(Step::Index(index)) = self.judge.places.last_mut() {
+                    *index += 1;
+                }
+            }
+            self.judge.places.pop();
+        }
+        column.buffer.push_end(item.buffer.len);
+        Ok(())
+    }
+
+    fn map(&mut self, column: &mut Column, depth: usize) -> Parsed<()> {
+        let depth = depth.checked_sub(1).ok_or(Broken::TooDeep)?;
+        let [keys, values] = &mut column.children[..] else { unreachable!("a map is compiled with keys and values") };
+        let mut seen = HashSet::default();
+        let mut more = self.cursor.open(b'}');
+        while more {
+            let key = self.cursor.key()?;
+            self.judge.places.push(Step::Key(key.to_string()));
+            match self.judge.map_key(keys, &key) {
+                Some(stored) if seen.insert(stored.identity()) => {
+                    keys.buffer.push(&stored);
+                    self.value(values, depth)?;
+                    self.items += usize::from(!values.children.is_empty());
+                }
+                Some(_) => self.judge.duplicate(&values.route, Written::Json(self.cursor.skip(depth)?)),
+                None => {
+                    let reason = "has a key that is not of the map's key type";
+                    let fault = fault(ViolationKind::TypeMismatch, &column.route, reason, Written::Cell(&key));
+                    self.judge.keep_out(&values.route, fault, Written::Json(self.cursor.skip(depth)?));
+                }
+            }
+            self.judge.places.pop();
+            more = self.cursor.more(b'}')?;
+        }
+        column.buffer.push_end(keys.buffer.len);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn judged_value(&mut self, column: &mut Column, depth: usize) -> Parsed<()> {
+        let (first, start) = (self.cursor.peek(), self.cursor.at);
+        match (&column.gate, &column.kind) {
+            (Gate::RescuedData, _) => {
+                column.buffer.push_null();
+                return self.rescued_earlier(&column.route, true, depth);
+            }
+            (Gate::UnusedHint | Gate::NoRoom | Gate::Undeclared, _) => {
+                let mut after = self.cursor.clone();
+                if !self.judge.passes_gate(column, Written::Json(after.skip(depth)?)) {
+                    self.cursor = after;
+                    return Ok(());
+                }
+            }
+            (_, Kind::Untyped(known)) => {
+                column.buffer.push_null();
+                if (known.item.is_some() && self.cursor.eat(b"[]"))
+                    || (known.fields.is_some() && self.cursor.eat(b"{}"))
+                {
+                    return if depth == 0 { Err(Broken::TooDeep) } else { Ok(()) };
+                }
+                return self.stranger(&column.route, &column.names, column.in_map, Some(known), depth);
+            }
+            _ => {}
+        }
+        let open = !matches!(column.gate, Gate::Mismatched(_));
+        match (first, &column.kind) {
+            (b'{', Kind::Struct) if open => self.nested(column, depth)?,
+            (b'{', Kind::Map) if open => self.map(column, depth)?,
+            (b'[', Kind::List) if open => self.list(column, depth)?,
+            (b'{' | b'[', _) => self.judge.container(column, Written::Json(self.cursor.skip(depth)?)),
+            (b'n', _) if self.cursor.eat(b"null") => self.judge.null(column),
+            (b'"', _) if column.lane == Lane::Text && !column.empty_is_null => {
+                self.cursor.string_pieces(|piece| column.buffer.bytes.extend_from_slice(piece.as_bytes()))?;
+                column.buffer.push_end(column.buffer.bytes.len());
+            }
+            _ => {
+                let token = self.cursor.token()?;
+                let value = self.non_finite(column, &token).unwrap_or_else(|| token.scalar());
+                self.judge.scalar(column, value, Written::Json(self.cursor.since(start)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Typed input that passes through JSON spells NaN and the infinities as text.
+    fn non_finite(&self, column: &Column, token: &Token<'_>) -> Option<Scalar<'static>> {
+        let (Kind::Scalar(slot), Token::Text(text)) = (&column.kind, token) else { return None };
+        let is_float = matches!(slot.data_type, DataType::Float | DataType::Double) && self.judge.input_is_typed();
+        let value = matches!(text.as_ref(), "NaN" | "Infinity" | "-Infinity").then(|| text.parse().ok())??;
+        is_float.then_some(Scalar::NonFinite(value))
+    }
+
+    fn rescued_earlier(&mut self, route: &Route, has_column: bool, depth: usize) -> Parsed<()> {
+        if self.cursor.peek() == b'"' {
+            self.judge.rescued_earlier(route, &self.cursor.string()?, has_column);
+        } else if !self.cursor.eat(b"null") {
+            let written = Written::Json(self.cursor.skip(depth)?);
+            self.judge.keep_out(route, fault(ViolationKind::TypeMismatch, route, "expected string", written), written);
+        }
+        Ok(())
+    }
+
+    /// Reads the value of a field that has no column. `known` is the untyped shape that it has shown before.
+    fn stranger(
+        &mut self,
+        route: &Route,
+        names: &NameRules,
+        in_map: bool,
+        known: Option<&Shape>,
+        depth: usize,
+    ) -> Parsed<()> {
+        self.cursor.peek();
+        let mut again = self.cursor.clone();
+        let observed = observe(&mut self.cursor, names, self.judge.rules, depth);
+        // A later record can make this field a string, which takes any key.
+        self.judge.provisional |= matches!(observed, Err(Broken::NulInName) | Ok(Observed { duplicate: Some(_), .. }));
+        let Observed { shape, duplicate } = observed?;
+        if let Some(inner) = duplicate.filter(|_| !self.judge.rules.is_lenient()) {
+            let path = route.path.segments().iter().chain(inner.segments()).collect();
+            self.judge.hold(Fault::new(
+                ViolationKind::DuplicateKey,
+                Some(std::sync::Arc::new(path)),
+                "two keys name this column",
+                "",
+            ));
+        }
+        if shape.is_untyped() {
+            if !known.is_some_and(|known| known.covers(&shape)) {
+                self.judge.untyped(route, shape);
+            }
+        } else if let Err(kind) = self.judge.new_field(route, in_map, shape) {
+            self.no_column(&mut again, kind, route, names, depth)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps out a value whole, or leaf by leaf where the column limit or an ignored path inside it asks for that.
+    fn no_column(
+        &mut self,
+        cursor: &mut Cursor<'w>,
+        kind: ViolationKind,
+        route: &Route,
+        names: &NameRules,
+        depth: usize,
+    ) -> Parsed<()> {
+        if cursor.peek() != b'{' || (kind != ViolationKind::ColumnLimit && names.is_empty()) {
+            let json = cursor.skip(depth)?;
+            if json != "null" {
+                self.judge.no_column(kind, route, Written::Json(json));
+            }
+            return Ok(());
+        }
+        let mut more = cursor.open(b'}');
+        while more {
+            let key = cursor.key()?;
+            match names.column_for(&key) {
+                Some(name) => self.no_column(cursor, kind, &route.field(name), names.below(name), depth)?,
+                None if cursor.skip(depth)? == "null" => {}
+                None => self.judge.convert(&route.field(&key).path, Conversion::Ignored),
+            }
+            more = cursor.more(b'}')?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! Fitting stored rows to another schema, by the same rules as input.
+
+use std::sync::Arc;
+
+use arrow::{
+    array::{Array, ArrayData, RecordBatch, make_array},
+    compute::concat_batches,
+    datatypes::DataType as ArrowType,
+    error::ArrowError,
+};
+use lakegate_rules::{Draft, Findings, Policy, Rights, Schema, Validation, keys};
+
+use crate::{
+    Attempt, Body, Chunk, Declared, FitError, FitRules, Fitter, Input, JsonForm, Nulls, Position, Records, RowRenderer,
+    Syntax,
+    columns::{arrow_schema, reshape_to},
+};
+
+pub struct Refitted {
+    /// The rows that fit. What did not is in `_rescued_data`, if the schema has that column.
+    pub batch: RecordBatch,
+    pub findings: Findings,
+}
+
+/// Fits the rows of `batch` to `schema`, as a lenient table would.
+pub fn refit(batch: &RecordBatch, schema: &Schema, policy: &Policy) -> Result<Refitted, FitError> {
+    let (renderer, mut records) = (RowRenderer::new(batch, Nulls::Omitted), Records::default());
+    (0..batch.num_rows()).for_each(|row| records.push_with(0, |bytes| renderer.write(row, bytes)));
+    refit_records(records, schema, policy)
+}
+
+pub(crate) fn refit_records(records: Records, schema: &Schema, policy: &Policy) -> Result<Refitted, FitError> {
+    // The rows are in the table already, so nothing of them is ignored, renamed or too large.
+    let policy = Policy {
+        validation: Validation::Lenient,
+        time_zone: policy.time_zone,
+        epoch_unit: policy.epoch_unit,
+        max_record_bytes: usize::MAX,
+        max_depth: keys::DEEPEST_NESTING * 2,
+        ..Policy::default()
+    };
+    let rules = FitRules::new(&policy, &[], &[]);
+    let declared = Some(Declared { schema: schema.clone(), typed: true });
+    let input = Input { source: "the table".into(), syntax: Syntax::Json(JsonForm::Lines), declared, lineage: false };
+    let mut chunk = Chunk { input: Arc::new(input), body: Body::Records(records) };
+    let mut draft = Arc::new(Draft::new(schema, &Schema::default(), &policy, Rights::NONE));
+    let (mut fitter, target) = (Fitter::new(&rules), arrow_schema(schema));
+    let (mut batches, mut findings, mut next) = (Vec::new(), Findings::default(), Some(Position::default()));
+    while let Some(from) = next {
+        match fitter.fit(&draft, &mut chunk, from, usize::MAX)? {
+            Attempt::Fitted(fitted) => {
+                batches.push(reshape_to(&fitted.batch, &target)?);
+                findings.merge(fitted.findings);
+                next = fitted.rest;
+            }
+            Attempt::Wants(wants) => wants.into_iter().for_each(|record| Arc::make_mut(&mut draft).absorb(record)),
+            Attempt::NeedsScan => unreachable!("only CSV is scanned"),
+        }
+    }
+    Ok(Refitted { batch: concat_batches(&target, &batches)?, findings })
+}
+
+/// The same columns under the names of `schema`, which differs from the batch's own in nothing else.
+pub fn relabel(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch, ArrowError> {
+    let target = arrow_schema(schema);
+    let relabelled = target
+        .fields()
+        .iter()
+        .zip(batch.columns())
+        .map(|(field, array)| relabel_data(array.to_data(), field.data_type()).map(make_array));
+    RecordBatch::try_new(target.clone(), relabelled.collect::<Result<_, _>>()?)
+}
+
+fn relabel_data(data: ArrayData, target: &ArrowType) -> Result<ArrayData, ArrowError> {
+    let fields = match target {
+        _ if data.data_type() == target => return Ok(data),
+        ArrowType::Struct(fields) => &fields[..],
+        ArrowType::List(item) | ArrowType::Map(item, _) => std::slice::from_ref(item),
+        _ => return Err(ArrowError::SchemaError(format!("{} is not {target}", data.data_type()))),
+    };
+    let children =
+        data.child_data().iter().zip(fields).map(|(child, field)| relabel_data(child.clone(), field.data_type()));
+    let children = children.collect::<Result<_, _>>()?;
+    data.into_builder().data_type(target.clone()).child_data(children).build()
+}

@@ -1,0 +1,105 @@
+//! What a request comes to on the table as it stands, and putting that in a commit.
+
+use lakegate_rules::{Change, apply_all, edit_properties};
+
+use super::restore;
+use crate::{
+    At, Error, Result, Table,
+    create::check_schema,
+    ledger::{DroppedValues, Request},
+    rewrite::{Conversion, Rewrite, Rewrites, evolved_metadata},
+    table::{Metadata, Protocol},
+    transaction::{Rows, Transaction, append_only},
+};
+
+pub struct Effect {
+    pub metadata: Metadata,
+    /// Set if the files are written again.
+    rewrite: Option<Rows>,
+}
+
+impl Effect {
+    /// It is an error if the request does not apply to this version.
+    pub fn of(table: &Table, request: &Request) -> Result<Self> {
+        let (before, mut rewrite) = (table.metadata(), None);
+        let metadata = match request {
+            Request::Properties { set, unset } => {
+                let properties = edit_properties(&before.properties, set, unset).map_err(Error::invalid)?;
+                Metadata { properties, ..before.clone() }
+            }
+            Request::Restore { to, .. } => restore::metadata(table, &At::Version(*to).snapshot(table.store())?),
+            Request::Alter { changes } | Request::Rollback { changes, .. } => {
+                let schema = apply_all(&before.schema, changes)
+                    .map_err(|cause| Error::refused(format!("cannot change {}: {cause}", table.location())))?;
+                let mut metadata = evolved_metadata(before, schema, changes);
+                if let Some(name) = metadata.partition_columns.iter().find(|name| metadata.schema.field(name).is_none())
+                {
+                    return Err(Error::refused(format!(
+                        "cannot drop {name}: {} is partitioned by it",
+                        table.location()
+                    ))
+                    .with_hint(
+                        "partitions change only with `load --mode overwrite --overwrite-schema --partition-by`",
+                    ));
+                }
+                check_schema(&mut metadata, &before.schema)?;
+                if changes.iter().any(|change| change.needs_rewrite(&before.schema, before.type_widening())) {
+                    rewrite = Some(if changes.iter().any(Change::is_breaking) { Rows::Changed } else { Rows::Same });
+                }
+                metadata
+            }
+        };
+        Protocol::needed_for(Some(table.snapshot.protocol()), &metadata)?;
+        if rewrite == Some(Rows::Changed) && before.append_only() && table.bytes()? > 0 {
+            return Err(append_only(table));
+        }
+        Ok(Self { metadata, rewrite })
+    }
+
+    pub fn is_nothing(&self, table: &Table, request: &Request) -> bool {
+        match request {
+            Request::Restore { to, .. } => *to == table.version(),
+            _ => self.metadata == *table.metadata() && self.rewrite.is_none(),
+        }
+    }
+
+    pub fn rewrite_bytes(&self, table: &Table) -> Result<u64> {
+        self.rewrite.map_or(Ok(0), |_| table.bytes())
+    }
+
+    /// Refuses a change that some stored value would not survive, and writes nothing.
+    pub fn check_stored_values(&self, table: &Table, request: &Request, threads: usize) -> Result<()> {
+        conversion(table, request)?.map_or(Ok(()), |conversion| conversion.check(threads))
+    }
+}
+
+fn conversion<'a>(table: &'a Table, request: &Request) -> Result<Option<Conversion<'a>>> {
+    match request {
+        Request::Alter { changes } => Conversion::new(table, changes, DroppedValues::Lost).map(Some),
+        Request::Rollback { changes, dropped_values, .. } => Conversion::new(table, changes, *dropped_values).map(Some),
+        Request::Restore { .. } | Request::Properties { .. } => Ok(None),
+    }
+}
+
+pub fn carry_out(
+    table: &Table,
+    request: &Request,
+    effect: Effect,
+    threads: usize,
+    rewrites: &mut Rewrites,
+    transaction: &mut Transaction<'_>,
+) -> Result<()> {
+    match (effect.rewrite, conversion(table, request)?) {
+        (Some(rows), Some(conversion)) => {
+            let (files, metadata, transform) =
+                (table.snapshot.files()?, &effect.metadata, &|batch| conversion.apply(batch));
+            rewrites.replace(Rewrite { table, files, metadata, transform, rows, threads }, transaction)?;
+        }
+        _ => effect.check_stored_values(table, request, threads)?,
+    }
+    if let Request::Restore { to, .. } = request {
+        restore::rewind(table, &Table::at(At::Version(*to).snapshot(table.store())?)?, transaction)?;
+    }
+    transaction.commit.metadata = Some(effect.metadata).filter(|metadata| metadata != table.metadata());
+    Ok(())
+}

@@ -1,0 +1,140 @@
+//! From what a person types to a list of changes.
+
+use lakegate_rules::{
+    Action, Addition, Change, DECLARED_TEXT_KEY, DataType, Field, FieldPath, RESCUED_COLUMN, Schema, apply_all, diff,
+};
+
+use super::{ChangeOptions, ChangeReport, submit};
+use crate::{Error, Result, Store, ledger::Request};
+
+/// They are made in the order of these fields, so each may name what the ones before it left.
+#[derive(Debug, Clone, Default)]
+pub struct Edits {
+    pub rename: Vec<(FieldPath, String)>,
+    pub drop: Vec<FieldPath>,
+    pub retype: Vec<(FieldPath, DataType)>,
+    pub add: Vec<Addition>,
+    /// Each field, and whether it may be null.
+    pub nullable: Vec<(FieldPath, bool)>,
+    pub comment: Vec<(FieldPath, String)>,
+}
+
+pub fn alter(store: &Store, edits: &Edits, options: &ChangeOptions) -> Result<ChangeReport> {
+    submit(store, options, |table| Ok(Request::Alter { changes: edits.changes(table.schema())? }.into()))
+}
+
+/// Makes the table's schema match `wanted`.
+pub fn apply(store: &Store, wanted: &Schema, options: &ChangeOptions) -> Result<ChangeReport> {
+    submit(store, options, |table| {
+        let mut wanted =
+            with_current_metadata(wanted, table.schema(), &|key| key == "comment" || key == DECLARED_TEXT_KEY);
+        // lakegate adds this column by itself, so a schema file need not know of it.
+        if let (Some(at), None) = (table.schema().position(RESCUED_COLUMN), wanted.position(RESCUED_COLUMN)) {
+            let before = table.schema().fields[..at].iter().rev().find_map(|field| wanted.position(&field.name));
+            wanted.fields.insert(before.map_or(0, |before| before + 1), table.schema().fields[at].clone());
+        }
+        let changes = diff(table.schema(), &wanted);
+        changes.iter().try_for_each(|change| check_nullability(change, &wanted))?;
+        Ok(Request::Alter { changes }.into())
+    })
+}
+
+pub fn set_properties(
+    store: &Store,
+    set: &[(String, String)],
+    unset: &[String],
+    options: &ChangeOptions,
+) -> Result<ChangeReport> {
+    submit(store, options, |_| Ok(Request::Properties { set: set.to_vec(), unset: unset.to_vec() }.into()))
+}
+
+/// `wanted`, in which each field that `current` has too keeps its metadata, but for the keys that `wanted` decides.
+pub(super) fn with_current_metadata(wanted: &Schema, current: &Schema, decides: &dyn Fn(&str) -> bool) -> Schema {
+    let mut merged = wanted.clone();
+    for (path, field) in current.walk() {
+        let Some((target, _)) = merged.field_at_mut(&path).filter(|(_, inner)| inner.is_root()) else { continue };
+        let own = std::mem::replace(&mut target.metadata, field.metadata.clone());
+        target.metadata.retain(|key, _| !decides(key));
+        target.metadata.extend(own.into_iter().filter(|(key, _)| decides(key)));
+    }
+    merged
+}
+
+fn check_nullability(change: &Change, schema: &Schema) -> Result<()> {
+    let path = &change.path;
+    match &change.action {
+        Action::Add { field, .. } if !field.nullable => {
+            Err(Error::refused(format!("cannot add {path} as NOT NULL: the rows already there have no value for it")))
+        }
+        Action::ForbidNull if schema.is_inside_items(path) => {
+            Err(Error::refused(format!("{path} cannot be NOT NULL, as it is inside an array or a map")))
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Editor {
+    schema: Schema,
+    changes: Vec<Change>,
+}
+
+impl Editor {
+    fn find(&self, path: &FieldPath) -> Result<(FieldPath, &Field)> {
+        let found = self.schema.resolve(path).and_then(|path| self.schema.field_at(&path).map(|field| (path, field)));
+        found.ok_or_else(|| no_field(path))
+    }
+
+    fn make(&mut self, changes: impl IntoIterator<Item = Change>) -> Result<()> {
+        for change in changes {
+            check_nullability(&change, &self.schema)?;
+            self.schema = apply_all(&self.schema, std::slice::from_ref(&change))
+                .map_err(|cause| Error::refused(format!("cannot {change}: {cause}")))?;
+            self.changes.push(change);
+        }
+        Ok(())
+    }
+}
+
+fn no_field(path: &FieldPath) -> Error {
+    Error::refused(format!("the table has no field {path}")).with_hint("`lakegate schema` lists its fields")
+}
+
+impl Edits {
+    fn changes(&self, schema: &Schema) -> Result<Vec<Change>> {
+        let mut editor = Editor { schema: schema.clone(), changes: Vec::new() };
+        for (path, to) in &self.rename {
+            let (path, _) = editor.find(path)?;
+            editor.make((path.name() != to).then(|| Change { path, action: Action::Rename { to: to.clone() } }))?;
+        }
+        for path in &self.drop {
+            let (path, field) = editor.find(path)?;
+            editor.make([Change { path, action: Action::Drop { from: field.data_type.clone() } }])?;
+        }
+        for (path, to) in &self.retype {
+            let (path, _) = editor.find(path)?;
+            let from = editor.schema.type_at(&path).ok_or_else(|| no_field(&path))?;
+            // A struct's new type may differ in several fields, and each is a change of its own.
+            let retyped = apply_all(&editor.schema, &[Change::of_type(path, from, to)]).map_err(Error::refused)?;
+            let is_varchar = |key: &str| key == DECLARED_TEXT_KEY;
+            editor.make(diff(&editor.schema, &with_current_metadata(&retyped, &editor.schema, &is_varchar)))?;
+        }
+        for Addition { parent, field, position } in &self.add {
+            let parent = editor.schema.resolve_parent(parent).ok_or_else(|| no_field(parent))?;
+            let action = Action::Add { field: field.clone(), position: position.clone() };
+            editor.make([Change { path: parent.child(&field.name), action }])?;
+        }
+        for (path, nullable) in &self.nullable {
+            let (path, field) = editor.find(path)?;
+            let action = if *nullable { Action::AllowNull } else { Action::ForbidNull };
+            editor.make((field.nullable != *nullable).then_some(Change { path, action }))?;
+        }
+        for (path, comment) in &self.comment {
+            let (path, field) = editor.find(path)?;
+            let mut metadata = field.metadata.clone();
+            metadata.insert("comment".into(), comment.as_str().into());
+            editor
+                .make((metadata != field.metadata).then_some(Change { path, action: Action::Describe { metadata } }))?;
+        }
+        Ok(editor.changes)
+    }
+}

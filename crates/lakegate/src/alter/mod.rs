@@ -1,0 +1,190 @@
+//! Changes that a person makes: to the schema, to the policy, or back to an earlier version.
+//!
+//! All pass through [`submit`], so a frozen or reviewed table has no back door.
+
+mod carry_out;
+mod edits;
+mod restore;
+mod rollback;
+
+use lakegate_rules::{Asker, Change, ChangeSummary, Policy, Ruling, judge, loosenings};
+use serde::Serialize;
+
+use crate::{
+    Actor, Error, Result, Store, Table,
+    ledger::{Proposal, ProposalState, Request},
+    rewrite::Rewrites,
+    transaction::{Transaction, until_settled},
+    words::listed,
+    write::{available_threads, spark_name_warning},
+};
+pub(crate) use carry_out::{Effect, carry_out};
+pub use edits::{Edits, alter, apply, set_properties};
+pub use restore::{NO_POSITION, restore};
+pub use rollback::rollback;
+
+#[derive(Debug, Clone)]
+pub struct ChangeOptions {
+    pub actor: Actor,
+    /// Consent to a drop, a rename or a change of type, which write the table again.
+    pub rewrite: bool,
+    pub dry_run: bool,
+    pub threads: usize,
+}
+
+impl ChangeOptions {
+    pub fn new(actor: Actor) -> Self {
+        Self { actor, rewrite: false, dry_run: false, threads: available_threads() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeOutcome {
+    Committed,
+    /// A dry run of a change that would be made.
+    Checked,
+    /// The table is already as asked.
+    Unchanged,
+    /// It waits for approval, or in a dry run would.
+    Proposed,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ChangeReport {
+    pub outcome: ChangeOutcome,
+    pub version: u64,
+    pub changes: Vec<ChangeSummary>,
+    /// What it does besides, a sentence each.
+    pub details: Vec<String>,
+    /// The size of the files that it writes again.
+    pub rewrite_bytes: u64,
+    pub proposal: Option<u64>,
+    pub notes: Vec<String>,
+}
+
+/// A request as planned against one version of the table.
+pub(crate) struct Planned {
+    pub request: Request,
+    pub notes: Vec<String>,
+}
+
+impl From<Request> for Planned {
+    fn from(request: Request) -> Self {
+        Self { request, notes: Vec::new() }
+    }
+}
+
+/// Plans a change against the table as it stands, and makes it, proposes it or refuses it, as the policy says.
+pub(crate) fn submit(
+    store: &Store,
+    options: &ChangeOptions,
+    plan: impl Fn(&Table) -> Result<Planned>,
+) -> Result<ChangeReport> {
+    let mut rewrites = Rewrites::default();
+    until_settled(store, || {
+        let table = Table::open(store)?;
+        table.snapshot.check_writable()?;
+        let Planned { request, mut notes } = plan(&table)?;
+        let effect = Effect::of(&table, &request)?;
+        notes.extend(spark_name_warning(request.changes()));
+        let mut report = ChangeReport {
+            outcome: ChangeOutcome::Unchanged,
+            version: table.version(),
+            changes: request.changes().iter().map(Change::summary).collect(),
+            details: request.details(),
+            rewrite_bytes: effect.rewrite_bytes(&table)?,
+            proposal: None,
+            notes,
+        };
+        if effect.is_nothing(&table, &request) {
+            return Ok(Some(report));
+        }
+        // A policy that cannot be read must stay open to repair.
+        let policy = Policy::from_readable_properties(&table.metadata().properties);
+        let ruling = rule(&table, &policy, &request, &effect, &mut report.notes)?;
+        let breaking: Vec<_> = request.changes().iter().filter(|change| change.is_breaking()).collect();
+        if matches!(request, Request::Alter { .. }) && !options.rewrite && !breaking.is_empty() {
+            let message = format!(
+                "this change writes all of {} again and can break its readers: {}",
+                table.location(),
+                listed(&breaking)
+            );
+            return Err(Error::refused(message).with_hint("say --rewrite to make it"));
+        }
+        let needs_ticket = effect.metadata != *table.metadata() && ruling == Ruling::Apply && !options.dry_run;
+        if needs_ticket || options.actor.ticket.is_some() {
+            check_ticket(&policy, &options.actor)?;
+        }
+        if ruling == Ruling::Propose || options.dry_run {
+            effect.check_stored_values(&table, &request, options.threads)?;
+        }
+        if ruling == Ruling::Propose {
+            report.notes.extend(policy.require_ticket.then(|| "approving it needs --ticket".into()));
+            return propose(&table, request, options, report);
+        }
+        if options.dry_run {
+            return Ok(Some(ChangeReport { outcome: ChangeOutcome::Checked, ..report }));
+        }
+        let mut transaction = Transaction::on(&table, request.operation(), &options.actor)?;
+        carry_out(&table, &request, effect, options.threads, &mut rewrites, &mut transaction)?;
+        transaction.decide(request.changes(), request.details(), None);
+        if transaction.ledger.held_records() > 0
+            && matches!(request, Request::Alter { .. } | Request::Properties { .. })
+        {
+            report.notes.push(format!("held records may fit now: `lakegate quarantine replay {}`", table.location()));
+        }
+        let version = transaction.commit(|| rewrites.keep())?.version();
+        Ok(version.map(|version| ChangeReport { outcome: ChangeOutcome::Committed, version, ..report }))
+    })
+}
+
+fn rule(table: &Table, policy: &Policy, request: &Request, effect: &Effect, notes: &mut Vec<String>) -> Result<Ruling> {
+    let before = table.metadata();
+    if let Request::Properties { .. } = request {
+        let looser = loosenings(&before.properties, &effect.metadata.properties).map_err(Error::invalid)?;
+        if !policy.evolution.is_guarded() || looser.is_empty() {
+            return Ok(Ruling::Apply);
+        }
+        notes.push(format!("it loosens a table under {}: {}", policy.evolution, looser.join("; ")));
+        return Ok(Ruling::Propose);
+    }
+    match judge(policy.evolution, Asker::Person) {
+        _ if effect.metadata == *before => Ok(Ruling::Apply),
+        Ruling::Refuse => Err(frozen(table)),
+        ruling => Ok(ruling),
+    }
+}
+
+pub(crate) fn frozen(table: &Table) -> Error {
+    let location = table.location();
+    Error::refused(format!("the schema of {location} is frozen")).with_hint(format!(
+        "write a new table, or propose to unfreeze this one: `lakegate policy {location} --set lakegate.evolution=review`"
+    ))
+}
+
+pub(crate) fn check_ticket(policy: &Policy, actor: &Actor) -> Result<()> {
+    policy
+        .check_ticket(actor.ticket.as_deref())
+        .map_err(|cause| Error::refused(cause).with_hint("give it with --ticket ID"))
+}
+
+fn propose(
+    table: &Table,
+    request: Request,
+    options: &ChangeOptions,
+    report: ChangeReport,
+) -> Result<Option<ChangeReport>> {
+    let mut report = ChangeReport { outcome: ChangeOutcome::Proposed, ..report };
+    // Joining anyone else's proposal would let a person approve what they asked for.
+    let is_same = |it: &Proposal| it.state == ProposalState::Open && it.request == request;
+    let is_own = |it: &Proposal| it.author.as_ref().is_some_and(|author| author.is_same_person(&options.actor));
+    report.proposal =
+        table.ledger.all_proposals(table.store())?.iter().find(|it| is_same(it) && is_own(it)).map(|it| it.id);
+    if report.proposal.is_some() || options.dry_run {
+        return Ok(Some(report));
+    }
+    let mut transaction = Transaction::on(table, "PROPOSE", &options.actor)?;
+    report.proposal = Some(transaction.ledger.put_proposal(Proposal::new(request, Some(options.actor.clone()))));
+    Ok(transaction.commit(|| ())?.version().map(|version| ChangeReport { version, ..report }))
+}

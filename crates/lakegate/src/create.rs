@@ -1,0 +1,117 @@
+//! A new table's metadata, and whether a schema is one that a table can have.
+
+use lakegate_rules::{Policy, Properties, Schema, diff, edit_properties, fold, keys};
+
+use crate::{
+    Error, Result, Store, Table,
+    ledger::Actor,
+    table::{Metadata, Protocol},
+    transaction::{Transaction, until_settled},
+};
+
+/// What can be said of a table only when it is made.
+#[derive(Debug, Clone, Default)]
+pub struct Creation {
+    pub properties: Vec<(String, String)>,
+    pub partition_by: Vec<String>,
+}
+
+impl Creation {
+    /// The metadata of a table with these columns, which [`check_schema`] has yet to see.
+    pub fn metadata(&self, schema: Schema) -> Result<Metadata> {
+        let properties = edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::invalid)?;
+        let metadata = Metadata::new(schema, self.partition_by.clone(), properties);
+        Protocol::needed_for(None, &metadata)?;
+        Ok(metadata)
+    }
+
+    pub fn check_properties_agree(&self, table: &Table) -> Result<()> {
+        let current = &table.metadata().properties;
+        // The request is checked alone first, so that a misspelling is not reported as a disagreement.
+        let asked = edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::invalid)?;
+        let edited = edit_properties(current, &self.properties, &[]).ok();
+        let same_policy = edited.and_then(|edited| Policy::from_properties(&edited).ok()) == Some(table.policy()?);
+        let differs = |(key, value): &(&String, &String)| {
+            current.get(*key) != Some(value) && !(same_policy && key.starts_with("lakegate."))
+        };
+        let Some((key, value)) = asked.iter().find(differs) else { return Ok(()) };
+        let (location, now) = (table.location(), current.get(key).map_or("not set", String::as_str));
+        Err(Error::refused(format!("{key}={value} disagrees with {location}, where it is {now}")).with_hint(format!(
+            "that option only sets up a new table; change this one with `lakegate policy {location}`"
+        )))
+    }
+
+    pub fn check_partitions_agree(&self, table: &Table) -> Result<()> {
+        let current = &table.metadata().partition_columns;
+        if self.partition_by.is_empty()
+            || self.partition_by.iter().map(|it| fold(it)).eq(current.iter().map(|it| fold(it)))
+        {
+            return Ok(());
+        }
+        let now = if current.is_empty() {
+            "is not partitioned".into()
+        } else {
+            format!("is partitioned by {}", current.join(", "))
+        };
+        Err(Error::refused(format!(
+            "--partition-by {} disagrees with {}, which {now}",
+            self.partition_by.join(","),
+            table.location()
+        ))
+        .with_hint("partitions change only with --mode overwrite --overwrite-schema"))
+    }
+}
+
+/// Checks a schema against its table's limits and partitions, and gives the partition columns the schema's spelling.
+/// A table that was past a limit `before` may stay as it is.
+pub fn check_schema(metadata: &mut Metadata, before: &Schema) -> Result<()> {
+    let Metadata { schema, partition_columns, properties, .. } = metadata;
+    let policy = Policy::from_properties(properties).map_err(Error::invalid)?;
+    let past = |what: &str, count: usize, key: &str, most: usize| {
+        Error::refused(format!("the schema would have {count} {what}, and {key} is {most}"))
+            .with_hint(format!("raise the limit with --set {key}=N"))
+    };
+    if schema.leaf_count() > policy.max_columns.max(before.leaf_count()) {
+        return Err(past("columns", schema.leaf_count(), keys::MAX_COLUMNS, policy.max_columns));
+    }
+    if schema.depth() > policy.max_depth.max(before.depth()) {
+        return Err(past("levels of nesting", schema.depth(), keys::MAX_DEPTH, policy.max_depth));
+    }
+    for position in 0..partition_columns.len() {
+        let name = &partition_columns[position];
+        let unusable = |why: &str| Error::refused(format!("cannot partition by {name}: {why}"));
+        let field = schema
+            .field(name)
+            .ok_or_else(|| unusable("there is no such column, or it has no value to give it a type"))?;
+        if !field.data_type.is_scalar() || partition_columns[..position].contains(&field.name) {
+            return Err(unusable("partition columns are scalars, each named once"));
+        }
+        partition_columns[position].clone_from(&field.name);
+    }
+    if schema.fields.len() <= partition_columns.len() {
+        return Err(Error::refused("a table needs a column that is not a partition column"));
+    }
+    Ok(())
+}
+
+/// Makes an empty table, which is then at version 0.
+pub fn create(store: &Store, schema: &Schema, creation: &Creation, actor: &Actor) -> Result<Table> {
+    let mut metadata = creation.metadata(schema.clone())?;
+    check_schema(&mut metadata, &Schema::default())?;
+    until_settled(store, || {
+        if Table::find(store)?.is_some() {
+            return Err(Error::refused(format!("there is already a table at {}", store.location())).with_hint(
+                "change its schema with `lakegate apply` or `alter`, and its policy with `lakegate policy`",
+            ));
+        }
+        let mut transaction = Transaction::begin(store, None, "CREATE TABLE", actor)?;
+        transaction.decide(&diff(&Schema::default(), schema), creation_details(&metadata), None);
+        transaction.commit.metadata = Some(metadata.clone());
+        Ok(transaction.commit(|| ())?.version())
+    })?;
+    Table::open(store)
+}
+
+pub(crate) fn creation_details(metadata: &Metadata) -> Vec<String> {
+    crate::inspect::property_changes(&Properties::new(), &metadata.properties)
+}

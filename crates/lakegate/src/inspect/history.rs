@@ -1,0 +1,99 @@
+//! What each version did, from the log while it lasts and from the ledger after that.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use lakegate_rules::{Change, ChangeSummary};
+use serde::Serialize;
+
+use super::outside_changes;
+use crate::{
+    Result, Table,
+    ledger::Decision,
+    table::{LogEntry, log_entry},
+    transaction::{CommitNote, INFO_KEY},
+};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct HistoryEntry {
+    pub version: u64,
+    pub time: DateTime<Utc>,
+    pub operation: String,
+    pub by: Option<String>,
+    pub ticket: Option<String>,
+    pub reason: Option<String>,
+    pub proposal: Option<u64>,
+    pub changes: Vec<ChangeSummary>,
+    pub details: Vec<String>,
+    pub written: Option<u64>,
+    pub quarantined: Option<u64>,
+    pub rescued: Option<u64>,
+    /// Whether another engine made it.
+    pub outside: bool,
+}
+
+impl From<Decision> for HistoryEntry {
+    fn from(Decision { version, time, operation, actor, proposal, changes, details }: Decision) -> Self {
+        let (outside, changes) = (actor.is_none(), changes.iter().map(Change::summary).collect());
+        let (by, ticket, reason) =
+            actor.map_or((None, None, None), |actor| (Some(actor.by), actor.ticket, actor.reason));
+        let (written, quarantined, rescued) = (None, None, None);
+        Self {
+            version,
+            time,
+            operation,
+            by,
+            ticket,
+            reason,
+            proposal,
+            changes,
+            details,
+            written,
+            quarantined,
+            rescued,
+            outside,
+        }
+    }
+}
+
+impl From<LogEntry> for HistoryEntry {
+    fn from(entry: LogEntry) -> Self {
+        let note: Option<CommitNote> = serde_json::from_value(entry.info[INFO_KEY].clone()).ok();
+        let (version, time, operation) = (entry.version, entry.timestamp, entry.operation().to_owned());
+        let (actor, changes, details) = (note.as_ref().map(|note| note.actor.clone()), Vec::new(), Vec::new());
+        let decided = Self::from(Decision { version, time, operation, actor, proposal: None, changes, details });
+        let CommitNote { written, quarantined, rescued, .. } = note.unwrap_or_default();
+        let by = decided.by.clone().or(entry.info["userName"].as_str().map(str::to_owned));
+        Self { by, written, quarantined, rescued, ..decided }
+    }
+}
+
+impl LogEntry {
+    pub fn operation(&self) -> &str {
+        self.info["operation"].as_str().unwrap_or("UNKNOWN")
+    }
+}
+
+/// Every change of schema or policy and every review, newest first. The log's clean-up does not touch these.
+pub fn decisions(table: &Table) -> Result<Vec<HistoryEntry>> {
+    let recorded = table.ledger.all_decisions(table.store())?;
+    Ok(recorded.into_iter().chain(outside_changes(table)?).rev().map(HistoryEntry::from).collect())
+}
+
+/// The newest `limit` versions, newest first.
+pub fn history(table: &Table, limit: usize) -> Result<Vec<HistoryEntry>> {
+    let mut decided: BTreeMap<_, _> = decisions(table)?.into_iter().map(|entry| (entry.version, entry)).collect();
+    let mut entries = Vec::new();
+    for version in (0..=table.version()).rev().take(limit) {
+        let Some(logged) = log_entry(table.store(), version)?.map(HistoryEntry::from) else { break };
+        entries.push(match decided.remove(&version) {
+            Some(HistoryEntry { proposal, changes, details, .. }) => {
+                HistoryEntry { proposal, changes, details, ..logged }
+            }
+            None => logged,
+        });
+    }
+    let room = limit - entries.len();
+    entries.extend(decided.into_values().rev().take(room));
+    Ok(entries)
+}

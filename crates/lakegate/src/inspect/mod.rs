@@ -1,0 +1,12 @@
+//! Looking at a table: its history, its state, and whether it is whole.
+
+mod history;
+mod outside;
+mod status;
+mod verify;
+
+pub use history::{HistoryEntry, decisions, history};
+pub(crate) use outside::outside_changes;
+pub use outside::{acknowledge, property_changes};
+pub use status::{Status, status, tables_in};
+pub use verify::{Verified, verify};

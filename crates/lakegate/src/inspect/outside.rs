@@ -1,0 +1,97 @@
+//! Changes that another engine made to a table's schema or policy.
+//!
+//! lakegate cannot stop them. Each of its commits looks at those made since its last, and keeps them in the ledger.
+
+use chrono::Utc;
+use lakegate_rules::{Properties, diff};
+
+use crate::{
+    Actor, Result, Store, Table,
+    ledger::{Decision, Governed},
+    table::{Metadata, Snapshot, log_entry},
+    transaction::{Transaction, until_settled},
+};
+
+/// Those made since lakegate's last commit, oldest first. Before its first, the table was not its to watch.
+pub fn outside_changes(table: &Table) -> Result<Vec<Decision>> {
+    let Some(governed) = table.ledger.governed.as_ref().filter(|it| it.version < table.version()) else {
+        return Ok(Vec::new());
+    };
+    let (store, mut found) = (table.store(), Vec::new());
+    let mut known = governed.clone();
+    let mut before = Snapshot::at(store, governed.version).ok().map(|snapshot| snapshot.metadata().clone());
+    for version in governed.version + 1..=table.version() {
+        let Some(entry) = log_entry(store, version)? else { continue };
+        let mut decision = outside(version, entry.operation());
+        decision.time = entry.timestamp;
+        if entry.operation() == "RESTORE" {
+            decision
+                .details
+                .push("restored from outside, which rewinds no loaded file, held record or stream position".into());
+        }
+        if let Some(after) = entry.metadata {
+            compare(&known, before.as_ref(), &after, &mut decision);
+            (known, before) = (Governed::new(version, &after), Some(after));
+        }
+        found.push(decision);
+    }
+    // The commit that made a change may be gone from the log.
+    let mut unexplained = outside(table.version(), "UNKNOWN");
+    compare(&known, before.as_ref(), table.metadata(), &mut unexplained);
+    found.push(unexplained);
+    found.retain(|decision| !decision.changes.is_empty() || !decision.details.is_empty());
+    Ok(found)
+}
+
+fn outside(version: u64, operation: &str) -> Decision {
+    let (operation, changes, details) = (operation.to_owned(), Vec::new(), Vec::new());
+    Decision { version, time: Utc::now(), operation, actor: None, proposal: None, changes, details }
+}
+
+fn compare(known: &Governed, before: Option<&Metadata>, after: &Metadata, decision: &mut Decision) {
+    if known.schema_hash != Governed::new(0, after).schema_hash {
+        decision.changes = before.map(|before| diff(&before.schema, &after.schema)).unwrap_or_default();
+        match before {
+            Some(before) if before.partition_columns == after.partition_columns => {}
+            Some(_) => decision.details.push(format!("partitioned by [{}]", after.partition_columns.join(", "))),
+            None => {
+                let columns: Vec<_> = after.schema.fields.iter().map(|field| field.name.as_str()).collect();
+                decision.details.push(format!(
+                    "the schema changed in a commit that the log no longer has; its columns are {}",
+                    columns.join(", ")
+                ));
+            }
+        }
+    }
+    decision.details.extend(property_changes(&policy_part(&known.properties), &policy_part(&after.properties)));
+}
+
+/// The properties that make up the policy. Other engines keep counters and notes of their own among the rest.
+fn policy_part(properties: &Properties) -> Properties {
+    let is_policy = |key: &str| {
+        (key.starts_with("lakegate.") || key.starts_with("delta.")) && key != "delta.columnMapping.maxColumnId"
+    };
+    properties.iter().filter(|(key, _)| is_policy(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+/// A sentence for each property that differs.
+pub fn property_changes(before: &Properties, after: &Properties) -> Vec<String> {
+    let set = after.iter().filter(|(key, value)| before.get(*key) != Some(value));
+    let unset = before.keys().filter(|key| !after.contains_key(*key));
+    set.map(|(key, value)| format!("set {key}={value}")).chain(unset.map(|key| format!("unset {key}"))).collect()
+}
+
+/// Records that a person has seen the changes from outside so far, so that `status` stops naming them.
+pub fn acknowledge(store: &Store, actor: &Actor) -> Result<u64> {
+    until_settled(store, || {
+        let table = Table::open(store)?;
+        let mut transaction = Transaction::on(&table, "ACKNOWLEDGE", actor)?;
+        transaction.ledger.acknowledged = Some(table.version());
+        transaction.decide(
+            &[],
+            vec![format!("acknowledged changes from outside up to version {}", table.version())],
+            None,
+        );
+        Ok(transaction.commit(|| ())?.version())
+    })
+}

@@ -1,0 +1,78 @@
+//! A table's state at a glance, and the tables of a warehouse.
+
+use lakegate_rules::{Environment, Evolution, Layer, Policy, Validation};
+use serde::Serialize;
+
+use super::{HistoryEntry, decisions};
+use crate::{Result, Store, Table, ledger::ProposalState, review::proposals, table::AddFile};
+
+/// `warehouse/catalog/layer/table`, with one to spare.
+const DEEPEST_TABLE: usize = 4;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Status {
+    pub table: String,
+    pub version: u64,
+    pub rows: u64,
+    pub files: u64,
+    pub bytes: u64,
+    pub layer: Option<Layer>,
+    pub environment: Option<Environment>,
+    pub evolution: Evolution,
+    pub validation: Validation,
+    pub quarantined: u64,
+    pub open_proposals: u64,
+    /// Those that nobody has acknowledged, newest first.
+    pub outside_changes: Vec<HistoryEntry>,
+}
+
+impl Status {
+    /// Whether something waits for a person.
+    pub fn has_backlog(&self, most_quarantined: u64) -> bool {
+        self.quarantined > most_quarantined || self.open_proposals > 0 || !self.outside_changes.is_empty()
+    }
+}
+
+pub fn status(table: &Table) -> Result<Status> {
+    let (files, policy) = (table.snapshot.files()?, Policy::from_readable_properties(&table.metadata().properties));
+    let mut outside_changes = decisions(table)?;
+    outside_changes.retain(|entry| entry.outside && Some(entry.version) > table.ledger.acknowledged);
+    Ok(Status {
+        table: table.location().to_owned(),
+        version: table.version(),
+        rows: files.iter().map(|file| count_rows(table, file)).sum::<Result<_>>()?,
+        files: files.len() as u64,
+        bytes: files.iter().map(|file| file.size).sum(),
+        layer: policy.layer,
+        environment: policy.environment,
+        evolution: policy.evolution,
+        validation: policy.validation,
+        quarantined: table.ledger.held_records(),
+        open_proposals: proposals(table)?.iter().filter(|it| it.state == ProposalState::Open).count() as u64,
+        outside_changes,
+    })
+}
+
+fn count_rows(table: &Table, file: &AddFile) -> Result<u64> {
+    match file.num_records() {
+        Some(rows) if file.deletion_vector.is_none() => Ok(rows),
+        _ => table.snapshot.read_file(file)?.map(|batch| Ok(batch?.num_rows() as u64)).sum(),
+    }
+}
+
+/// The paths of the tables below a folder, relative to it and sorted.
+pub fn tables_in(warehouse: &Store) -> Result<Vec<String>> {
+    let (mut tables, mut pending) = (Vec::new(), vec![String::new()]);
+    while let Some(folder) = pending.pop() {
+        let inside = warehouse.folders(&folder)?;
+        if inside.iter().any(|name| name == "_delta_log") {
+            tables.push(folder.trim_end_matches('/').to_owned());
+        } else if folder.matches('/').count() < DEEPEST_TABLE {
+            pending.extend(
+                inside.iter().filter(|name| !name.starts_with(['.', '_'])).map(|name| format!("{folder}{name}/")),
+            );
+        }
+    }
+    tables.sort_unstable();
+    Ok(tables)
+}

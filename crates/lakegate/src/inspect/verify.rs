@@ -1,0 +1,106 @@
+//! Checking the log, the data files and the ledger against each other.
+
+use std::sync::{Mutex, PoisonError};
+
+use lakegate_rules::Policy;
+use serde::Serialize;
+
+use crate::{
+    At, Error, ErrorKind, Result, Store,
+    ledger::{HeldBatch, Ledger},
+    table::{AddFile, Snapshot, in_parallel},
+    write::available_threads,
+};
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Verified {
+    pub version: Option<u64>,
+    pub files: u64,
+    pub rows: u64,
+    pub quarantined: u64,
+    /// Empty if the table is whole.
+    pub problems: Vec<String>,
+}
+
+impl Verified {
+    /// Damage is a finding. Any other failure means that the check could not run.
+    fn attempt<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(Error { kind: ErrorKind::Storage | ErrorKind::Refused, message, .. }) => {
+                self.problems.push(message);
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+}
+
+/// Reads every row and every held record of the latest version.
+pub fn verify(store: &Store) -> Result<Verified> {
+    let mut verified = Verified::default();
+    let Some(snapshot) = verified.attempt(At::Latest.snapshot(store))? else { return Ok(verified) };
+    verified.version = Some(snapshot.version());
+    if let Err(cause) = Policy::from_properties(&snapshot.metadata().properties) {
+        verified.problems.push(format!("the policy cannot be read: {cause}"));
+    }
+    let files = verified.attempt(snapshot.files())?.unwrap_or_default();
+    verified.files = files.len() as u64;
+    let shared = Mutex::new(verified);
+    in_parallel(files, available_threads(), |file| {
+        let rows = check_file(&snapshot, &file);
+        let mut verified = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        verified.rows += verified.attempt(rows)?.unwrap_or(0);
+        Ok(())
+    })?;
+    let mut verified = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if let Some(ledger) = verified.attempt(Ledger::at(&snapshot))? {
+        check_ledger(store, &ledger, &mut verified)?;
+    }
+    verified.problems.sort_unstable();
+    Ok(verified)
+}
+
+fn check_file(snapshot: &Snapshot, file: &AddFile) -> Result<u64> {
+    let (store, path) = (snapshot.store(), file.store_path()?);
+    let problem = |what: String| Err(Error::refused(format!("{} {what}", store.describe(&path))));
+    match store.size(&path)? {
+        None => return problem("is in the log, and missing".into()),
+        Some(size) if size != file.size => return problem(format!("has {size} bytes, and the log says {}", file.size)),
+        Some(_) => {}
+    }
+    let rows = snapshot.read_file(file)?.map(|batch| Ok(batch?.num_rows() as u64)).sum::<Result<u64>>()?;
+    match file.num_records() {
+        Some(logged) if logged != rows && file.deletion_vector.is_none() => {
+            problem(format!("has {rows} rows, and the log says {logged}"))
+        }
+        _ => Ok(rows),
+    }
+}
+
+fn check_ledger(store: &Store, ledger: &Ledger, verified: &mut Verified) -> Result<()> {
+    verified.attempt(ledger.intake.loaded.entries(store))?;
+    verified.attempt(ledger.intake.ids.entries(store))?;
+    verified.attempt(ledger.all_proposals(store))?;
+    verified.attempt(ledger.all_decisions(store))?;
+    let Some(batches) = verified.attempt(ledger.held_batches(store))? else { return Ok(()) };
+    for batch in &batches {
+        verified.quarantined += verified.attempt(check_held(store, batch))?.unwrap_or(0);
+    }
+    let (listed, counted) = (batches.iter().map(|batch| batch.records).sum::<u64>(), ledger.held_records());
+    if listed != counted {
+        verified.problems.push(format!("the ledger counts {counted} held records, and lists {listed}"));
+    }
+    Ok(())
+}
+
+fn check_held(store: &Store, batch: &HeldBatch) -> Result<u64> {
+    let found = batch.read(store)?.try_fold(0, |count, record| record?.spool(store).map(|_| count + 1))?;
+    if found == batch.records {
+        return Ok(found);
+    }
+    Err(Error::refused(format!(
+        "{} has {found} held records, and the ledger says {}",
+        store.describe(&batch.file),
+        batch.records
+    )))
+}

@@ -1,0 +1,54 @@
+//! Who changed a table's schema or policy, when, and why.
+
+use chrono::{DateTime, Utc};
+use lakegate_rules::{Change, Properties};
+use serde::{Deserialize, Serialize};
+
+use crate::table::Metadata;
+
+/// Whoever asks for a change. The name is taken on trust.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Actor {
+    pub by: String,
+    pub ticket: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl Actor {
+    pub fn named(by: impl Into<String>) -> Self {
+        Self { by: by.into(), ticket: None, reason: None }
+    }
+
+    pub fn is_same_person(&self, other: &Self) -> bool {
+        lakegate_rules::fold(self.by.trim()) == lakegate_rules::fold(other.by.trim())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub version: u64,
+    pub time: DateTime<Utc>,
+    pub operation: String,
+    /// None for a change that another engine made.
+    pub actor: Option<Actor>,
+    pub proposal: Option<u64>,
+    pub changes: Vec<Change>,
+    /// What happened besides changes to the schema, a sentence each.
+    pub details: Vec<String>,
+}
+
+/// Enough of a version to notice that another engine has changed the table since, even once the log is gone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Governed {
+    pub version: u64,
+    pub schema_hash: String,
+    pub properties: Properties,
+}
+
+impl Governed {
+    pub fn new(version: u64, metadata: &Metadata) -> Self {
+        let schema = serde_json::json!([metadata.schema, metadata.partition_columns]).to_string();
+        let schema_hash = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(schema.as_bytes()));
+        Self { version, schema_hash, properties: metadata.properties.clone() }
+    }
+}

@@ -1,0 +1,74 @@
+//! What has been loaded from each path.
+
+use lakegate_formats::input::{Fingerprint, TextEnd};
+use serde::{Deserialize, Serialize};
+
+use super::Ledger;
+use crate::{Result, Store};
+
+/// A file is checked for growth against this many of its latest contents. Older ones are known only exactly.
+const RECENT_CONTENTS: usize = 8;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loaded {
+    /// Oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub contents: Vec<LoadedContent>,
+    /// While the file still has this stamp, it has the last of its contents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
+    /// Contents that an overwrite forgot, though some of their records are still held.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forgotten: Vec<Fingerprint>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoadedContent {
+    #[serde(flatten)]
+    pub content: Fingerprint,
+    /// Set if the file can grow.
+    pub end: Option<TextEnd>,
+}
+
+/// What storage says of a file without reading it. It changes whenever the content does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp(pub String);
+
+fn older_content_key(path: &str, content: &Fingerprint) -> String {
+    format!("{path}\0{}", content.hash)
+}
+
+impl Ledger {
+    /// Records that `content` was loaded from `path`, of which `known` was the entry before.
+    pub fn remember_loaded(&mut self, path: &str, mut known: Loaded, content: LoadedContent, stamp: Option<Stamp>) {
+        known.contents.retain(|earlier| earlier.content != content.content);
+        known.contents.push(content);
+        if known.contents.len() > RECENT_CONTENTS {
+            self.intake.loaded.put(older_content_key(path, &known.contents.remove(0).content), Loaded::default());
+        }
+        self.intake.loaded.put(path, Loaded { stamp, ..known });
+    }
+
+    pub fn knows_older_content(
+        &self,
+        store: &Store,
+        path: &str,
+        known: &Loaded,
+        content: &Fingerprint,
+    ) -> Result<bool> {
+        Ok(known.contents.len() >= RECENT_CONTENTS
+            && self.intake.loaded.get(store, &older_content_key(path, content))?.is_some())
+    }
+
+    /// What an overwrite does. Held records stay, and their files are noted so that loading one again holds them once.
+    pub fn forget_loaded(&mut self, store: &Store) -> Result<()> {
+        let mut forgotten = std::collections::BTreeMap::<String, Loaded>::new();
+        for origin in self.held_batches(store)?.into_iter().filter_map(|batch| batch.origin) {
+            forgotten.entry(origin.path).or_default().forgotten.push(origin.content);
+        }
+        (self.intake.loaded, self.intake.ids) = Default::default();
+        forgotten.into_iter().for_each(|(path, entry)| self.intake.loaded.put(path, entry));
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! A change that waits for a person.
+
+use chrono::{DateTime, Utc};
+use lakegate_rules::{Change, Example, FieldPath};
+use serde::{Deserialize, Serialize};
+
+use super::Actor;
+
+/// What a person, or the data, asks of a table.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Alter {
+        changes: Vec<Change>,
+    },
+    Rollback {
+        to: u64,
+        changes: Vec<Change>,
+        dropped_values: DroppedValues,
+    },
+    /// `changes` are those that it makes to the schema.
+    Restore {
+        to: u64,
+        changes: Vec<Change>,
+    },
+    Properties {
+        set: Vec<(String, String)>,
+        unset: Vec<String>,
+    },
+}
+
+/// What becomes of the values in a dropped field.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DroppedValues {
+    Lost,
+    Rescued,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProposalState {
+    Open,
+    Approved,
+    Rejected,
+    /// The table has moved on, and the change no longer applies.
+    Outdated,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// From 1 in each table; 0 until the ledger has it.
+    pub id: u64,
+    pub state: ProposalState,
+    pub request: Request,
+    /// None when data raised it.
+    pub author: Option<Actor>,
+    pub raised_at: DateTime<Utc>,
+    pub examples: Vec<ProposalExample>,
+    /// Rows whose rescued values wait for it. Held records are counted from the quarantine.
+    pub rescued_rows: u64,
+    pub closing: Option<Closing>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProposalExample {
+    pub path: FieldPath,
+    #[serde(flatten)]
+    pub example: Example,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Closing {
+    #[serde(flatten)]
+    pub actor: Actor,
+    pub time: DateTime<Utc>,
+    pub version: u64,
+}
+
+impl Request {
+    pub fn changes(&self) -> &[Change] {
+        match self {
+            Self::Alter { changes } | Self::Rollback { changes, .. } | Self::Restore { changes, .. } => changes,
+            Self::Properties { .. } => &[],
+        }
+    }
+
+    /// The name of the commit that carries it out.
+    pub fn operation(&self) -> &'static str {
+        match self {
+            Self::Alter { .. } => "ALTER",
+            Self::Rollback { .. } => "ROLLBACK",
+            Self::Restore { .. } => "RESTORE",
+            Self::Properties { .. } => "SET TBLPROPERTIES",
+        }
+    }
+
+    /// What it does besides changing the schema, a sentence each.
+    pub fn details(&self) -> Vec<String> {
+        match self {
+            Self::Alter { .. } => Vec::new(),
+            Self::Rollback { to, .. } => vec![format!("roll the schema back to version {to}")],
+            Self::Restore { to, .. } => vec![format!("restore the data and schema of version {to}")],
+            Self::Properties { set, unset } => {
+                let set = set.iter().map(|(key, value)| format!("set {key}={value}"));
+                set.chain(unset.iter().map(|key| format!("unset {key}"))).collect()
+            }
+        }
+    }
+}
+
+impl Proposal {
+    pub fn new(request: Request, author: Option<Actor>) -> Self {
+        let (state, raised_at) = (ProposalState::Open, Utc::now());
+        Self { id: 0, state, request, author, raised_at, examples: Vec::new(), rescued_rows: 0, closing: None }
+    }
+}
+
+impl ProposalState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Approved => "approved",
+            Self::Rejected => "rejected",
+            Self::Outdated => "outdated",
+        }
+    }
+}

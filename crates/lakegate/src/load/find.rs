@@ -1,0 +1,153 @@
+//! Turning what the user names into a list of files.
+
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    time::{Duration, UNIX_EPOCH},
+};
+
+use lakegate_formats::input::InputFile;
+use tempfile::{NamedTempFile, TempPath};
+use walkdir::WalkDir;
+
+use crate::{Error, Result, Store, ledger::Stamp};
+
+/// A file that changed this recently could change again within one tick of the file system's clock.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+
+pub struct Found {
+    pub file: InputFile,
+    /// What the ledger knows it by. A stream has no such path.
+    pub path: Option<String>,
+    pub size: u64,
+    pub stamp: Option<Stamp>,
+    _spool: Option<TempPath>,
+}
+
+struct Finder {
+    found: Vec<Found>,
+    taken: HashSet<PathBuf>,
+    table: Option<PathBuf>,
+}
+
+/// The files in the order given, each once. Those of a folder or a glob are in order of name.
+pub fn find(inputs: &[String], table: &Store) -> Result<Vec<Found>> {
+    let mut finder =
+        Finder { found: Vec::new(), taken: HashSet::new(), table: fs::canonicalize(table.location()).ok() };
+    inputs.iter().try_for_each(|input| finder.input(input))?;
+    Ok(finder.found)
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("cannot read {}: {cause}", path.display()))
+}
+
+fn is_input(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    !(name.starts_with(b".") || name.starts_with(b"_") || name.ends_with(b".tmp"))
+}
+
+impl Finder {
+    fn input(&mut self, input: &str) -> Result<()> {
+        if input == "-" {
+            return self.spool("standard input", io::stdin().lock());
+        }
+        let path = Path::new(input);
+        if path.exists() {
+            return self.path(path);
+        }
+        if let Some(url) = input.contains("://").then(|| url::Url::parse(input).ok()).flatten() {
+            let refused = || Error::unsupported(format!("cannot load from {}:// URLs", url.scheme()));
+            return self.path(&url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(refused)?);
+        }
+        if !input.contains(['*', '?', '[']) {
+            return self.path(path);
+        }
+        let named_as_hidden = path.file_name().is_some_and(|name| !is_input(name));
+        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let mut matched = false;
+        for entry in glob::glob_with(input, options).map_err(|cause| unreadable(path, cause))? {
+            let entry = entry.map_err(|cause| unreadable(path, cause))?;
+            if (named_as_hidden || entry.file_name().is_none_or(is_input)) && !self.is_in_table(&entry) {
+                matched = true;
+                self.path(&entry)?;
+            }
+        }
+        if matched { Ok(()) } else { Err(Error::invalid(format!("no file matches {input}"))) }
+    }
+
+    fn is_in_table(&self, path: &Path) -> bool {
+        self.table.as_ref().is_some_and(|table| fs::canonicalize(path).is_ok_and(|full| full.starts_with(table)))
+    }
+
+    fn path(&mut self, path: &Path) -> Result<()> {
+        let metadata = fs::metadata(path).map_err(|cause| unreadable(path, cause))?;
+        if metadata.is_dir() {
+            return self.folder(path);
+        }
+        let source = path.to_string_lossy();
+        if !metadata.is_file() {
+            return self.spool(&source, File::open(path).map_err(|cause| unreadable(path, cause))?);
+        }
+        let full = fs::canonicalize(path).map_err(|cause| unreadable(path, cause))?;
+        if self.taken.insert(full.clone()) {
+            self.found.push(Found {
+                path: Some(lakegate_formats::escape_invalid(full.as_os_str().as_encoded_bytes()).into_owned()),
+                file: InputFile { source: source.into(), path: full },
+                size: metadata.len(),
+                stamp: stamp(&metadata),
+                _spool: None,
+            });
+        }
+        Ok(())
+    }
+
+    fn folder(&mut self, folder: &Path) -> Result<()> {
+        let mut entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = entry.map_err(|cause| unreadable(folder, cause))?;
+            let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
+            if entry.depth() > 0 && (!is_input(entry.file_name()) || (is_folder && self.is_in_table(path))) {
+                if is_folder {
+                    entries.skip_current_dir();
+                }
+            } else if is_folder && path.join("_delta_log").is_dir() {
+                // Its files include rows that were removed, and lack the partition columns.
+                return Err(Error::invalid(format!(
+                    "{} is a Delta table, whose files are not its rows",
+                    path.display()
+                ))
+                .with_hint(format!("pipe it: lakegate read {} --json | lakegate load TABLE -", path.display())));
+            } else if entry.file_type().is_file() {
+                self.path(path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn spool(&mut self, source: &str, mut stream: impl Read) -> Result<()> {
+        let failed = |cause| Error::storage(format!("copy {source} to a temporary file"), cause);
+        let mut spool = NamedTempFile::new().map_err(failed)?;
+        let size = io::copy(&mut stream, spool.as_file_mut()).map_err(failed)?;
+        let spool = spool.into_temp_path();
+        let file = InputFile { source: source.into(), path: spool.to_path_buf() };
+        self.found.push(Found { file, path: None, size, stamp: None, _spool: Some(spool) });
+        Ok(())
+    }
+}
+
+fn stamp(metadata: &fs::Metadata) -> Option<Stamp> {
+    // A copy can keep a file's time of modification. It cannot keep the time at which its inode changed.
+    #[cfg(unix)]
+    let changed = {
+        use std::os::unix::fs::MetadataExt;
+        UNIX_EPOCH + Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec() as u32)
+    };
+    #[cfg(not(unix))]
+    let changed = metadata.modified().ok()?;
+    let nanoseconds = changed.duration_since(UNIX_EPOCH).ok()?.as_nanos();
+    (changed.elapsed().ok()? > SETTLING_TIME).then(|| Stamp(format!("{}@{nanoseconds}", metadata.len())))
+}

@@ -1,0 +1,283 @@
+//! Files as a source: each lands once, and one that has grown lands its tail.
+
+mod find;
+mod seen;
+
+use std::sync::Arc;
+
+use lakegate_formats::{
+    Chunk, Declared, Input,
+    input::{Consumed, InputError, Opening, Progress, ReadOptions, Reader, typed_schema},
+};
+
+use crate::{
+    Error, Result, Store, Table,
+    ledger::{Ledger, Loaded, LoadedContent, Origin},
+    transaction::Transaction,
+    words::{counted, listed},
+    write::{Mode, Plan, Reading, Report, Source},
+};
+use find::Found;
+use seen::{Seen, Sighting};
+
+#[derive(Debug, Clone, Default)]
+pub struct LoadOptions {
+    pub read: ReadOptions,
+    /// Load even what the table has loaded before.
+    pub again: bool,
+    /// Names this load, so that it lands once however often it is run.
+    pub id: Option<String>,
+}
+
+pub struct Files {
+    files: Vec<Planned>,
+    options: LoadOptions,
+    mode: Mode,
+    is_planned: bool,
+    /// The version in which this load's id landed.
+    id_landed: Option<u64>,
+    progress: Progress,
+    reading: Option<Reading>,
+    next_file: usize,
+    reader: Option<Reader>,
+    headers: Vec<String>,
+}
+
+struct Planned {
+    found: Found,
+    /// The ledger's entry for the path, and what that makes of the file.
+    known: Option<Loaded>,
+    sighting: Sighting,
+    typed: Option<Declared>,
+    consumed: Option<Consumed>,
+}
+
+pub(crate) fn input_error(source: &str, error: InputError) -> Error {
+    match error {
+        InputError::Unreadable(why) => Error::refused(format!("cannot load {source}: {why}")),
+        InputError::Usage(why) => Error::invalid(format!("cannot load {source}: {why}")),
+        InputError::Io(cause) => Error::storage(format!("read {source}"), cause),
+    }
+}
+
+impl Files {
+    /// `inputs` are files, folders, globs and `-`. Anything that cannot be read twice is copied to a temporary file.
+    pub fn find(inputs: &[String], table: &Store, options: LoadOptions) -> Result<Self> {
+        options.read.csv.validate().map_err(Error::invalid)?;
+        let plan = |found| Planned { found, known: None, sighting: Sighting::default(), typed: None, consumed: None };
+        Ok(Self {
+            files: find::find(inputs, table)?.into_iter().map(plan).collect(),
+            options,
+            mode: Mode::Append,
+            is_planned: false,
+            id_landed: None,
+            progress: Progress::default(),
+            reading: None,
+            next_file: 0,
+            reader: None,
+            headers: Vec::new(),
+        })
+    }
+
+    /// Counts the bytes that the current reading has taken from the files.
+    pub fn progress(&self) -> Progress {
+        self.progress.clone()
+    }
+
+    fn pending(&self) -> impl Iterator<Item = &Planned> {
+        self.files.iter().filter(|file| file.sighting.seen != Seen::Loaded)
+    }
+
+    fn named(&self, test: impl Fn(&Planned) -> bool) -> Vec<&str> {
+        self.files.iter().filter(|file| test(file)).map(|file| &*file.found.file.source).collect()
+    }
+
+    fn open_next(&mut self) -> Result<Option<Reader>> {
+        let (Some(reading), files) = (&self.reading, &self.files[self.next_file..]) else { return Ok(None) };
+        let Some(skipped) = files.iter().position(|file| file.sighting.seen != Seen::Loaded) else { return Ok(None) };
+        self.next_file += skipped + 1;
+        let Planned { found: Found { file, .. }, sighting, .. } = &files[skipped];
+        let opening = Opening {
+            options: &self.options.read,
+            known_columns: &reading.schema,
+            max_record_bytes: reading.policy.max_record_bytes,
+            scan: reading.scan,
+            resume: if let Seen::Grown(end) = sighting.seen { Some(end) } else { None },
+            progress: &self.progress,
+        };
+        let reader = Reader::open(file, &opening).map_err(|error| input_error(&file.source, error))?;
+        if self.headers.is_empty() {
+            self.headers.extend(reader.header().map(str::to_owned));
+        }
+        Ok(Some(reader))
+    }
+}
+
+impl Source for Files {
+    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
+        self.mode = mode;
+        let mut changed = !std::mem::replace(&mut self.is_planned, true);
+        if let Some(table) = table {
+            let (store, mut ledger) = (table.store(), table.ledger.clone());
+            if mode != Mode::Append {
+                ledger.forget_loaded(store)?;
+            }
+            if let Some(id) = self.options.id.as_ref().filter(|_| !self.options.again) {
+                self.id_landed = ledger.intake.ids.get(store, id)?;
+            }
+            let paths: Vec<_> = self.files.iter().map(|file| file.found.path.clone().unwrap_or_default()).collect();
+            for (file, known) in self.files.iter_mut().zip(ledger.intake.loaded.get_many(store, &paths)?) {
+                if file.known != known && self.id_landed.is_none() {
+                    let sighting = seen::compare(&file.found, known.as_ref(), &ledger, store, self.options.again)?;
+                    changed |= sighting.seen != file.sighting.seen;
+                    (file.known, file.sighting) = (known, sighting);
+                }
+            }
+        }
+        if self.id_landed.is_some() || self.pending().next().is_none() {
+            return match table {
+                None => Err(Error::refused("there is no input file, so no table was made")),
+                Some(_) if mode != Mode::Append => Err(nothing_to_overwrite_with()),
+                Some(_) => Ok(Plan::Nothing),
+            };
+        }
+        for Planned { found: Found { file, .. }, sighting, typed, .. } in self.files.iter_mut().filter(|_| changed) {
+            if sighting.seen != Seen::Loaded {
+                let schema =
+                    typed_schema(file, self.options.read.format).map_err(|error| input_error(&file.source, error))?;
+                *typed = schema.map(|schema| Declared { schema, typed: true });
+            }
+        }
+        Ok(if changed { Plan::Changed } else { Plan::Unchanged })
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        let mut declared: Vec<_> = match &self.options.read.schema {
+            Some(schema) => vec![Declared { schema: schema.clone(), typed: false }],
+            None => self.pending().filter_map(|file| file.typed.clone()).collect(),
+        };
+        declared.dedup();
+        declared
+    }
+
+    fn has_lineage(&self) -> bool {
+        self.options.read.lineage
+    }
+
+    fn size_hint(&self) -> u64 {
+        self.pending().map(|file| file.found.size).sum()
+    }
+
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        (self.reading, self.next_file, self.reader) = (Some(reading), 0, None);
+        self.progress.start(self.size_hint());
+        Ok(())
+    }
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        loop {
+            let Some(mut reader) = self.reader.take().map_or_else(|| self.open_next(), |reader| Ok(Some(reader)))?
+            else {
+                return Ok(None);
+            };
+            let file = &mut self.files[self.next_file - 1];
+            match reader.next_chunk(target_bytes).map_err(|error| input_error(&file.found.file.source, error))? {
+                Some(chunk) => {
+                    self.reader = Some(reader);
+                    return Ok(Some(chunk));
+                }
+                None => file.consumed = Some(reader.finish()),
+            }
+        }
+    }
+
+    fn bare_columns(&self) -> Vec<String> {
+        self.headers.clone()
+    }
+
+    fn origin(&self, input: &Arc<Input>) -> Option<Origin> {
+        let file = self.pending().find(|file| Arc::ptr_eq(&file.found.file.source, &input.source))?;
+        Some(Origin { path: file.found.path.clone()?, content: file.consumed.as_ref()?.content.clone() })
+    }
+
+    fn needs_commit(&self, report: &Report) -> bool {
+        report.read > 0 || report.version.is_none() || self.mode != Mode::Append
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        if self.mode != Mode::Append && transaction.base.is_some() && self.pending().all(Planned::is_blank) {
+            return Err(nothing_to_overwrite_with());
+        }
+        let (store, version) = (transaction.store, transaction.version());
+        let ledger = &mut transaction.ledger;
+        self.release_superseded(ledger, store)?;
+        for Planned { found, known, sighting, consumed, .. } in self.pending() {
+            if let (Some(path), Some(Consumed { content, end, .. })) = (&found.path, consumed.clone()) {
+                let mut known = known.clone().unwrap_or_default();
+                known.forgotten.retain(|content| !sighting.supersedes.contains(content));
+                ledger.remember_loaded(path, known, LoadedContent { content, end }, found.stamp.clone());
+            }
+        }
+        self.options.id.iter().for_each(|id| ledger.intake.ids.put(id, version));
+        Ok(())
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        let skipped = self.named(|file| file.sighting.seen == Seen::Loaded);
+        report.skipped_files = skipped.len() as u64;
+        let mut note = |files: Vec<&str>, text: &str| {
+            report.notes.extend((!files.is_empty()).then(|| format!("{}: {text}", listed(&files))));
+        };
+        note(skipped, "skipped, as it was loaded before; --again loads it regardless");
+        note(
+            self.named(|file| matches!(file.sighting.seen, Seen::Grown(_))),
+            "grew, so only its new records were read",
+        );
+        note(
+            self.named(|file| file.sighting.seen == Seen::Replaced),
+            "has other content than was loaded from that path, so it counts as a new file",
+        );
+        note(self.named(Planned::is_blank), "is empty");
+        for file in self.pending().take(8) {
+            if let Some(lines) = file.consumed.as_ref().map(|it| it.title_lines as u64).filter(|&lines| lines > 0) {
+                let text =
+                    format!("took {} above the header for a title; --skip-rows says otherwise", counted(lines, "line"));
+                note(vec![&file.found.file.source], &text);
+            }
+        }
+        if let (Some(id), Some(version)) = (&self.options.id, self.id_landed) {
+            report.notes.push(format!("--id {id} landed in version {version}; --again loads it regardless"));
+        }
+        if self.files.is_empty() {
+            report.notes.push("no input file was found".into());
+        }
+    }
+}
+
+impl Files {
+    /// A file that an overwrite forgot holds its bad records anew, so the copies from before must go.
+    fn release_superseded(&self, ledger: &mut Ledger, store: &Store) -> Result<()> {
+        let again: Vec<_> = self.pending().filter(|file| !file.sighting.supersedes.is_empty()).collect();
+        for batch in if again.is_empty() { Vec::new() } else { ledger.held_batches(store)? } {
+            let Some(Origin { path, content }) = &batch.origin else { continue };
+            if again
+                .iter()
+                .any(|file| file.found.path.as_ref() == Some(path) && file.sighting.supersedes.contains(content))
+            {
+                ledger.release(&batch);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Planned {
+    fn is_blank(&self) -> bool {
+        self.consumed.as_ref().is_some_and(|consumed| consumed.blank)
+    }
+}
+
+fn nothing_to_overwrite_with() -> Error {
+    Error::refused("the input is empty, and an overwrite with it would only delete the table's rows")
+        .with_hint("to empty the table, overwrite it with a JSON file that holds []")
+}

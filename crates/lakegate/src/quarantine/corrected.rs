@@ -1,0 +1,109 @@
+//! A file of corrected records, which take the place of held ones.
+
+use std::{collections::HashMap, fs::File, io::BufReader};
+
+use lakegate_formats::{Chunk, Declared, input::ReadOptions};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Replay, Selection, Taken};
+use crate::{
+    Error, Result, Store, Table,
+    load::{Files, LoadOptions},
+    transaction::Transaction,
+    words::counted,
+    write::{Mode, Plan, Reading, Source},
+};
+
+pub enum Corrections<'a> {
+    /// The lines of `quarantine list --json`, edited.
+    ById(HashMap<String, String>),
+    /// Plain input, with one record for each selected one.
+    InOrder(Box<Replacements<'a>>),
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    id: String,
+    record: Box<RawValue>,
+}
+
+pub fn read<'a>(file: &str, store: &Store, replay: &'a Replay) -> Result<Corrections<'a>> {
+    let opened = File::open(file).map_err(|cause| Error::invalid(format!("cannot read {file}: {cause}")))?;
+    let mut listed = serde_json::Deserializer::from_reader(BufReader::new(opened)).into_iter::<Listed>().peekable();
+    if !matches!(listed.peek(), Some(Ok(_))) {
+        let read = ReadOptions { csv: replay.csv.clone(), schema: replay.schema.clone(), ..ReadOptions::default() };
+        let files = Files::find(&[file.to_owned()], store, LoadOptions { read, again: true, id: None })?;
+        let replacements = Replacements { files, selection: &replay.selection, taken: None, held: 0 };
+        return Ok(Corrections::InOrder(Box::new(replacements)));
+    }
+    let mut texts = HashMap::new();
+    for entry in listed {
+        let Listed { id, record } = entry.map_err(|cause| Error::refused(format!("cannot read {file}: {cause}")))?;
+        // The record may be left as text, or written out as the object itself.
+        let text = serde_json::from_str(record.get()).unwrap_or_else(|_| record.get().to_owned());
+        if texts.insert(id.clone(), text).is_some() {
+            return Err(Error::refused(format!("{file} corrects record {id} twice")));
+        }
+    }
+    Ok(Corrections::ById(texts))
+}
+
+pub struct Replacements<'a> {
+    files: Files,
+    selection: &'a Selection,
+    taken: Option<Taken>,
+    held: u64,
+}
+
+impl Source for Replacements<'_> {
+    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
+        let Some(held) = table else { return Ok(Plan::Nothing) };
+        let taken = Taken::new(held, self.selection)?;
+        match &self.taken {
+            Some(earlier) if earlier.is_same_as(&taken) => {}
+            Some(_) => {
+                return Err(Error::refused("the quarantine changed while the corrections were read; look at it again"));
+            }
+            None => {
+                let mut records = taken.batches.iter().flat_map(|batch| self.selection.records(held.store(), batch));
+                self.held = records.try_fold(0, |count, record| record.map(|_| count + 1))?;
+                drop(records);
+                self.taken = Some(taken);
+            }
+        }
+        if self.held == 0 { Ok(Plan::Nothing) } else { self.files.plan(table, mode) }
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        self.files.declared()
+    }
+
+    fn size_hint(&self) -> u64 {
+        self.files.size_hint()
+    }
+
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        self.files.rewind(reading)
+    }
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        self.files.next_chunk(target_bytes)
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        let read = transaction.note.written.unwrap_or(0) + transaction.note.quarantined.unwrap_or(0);
+        if read != self.held {
+            let message =
+                format!("the file has {}, to replace {}", counted(read, "record"), counted(self.held, "held record"));
+            return Err(Error::refused(message).with_hint(
+                "give one record for each that is selected, or edit the output of `quarantine list --json`, whose ids say which is which",
+            ));
+        }
+        self.taken.as_mut().map_or(Ok(()), |taken| taken.release(self.selection, transaction))
+    }
+
+    fn committed(&mut self) {
+        self.taken.iter_mut().for_each(Taken::keep);
+    }
+}

@@ -1,0 +1,104 @@
+//! Held records: looking at them, landing them, and letting them go.
+
+mod corrected;
+mod replay;
+mod selection;
+
+use std::{io::Read, sync::Arc};
+
+use chrono::{DateTime, Utc};
+use lakegate_formats::escape_invalid;
+use lakegate_rules::{FieldPath, ViolationKind};
+use serde::Serialize;
+
+use crate::{
+    Actor, Error, Result, Store, Table,
+    ledger::{HeldBatch, HeldRecord, StoredFault},
+    transaction::{Transaction, until_settled},
+    words::counted,
+};
+pub use replay::{Replay, Replayed, replay};
+pub use selection::Selection;
+use selection::Taken;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct HeldView {
+    pub id: String,
+    pub source: Arc<str>,
+    pub line: u64,
+    /// The first of its faults.
+    pub kind: ViolationKind,
+    pub path: Option<Arc<FieldPath>>,
+    pub reason: Arc<str>,
+    /// Its bytes as they came. Any that are not UTF-8 show as `\xNN`.
+    pub record: String,
+    pub held_at: DateTime<Utc>,
+    pub faults: Vec<StoredFault>,
+}
+
+/// Streams the selected records, oldest first.
+pub fn list<'a>(table: &'a Table, selection: &'a Selection) -> Result<impl Iterator<Item = Result<HeldView>> + 'a> {
+    let store = table.store();
+    Ok(selection
+        .batches(table)?
+        .into_iter()
+        .flat_map(move |batch| selection.records(store, &batch).map(move |record| view(store, &batch, record?))))
+}
+
+fn view(store: &Store, batch: &HeldBatch, mut record: HeldRecord) -> Result<HeldView> {
+    if let Some(mut file) = record.spool(store)? {
+        record.bytes.clear();
+        file.read_to_end(&mut record.bytes).map_err(|cause| Error::storage("read a held record", cause))?;
+    }
+    let first =
+        record.faults.first().ok_or_else(|| Error::storage(format!("read {}", batch.file), "a record has no fault"))?;
+    Ok(HeldView {
+        id: batch.record_id(&record),
+        source: batch.input.source.clone(),
+        line: record.line,
+        kind: first.kind,
+        path: first.path.clone(),
+        reason: first.reason.clone(),
+        record: escape_invalid(&record.bytes).into_owned(),
+        held_at: batch.held_at,
+        faults: record.faults,
+    })
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Discarded {
+    pub version: u64,
+    pub discarded: u64,
+    /// The records still held.
+    pub quarantined: u64,
+}
+
+/// Lets the selected records go, and the examples that proposals took from them. Vacuum then deletes their files.
+pub fn discard(store: &Store, selection: &Selection, actor: &Actor, dry_run: bool) -> Result<Discarded> {
+    until_settled(store, || {
+        let table = Table::open(store)?;
+        let mut proposals = table.ledger.all_proposals(store)?;
+        proposals.retain(|proposal| !proposal.examples.is_empty());
+        let (mut taken, mut discarded) = (Taken::new(&table, selection)?, 0);
+        for record in taken.batches.iter().flat_map(|batch| selection.records(store, batch)) {
+            let HeldRecord { line, faults, .. } = record?;
+            discarded += 1;
+            // The source is not compared: an example may come from a refused load of the same file, by another name.
+            for proposal in &mut proposals {
+                proposal.examples.retain(|it| {
+                    it.example.line != line || !faults.iter().any(|fault| fault.path.as_deref() == Some(&it.path))
+                });
+            }
+        }
+        let outcome = |version| Discarded { version, discarded, quarantined: table.ledger.held_records() - discarded };
+        if discarded == 0 || dry_run {
+            return Ok(Some(outcome(table.version())));
+        }
+        let mut transaction = Transaction::on(&table, "DISCARD", actor)?;
+        taken.release(selection, &mut transaction)?;
+        proposals.into_iter().for_each(|proposal| _ = transaction.ledger.put_proposal(proposal));
+        transaction.ledger.compact_held(store)?;
+        transaction.decide(&[], vec![format!("discarded {}", counted(discarded, "held record"))], None);
+        Ok(transaction.commit(|| taken.keep())?.version().map(outcome))
+    })
+}

@@ -1,0 +1,243 @@
+//! Held records as a source: they go through the write path again, and leave the quarantine in the same commit.
+
+use std::{collections::HashMap, io::Read, iter::Peekable, sync::Arc};
+
+use lakegate_formats::{
+    Body, Chunk, Declared, Input, Records, Syntax,
+    csv::{CsvOptions, Reading as ColumnReading},
+    escape_invalid,
+};
+use lakegate_rules::{MaxBad, OnViolation, Schema};
+use serde::Serialize;
+
+use super::{
+    Selection, Taken,
+    corrected::{self, Corrections},
+    selection,
+};
+use crate::{
+    Error, ErrorKind, Result, Store, Table,
+    ledger::{HeldBatch, HeldRecord, Origin},
+    rewrite::move_rescued_values,
+    transaction::Transaction,
+    write::{Mode, Outcome, Plan, Reading, Report, Source, WriteOptions, write},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Replay {
+    pub selection: Selection,
+    /// A file of corrected records, which take the place of held ones.
+    pub from: Option<String>,
+    /// Replaces the schema that the records' writer declared.
+    pub schema: Option<Schema>,
+    /// Settles how held CSV cells spell numbers and dates.
+    pub csv: CsvOptions,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Replayed {
+    /// `quarantined` counts the records that still do not fit.
+    #[serde(flatten)]
+    pub report: Report,
+    /// Rows whose rescued values moved into their columns.
+    pub moved: u64,
+}
+
+impl Replayed {
+    pub fn landed_anything(&self) -> bool {
+        self.report.written + self.moved > 0
+    }
+}
+
+/// Lands the held records that fit now, and then moves the rescued values that do.
+pub fn replay(store: &Store, replay: &Replay, options: &WriteOptions) -> Result<Replayed> {
+    replay.csv.validate().map_err(Error::invalid)?;
+    Table::open(store)?;
+    let options = WriteOptions {
+        operation: "REPLAY",
+        on_violation: Some(OnViolation::Quarantine),
+        max_bad: Some(MaxBad::Count(u64::MAX)),
+        ..options.clone()
+    };
+    let mut report = match replay.from.as_deref().map(|file| corrected::read(file, store, replay)).transpose()? {
+        Some(Corrections::InOrder(mut source)) => write(store, &mut *source, &options)?,
+        Some(Corrections::ById(texts)) => {
+            let selection = Selection { ids: texts.keys().cloned().collect(), ..replay.selection.clone() };
+            write(store, &mut HeldSource::new(store, replay, &selection, texts), &options)?
+        }
+        None => write(store, &mut HeldSource::new(store, replay, &replay.selection, HashMap::new()), &options)?,
+    };
+    if report.outcome == Outcome::Refused {
+        return Ok(Replayed { report, moved: 0 });
+    }
+    // A commit that changes rows hides its new ones from streaming readers, so this is a commit of its own.
+    let moved = move_rescued_values(store, &options.actor, options.threads, options.check_only).or_else(|error| {
+        report.notes.push(format!("rescued values were not moved: {error}"));
+        if error.kind == ErrorKind::Refused { Ok(0) } else { Err(error) }
+    })?;
+    if moved > 0 {
+        report.outcome = if options.check_only { Outcome::Checked } else { Outcome::Committed };
+        report.version = Some(Table::open(store)?.version());
+    }
+    Ok(Replayed { report, moved })
+}
+
+struct HeldSource<'a> {
+    store: Store,
+    replay: &'a Replay,
+    selection: &'a Selection,
+    /// Corrected text, by record id.
+    corrections: HashMap<String, String>,
+    taken: Option<Taken>,
+    /// How to read each of the taken batches.
+    inputs: Vec<Arc<Input>>,
+    max_record_bytes: usize,
+    next_batch: usize,
+    records: Option<Peekable<selection::Records<'a>>>,
+}
+
+impl<'a> HeldSource<'a> {
+    fn new(store: &Store, replay: &'a Replay, selection: &'a Selection, corrections: HashMap<String, String>) -> Self {
+        let (store, inputs) = (store.clone(), Vec::new());
+        Self {
+            store,
+            replay,
+            selection,
+            corrections,
+            taken: None,
+            inputs,
+            max_record_bytes: 0,
+            next_batch: 0,
+            records: None,
+        }
+    }
+
+    fn batches(&self) -> &[HeldBatch] {
+        self.taken.as_ref().map_or(&[], |taken| &taken.batches)
+    }
+
+    fn input_of(&self, batch: &HeldBatch) -> Arc<Input> {
+        let (mut input, given) = (Input::clone(&batch.input), &self.replay.csv);
+        if let Some(schema) = self.replay.schema.clone() {
+            input.declared = Some(Declared { schema, typed: input.declared.is_some_and(|declared| declared.typed) });
+        }
+        if let Syntax::Csv(csv) = &mut input.syntax {
+            csv.options.decimal = given.decimal.or(csv.options.decimal);
+            csv.options.date_order = given.date_order.or(csv.options.date_order);
+            csv.options.date_formats.splice(0..0, given.date_formats.iter().cloned());
+            // The file is gone, so a column that was never scanned stays unsettled.
+            csv.readings.get_or_insert_with(|| vec![ColumnReading::given(&csv.options); csv.header.len()]);
+        }
+        Arc::new(input)
+    }
+
+    fn correction(&self, record: &HeldRecord) -> Option<&String> {
+        let batch = self.batches().get(self.next_batch - 1).filter(|_| !self.corrections.is_empty())?;
+        // Text that was left as it was listed stands for the bytes that the listing escaped.
+        self.corrections.get(&batch.record_id(record)).filter(|text| **text != escape_invalid(&record.bytes))
+    }
+
+    /// A record that has a file of its own is a chunk of its own.
+    fn large_record(&self, record: HeldRecord) -> Result<Body> {
+        let mut records = Records::default();
+        if let Some(text) = self.correction(&record) {
+            records.push(record.line, text.as_bytes());
+        } else if let Some(mut file) = record.spool(&self.store)? {
+            let (mut bytes, unreadable) = (Vec::new(), |cause| Error::storage("read a held record", cause));
+            if file.metadata().map_err(unreadable)?.len() > self.max_record_bytes as u64 {
+                let start = escape_invalid(&record.bytes).into_owned();
+                return Ok(Body::Oversize { file: Arc::new(file), start, line: record.line });
+            }
+            file.read_to_end(&mut bytes).map_err(unreadable)?;
+            records.push(record.line, &bytes);
+        }
+        Ok(Body::Records(records))
+    }
+
+    fn next_body(&self, held: &mut Peekable<selection::Records<'a>>, target_bytes: usize) -> Result<Option<Body>> {
+        let mut records = Records::default();
+        let is_small = |record: &Result<HeldRecord>| !matches!(record, Ok(HeldRecord { record_file: Some(_), .. }));
+        while records.byte_len() < target_bytes
+            && let Some(record) = held.next_if(is_small).transpose()?
+        {
+            records.push(record.line, self.correction(&record).map_or(&record.bytes, |text| text.as_bytes()));
+        }
+        if !records.is_empty() {
+            return Ok(Some(Body::Records(records)));
+        }
+        held.next().map(|record| self.large_record(record?)).transpose()
+    }
+}
+
+impl Source for HeldSource<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
+        let Some(table) = table else { return Ok(Plan::Nothing) };
+        let taken = Taken::new(table, self.selection)?;
+        if taken.batches.is_empty() {
+            return Ok(Plan::Nothing);
+        }
+        if self.taken.as_ref().is_some_and(|earlier| earlier.is_same_as(&taken)) {
+            return Ok(Plan::Unchanged);
+        }
+        self.inputs = taken.batches.iter().map(|batch| self.input_of(batch)).collect();
+        self.taken = Some(taken);
+        Ok(Plan::Changed)
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        // A writer's own schema was agreed when it wrote. If the table has moved since, that only keeps its records held.
+        let is_due = |declared: &Declared| declared.typed || self.replay.schema.is_some();
+        let mut declared: Vec<_> =
+            self.inputs.iter().filter_map(|input| input.declared.clone()).filter(is_due).collect();
+        declared.dedup();
+        declared
+    }
+
+    fn size_hint(&self) -> u64 {
+        self.batches().iter().map(|batch| batch.records * 100).sum()
+    }
+
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        (self.max_record_bytes, self.next_batch, self.records) = (reading.policy.max_record_bytes, 0, None);
+        Ok(())
+    }
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        loop {
+            if let Some(mut records) = self.records.take()
+                && let Some(body) = self.next_body(&mut records, target_bytes)?
+            {
+                self.records = Some(records);
+                return Ok(Some(Chunk { input: self.inputs[self.next_batch - 1].clone(), body }));
+            }
+            let Some(batch) = self.batches().get(self.next_batch) else { return Ok(None) };
+            self.records = Some(self.selection.records(&self.store, batch).peekable());
+            self.next_batch += 1;
+        }
+    }
+
+    fn origin(&self, input: &Arc<Input>) -> Option<Origin> {
+        self.batches()[self.inputs.iter().position(|other| Arc::ptr_eq(other, input))?].origin.clone()
+    }
+
+    fn needs_commit(&self, report: &Report) -> bool {
+        report.written > 0 || (report.read > 0 && !self.corrections.is_empty())
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        self.taken.as_mut().map_or(Ok(()), |taken| taken.release(self.selection, transaction))
+    }
+
+    fn committed(&mut self) {
+        self.taken.iter_mut().for_each(Taken::keep);
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        let unknown = self.selection.ids.len().saturating_sub(report.read as usize);
+        report
+            .notes
+            .extend((unknown > 0).then(|| format!("{unknown} of the ids named no held record, and were passed over")));
+        // Held records are a few of many, so the columns that they lack say nothing.
+        report.missing.clear();
+    }
+}

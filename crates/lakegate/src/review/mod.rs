@@ -1,0 +1,237 @@
+//! Deciding on proposals.
+
+mod today;
+mod view;
+
+use chrono::Utc;
+use lakegate_rules::{Action, Change, ChangeSummary, Evolution, FieldPath, Policy, join_names, keys};
+use serde::Serialize;
+
+use crate::{
+    Actor, Error, Result, Store, Table,
+    alter::{Effect, carry_out, check_ticket, frozen},
+    ledger::{Closing, Proposal, ProposalState, Request},
+    quarantine::{Replay, Replayed, Selection, replay},
+    rewrite::Rewrites,
+    transaction::{Transaction, until_settled},
+    write::{WriteOptions, available_threads},
+};
+pub use view::{ProposalView, proposals};
+
+#[derive(Debug, Clone)]
+pub struct Review {
+    pub id: u64,
+    pub actor: Actor,
+    /// Decides only on the changes at these paths. The others go on waiting, as a new proposal.
+    pub only: Vec<FieldPath>,
+    pub threads: usize,
+}
+
+impl Review {
+    pub fn new(id: u64, actor: Actor) -> Self {
+        Self { id, actor, only: Vec::new(), threads: available_threads() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Decided {
+    pub proposal: u64,
+    pub state: ProposalState,
+    pub version: u64,
+    pub changes: Vec<ChangeSummary>,
+    pub details: Vec<String>,
+    /// The proposal that has the changes left undecided.
+    pub remainder: Option<u64>,
+    /// The records that waited, if the decision lets any in.
+    pub replay: Option<Replayed>,
+}
+
+enum Approval {
+    Made(Decided, Request),
+    /// By someone else, or by a run that was killed before its replay.
+    MadeBefore(Box<Proposal>),
+}
+
+/// Applies a proposal, and then lands the records that waited for it. Each step is a commit, and approving again
+/// finishes whatever an interrupted run left.
+pub fn approve(store: &Store, review: &Review) -> Result<Decided> {
+    let mut rewrites = Rewrites::default();
+    match until_settled(store, || try_to_approve(store, review, &mut rewrites))? {
+        Approval::Made(decided, request) => decided.with_replay(store, &request, review),
+        Approval::MadeBefore(proposal) => {
+            let decided = Decided::of(&proposal, &proposal.request, 0).with_replay(store, &proposal.request, review)?;
+            if decided.replay.as_ref().is_some_and(Replayed::landed_anything) {
+                Ok(decided)
+            } else {
+                Err(closed(&proposal))
+            }
+        }
+    }
+}
+
+fn try_to_approve(store: &Store, review: &Review, rewrites: &mut Rewrites) -> Result<Option<Approval>> {
+    let table = Table::open(store)?;
+    let mut proposal = find(&table, review.id)?;
+    match proposal.state {
+        ProposalState::Open => {}
+        ProposalState::Approved => return Ok(Some(Approval::MadeBefore(Box::new(proposal)))),
+        _ => return Err(closed(&proposal)),
+    }
+    if proposal.author.as_ref().is_some_and(|author| author.is_same_person(&review.actor)) {
+        let message = format!("{} wrote proposal {}, and nobody approves their own", review.actor.by, proposal.id);
+        return Err(Error::refused(message).with_hint("ask someone else to approve it"));
+    }
+    let policy = Policy::from_readable_properties(&table.metadata().properties);
+    if policy.evolution == Evolution::Frozen && !matches!(proposal.request, Request::Properties { .. }) {
+        return Err(frozen(&table));
+    }
+    check_ticket(&policy, &review.actor)?;
+    let mut transaction = Transaction::on(&table, "APPROVE", &review.actor)?;
+    let remainder = split(&mut proposal, &review.only, &mut transaction)?;
+    let request = match today::request(&table, &proposal) {
+        Ok(request) => request,
+        Err(why) => {
+            transaction.commit.operation = "OUTDATE".into();
+            close(proposal, ProposalState::Outdated, &mut transaction);
+            transaction.decide(&[], vec![format!("proposal {} is outdated: {why}", review.id)], Some(review.id));
+            let hint = format!(
+                "`lakegate quarantine replay {}` lands what fits now, and proposes what is still needed",
+                table.location()
+            );
+            let outdated = Error::refused(format!("proposal {} is outdated: {why}", review.id)).with_hint(hint);
+            return transaction.commit(|| ())?.version().map_or(Ok(None), |_| Err(outdated));
+        }
+    };
+    carry_out(&table, &request, Effect::of(&table, &request)?, review.threads, rewrites, &mut transaction)?;
+    transaction.decide(request.changes(), request.details(), Some(proposal.id));
+    let decided =
+        Decided { remainder, ..Decided::of(&close(proposal, ProposalState::Approved, &mut transaction), &request, 0) };
+    Ok(transaction
+        .commit(|| rewrites.keep())?
+        .version()
+        .map(|version| Approval::Made(Decided { version, ..decided }, request)))
+}
+
+/// Turns a proposal down for good. With `ignore`, its fields are left out from now on, and their records land.
+pub fn reject(store: &Store, review: &Review, ignore: bool) -> Result<Decided> {
+    if review.actor.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
+        return Err(Error::invalid("a rejection needs a reason").with_hint("give it with --reason TEXT"));
+    }
+    let (decided, request) = until_settled(store, || {
+        let table = Table::open(store)?;
+        let mut proposal = find(&table, review.id)?;
+        if proposal.state != ProposalState::Open {
+            return Err(closed(&proposal));
+        }
+        let mut transaction = Transaction::on(&table, "REJECT", &review.actor)?;
+        let remainder = split(&mut proposal, &review.only, &mut transaction)?;
+        let request = proposal.request.clone();
+        let turned_down = request.changes().iter().map(Change::to_string).chain(request.details());
+        let mut details: Vec<_> = turned_down.map(|change| format!("rejected: {change}")).collect();
+        if ignore {
+            let ignoring = ignoring(&table, &proposal, &review.actor)?;
+            transaction.commit.metadata = Some(Effect::of(&table, &ignoring)?.metadata);
+            details.extend(ignoring.details());
+        }
+        transaction.decide(&[], details.clone(), Some(proposal.id));
+        let proposal = close(proposal, ProposalState::Rejected, &mut transaction);
+        let version = transaction.commit(|| ())?.version();
+        Ok(version
+            .map(|version| (Decided { remainder, details, ..Decided::of(&proposal, &request, version) }, request)))
+    })?;
+    if ignore { decided.with_replay(store, &request, review) } else { Ok(decided) }
+}
+
+/// Ignoring loosens the policy, so it is open only to the reviewer of a proposal that nobody wrote.
+fn ignoring(table: &Table, proposal: &Proposal, actor: &Actor) -> Result<Request> {
+    let (changes, mut policy) = (proposal.request.changes(), table.policy()?);
+    if proposal.author.is_some() || !changes.iter().all(|change| matches!(change.action, Action::Add { .. })) {
+        return Err(Error::refused("--ignore is for new fields that the data proposed")
+            .with_hint("pick those with --only PATH, or set lakegate.ignore with `lakegate policy`"));
+    }
+    if policy.evolution == Evolution::Frozen {
+        return Err(frozen(table));
+    }
+    check_ticket(&policy, actor)?;
+    if let Some(change) = changes.iter().find(|change| table.schema().type_at(&change.path).is_some()) {
+        return Err(Error::refused(format!(
+            "{} has become a column since, and ignoring it would drop its values",
+            change.path
+        )));
+    }
+    policy.ignore.extend(changes.iter().map(|change| change.path.clone()));
+    Ok(Request::Properties { set: vec![(keys::IGNORE.to_owned(), join_names(&policy.ignore))], unset: Vec::new() })
+}
+
+fn find(table: &Table, id: u64) -> Result<Proposal> {
+    table.ledger.proposal(table.store(), id)?.ok_or_else(|| {
+        let location = table.location();
+        Error::invalid(format!("{location} has no proposal {id}"))
+            .with_hint(format!("`lakegate proposals {location}` lists them"))
+    })
+}
+
+fn closed(proposal: &Proposal) -> Error {
+    let who =
+        proposal.closing.as_ref().map(|closing| format!(" (by {}, in version {})", closing.actor.by, closing.version));
+    Error::refused(format!("proposal {} is already {}{}", proposal.id, proposal.state.name(), who.unwrap_or_default()))
+}
+
+fn close(mut proposal: Proposal, state: ProposalState, transaction: &mut Transaction<'_>) -> Proposal {
+    let closing = Closing { actor: transaction.note.actor.clone(), time: Utc::now(), version: transaction.version() };
+    (proposal.state, proposal.closing) = (state, Some(closing));
+    transaction.ledger.put_proposal(proposal.clone());
+    proposal
+}
+
+/// Narrows `proposal` to the changes at `only`, and opens another for the rest.
+fn split(proposal: &mut Proposal, only: &[FieldPath], transaction: &mut Transaction<'_>) -> Result<Option<u64>> {
+    if only.is_empty() {
+        return Ok(None);
+    }
+    let Request::Alter { changes } = &proposal.request else {
+        return Err(Error::invalid(
+            "--only picks among changes to the schema, and this proposal is decided as a whole",
+        ));
+    };
+    if let Some(path) = only.iter().find(|path| !changes.iter().any(|change| change.path.is_within(path))) {
+        return Err(Error::invalid(format!("proposal {} changes nothing at {path}", proposal.id)));
+    }
+    let is_picked = |path: &FieldPath| only.iter().any(|picked| path.is_within(picked));
+    let (picked, others): (Vec<_>, Vec<_>) = changes.iter().cloned().partition(|change| is_picked(&change.path));
+    if others.is_empty() {
+        return Ok(None);
+    }
+    let mut rest = Proposal { id: 0, request: Request::Alter { changes: others }, ..proposal.clone() };
+    rest.examples.retain(|example| !is_picked(&example.path));
+    proposal.examples.retain(|example| is_picked(&example.path));
+    proposal.request = Request::Alter { changes: picked };
+    Ok(Some(transaction.ledger.put_proposal(rest)))
+}
+
+impl Decided {
+    fn of(proposal: &Proposal, request: &Request, version: u64) -> Self {
+        let (changes, details) = (request.changes().iter().map(Change::summary).collect(), request.details());
+        Self { proposal: proposal.id, state: proposal.state, version, changes, details, remainder: None, replay: None }
+    }
+
+    fn with_replay(mut self, store: &Store, request: &Request, review: &Review) -> Result<Self> {
+        let selection = match request {
+            Request::Alter { changes } => Selection { waiting_for: Some(changes.clone()), ..Selection::default() },
+            Request::Properties { .. } => Selection::default(),
+            Request::Rollback { .. } | Request::Restore { .. } => return Ok(self),
+        };
+        let options = WriteOptions { threads: review.threads, ..WriteOptions::new(review.actor.clone()) };
+        let replayed = replay(store, &Replay { selection, ..Replay::default() }, &options).map_err(|error| Error {
+            kind: error.kind,
+            message: format!(
+                "proposal {} is {}, but its records are still held: {error}",
+                self.proposal,
+                self.state.name()
+            ),
+            hint: Some(format!("land them with `lakegate quarantine replay {}`", store.location())),
+        })?;
+        self.version = replayed.report.version.unwrap_or(self.version);
+        Ok(Self { replay: Some(replayed), ..self })
+    }
+}

@@ -1,0 +1,174 @@
+//! Writing a table's files again, a batch at a time.
+
+mod conversion;
+mod rescued;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use arrow::array::RecordBatch;
+use lakegate_formats::columns::{arrow_schema, reshape_to};
+use lakegate_rules::{Action, Change, Schema};
+use serde_json::{Value, json};
+
+use crate::{
+    Error, Result, Store, Table,
+    table::{AddFile, FileSink, Metadata, delete_files, in_parallel},
+    transaction::{Rows, Transaction},
+};
+pub(crate) use conversion::{Conversion, values_in_dropped_fields};
+pub use rescued::move_rescued_values;
+
+/// Turns a batch in the table's schema into one in the new schema.
+pub type Transform<'a> = &'a (dyn Fn(RecordBatch) -> Result<RecordBatch> + Sync);
+
+/// Data files that no commit names yet. Dropping this deletes them, unless [`Self::keep`] was called.
+pub struct NewFiles {
+    store: Store,
+    files: Vec<AddFile>,
+    kept: bool,
+}
+
+impl NewFiles {
+    pub fn new(store: &Store) -> Self {
+        Self { store: store.clone(), files: Vec::new(), kept: false }
+    }
+
+    pub fn extend(&mut self, files: Vec<AddFile>) {
+        self.files.extend(files);
+    }
+
+    pub fn all(&self) -> &[AddFile] {
+        &self.files
+    }
+
+    /// Call it once a commit names the files, or may.
+    pub fn keep(&mut self) {
+        self.kept = true;
+    }
+}
+
+impl Drop for NewFiles {
+    fn drop(&mut self) {
+        if !self.kept {
+            delete_files(&self.store, &self.files);
+        }
+    }
+}
+
+/// Rewritten files, kept from one attempt to commit to the next. After losing to an append, only its files are left to do.
+#[derive(Default)]
+pub struct Rewrites(Option<Done>);
+
+struct Done {
+    from: Metadata,
+    to: Metadata,
+    sources: Vec<AddFile>,
+    files: NewFiles,
+}
+
+/// What to rewrite, and into what.
+pub struct Rewrite<'a> {
+    pub table: &'a Table,
+    pub files: Vec<AddFile>,
+    pub metadata: &'a Metadata,
+    pub transform: Transform<'a>,
+    pub rows: Rows,
+    pub threads: usize,
+}
+
+impl Rewrites {
+    /// Puts new files in place of `rewrite.files` in the transaction.
+    pub fn replace(&mut self, rewrite: Rewrite<'_>, transaction: &mut Transaction<'_>) -> Result<()> {
+        let Rewrite { table, metadata, .. } = rewrite;
+        let mut left: HashMap<_, _> = rewrite.files.iter().map(|file| (&file.path, file)).collect();
+        self.0.take_if(|done| {
+            let is_current = |source: &AddFile| {
+                left.get(&source.path).is_some_and(|it| it.deletion_vector == source.deletion_vector)
+            };
+            done.from != *table.metadata() || done.to != *metadata || !done.sources.iter().all(is_current)
+        });
+        let done = self.0.get_or_insert_with(|| Done {
+            from: table.metadata().clone(),
+            to: metadata.clone(),
+            sources: Vec::new(),
+            files: NewFiles::new(table.store()),
+        });
+        done.sources.iter().for_each(|source| _ = left.remove(&source.path));
+        let todo: Vec<_> = rewrite.files.iter().filter(|file| left.contains_key(&file.path)).cloned().collect();
+        done.files.extend(write_again(&rewrite, &todo)?);
+        done.sources.extend(todo);
+        transaction.remove(done.sources.clone(), rewrite.rows);
+        transaction.add(done.files.all().to_vec(), rewrite.rows);
+        Ok(())
+    }
+
+    /// Rewrites the whole table in a schema that holds the same values.
+    pub(crate) fn cast(
+        &mut self,
+        table: &Table,
+        metadata: &Metadata,
+        threads: usize,
+        transaction: &mut Transaction<'_>,
+    ) -> Result<()> {
+        let target = arrow_schema(&metadata.schema);
+        let transform = |batch| reshape_to(&batch, &target).map_err(|cause| cannot_rewrite(table, cause));
+        let files = table.snapshot.files()?;
+        self.replace(Rewrite { table, files, metadata, transform: &transform, rows: Rows::Same, threads }, transaction)
+    }
+
+    pub fn keep(&mut self) {
+        self.0.iter_mut().for_each(|done| done.files.keep());
+    }
+}
+
+fn cannot_rewrite(table: &Table, cause: impl std::fmt::Display) -> Error {
+    Error::storage(format!("rewrite {}", table.location()), cause)
+}
+
+fn write_again(rewrite: &Rewrite<'_>, files: &[AddFile]) -> Result<Vec<AddFile>> {
+    let Rewrite { table, metadata, transform, threads, .. } = *rewrite;
+    let (sink, schema) = (FileSink::new(table.store(), metadata), Arc::new(metadata.schema.clone()));
+    // Writers pass from file to file, so that small files merge.
+    let idle = Mutex::new(Vec::new());
+    let writers = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+    in_parallel(files.iter().collect(), threads, |file| {
+        let mut writer = writers().pop().unwrap_or_else(|| sink.writer());
+        table.snapshot.read_file(file)?.try_for_each(|batch| writer.write(&schema, transform(batch?)?))?;
+        writers().push(writer);
+        Ok(())
+    })?;
+    in_parallel(std::mem::take(&mut *writers()), threads, |writer| writer.finish())?;
+    sink.finish(&schema, threads)
+}
+
+/// `metadata` with the schema that `changes` led to, and all that follows from them.
+pub(crate) fn evolved_metadata(metadata: &Metadata, schema: Schema, changes: &[Change]) -> Metadata {
+    let mut evolved = Metadata { schema, ..metadata.clone() };
+    for Change { path, action } in changes {
+        match action {
+            Action::Rename { to } if path.segments().len() == 1 => {
+                evolved
+                    .partition_columns
+                    .iter_mut()
+                    .filter(|name| *name == path.name())
+                    .for_each(|name| name.clone_from(to));
+            }
+            // Readers learn from this that old files have the narrower type.
+            Action::Widen { from, to } if metadata.type_widening() => {
+                let Some((field, inner)) = evolved.schema.field_at_mut(path) else { continue };
+                let mut entry = json!({"fromType": from, "toType": to});
+                if !inner.is_root() {
+                    entry["fieldPath"] = inner.to_string().into();
+                }
+                if let Value::Array(history) = field.metadata.entry("delta.typeChanges").or_insert(json!([])) {
+                    history.push(entry);
+                }
+            }
+            _ => {}
+        }
+    }
+    evolved
+}

@@ -1,0 +1,131 @@
+//! One commit of data, metadata and ledger together, and trying again when another writer is first.
+
+use std::{thread, time::Duration};
+
+use chrono::Utc;
+use lakegate_rules::Change;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Result, Store, Table,
+    inspect::outside_changes,
+    ledger::{Actor, Decision, Governed, LEDGER_TXN, Ledger, head_path},
+    table::{self, AddFile, Attempt, Commit, Removal, may_have_committed},
+};
+
+/// The key of lakegate's own part of `commitInfo`.
+pub const INFO_KEY: &str = "lakegate";
+/// Every lost race is another writer's commit, so this many in a row means that the table is swamped.
+const MOST_ATTEMPTS: u32 = 500;
+
+/// What `history` shows of a commit. The log forgets it, so whatever must last is also a [`Decision`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommitNote {
+    #[serde(flatten)]
+    pub actor: Actor,
+    pub written: Option<u64>,
+    pub quarantined: Option<u64>,
+    pub rescued: Option<u64>,
+}
+
+pub struct Transaction<'a> {
+    pub store: &'a Store,
+    /// None if this commit creates the table.
+    pub base: Option<&'a Table>,
+    pub commit: Commit,
+    pub ledger: Ledger,
+    pub note: CommitNote,
+}
+
+impl<'a> Transaction<'a> {
+    pub fn begin(store: &'a Store, base: Option<&'a Table>, operation: &str, actor: &Actor) -> Result<Self> {
+        let mut ledger = base.map(|base| base.ledger.clone()).unwrap_or_default();
+        base.map_or(Ok(Vec::new()), outside_changes)?.into_iter().for_each(|change| ledger.decide(change));
+        let commit = Commit { operation: operation.to_owned(), ..Commit::default() };
+        Ok(Self { store, base, commit, ledger, note: CommitNote { actor: actor.clone(), ..CommitNote::default() } })
+    }
+
+    pub fn on(base: &'a Table, operation: &str, actor: &Actor) -> Result<Self> {
+        Self::begin(base.store(), Some(base), operation, actor)
+    }
+
+    /// The version that this commit will be.
+    pub fn version(&self) -> u64 {
+        self.base.map_or(0, |base| base.version() + 1)
+    }
+
+    /// Keeps who did this, when and why, beyond the log's retention.
+    pub fn decide(&mut self, changes: &[Change], details: Vec<String>, proposal: Option<u64>) {
+        self.ledger.decide(Decision {
+            version: self.version(),
+            time: Utc::now(),
+            operation: self.commit.operation.clone(),
+            actor: Some(self.note.actor.clone()),
+            proposal,
+            changes: changes.to_vec(),
+            details,
+        });
+    }
+
+    pub fn remove(&mut self, files: impl IntoIterator<Item = AddFile>, rows: Rows) {
+        self.commit.removes.extend(files.into_iter().map(|file| Removal { file, data_change: rows == Rows::Changed }));
+    }
+
+    pub fn add(&mut self, files: impl IntoIterator<Item = AddFile>, rows: Rows) {
+        self.commit.adds.extend(files.into_iter().map(|file| AddFile { data_change: rows == Rows::Changed, ..file }));
+    }
+
+    /// Tries once. `keep_files` is called if the commit happened, or may have.
+    pub fn commit(mut self, keep_files: impl FnOnce()) -> Result<Attempt> {
+        let version = self.version();
+        if let Some(base) = self.base.filter(|base| base.metadata().append_only())
+            && self.commit.removes.iter().any(|removal| removal.data_change)
+        {
+            return Err(append_only(base));
+        }
+        let metadata = self.commit.metadata.as_ref().or(self.base.map(Table::metadata));
+        self.ledger.governed = metadata.map(|metadata| Governed::new(version, metadata));
+        let head = self.ledger.save(self.store)?;
+        self.commit.txns.push((LEDGER_TXN.to_owned(), head));
+        self.commit.info.insert("userName".into(), self.note.actor.by.clone().into());
+        self.commit.info.insert(INFO_KEY.into(), serde_json::json!(self.note));
+        let outcome = table::commit(self.store, self.base.map(|base| &base.snapshot), &self.commit);
+        if matches!(outcome, Ok(Attempt::Committed(_))) || outcome.as_ref().is_err_and(may_have_committed) {
+            keep_files();
+        } else if self.store.delete(&head_path(head)).is_ok() {
+            self.store.remove_empty_folders(&head_path(head));
+        }
+        outcome
+    }
+}
+
+/// Whether a commit's files change the table's rows, or only hold the same ones differently.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rows {
+    Changed,
+    Same,
+}
+
+pub fn append_only(table: &Table) -> Error {
+    Error::refused(format!("{} is append-only (delta.appendOnly), so its rows cannot be changed", table.location()))
+}
+
+/// Runs `attempt` until it has an answer. None means that it lost a race, and must look at the table again.
+pub fn until_settled<T>(store: &Store, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    for lost in 0..MOST_ATTEMPTS {
+        if let Some(answer) = attempt()? {
+            return Ok(answer);
+        }
+        thread::sleep(Duration::from_micros(rand::random_range(0..2_000 << lost.min(7))));
+    }
+    let cause = format!("other writers were first {MOST_ATTEMPTS} times in a row");
+    Err(Error::storage(format!("commit to {}", store.location()), cause).with_hint("nothing was written; try again"))
+}
+
+impl Attempt {
+    /// The new version, or none if the race was lost.
+    pub fn version(self) -> Option<u64> {
+        if let Self::Committed(version) = self { Some(version) } else { None }
+    }
+}

@@ -1,0 +1,161 @@
+//! The sentences of a report: why a write was refused, what to do next, and what else is worth knowing.
+
+use lakegate_formats::LINEAGE_COLUMNS;
+use lakegate_rules::{
+    Action, Change, DataType, Evolution, Field, FieldPath, Refusal, Rights, Schema, Violation, ViolationKind,
+    changes_to_let_in, likely_renames,
+};
+
+use super::{Mode, Report, Staged, Target, propose::Raised};
+use crate::{
+    Error,
+    words::{counted, grouped, listed},
+};
+
+pub fn refusal(target: &Target<'_>, staged: &Staged) -> Option<Error> {
+    let (findings, location) = (&staged.findings, target.store.location());
+    let of_all = |bad: u64| format!("{} of {}", grouped(bad), counted(findings.read, "record"));
+    let is_lineage = |field: &Field| LINEAGE_COLUMNS.iter().any(|(name, _)| *name == field.name);
+    let (message, hint) = match staged.refusal {
+        Some(Refusal::Violations) => {
+            let violations: Vec<_> = findings.violations.violations().cloned().collect();
+            let verb = if findings.held == 1 { "does" } else { "do" };
+            (format!("{} {verb} not fit {location}", of_all(findings.held)), hint(target, &violations, Some(staged)))
+        }
+        Some(Refusal::TooManyBad(limit)) => (
+            format!("{} would be held or rescued, and the limit is {limit}", of_all(findings.held + findings.rescued)),
+            Some("fix the input, or allow more with --max-bad".into()),
+        ),
+        None if staged.schema.fields.iter().all(is_lineage) && target.starts_empty() => (
+            format!("the input gives {location} no column: it has no record that lands with a value"),
+            Some("give the columns with --schema, or load input that has values".into()),
+        ),
+        None => return None,
+    };
+    Some(Error { hint, ..Error::refused(format!("{message}; nothing was written")) })
+}
+
+/// What would get these records in, a line each.
+pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Staged>) -> Option<String> {
+    let (location, policy) = (target.store.location(), &target.policy);
+    let has = |kind| violations.iter().any(|violation| violation.kind == kind);
+    let mut lines: Vec<String> = Vec::new();
+    for violation in violations.iter().filter(|violation| violation.flag.is_some()).take(3) {
+        lines.extend(violation.path.as_deref().zip(violation.flag).map(|(path, flag)| settling(path, flag)));
+    }
+    let kept_out =
+        staged.map(|it| changes_to_let_in(&it.findings.kept_out, &target.schema, &Schema::default(), policy));
+    if kept_out.iter().flatten().chain(&target.denied).any(|change| !change.is_breaking()) {
+        lines.extend(match policy.evolution {
+            _ if target.rights != Rights::NONE => {
+                Some("the change would rewrite more than lakegate.autoRewriteLimit allows a write".into())
+            }
+            Evolution::Manual => Some("let this write change the schema: --merge-schema".into()),
+            Evolution::Ddl => Some(format!("this table's schema changes only by hand: `lakegate alter {location}`")),
+            Evolution::Frozen => Some("this table's schema is frozen; leave a field out with lakegate.ignore".into()),
+            Evolution::Auto | Evolution::Review => None,
+        });
+    }
+    let setting = |pair: &str| match target.table {
+        Some(_) => format!("`lakegate policy {location} --set {pair}`"),
+        None => format!("--set {pair}"),
+    };
+    if has(ViolationKind::ColumnLimit) {
+        lines.push(format!(
+            "the table may have {} columns; allow more with {}",
+            policy.max_columns,
+            setting("lakegate.maxColumns=N")
+        ));
+        lines.push("keys that are data belong in a map: --hint 'name MAP<STRING, STRING>'".into());
+    }
+    if has(ViolationKind::TooLarge) {
+        lines.push(format!("raise a limit with {}, or lakegate.maxDepth", setting("lakegate.maxRecordSize=128MiB")));
+    }
+    let is_number_for_time = |violation: &Violation| {
+        let column = violation.path.as_ref().and_then(|path| target.schema.type_at(path));
+        column == Some(&DataType::Timestamp) && violation.examples.iter().any(|it| it.value.parse::<f64>().is_ok())
+    };
+    if policy.epoch_unit.is_none() && violations.iter().any(is_number_for_time) {
+        lines.push(format!("a number is a time only once its unit is known: {}", setting("lakegate.epochUnit=ms")));
+    }
+    lines.extend(staged.map(|staged| match staged.findings.fitted {
+        0 => "hold them instead: --on-violation quarantine".into(),
+        fitted => format!("land the other {} and hold these: --on-violation quarantine", grouped(fitted)),
+    }));
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+fn settling(path: &FieldPath, flag: &str) -> String {
+    let choices = match flag {
+        "--decimal" => "--decimal . or --decimal ,",
+        "--date-order" => "--date-order dmy or --date-order mdy",
+        _ => "--date-format, as in --date-format '%m/%d/%y'",
+    };
+    format!("say how {path} is written: {choices}")
+}
+
+pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    let added =
+        changes.iter().filter(|change| matches!(change.action, Action::Add { .. })).map(|change| change.path.clone());
+    let faults = || report.violations.iter().chain(&report.rescues);
+    let unknown =
+        faults().filter(|it| it.kind == ViolationKind::UnknownField).filter_map(|it| it.path.as_deref().cloned());
+    let mut new: Vec<_> = added.chain(unknown).collect();
+    new.retain(|path| !path.name().starts_with('_'));
+    for (old, new) in likely_renames(&report.missing, &new) {
+        notes.push(format!(
+            "{new} looks like a rename of {old}; to fill {old} from it, set lakegate.aliases={new}={old}"
+        ));
+    }
+    for (path, flag) in &staged.unsettled {
+        notes.push(format!(
+            "{path} stays a string, because its values can be read in two ways; {}",
+            settling(path, flag)
+        ));
+    }
+    if staged.refusal.is_none() {
+        notes
+            .extend(faults().filter_map(|it| it.path.as_deref().zip(it.flag)).map(|(path, flag)| settling(path, flag)));
+        notes.extend(spark_name_warning(changes));
+    }
+    if target.options.mode == Mode::OverwriteSchema && !target.starts_empty() {
+        notes.push(format!("the schema is kept, because lakegate.evolution is {}", target.policy.evolution));
+    }
+    notes
+}
+
+/// Says so if `changes` bring in names that keep Spark from altering the table.
+pub fn spark_name_warning(changes: &[Change]) -> Option<String> {
+    let mut names = Vec::new();
+    for change in changes {
+        match &change.action {
+            Action::Add { field, .. } => {
+                names.extend(Schema::new(vec![field.clone()]).walk().into_iter().map(|(_, field)| field.name.clone()));
+            }
+            Action::Rename { to } => names.push(to.clone()),
+            _ => {}
+        }
+    }
+    names.retain(|name| name.contains([' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '=']));
+    let quoted: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Spark reads and appends to this table but cannot alter it, as it has a space or one of ,;{{}}()= in {}",
+            listed(&quoted)
+        )
+    })
+}
+
+pub fn proposal_notes(target: &Target<'_>, raised: &Raised) -> Vec<String> {
+    let location = target.store.location();
+    let open = raised.open.iter().map(|id| match target.options.check_only {
+        true => format!("the change would wait as proposal {id}"),
+        false => format!(
+            "the change waits as proposal {id}: see `lakegate proposals {location} {id}`, then approve or reject it"
+        ),
+    });
+    let rejected =
+        raised.rejected.iter().map(|id| format!("this change was rejected as proposal {id}, and is not raised again"));
+    open.chain(rejected).collect()
+}

@@ -1,0 +1,118 @@
+//! The one write path, which every door uses.
+//!
+//! ```text
+//! source → chunks → fit, in parallel → files and findings      (stage)
+//!                                    → verdict → one commit    (settle)
+//! ```
+//!
+//! A writer that loses the commit to another looks at the table again. It settles the same files if they still hold,
+//! and otherwise stages anew.
+
+mod advice;
+mod pass;
+mod propose;
+mod report;
+mod settle;
+mod source;
+mod stage;
+mod target;
+
+use std::num::NonZero;
+
+use lakegate_rules::{Asker, FieldPath, MaxBad, OnViolation, Schema};
+
+use crate::{Creation, Result, Store, Table, ledger::Actor, rewrite::Rewrites, transaction::until_settled};
+pub use advice::spark_name_warning;
+pub use report::{ConversionCount, Outcome, Report};
+use settle::Settled;
+pub use source::{Plan, Reading, Source};
+use stage::Staged;
+use target::Target;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Append,
+    Overwrite,
+    /// Overwrite, and take the schema from the input if the policy allows.
+    OverwriteSchema,
+}
+
+#[derive(Debug, Clone)]
+pub struct WriteOptions {
+    pub mode: Mode,
+    pub merge_schema: bool,
+    /// The types of some new columns.
+    pub hints: Schema,
+    /// Left out of every record, as well as what the policy ignores.
+    pub without: Vec<FieldPath>,
+    /// These two replace the table's own.
+    pub on_violation: Option<OnViolation>,
+    pub max_bad: Option<MaxBad>,
+    pub creation: Creation,
+    pub actor: Actor,
+    /// The commit's name in the table's history.
+    pub operation: &'static str,
+    /// Judge and report, and write nothing.
+    pub check_only: bool,
+    pub threads: usize,
+    /// The size of the pieces that threads take. It never changes the outcome.
+    pub chunk_bytes: usize,
+}
+
+pub fn available_threads() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+impl WriteOptions {
+    pub fn new(actor: Actor) -> Self {
+        Self {
+            mode: Mode::Append,
+            merge_schema: false,
+            hints: Schema::default(),
+            without: Vec::new(),
+            on_violation: None,
+            max_bad: None,
+            creation: Creation::default(),
+            actor,
+            operation: "WRITE",
+            check_only: false,
+            threads: available_threads(),
+            chunk_bytes: 1 << 20,
+        }
+    }
+
+    fn asker(&self) -> Asker {
+        if self.merge_schema || self.mode == Mode::OverwriteSchema { Asker::MergingWrite } else { Asker::Write }
+    }
+}
+
+/// Writes what `source` has, in one commit. A write that the data or the policy refuses is a report, not an error.
+pub fn write(store: &Store, source: &mut dyn Source, options: &WriteOptions) -> Result<Report> {
+    let (mut earlier, mut rewrites, mut may_rewrite) = (None::<Staged>, Rewrites::default(), true);
+    let mut attempt = || {
+        let table = Table::find(store)?;
+        let mut target = Target::new(store, table.as_ref(), options, may_rewrite)?;
+        match source.plan(table.as_ref(), options.mode)? {
+            Plan::Nothing => return Ok(Some(Report::new(Outcome::Skipped, table.as_ref().map(Table::version)))),
+            Plan::Changed => earlier = None,
+            Plan::Unchanged => {}
+        }
+        if let Some(report) = target.declare(source)? {
+            return settle::refuse(&target, report, None);
+        }
+        let mut staged = match earlier.take().and_then(|staged| staged.rebase(&target)) {
+            Some(staged) => staged,
+            None => Staged::new(&target, source)?,
+        };
+        match settle::settle(&target, &mut staged, source, &mut rewrites)? {
+            Settled::Done(report) => return Ok(Some(*report)),
+            Settled::Lost => earlier = Some(staged),
+            Settled::TooLargeToRewrite => may_rewrite = false,
+        }
+        Ok(None)
+    };
+    let mut report = until_settled(store, &mut attempt).or_else(|error| Report::of_refusal(store, error))?;
+    source.annotate(&mut report);
+    Ok(report)
+}

@@ -1,0 +1,273 @@
+//! One reading of the input, on every thread.
+//!
+//! Threads fit chunks and encode Parquet at the same time. In between, each chunk takes its turn, in input order, to
+//! add its findings or to grow the draft. That order is what keeps chunk size and thread count out of the outcome.
+
+use std::{
+    sync::{
+        Arc, Condvar, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+};
+
+use lakegate_formats::{Attempt, Body, Chunk, FitError, FitRules, FittedBatch, Fitter, Position, input::InputError};
+use lakegate_rules::{Draft, Findings, OnViolation, Schema, Wants};
+
+use super::Source;
+use crate::{
+    Error, Result,
+    ledger::HeldFiles,
+    load::input_error,
+    table::{FileSink, FileWriter},
+};
+
+/// How many records may want a change before the draft is grown. It rises while one chunk keeps asking.
+const FIRST_PATIENCE: usize = 32;
+const SMALLEST_CHUNK: usize = 8 << 10;
+
+pub struct Pass<'a> {
+    pub rules: &'a FitRules,
+    pub on_violation: OnViolation,
+    /// None when nothing is to be written.
+    pub sink: Option<&'a FileSink>,
+    pub threads: usize,
+    pub chunk_bytes: usize,
+    /// If the output goes stale within this many bytes, starting again is cheaper than reading on.
+    pub restart_within: u64,
+}
+
+pub struct Passed {
+    pub draft: Arc<Draft>,
+    pub findings: Findings,
+    pub held: HeldFiles,
+    pub bytes: u64,
+    pub end: End,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Whole,
+    /// The draft changed under rows that were already fitted, so they must be fitted again.
+    Stale,
+    NeedsScan,
+}
+
+struct Feed<'s> {
+    source: &'s mut dyn Source,
+    taken: u64,
+    ended: bool,
+}
+
+/// What only the chunk whose turn it is may touch.
+struct Ordered {
+    passed: Passed,
+    turn: u64,
+    /// The draft's revision under which output was first accepted, and generation for provisional output.
+    accepted_revision: Option<u64>,
+    provisional_generation: Option<u64>,
+    stopped: bool,
+    error: Option<Error>,
+}
+
+struct Running<'a, 's> {
+    pass: &'a Pass<'a>,
+    feed: Mutex<Feed<'s>>,
+    ordered: Mutex<Ordered>,
+    turned: Condvar,
+    chunk_bytes: AtomicUsize,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pass<'_> {
+    pub fn run(&self, source: &mut dyn Source, draft: Arc<Draft>, held: HeldFiles) -> Result<Passed> {
+        let passed = Passed { draft, findings: Findings::default(), held, bytes: 0, end: End::Whole };
+        let running = Running {
+            pass: self,
+            feed: Mutex::new(Feed { source, taken: 0, ended: false }),
+            ordered: Mutex::new(Ordered {
+                passed,
+                turn: 0,
+                accepted_revision: None,
+                provisional_generation: None,
+                stopped: false,
+                error: None,
+            }),
+            turned: Condvar::new(),
+            chunk_bytes: AtomicUsize::new(self.chunk_bytes),
+        };
+        thread::scope(|scope| {
+            for _ in 1..self.threads {
+                scope.spawn(|| running.work());
+            }
+            running.work();
+        });
+        let ordered = running.ordered.into_inner().unwrap_or_else(PoisonError::into_inner);
+        ordered.error.map_or(Ok(ordered.passed), Err)
+    }
+}
+
+/// Stops the other threads if this one panics, since they may be waiting for its turn to end.
+struct StopOnPanic<'r, 'a, 's>(&'r Running<'a, 's>);
+
+impl Drop for StopOnPanic<'_, '_, '_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.0.stop(&mut lock(&self.0.ordered));
+        }
+    }
+}
+
+impl Running<'_, '_> {
+    fn work(&self) {
+        let _guard = StopOnPanic(self);
+        if let Err(error) = self.fit_chunks() {
+            let mut ordered = lock(&self.ordered);
+            ordered.error.get_or_insert(error);
+            self.stop(&mut ordered);
+        }
+    }
+
+    fn stop(&self, ordered: &mut Ordered) {
+        ordered.stopped = true;
+        self.turned.notify_all();
+    }
+
+    fn fit_chunks(&self) -> Result<()> {
+        let (mut fitter, mut writer) = (Fitter::new(self.pass.rules), self.pass.sink.map(FileSink::writer));
+        while let Some((index, chunk)) = self.take_chunk()? {
+            self.fit_chunk(index, chunk, &mut fitter, writer.as_mut())?;
+        }
+        let wanted = self.wants_output(&lock(&self.ordered));
+        writer.filter(|_| wanted).map_or(Ok(()), FileWriter::finish)
+    }
+
+    fn take_chunk(&self) -> Result<Option<(u64, Chunk)>> {
+        let mut feed = lock(&self.feed);
+        if feed.ended || lock(&self.ordered).stopped {
+            return Ok(None);
+        }
+        let chunk = feed.source.next_chunk(self.chunk_bytes.load(Ordering::Relaxed));
+        feed.ended = !matches!(chunk, Ok(Some(_)));
+        feed.taken += 1;
+        Ok(chunk?.map(|chunk| (feed.taken - 1, chunk)))
+    }
+
+    fn fit_chunk(
+        &self,
+        index: u64,
+        mut chunk: Chunk,
+        fitter: &mut Fitter<'_>,
+        mut writer: Option<&mut FileWriter>,
+    ) -> Result<()> {
+        let (mut next, mut patience) = (Some(Position::default()), FIRST_PATIENCE);
+        while let Some(from) = next {
+            let draft = lock(&self.ordered).passed.draft.clone();
+            let attempt = fitter.fit(&draft, &mut chunk, from, patience);
+            let waited =
+                self.turned.wait_while(lock(&self.ordered), |ordered| ordered.turn != index && !ordered.stopped);
+            let mut ordered = waited.unwrap_or_else(PoisonError::into_inner);
+            if ordered.stopped {
+                return Ok(());
+            }
+            let current = &ordered.passed.draft;
+            let (grew, revised) = (current.generation() != draft.generation(), current.revision() != draft.revision());
+            match attempt.map_err(|error| fit_error(&chunk, error))? {
+                Attempt::NeedsScan => {
+                    ordered.passed.end = End::NeedsScan;
+                    self.stop(&mut ordered);
+                    return Ok(());
+                }
+                Attempt::Wants(_) if grew => {}
+                Attempt::Wants(wants) => {
+                    self.grow(&mut ordered, wants)?;
+                    patience = patience.saturating_mul(4);
+                }
+                Attempt::Fitted(fitted) if revised || (grew && !self.is_final(&fitted)) => {}
+                Attempt::Fitted(mut fitted) => {
+                    let wanted = self.accept(&mut ordered, &chunk, from, &mut fitted)?;
+                    next = fitted.rest;
+                    ordered.turn += u64::from(next.is_none());
+                    self.turned.notify_all();
+                    drop(ordered);
+                    if let Some(writer) = writer.as_mut().filter(|_| wanted) {
+                        writer.write(&fitted.schema, fitted.batch)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn grow(&self, ordered: &mut Ordered, wants: Vec<Wants>) -> Result<()> {
+        let mut draft = Draft::clone(&ordered.passed.draft);
+        wants.into_iter().for_each(|record| draft.absorb(record));
+        if draft.generation() == ordered.passed.draft.generation() {
+            return Err(Error::storage(
+                "fit the input",
+                "a record asks for a schema that it already has; this is a bug",
+            ));
+        }
+        if ordered.accepted_revision.is_some_and(|revision| revision != draft.revision())
+            || ordered.provisional_generation.is_some()
+        {
+            ordered.passed.end = End::Stale;
+            if ordered.passed.bytes <= self.pass.restart_within {
+                self.stop(ordered);
+            }
+        }
+        ordered.passed.draft = Arc::new(draft);
+        Ok(())
+    }
+
+    /// Takes a batch's findings and held records, and says whether its rows are to be written.
+    fn accept(&self, ordered: &mut Ordered, chunk: &Chunk, from: Position, fitted: &mut FittedBatch) -> Result<bool> {
+        let draft = &ordered.passed.draft;
+        ordered.accepted_revision.get_or_insert(draft.revision());
+        if !self.is_final(fitted) {
+            ordered.provisional_generation.get_or_insert(draft.generation());
+        }
+        match (fitted.rest, &chunk.body) {
+            // A chunk that needs several batches keeps its turn while it encodes them, so later ones are cut smaller.
+            (Some(rest), _) => {
+                let batch_bytes = (rest.offset - from.offset) * 3 / 4;
+                self.chunk_bytes.fetch_min(batch_bytes.max(SMALLEST_CHUNK), Ordering::Relaxed);
+            }
+            (None, Body::Text { bytes, .. }) => ordered.passed.bytes += bytes.len() as u64,
+            (None, _) => ordered.passed.bytes += self.pass.chunk_bytes as u64,
+        }
+        ordered.passed.findings.merge(std::mem::take(&mut fitted.findings));
+        if !self.wants_output(ordered) {
+            return Ok(false);
+        }
+        fitted.held.drain(..).try_for_each(|held| ordered.passed.held.hold(&chunk.input, held))?;
+        Ok(self.can_store(&fitted.schema))
+    }
+
+    fn wants_output(&self, ordered: &Ordered) -> bool {
+        let is_refused = self.pass.on_violation == OnViolation::Fail && ordered.passed.findings.held > 0;
+        self.pass.sink.is_some() && ordered.passed.end == End::Whole && !ordered.stopped && !is_refused
+    }
+
+    /// Whether a batch still holds once the draft has more columns.
+    fn is_final(&self, fitted: &FittedBatch) -> bool {
+        !fitted.provisional && (fitted.batch.num_rows() == 0 || self.can_store(&fitted.schema))
+    }
+
+    /// A new table's first records may lack its partition columns, or have no other.
+    fn can_store(&self, schema: &Schema) -> bool {
+        let partitions = &self.pass.rules.partition_columns;
+        let is_scalar = |name: &String| schema.field(name).is_some_and(|field| field.data_type.is_scalar());
+        schema.fields.len() > partitions.len() && partitions.iter().all(is_scalar)
+    }
+}
+
+fn fit_error(chunk: &Chunk, error: FitError) -> Error {
+    match error {
+        FitError::NotUtf8(line) => input_error(&chunk.input.source, InputError::not_utf8(line)),
+        FitError::Arrow(cause) => Error::refused(format!("cannot load {}: {cause}", chunk.input.source)),
+    }
+}

@@ -1,0 +1,111 @@
+//! The second half of a write: the verdict on what was staged, and one attempt to commit it.
+
+use lakegate_rules::{Change, Schema, WriteEnd, diff};
+
+use super::{Mode, Outcome, Report, Source, Staged, Target, advice, propose::propose};
+use crate::{
+    Error, Result, Table,
+    create::{check_schema, creation_details},
+    ledger::HeldBatch,
+    rewrite::{Rewrites, evolved_metadata},
+    table::Metadata,
+    transaction::{Rows, Transaction},
+};
+
+pub enum Settled {
+    Done(Box<Report>),
+    Lost,
+    /// The write must be fitted again without the changes that rewrite.
+    TooLargeToRewrite,
+}
+
+impl From<Option<Report>> for Settled {
+    fn from(report: Option<Report>) -> Self {
+        report.map_or(Self::Lost, |report| Self::Done(Box::new(report)))
+    }
+}
+
+pub fn settle(
+    target: &Target<'_>,
+    staged: &mut Staged,
+    source: &mut dyn Source,
+    rewrites: &mut Rewrites,
+) -> Result<Settled> {
+    let Target { store, table, options, policy, .. } = target;
+    let no_schema = Schema::default();
+    let before = table.map_or(&no_schema, Table::schema);
+    let changes = diff(before, &staged.schema);
+    let rewrites_table = |change: &Change| change.needs_rewrite(before, policy.type_widening);
+    let to_rewrite = table.filter(|_| options.mode == Mode::Append && changes.iter().any(rewrites_table));
+    if to_rewrite.map_or(Ok(0), Table::bytes)? > policy.auto_rewrite_limit {
+        return Ok(Settled::TooLargeToRewrite);
+    }
+    let mut report = Report::of_staged(target, staged, &changes);
+    if let Some(error) = advice::refusal(target, staged) {
+        return refuse(target, report.refused(error), Some(staged)).map(Settled::from);
+    }
+    let mut metadata = match target.starts_empty() {
+        true => Metadata { schema: staged.schema.clone(), ..target.metadata.clone() },
+        false => evolved_metadata(&target.metadata, staged.schema.clone(), &changes),
+    };
+    check_schema(&mut metadata, before)?;
+
+    let mut transaction = Transaction::begin(store, *table, options.operation, &options.actor)?;
+    let raised = propose(target, Some(staged), WriteEnd::Committed, &mut transaction)?;
+    report.note_proposals(target, &raised);
+    if options.check_only || !(raised.is_new || source.needs_commit(&report)) {
+        report.outcome = if options.check_only { Outcome::Checked } else { Outcome::Skipped };
+        return Ok(Some(report).into());
+    }
+    if let Some(table) = table.filter(|_| options.mode != Mode::Append) {
+        transaction.remove(table.snapshot.files()?, Rows::Changed);
+        transaction.ledger.forget_loaded(store)?;
+    }
+    if let Some(table) = to_rewrite {
+        rewrites.cast(table, &metadata, options.threads, &mut transaction)?;
+    }
+    if table.is_none_or(|table| *table.metadata() != metadata) {
+        transaction.decide(&changes, if table.is_none() { creation_details(&metadata) } else { Vec::new() }, None);
+        transaction.commit.metadata = Some(metadata);
+    }
+    let note = &mut transaction.note;
+    (note.written, note.quarantined, note.rescued) =
+        (Some(report.written), Some(report.quarantined), Some(report.rescued));
+    source.record(&mut transaction)?;
+    transaction.add(staged.files.all().to_vec(), Rows::Changed);
+    for batch in staged.held.batches() {
+        transaction.ledger.hold(HeldBatch { origin: source.origin(&batch.input), ..batch.clone() });
+    }
+    let mode = if options.mode == Mode::Append { "Append" } else { "Overwrite" };
+    transaction.commit.parameters.insert("mode".into(), mode.into());
+    let attempt = transaction.commit(|| {
+        staged.files.keep();
+        staged.held.keep();
+        rewrites.keep();
+        source.committed();
+    })?;
+    Ok(attempt.version().map(|version| Report { version: Some(version), ..report }).into())
+}
+
+/// Ends a write that is refused. It commits only if it raises a proposal, and is none if that lost a race.
+pub fn refuse(target: &Target<'_>, mut report: Report, staged: Option<&Staged>) -> Result<Option<Report>> {
+    let Some(table) = target.table else { return Ok(Some(report)) };
+    let mut transaction = Transaction::on(table, "PROPOSE", &target.options.actor)?;
+    let raised = propose(target, staged, WriteEnd::Refused, &mut transaction)?;
+    report.note_proposals(target, &raised);
+    if !raised.is_new || target.options.check_only {
+        return Ok(Some(report));
+    }
+    Ok(transaction.commit(|| ())?.version().map(|version| Report { version: Some(version), ..report }))
+}
+
+impl Report {
+    /// A refusal that came as an error, such as a file that is not what it should be, still gets its report.
+    pub(super) fn of_refusal(store: &crate::Store, error: Error) -> Result<Self> {
+        if error.kind != crate::ErrorKind::Refused {
+            return Err(error);
+        }
+        let version = crate::table::Snapshot::latest(store)?.map(|snapshot| snapshot.version());
+        Ok(Self::new(Outcome::Refused, version).refused(error))
+    }
+}

@@ -1,0 +1,76 @@
+//! What a door gives the write path.
+
+use std::sync::Arc;
+
+use lakegate_formats::{Chunk, Declared, Input};
+use lakegate_rules::{Policy, Schema};
+
+use super::{Mode, Report};
+use crate::{Result, Table, ledger::Origin, transaction::Transaction};
+
+/// What is left for a source to write, compared with the last time that it was asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Plan {
+    /// The table has it all.
+    Nothing,
+    /// The first answer, or another writer has landed part of it since.
+    Changed,
+    Unchanged,
+}
+
+/// What a source needs to know to cut its input.
+#[derive(Debug, Clone)]
+pub struct Reading {
+    pub policy: Policy,
+    pub schema: Schema,
+    /// Whether CSV is read through first, to learn how its columns spell numbers and dates.
+    pub scan: bool,
+}
+
+/// Records that can be read more than once, since a late value or a lost race can change how all must be stored.
+pub trait Source: Send {
+    /// Decides what is left to write. It is called for each attempt to commit.
+    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan>;
+
+    /// The schemas that the planned input declares, in order.
+    fn declared(&self) -> Vec<Declared> {
+        Vec::new()
+    }
+
+    /// Whether some of the planned input gets lineage columns.
+    fn has_lineage(&self) -> bool {
+        false
+    }
+
+    /// Roughly how many bytes there are.
+    fn size_hint(&self) -> u64;
+
+    /// Goes to the start of the planned input.
+    fn rewind(&mut self, reading: Reading) -> Result<()>;
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>>;
+
+    /// The columns that the input names without having a row, as a CSV header does.
+    fn bare_columns(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The loaded file that an input's records came from.
+    fn origin(&self, _input: &Arc<Input>) -> Option<Origin> {
+        None
+    }
+
+    /// Whether a write with this report, which raised no proposal, needs its commit.
+    fn needs_commit(&self, _report: &Report) -> bool {
+        true
+    }
+
+    /// Notes in the commit that the input is loaded, so that it lands once.
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()>;
+
+    /// Called if the commit happened, or may have.
+    fn committed(&mut self) {}
+
+    /// Adds what the source has to say.
+    fn annotate(&self, _report: &mut Report) {}
+}

@@ -1,0 +1,139 @@
+//! The first half of a write: files and findings, which no commit names yet.
+
+use std::sync::Arc;
+
+use lakegate_formats::FitRules;
+use lakegate_rules::{
+    Action, Change, Draft, Evidence, FieldPath, Findings, NameRules, OnViolation, Refusal, Rights, Schema, Wants,
+    apply_all, diff, refusal,
+};
+
+use super::{
+    Reading, Source, Target,
+    pass::{End, Pass, Passed},
+};
+use crate::{
+    Result,
+    create::check_schema,
+    ledger::HeldFiles,
+    rewrite::NewFiles,
+    table::{FileSink, Metadata},
+};
+
+/// However small the input, this much may be read in vain before a stale pass reads on instead of starting again.
+const CHEAP_CHUNKS: u64 = 16;
+
+pub struct Staged {
+    /// What the fitting assumed.
+    base: Metadata,
+    rights: Rights,
+    /// The table's schema once the write has landed.
+    pub schema: Schema,
+    pub findings: Findings,
+    pub refusal: Option<Refusal>,
+    pub untyped: Vec<FieldPath>,
+    pub unsettled: Vec<(FieldPath, &'static str)>,
+    pub files: NewFiles,
+    pub held: HeldFiles,
+}
+
+impl Staged {
+    pub fn new(target: &Target<'_>, source: &mut dyn Source) -> Result<Self> {
+        let Target { store, options, policy, metadata, .. } = target;
+        let rules = FitRules::new(policy, &metadata.partition_columns, &options.without);
+        let on_violation = options.on_violation.unwrap_or(policy.on_violation_for_batches());
+        let (Passed { draft, findings, mut held, .. }, sink) = read_until_stable(target, source, &rules, on_violation)?;
+        let refusal = refusal(&findings, on_violation, options.max_bad.or(policy.max_bad));
+        let schema = match findings.fitted {
+            0 if target.starts_empty() => with_bare_columns(&draft, source, &rules.names).schema(),
+            0 => metadata.schema.clone(),
+            _ => draft.schema(),
+        };
+        let mut files = NewFiles::new(store);
+        if let Some(sink) = sink.filter(|_| refusal.is_none() && !schema.fields.is_empty()) {
+            check_schema(&mut Metadata { schema: schema.clone(), ..metadata.clone() }, &metadata.schema)?;
+            held.close()?;
+            files.extend(sink.finish(&schema, options.threads)?);
+        }
+        let (base, rights, untyped, unsettled) = (metadata.clone(), target.rights, draft.untyped(), draft.unsettled());
+        Ok(Self { base, rights, schema, findings, refusal, untyped, unsettled, files, held })
+    }
+
+    /// Whether anything was held or rescued.
+    pub fn has_bad_records(&self) -> bool {
+        self.findings.held + self.findings.rescued > 0
+    }
+
+    /// The same files for the table as another writer left it, unless fitting again could store something differently.
+    pub fn rebase(mut self, target: &Target<'_>) -> Option<Self> {
+        let (old, new) = (&self.base, &target.metadata);
+        if old.properties != new.properties || old.partition_columns != new.partition_columns {
+            return None;
+        }
+        if old.schema == new.schema {
+            return (self.rights == target.rights).then_some(self);
+        }
+        let theirs = diff(&old.schema, &new.schema);
+        let leaves_ours_alone = |change: &Change| {
+            matches!(&change.action, Action::Add { field, .. } if field.nullable)
+                && !change.needs_rewrite(&new.schema, false)
+                && !self.untyped.iter().any(|path| path.overlaps(&change.path))
+        };
+        if self.has_bad_records() || !theirs.iter().all(leaves_ours_alone) {
+            return None;
+        }
+        let (ours, mut remaining) = (diff(&old.schema, &self.schema), Vec::new());
+        for change in diff(&new.schema, &self.schema) {
+            match &change.action {
+                Action::Add { field, .. } => remaining.push(Change::add(&change.path.parent(), field.clone())),
+                Action::Widen { .. } if ours.contains(&change) => remaining.push(change),
+                Action::Drop { .. } | Action::Move { .. } if !new.schema.is_inside_map(&change.path) => {}
+                _ => return None,
+            }
+        }
+        let schema = apply_all(&new.schema, &remaining).ok()?;
+        let allowed = remaining.iter().all(|change| target.rights.allow(change, &new.schema));
+        let within_limit = remaining.is_empty() || schema.leaf_count() <= target.policy.max_columns;
+        (self.base, self.rights, self.schema) = (new.clone(), target.rights, schema);
+        (allowed && within_limit).then_some(self)
+    }
+}
+
+/// Reads the input until one pass ends with the draft that all its rows were fitted to.
+fn read_until_stable(
+    target: &Target<'_>,
+    source: &mut dyn Source,
+    rules: &FitRules,
+    on_violation: OnViolation,
+) -> Result<(Passed, Option<FileSink>)> {
+    let Target { store, options, policy, .. } = target;
+    let (size, chunk_bytes) = (source.size_hint(), options.chunk_bytes);
+    let threads = options.threads.clamp(1, (size / chunk_bytes as u64 * 4 + 1).try_into().unwrap_or(usize::MAX));
+    let mut restart_within = (size / 3).max(CHEAP_CHUNKS * chunk_bytes as u64);
+    let (mut draft, mut scan) = (Arc::new(target.draft()), false);
+    loop {
+        source.rewind(Reading { policy: policy.clone(), schema: target.schema.clone(), scan })?;
+        let sink = (!options.check_only).then(|| FileSink::new(store, &target.metadata));
+        let pass = Pass { rules, on_violation, sink: sink.as_ref(), threads, chunk_bytes, restart_within };
+        let passed = pass.run(source, draft, HeldFiles::new(store))?;
+        restart_within = restart_within.saturating_sub(passed.bytes);
+        draft = match passed.end {
+            End::Whole => return Ok((passed, sink)),
+            End::Stale => passed.draft,
+            End::NeedsScan => {
+                scan = true;
+                Arc::new(target.draft())
+            }
+        };
+    }
+}
+
+/// A header with no rows still names a new table's columns.
+fn with_bare_columns(draft: &Draft, source: &dyn Source, names: &NameRules) -> Draft {
+    let (mut draft, mut wants) = (draft.clone(), Wants::default());
+    for name in source.bare_columns().iter().filter_map(|name| names.column_for(name)) {
+        wants.shape.field_mut(name).scalars = Evidence::blank();
+    }
+    draft.absorb(wants);
+    draft
+}

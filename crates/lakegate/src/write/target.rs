@@ -1,0 +1,197 @@
+//! The table as one attempt to write sees it: the schema to start from, and what may change.
+
+use lakegate_formats::{Declared, LINEAGE_COLUMNS};
+use lakegate_rules::{
+    Action, Change, DataType, Draft, Fault, Field, FieldPath, Mismatch, NameRules, Policy, Rights, Schema, Tally,
+    ViolationKind, apply_all, reconcile,
+};
+
+use super::{Mode, Report, Source, WriteOptions};
+use crate::{Error, Result, Store, Table, table::Metadata, transaction::append_only};
+
+pub struct Target<'a> {
+    pub store: &'a Store,
+    pub table: Option<&'a Table>,
+    pub options: &'a WriteOptions,
+    pub policy: Policy,
+    pub rights: Rights,
+    /// Its schema is empty where the input gives the columns.
+    pub metadata: Metadata,
+    /// That schema, with what the input's declared types changed.
+    pub schema: Schema,
+    /// What the declared types need, and the write may not do.
+    pub denied: Vec<Change>,
+    lineage: Vec<Field>,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(
+        store: &'a Store,
+        table: Option<&'a Table>,
+        options: &'a WriteOptions,
+        may_rewrite: bool,
+    ) -> Result<Self> {
+        let (metadata, policy, rights) = match table {
+            None => {
+                let metadata = options.creation.metadata(Schema::default())?;
+                let policy = Policy::from_properties(&metadata.properties).map_err(Error::invalid)?;
+                (metadata, policy, Rights::ALL)
+            }
+            Some(table) => {
+                table.snapshot.check_writable()?;
+                let (mut metadata, policy) = (table.metadata().clone(), table.policy()?);
+                options.creation.check_properties_agree(table)?;
+                if options.mode != Mode::Append && policy.append_only {
+                    return Err(append_only(table));
+                }
+                let rights = Rights::of(&policy, options.asker());
+                if options.mode == Mode::OverwriteSchema && rights == Rights::ALL {
+                    metadata.schema = Schema::default();
+                    if !options.creation.partition_by.is_empty() {
+                        metadata.partition_columns.clone_from(&options.creation.partition_by);
+                    }
+                } else {
+                    options.creation.check_partitions_agree(table)?;
+                }
+                let rights = if may_rewrite { rights } else { rights.without_rewrites(&policy) };
+                (metadata, policy, rights)
+            }
+        };
+        let schema = metadata.schema.clone();
+        Ok(Self { store, table, options, policy, rights, metadata, schema, denied: Vec::new(), lineage: Vec::new() })
+    }
+
+    /// Whether the input gives the table its columns.
+    pub fn starts_empty(&self) -> bool {
+        self.metadata.schema.fields.is_empty()
+    }
+
+    /// Makes the changes that the source's declared types ask for. A writer's own schema must agree with the table
+    /// as a whole, and gets a refusal if it does not.
+    pub fn declare(&mut self, source: &dyn Source) -> Result<Option<Report>> {
+        let names = NameRules::new(&self.policy, &self.options.without);
+        let mut faults = Vec::new();
+        for Declared { schema, typed } in source.declared() {
+            let declared = names.translate(&schema);
+            if self.schema.fields.is_empty() && !typed {
+                self.schema = declared;
+                continue;
+            }
+            let found = self.take_on(&if typed { self.with_hints(declared) } else { declared })?;
+            faults.extend(found.into_iter().filter(|_| !typed));
+        }
+        if source.has_lineage() {
+            self.lineage = LINEAGE_COLUMNS.map(|(name, data_type)| Field::new(name, data_type)).into();
+            faults.extend(self.lineage_faults());
+        }
+        if faults.is_empty() {
+            return Ok(None);
+        }
+        let mut tally = Tally::default();
+        tally.add_record(&faults, &"the writer's schema".into(), 0);
+        Ok(Some(Report::of_disagreement(self, &tally)))
+    }
+
+    /// A hint beats a file's own type for a new column, which the file must then fit.
+    fn with_hints(&self, mut declared: Schema) -> Schema {
+        for field in declared.fields.iter_mut().filter(|field| self.schema.field(&field.name).is_none()) {
+            if let Some(hint) = self.options.hints.field(&field.name) {
+                field.data_type = hint.data_type.clone();
+            }
+        }
+        declared
+    }
+
+    fn take_on(&mut self, declared: &Schema) -> Result<Vec<Fault>> {
+        let found = reconcile(&self.schema, declared);
+        let mut room = self.policy.max_columns.saturating_sub(self.schema.leaf_count());
+        let (mut allowed, mut faults) = (Vec::new(), Vec::new());
+        for mut change in found.changes {
+            if !self.rights.allow(&change, &self.schema) {
+                faults.push(match &change.action {
+                    Action::Widen { from, to } => mismatch_fault(&change.path, from, to),
+                    _ => fault(ViolationKind::UnknownField, &change.path, "is not a column of the table".into()),
+                });
+                self.deny(change);
+                continue;
+            }
+            if let Action::Add { field, .. } = &mut change.action {
+                if field.data_type.leaf_count() > room {
+                    faults.push(fault(
+                        ViolationKind::ColumnLimit,
+                        &change.path,
+                        "is past the table's column limit".into(),
+                    ));
+                }
+                if !keep_leaves(&mut field.data_type, &mut room) {
+                    continue;
+                }
+            }
+            allowed.push(change);
+        }
+        for Mismatch { path, column, declared } in found.mismatches {
+            if column == DataType::String && self.schema.field_at(&path).is_some_and(Field::takes_any_kind) {
+                continue;
+            }
+            faults.push(mismatch_fault(&path, &column, &declared));
+            let is_fraction = column == DataType::Long && matches!(declared, DataType::Float | DataType::Double);
+            let change = match is_fraction {
+                true => Some(Change::of_type(path, &column, &DataType::Double)),
+                false => Change::to_text(&path, &column).filter(|_| declared.is_scalar()),
+            };
+            change.into_iter().for_each(|change| self.deny(change));
+        }
+        self.schema = apply_all(&self.schema, &allowed).map_err(Error::refused)?;
+        Ok(faults)
+    }
+
+    fn deny(&mut self, change: Change) {
+        if !self.denied.iter().any(|earlier| earlier.path.same_as(&change.path)) {
+            self.denied.push(change);
+        }
+    }
+
+    fn lineage_faults(&mut self) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        for field in self.lineage.clone() {
+            let path = FieldPath::of(&field.name);
+            match self.schema.field(&field.name) {
+                Some(column) if column.data_type != field.data_type => {
+                    faults.push(mismatch_fault(&path, &column.data_type, &field.data_type));
+                }
+                None if !self.rights.add => {
+                    faults.push(fault(ViolationKind::UnknownField, &path, "is needed for --lineage".into()));
+                    self.deny(Change::add(&FieldPath::root(), field));
+                }
+                _ => {}
+            }
+        }
+        faults
+    }
+
+    pub fn draft(&self) -> Draft {
+        let mut draft = Draft::new(&self.schema, &self.options.hints, &self.policy, self.rights);
+        self.lineage.iter().for_each(|field| draft.add_trailing(field));
+        draft
+    }
+}
+
+fn fault(kind: ViolationKind, path: &FieldPath, reason: String) -> Fault {
+    Fault::new(kind, Some(path.clone().into()), reason, "")
+}
+
+fn mismatch_fault(path: &FieldPath, column: &DataType, declared: &DataType) -> Fault {
+    fault(ViolationKind::TypeMismatch, path, format!("is {column} in the table, and declared as {declared}"))
+}
+
+/// Cuts a type down to its first `room` leaves, and says whether any are left.
+fn keep_leaves(data_type: &mut DataType, room: &mut usize) -> bool {
+    if let DataType::Struct(schema) = data_type {
+        schema.fields.retain_mut(|field| keep_leaves(&mut field.data_type, room));
+        return !schema.fields.is_empty();
+    }
+    match data_type.item_mut() {
+        Some(item) => keep_leaves(item, room),
+        None => room.checked_sub(1).map(|left| *room = left).is_some(),
+    }
+}

@@ -1,0 +1,229 @@
+//! Making a change, if its preconditions hold.
+
+use super::{Action, Change};
+use crate::{DECLARED_TEXT_KEY, DataType, Field, FieldPath, Position, Schema};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ChangeError {
+    #[error("there is no field {0}")]
+    NoSuchField(FieldPath),
+    #[error("{0} is not a struct, so it has no fields")]
+    NotAStruct(FieldPath),
+    #[error("{0} already exists")]
+    Exists(FieldPath),
+    #[error("{path} is {actual}, not {expected}")]
+    OtherType { path: FieldPath, expected: String, actual: String },
+    #[error("{0} is the last field of its table or struct")]
+    LastField(FieldPath),
+}
+
+/// The schema after `changes`, made in order.
+pub fn apply_all(schema: &Schema, changes: &[Change]) -> Result<Schema, ChangeError> {
+    let mut root = DataType::Struct(schema.clone());
+    changes.iter().try_for_each(|change| apply(&mut root, change))?;
+    let DataType::Struct(schema) = root else { unreachable!("no change has the root as its path") };
+    Ok(schema)
+}
+
+fn apply(root: &mut DataType, Change { path, action }: &Change) -> Result<(), ChangeError> {
+    match action {
+        Action::Add { field, position } => {
+            let siblings = siblings(root, path)?;
+            if siblings.field(&field.name).is_some() {
+                return Err(ChangeError::Exists(path.clone()));
+            }
+            insert(siblings, field.clone(), position, path)?;
+        }
+        Action::Widen { from, to } => retype(root, path, from, to)?,
+        Action::Retype { from, to, any_kind } => {
+            retype(root, path, from, to)?;
+            let field = enclosing_field(root, path)?;
+            field.set_takes_any_kind(*any_kind);
+            field.metadata.shift_remove(DECLARED_TEXT_KEY);
+        }
+        Action::Drop { .. } => {
+            let siblings = siblings(root, path)?;
+            siblings.fields.remove(position_in(siblings, path)?);
+            if siblings.fields.is_empty() {
+                return Err(ChangeError::LastField(path.clone()));
+            }
+        }
+        Action::Rename { to } => {
+            let siblings = siblings(root, path)?;
+            let at = position_in(siblings, path)?;
+            if siblings.position(to).is_some_and(|other| other != at) {
+                return Err(ChangeError::Exists(path.parent().child(to)));
+            }
+            siblings.fields[at].name.clone_from(to);
+        }
+        Action::Move { position } => {
+            let siblings = siblings(root, path)?;
+            let field = siblings.fields.remove(position_in(siblings, path)?);
+            insert(siblings, field, position, path)?;
+        }
+        Action::AllowNull | Action::ForbidNull => {
+            let nullable = *action == Action::AllowNull;
+            match type_at(root, &path.parent())? {
+                DataType::Array { contains_null, .. } | DataType::Map { contains_null, .. } => {
+                    *contains_null = nullable
+                }
+                _ => enclosing_field(root, path)?.nullable = nullable,
+            }
+        }
+        Action::Describe { metadata } => enclosing_field(root, path)?.metadata.clone_from(metadata),
+    }
+    Ok(())
+}
+
+fn type_at<'a>(root: &'a mut DataType, path: &FieldPath) -> Result<&'a mut DataType, ChangeError> {
+    let step = |data_type: &'a mut DataType, segment: &String| match data_type {
+        DataType::Struct(schema) => schema.position(segment).map(|at| &mut schema.fields[at].data_type),
+        other => other.child(segment).is_some().then(|| other.item_mut())?,
+    };
+    path.segments().iter().try_fold(root, step).ok_or_else(|| ChangeError::NoSuchField(path.clone()))
+}
+
+fn siblings<'a>(root: &'a mut DataType, path: &FieldPath) -> Result<&'a mut Schema, ChangeError> {
+    match type_at(root, &path.parent())? {
+        DataType::Struct(schema) => Ok(schema),
+        _ => Err(ChangeError::NotAStruct(path.parent())),
+    }
+}
+
+fn position_in(siblings: &Schema, path: &FieldPath) -> Result<usize, ChangeError> {
+    siblings.position(path.name()).ok_or_else(|| ChangeError::NoSuchField(path.clone()))
+}
+
+/// The field at `path`, or the one whose items are there.
+fn enclosing_field<'a>(root: &'a mut DataType, path: &FieldPath) -> Result<&'a mut Field, ChangeError> {
+    if type_at(root, &path.parent())?.item().is_some() {
+        return enclosing_field(root, &path.parent());
+    }
+    let siblings = siblings(root, path)?;
+    let at = position_in(siblings, path)?;
+    Ok(&mut siblings.fields[at])
+}
+
+fn insert(siblings: &mut Schema, field: Field, position: &Position, path: &FieldPath) -> Result<(), ChangeError> {
+    let at = match position {
+        Position::First => 0,
+        Position::Last => siblings.fields.len(),
+        Position::After(name) => position_in(siblings, &path.parent().child(name))? + 1,
+    };
+    siblings.fields.insert(at, field);
+    Ok(())
+}
+
+fn retype(root: &mut DataType, path: &FieldPath, from: &DataType, to: &DataType) -> Result<(), ChangeError> {
+    let current = type_at(root, path)?;
+    if current != from {
+        let (expected, actual) = (from.to_string(), current.to_string());
+        return Err(ChangeError::OtherType { path: path.clone(), expected, actual });
+    }
+    *current = to.clone();
+    Ok(())
+}
+
+impl Schema {
+    /// The types of the structs, arrays and maps that `path` leads through.
+    fn containers<'a>(&'a self, path: &'a FieldPath) -> impl Iterator<Item = &'a DataType> {
+        let ancestors = (1..path.segments().len()).map(|length| path.segments()[..length].iter().collect());
+        ancestors.filter_map(|ancestor: FieldPath| self.type_at(&ancestor))
+    }
+
+    /// The field at `path`, or the one whose items are there.
+    pub fn field_at(&self, path: &FieldPath) -> Option<&Field> {
+        match self.type_at(&path.parent()) {
+            Some(DataType::Struct(siblings)) => siblings.field(path.name()),
+            Some(_) => self.field_at(&path.parent()),
+            None => self.field(path.name()).filter(|_| path.segments().len() == 1),
+        }
+    }
+
+    /// As [`Self::field_at`], with the rest of the path, which leads into that field's items.
+    pub fn field_at_mut(&mut self, path: &FieldPath) -> Option<(&mut Field, FieldPath)> {
+        let (first, mut rest) = path.segments().split_first()?;
+        let at = self.position(first)?;
+        let field = &mut self.fields[at];
+        let levels = std::iter::successors(field.data_type.item(), |(_, item)| item.item()).count();
+        if rest.len() <= levels {
+            return Some((field, rest.iter().collect()));
+        }
+        let mut inner = &mut field.data_type;
+        for _ in 0..levels {
+            (inner, rest) = (inner.item_mut()?, &rest[1..]);
+        }
+        if let DataType::Struct(schema) = inner { schema.field_at_mut(&rest.iter().collect()) } else { None }
+    }
+
+    /// Whether `path` leads through an array or a map.
+    pub fn is_inside_items(&self, path: &FieldPath) -> bool {
+        self.containers(path).any(|container| container.item().is_some())
+    }
+
+    pub fn is_inside_map(&self, path: &FieldPath) -> bool {
+        self.containers(path).any(|container| matches!(container, DataType::Map { .. }))
+    }
+
+    /// The path as this schema spells it, with any `element` and `value` that were left out.
+    pub fn resolve(&self, path: &FieldPath) -> Option<FieldPath> {
+        let (first, rest) = path.segments().split_first()?;
+        let field = self.field(first)?;
+        let (mut resolved, mut current) = (FieldPath::of(&field.name), &field.data_type);
+        let mut rest = rest.iter().peekable();
+        while let Some(&segment) = rest.peek() {
+            if let Some((name, item)) = current.item() {
+                rest.next_if(|segment| segment.eq_ignore_ascii_case(name));
+                (resolved, current) = (resolved.child(name), item);
+                continue;
+            }
+            let DataType::Struct(schema) = current else { return None };
+            let field = schema.field(segment)?;
+            (resolved, current) = (resolved.child(&field.name), &field.data_type);
+            rest.next();
+        }
+        Some(resolved)
+    }
+
+    /// The struct that a field added under `parent` joins, past any arrays and maps.
+    pub fn resolve_parent(&self, parent: &FieldPath) -> Option<FieldPath> {
+        if parent.is_root() {
+            return Some(FieldPath::root());
+        }
+        let mut resolved = self.resolve(parent)?;
+        while let Some((segment, _)) = self.type_at(&resolved)?.item() {
+            resolved = resolved.child(segment);
+        }
+        Some(resolved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::parse_columns;
+
+    #[test]
+    fn a_change_whose_precondition_fails_is_refused() {
+        let schema = parse_columns("id BIGINT, s STRUCT<a: INT>").unwrap();
+        let change = |path: &str, action| Change { path: path.parse().unwrap(), action };
+        for (change, expected) in [
+            (Change::add(&FieldPath::root(), Field::new("ID", DataType::Long)), "ID already exists"),
+            (change("s.a", Action::Drop { from: DataType::Integer }), "s.a is the last field of its table or struct"),
+            (change("s", Action::Rename { to: "Id".into() }), "Id already exists"),
+            (change("id", Action::Widen { from: DataType::Byte, to: DataType::Short }), "id is long, not byte"),
+            (change("id.x", Action::AllowNull), "id is not a struct, so it has no fields"),
+        ] {
+            assert_eq!(apply_all(&schema, &[change]).unwrap_err().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn paths_resolve_with_or_without_element() {
+        let schema = parse_columns("Items ARRAY<STRUCT<Sku: STRING>>").unwrap();
+        for path in ["items.sku", "ITEMS.element.sku"] {
+            assert_eq!(schema.resolve(&path.parse().unwrap()).unwrap().to_string(), "Items.element.Sku");
+        }
+        assert_eq!(schema.resolve(&"items.qty".parse().unwrap()), None);
+    }
+}

@@ -1,0 +1,206 @@
+//! Comparing two schemas.
+
+use foldhash::HashMap;
+
+use super::{Action, Change};
+use crate::{DataType, Field, FieldPath, Position, Schema, fold};
+
+fn by_name(schema: &Schema) -> HashMap<std::borrow::Cow<'_, str>, &Field> {
+    schema.fields.iter().map(|field| (fold(&field.name), field)).collect()
+}
+
+/// The changes that turn `old` into `new`. A renamed field is a drop and an add, unless only its case differs.
+pub fn diff(old: &Schema, new: &Schema) -> Vec<Change> {
+    let mut changes = Vec::new();
+    diff_fields(&FieldPath::root(), old, new, &mut changes);
+    changes
+}
+
+fn diff_fields(parent: &FieldPath, old: &Schema, new: &Schema, changes: &mut Vec<Change>) {
+    let (old_fields, new_fields) = (by_name(old), by_name(new));
+    let (mut unplaced, dropped): (Vec<&Field>, Vec<&Field>) =
+        old.fields.iter().rev().partition(|field| new_fields.contains_key(&fold(&field.name)));
+    let mut previous: Option<&str> = None;
+    for field in &new.fields {
+        let path = parent.child(&field.name);
+        let position = previous.map_or(Position::First, |name| Position::After(name.to_owned()));
+        previous = Some(&field.name);
+        let Some(&before) = old_fields.get(&fold(&field.name)) else {
+            let position = if unplaced.is_empty() { Position::Last } else { position };
+            changes.push(Change { path, action: Action::Add { field: field.clone(), position } });
+            continue;
+        };
+        if unplaced.pop_if(|next| next.name == before.name).is_none() {
+            unplaced.retain(|other| other.name != before.name);
+            changes.push(Change { path: path.clone(), action: Action::Move { position } });
+        }
+        if before.name != field.name {
+            let action = Action::Rename { to: field.name.clone() };
+            changes.push(Change { path: parent.child(&before.name), action });
+        }
+        diff_nullability(&path, before.nullable, field.nullable, changes);
+        diff_types(&path, &before.data_type, &field.data_type, changes);
+        if before.metadata != field.metadata {
+            changes.push(Change { path, action: Action::Describe { metadata: field.metadata.clone() } });
+        }
+    }
+    changes.extend(dropped.iter().rev().map(|field| Change {
+        path: parent.child(&field.name),
+        action: Action::Drop { from: field.data_type.clone() },
+    }));
+}
+
+fn diff_nullability(path: &FieldPath, old: bool, new: bool, changes: &mut Vec<Change>) {
+    if old != new {
+        changes.push(Change { path: path.clone(), action: if new { Action::AllowNull } else { Action::ForbidNull } });
+    }
+}
+
+/// The items of two arrays, or of two maps with the same keys.
+fn paired_items<'a>(a: &'a DataType, b: &'a DataType) -> Option<(&'static str, &'a DataType, &'a DataType)> {
+    let ((segment, a_item), (b_segment, b_item)) = a.item().zip(b.item())?;
+    let same_keys = match (a, b) {
+        (DataType::Map { key: a_key, .. }, DataType::Map { key: b_key, .. }) => a_key == b_key,
+        _ => true,
+    };
+    (segment == b_segment && same_keys).then_some((segment, a_item, b_item))
+}
+
+fn diff_types(path: &FieldPath, old: &DataType, new: &DataType, changes: &mut Vec<Change>) {
+    if old == new {
+    } else if let (DataType::Struct(old), DataType::Struct(new)) = (old, new) {
+        diff_fields(path, old, new, changes);
+    } else if let Some((segment, old_item, new_item)) = paired_items(old, new) {
+        diff_nullability(&path.child(segment), old.has_nullable_items(), new.has_nullable_items(), changes);
+        diff_types(&path.child(segment), old_item, new_item, changes);
+    } else {
+        changes.push(Change::of_type(path.clone(), old, new));
+    }
+}
+
+impl DataType {
+    pub fn has_nullable_items(&self) -> bool {
+        matches!(self, Self::Array { contains_null: true, .. } | Self::Map { contains_null: true, .. })
+    }
+}
+
+/// A declared type that its column neither holds nor widens to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mismatch {
+    pub path: FieldPath,
+    pub column: DataType,
+    pub declared: DataType,
+}
+
+/// What it takes for a table to hold input of a declared schema.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reconciled {
+    /// Additions and widenings.
+    pub changes: Vec<Change>,
+    pub mismatches: Vec<Mismatch>,
+}
+
+pub fn reconcile(table: &Schema, declared: &Schema) -> Reconciled {
+    let mut found = Reconciled::default();
+    found.fields(&FieldPath::root(), table, declared);
+    found
+}
+
+impl Reconciled {
+    fn fields(&mut self, parent: &FieldPath, table: &Schema, declared: &Schema) {
+        let columns = by_name(table);
+        for field in &declared.fields {
+            match columns.get(&fold(&field.name)) {
+                Some(column) => self.types(&parent.child(&column.name), &column.data_type, &field.data_type),
+                None => {
+                    let added = Field { nullable: true, data_type: stored_type(&field.data_type), ..field.clone() };
+                    self.changes.push(Change::add(parent, added));
+                }
+            }
+        }
+    }
+
+    /// Compares the type at `path` with one that is declared for it.
+    pub fn types(&mut self, path: &FieldPath, column: &DataType, declared: &DataType) {
+        match (column, declared) {
+            (DataType::Struct(column), DataType::Struct(declared)) => self.fields(path, column, declared),
+            (DataType::Map { key, value, .. }, DataType::Map { key: given_key, value: given, .. })
+                if given_key.fits(key) =>
+            {
+                self.types(&path.child(crate::MAP_VALUE), value, given);
+            }
+            (DataType::Array { element, .. }, DataType::Array { element: given, .. }) => {
+                self.types(&path.child(crate::ELEMENT), element, given);
+            }
+            _ if declared.fits(column) => {}
+            _ => match column.widened_for(declared) {
+                Some(wider) => self.changes.push(Change::of_type(path.clone(), column, &wider)),
+                None => {
+                    let (path, column, declared) = (path.clone(), column.clone(), declared.clone());
+                    self.mismatches.push(Mismatch { path, column, declared });
+                }
+            },
+        }
+    }
+}
+
+/// The type of a column that a write adds: nullable throughout, and with no type that needs a table feature.
+pub fn stored_type(declared: &DataType) -> DataType {
+    match declared {
+        DataType::TimestampNtz => DataType::Timestamp,
+        DataType::Array { element, .. } => DataType::array(stored_type(element)),
+        DataType::Map { key, value, .. } => DataType::map(stored_type(key), stored_type(value)),
+        DataType::Struct(schema) => {
+            let relax =
+                |field: &Field| Field { nullable: true, data_type: stored_type(&field.data_type), ..field.clone() };
+            DataType::Struct(Schema::new(schema.fields.iter().map(relax).collect()))
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{apply_all, parse_columns};
+
+    fn lines(changes: &[Change]) -> Vec<String> {
+        changes.iter().map(Change::to_string).collect()
+    }
+
+    #[test]
+    fn a_diff_turns_one_schema_into_the_other() {
+        let schemas = [
+            "a INT, b STRING, c ARRAY<STRUCT<x: INT>>",
+            "c ARRAY<STRUCT<y: DATE, x: BIGINT>>, A BIGINT NOT NULL COMMENT 'key', n INT",
+            "z MAP<STRING, INT>",
+            "b INT, z MAP<STRING, BIGINT>, a STRUCT<k: INT>",
+        ]
+        .map(|ddl| parse_columns(ddl).unwrap());
+        for (old, new) in schemas.iter().flat_map(|old| schemas.iter().map(move |new| (old, new))) {
+            assert_eq!(&apply_all(old, &diff(old, new)).unwrap(), new);
+        }
+    }
+
+    #[test]
+    fn a_diff_says_no_more_than_changed() {
+        let old = parse_columns("id INT, z STRING, gone INT").unwrap();
+        let new = parse_columns("id BIGINT, name STRING, z STRING, last INT").unwrap();
+        let expected = [
+            "widen id long (was integer)",
+            "add name string (after id)",
+            "add last integer",
+            "drop gone (was integer)",
+        ];
+        assert_eq!(lines(&diff(&old, &new)), expected);
+    }
+
+    #[test]
+    fn narrower_input_fits_and_wider_input_asks() {
+        let table = parse_columns("a BIGINT, b INT, c STRING, s ARRAY<STRUCT<x: INT>>").unwrap();
+        let declared = parse_columns("A INT, b BIGINT, c INT, s ARRAY<STRUCT<t: TIMESTAMP_NTZ>>").unwrap();
+        let found = reconcile(&table, &declared);
+        assert_eq!(lines(&found.changes), ["widen b long (was integer)", "add s.element.t timestamp"]);
+        assert_eq!(found.mismatches.iter().map(|mismatch| mismatch.path.name()).collect::<Vec<_>>(), ["c"]);
+    }
+}

@@ -1,0 +1,145 @@
+//! Schema changes as data.
+
+mod apply;
+mod compare;
+mod rename;
+mod widen;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use apply::{ChangeError, apply_all};
+pub use compare::{Mismatch, Reconciled, diff, reconcile, stored_type};
+pub use rename::likely_renames;
+
+use crate::{DataType, Field, FieldPath, Position, Schema};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: FieldPath,
+    #[serde(flatten)]
+    pub action: Action,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Action {
+    Add {
+        field: Field,
+        position: Position,
+    },
+    Widen {
+        from: DataType,
+        to: DataType,
+    },
+    /// Any other change of type. `any_kind` marks a string that goes on taking the values it used to.
+    Retype {
+        from: DataType,
+        to: DataType,
+        any_kind: bool,
+    },
+    Drop {
+        from: DataType,
+    },
+    Rename {
+        to: String,
+    },
+    Move {
+        position: Position,
+    },
+    AllowNull,
+    ForbidNull,
+    /// New field metadata, such as a comment.
+    Describe {
+        metadata: Map<String, Value>,
+    },
+}
+
+/// A change as reports show it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChangeSummary {
+    pub kind: String,
+    pub path: String,
+    #[serde(rename = "type")]
+    pub data_type: Option<String>,
+    /// What was there before, or else what the change does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+impl Change {
+    /// Adds `field` at the end of the struct at `parent`.
+    pub fn add(parent: &FieldPath, field: Field) -> Self {
+        Self { path: parent.child(&field.name), action: Action::Add { field, position: Position::Last } }
+    }
+
+    pub fn of_type(path: FieldPath, from: &DataType, to: &DataType) -> Self {
+        let (from, to) = (from.clone(), to.clone());
+        let action =
+            if from.widens_to(&to) { Action::Widen { from, to } } else { Action::Retype { from, to, any_kind: false } };
+        Self { path, action }
+    }
+
+    /// The type at the path once the change is made, if it sets one.
+    pub fn new_type(&self) -> Option<&DataType> {
+        match &self.action {
+            Action::Add { field, .. } => Some(&field.data_type),
+            Action::Widen { to, .. } | Action::Retype { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+
+    /// Whether it changes or removes what readers already see, so that a person must ask for the rewrite.
+    pub fn is_breaking(&self) -> bool {
+        matches!(self.action, Action::Retype { .. } | Action::Drop { .. } | Action::Rename { .. })
+    }
+
+    /// Whether the files written under `schema` must be written again for every reader to open the result.
+    pub fn needs_rewrite(&self, schema: &Schema, type_widening: bool) -> bool {
+        match self.action {
+            Action::Widen { .. } => !type_widening,
+            // delta-rs cannot read a map whose values lack a field.
+            Action::Add { .. } | Action::Move { .. } => schema.is_inside_map(&self.path),
+            // delta-rs wants a nested NOT NULL field to be required in the files too.
+            Action::ForbidNull => self.path.segments().len() > 1,
+            _ => self.is_breaking(),
+        }
+    }
+
+    pub fn summary(&self) -> ChangeSummary {
+        let place = |position: &Position| match position {
+            Position::Last => None,
+            Position::First => Some("first".to_owned()),
+            Position::After(name) => Some(format!("after {name}")),
+        };
+        let (kind, detail) = match &self.action {
+            Action::Add { position, .. } => ("add", place(position)),
+            Action::Widen { from, .. } => ("widen", Some(format!("was {from}"))),
+            Action::Retype { from, .. } => ("retype", Some(format!("was {from}"))),
+            Action::Drop { from } => ("drop", Some(format!("was {from}"))),
+            Action::Rename { to } => ("rename", Some(format!("to {to}"))),
+            Action::Move { position } => ("move", place(position)),
+            Action::AllowNull => ("allow_null", None),
+            Action::ForbidNull => ("forbid_null", None),
+            Action::Describe { metadata } => ("describe", Some(Value::Object(metadata.clone()).to_string())),
+        };
+        let data_type = self.new_type().map(DataType::to_string);
+        ChangeSummary { kind: kind.into(), path: self.path.to_string(), data_type, detail }
+    }
+}
+
+impl fmt::Display for ChangeSummary {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.kind.replace('_', " "), self.path)?;
+        self.data_type.iter().try_for_each(|data_type| write!(out, " {data_type}"))?;
+        self.detail.iter().try_for_each(|detail| write!(out, " ({detail})"))
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.summary().fmt(out)
+    }
+}

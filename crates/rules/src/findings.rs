@@ -1,0 +1,308 @@
+//! What fitting some input found, in bounded space.
+
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Change, Conversion, DataType, Evidence, FieldPath, Shape};
+
+const MOST_EXAMPLES: usize = 3;
+const LONGEST_EXAMPLE: usize = 200;
+/// Paths past this many share one entry with no path.
+const MOST_PATHS: usize = 2_000;
+const MOST_BLOCKED_NAMES: usize = 20_000;
+const MOST_WAIT_GROUPS: usize = 64;
+const LONGEST_WAIT_GROUP: usize = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ViolationKind {
+    UnknownField,
+    TypeMismatch,
+    MissingRequired,
+    DuplicateKey,
+    Malformed,
+    ColumnLimit,
+    TooLarge,
+    Constraint,
+}
+
+impl ViolationKind {
+    pub const ALL: [Self; 8] = [
+        Self::UnknownField,
+        Self::TypeMismatch,
+        Self::MissingRequired,
+        Self::DuplicateKey,
+        Self::Malformed,
+        Self::ColumnLimit,
+        Self::TooLarge,
+        Self::Constraint,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::UnknownField => "unknown_field",
+            Self::TypeMismatch => "type_mismatch",
+            Self::MissingRequired => "missing_required",
+            Self::DuplicateKey => "duplicate_key",
+            Self::Malformed => "malformed",
+            Self::ColumnLimit => "column_limit",
+            Self::TooLarge => "too_large",
+            Self::Constraint => "constraint",
+        }
+    }
+}
+
+impl std::str::FromStr for ViolationKind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| format!("expected one of {}", Self::ALL.map(Self::name).join(", ")))
+    }
+}
+
+/// The sort of schema change that would let a value in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    Column,
+    WiderNumber,
+    Text,
+}
+
+/// A value that a schema change at `path` would let in.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Wait {
+    pub path: Arc<FieldPath>,
+    pub need: Need,
+}
+
+impl Wait {
+    /// What a record waits for, given the path and need of each of its faults, in a fixed order.
+    pub fn of<'a>(faults: impl Iterator<Item = (&'a Option<Arc<FieldPath>>, Option<Need>)>) -> Vec<Self> {
+        let mut waits: Vec<_> =
+            faults.filter_map(|(path, need)| Some(Self { need: need?, path: path.clone()? })).collect();
+        waits.sort_unstable();
+        waits.dedup();
+        waits
+    }
+
+    pub fn is_met_by(&self, change: &Change) -> bool {
+        match &change.action {
+            Action::Add { .. } => self.need == Need::Column && self.path.overlaps(&change.path),
+            Action::Rename { to } => self.path.overlaps(&change.path.parent().child(to)),
+            Action::Widen { to, .. } | Action::Retype { to, .. } => {
+                self.path.is_within(&change.path) && (self.need == Need::WiderNumber || !to.is_number())
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Records, counted by the set of changes that they wait for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Waiting(Vec<(Vec<Wait>, u64)>);
+
+impl Waiting {
+    pub fn add(&mut self, waits: &[Wait], records: u64) {
+        if waits.is_empty() {
+            return;
+        }
+        let waits = &waits[..waits.len().min(LONGEST_WAIT_GROUP)];
+        if let Some((_, count)) = self.0.iter_mut().find(|(group, _)| group == waits) {
+            *count += records;
+        } else if let Some((group, count)) = self.0.get_mut(MOST_WAIT_GROUPS) {
+            // Further combinations share one group, which can only overstate how many wait for a change.
+            for wait in waits {
+                if group.len() < MOST_PATHS && !group.contains(wait) {
+                    group.push(wait.clone());
+                }
+            }
+            *count += records;
+        } else {
+            self.0.push((waits.to_vec(), records));
+        }
+    }
+
+    pub fn merge(&mut self, other: &Waiting) {
+        other.0.iter().for_each(|(waits, records)| self.add(waits, *records));
+    }
+
+    /// The records that wait for any of `changes`.
+    pub fn count(&self, changes: &[Change]) -> u64 {
+        let is_met = |wait: &Wait| changes.iter().any(|change| wait.is_met_by(change));
+        self.0.iter().filter(|(waits, _)| waits.iter().any(is_met)).map(|(_, records)| records).sum()
+    }
+}
+
+/// Why one value, or one record, does not fit.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fault {
+    pub kind: ViolationKind,
+    pub path: Option<Arc<FieldPath>>,
+    pub reason: Arc<str>,
+    /// The start of the value as it was written.
+    pub value: String,
+    pub need: Option<Need>,
+    /// The option that would settle it, in the command line's spelling.
+    pub flag: Option<&'static str>,
+}
+
+impl Fault {
+    pub fn new(kind: ViolationKind, path: Option<Arc<FieldPath>>, reason: impl Into<Arc<str>>, value: &str) -> Self {
+        let shown = &value[..value.floor_char_boundary(LONGEST_EXAMPLE)];
+        let value = if shown.len() < value.len() { format!("{shown}…") } else { shown.to_owned() };
+        Self { kind, path, reason: reason.into(), value, need: None, flag: None }
+    }
+
+    pub fn needing(self, need: Option<Need>) -> Self {
+        Self { need, ..self }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Example {
+    pub source: Arc<str>,
+    pub line: u64,
+    pub value: String,
+}
+
+/// The faults of one kind at one path.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Violation {
+    pub kind: ViolationKind,
+    pub path: Option<Arc<FieldPath>>,
+    /// Records, however many of their values have this fault.
+    pub count: u64,
+    pub reason: Arc<str>,
+    pub examples: Vec<Example>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flag: Option<&'static str>,
+}
+
+/// Faults in order of first appearance.
+#[derive(Debug, Clone, Default)]
+pub struct Tally {
+    violations: IndexMap<(ViolationKind, Option<Arc<FieldPath>>), Violation, RandomState>,
+    pub waiting: Waiting,
+}
+
+impl Tally {
+    /// Counts the faults of one record.
+    pub fn add_record(&mut self, faults: &[Fault], source: &Arc<str>, line: u64) {
+        let mut counted = foldhash::HashSet::default();
+        for Fault { kind, path, reason, value, flag, .. } in faults {
+            if faults.len() > 1 && !counted.insert((kind, path)) {
+                continue;
+            }
+            let violation = self.violations.entry((*kind, path.clone())).or_insert_with(|| Violation {
+                kind: *kind,
+                path: path.clone(),
+                count: 0,
+                reason: reason.clone(),
+                examples: Vec::new(),
+                flag: None,
+            });
+            violation.count += 1;
+            violation.flag = violation.flag.or(*flag);
+            if violation.examples.len() < MOST_EXAMPLES {
+                violation.examples.push(Example { source: source.clone(), line, value: value.clone() });
+            }
+        }
+        self.waiting.add(&Wait::of(faults.iter().map(|fault| (&fault.path, fault.need))), 1);
+    }
+
+    fn merge(&mut self, later: Tally) {
+        self.waiting.merge(&later.waiting);
+        for (key, mut violation) in later.violations {
+            if self.violations.len() >= MOST_PATHS && !self.violations.contains_key(&key) {
+                violation.path = None;
+            }
+            match self.violations.entry((violation.kind, violation.path.clone())) {
+                indexmap::map::Entry::Vacant(entry) => drop(entry.insert(violation)),
+                indexmap::map::Entry::Occupied(entry) => {
+                    let earlier = entry.into_mut();
+                    earlier.count += violation.count;
+                    earlier.flag = earlier.flag.or(violation.flag);
+                    earlier.examples.extend(violation.examples);
+                    earlier.examples.truncate(MOST_EXAMPLES);
+                }
+            }
+        }
+    }
+
+    pub fn violations(&self) -> impl Iterator<Item = &Violation> {
+        self.violations.values()
+    }
+}
+
+/// The scalars that one column could not hold.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Misfits {
+    pub column: DataType,
+    pub numbers: Evidence,
+    pub others: bool,
+}
+
+/// The values that were held or rescued, as far as a schema change could help them.
+#[derive(Debug, Clone, Default)]
+pub struct KeptOut {
+    pub fields: Shape,
+    pub misfits: IndexMap<Arc<FieldPath>, Misfits, RandomState>,
+    names: usize,
+}
+
+impl KeptOut {
+    pub fn add_misfits(&mut self, path: Arc<FieldPath>, more: Misfits) {
+        let known = self.misfits.entry(path).or_insert_with(|| more.clone());
+        known.numbers = known.numbers.with(more.numbers);
+        known.others |= more.others;
+    }
+
+    pub fn add_fields(&mut self, fields: Shape) {
+        let mut room = MOST_BLOCKED_NAMES - self.names;
+        self.fields.merge_within(fields, &mut room);
+        self.names = MOST_BLOCKED_NAMES - room;
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Findings {
+    pub read: u64,
+    /// Records that fit, those with rescued values included.
+    pub fitted: u64,
+    pub held: u64,
+    /// Records with a rescued value.
+    pub rescued: u64,
+    pub violations: Tally,
+    pub rescues: Tally,
+    /// Values in records that fit.
+    pub conversions: IndexMap<(Arc<FieldPath>, Conversion), u64, RandomState>,
+    /// The first value that was rounded, as it was written.
+    pub first_rounded: Option<String>,
+    /// The columns that some record had a key for.
+    pub carried: foldhash::HashSet<Arc<FieldPath>>,
+    pub kept_out: KeptOut,
+}
+
+impl Findings {
+    /// Adds what was found in the input that follows.
+    pub fn merge(&mut self, later: Findings) {
+        self.read += later.read;
+        self.fitted += later.fitted;
+        self.held += later.held;
+        self.rescued += later.rescued;
+        self.violations.merge(later.violations);
+        self.rescues.merge(later.rescues);
+        for (key, count) in later.conversions {
+            *self.conversions.entry(key).or_default() += count;
+        }
+        self.first_rounded = self.first_rounded.take().or(later.first_rounded);
+        self.carried.extend(later.carried);
+        self.kept_out.add_fields(later.kept_out.fields);
+        later.kept_out.misfits.into_iter().for_each(|(path, misfits)| self.kept_out.add_misfits(path, misfits));
+    }
+}
