@@ -57,7 +57,8 @@ pub fn schema(file: &InputFile) -> Result<Schema, InputError> {
     checked_schema(&read_batches(seekable(file)?).map_err(damaged)?.0.schema())
 }
 
-fn checked_schema(arrow_schema: &ArrowSchema) -> Result<Schema, InputError> {
+/// The types that Arrow input declares, if a table can have such columns.
+pub fn checked_schema(arrow_schema: &ArrowSchema) -> Result<Schema, InputError> {
     let schema = declared_schema(arrow_schema).map_err(InputError::Unreadable)?;
     let mut seen = foldhash::HashSet::default();
     for (path, _) in schema.walk() {

@@ -47,7 +47,7 @@ pub struct Decided {
 }
 
 enum Approval {
-    Made(Decided, Request),
+    Made(Box<Decided>, Request),
     /// By someone else, or by a run that was killed before its replay.
     MadeBefore(Box<Proposal>),
 }
@@ -109,7 +109,7 @@ fn try_to_approve(store: &Store, review: &Review, rewrites: &mut Rewrites) -> Re
     Ok(transaction
         .commit(|| rewrites.keep())?
         .version()
-        .map(|version| Approval::Made(Decided { version, ..decided }, request)))
+        .map(|version| Approval::Made(Box::new(Decided { version, ..decided }), request)))
 }
 
 /// Turns a proposal down for good. With `ignore`, its fields are left out from now on, and their records land.

@@ -9,6 +9,7 @@
 //! and otherwise stages anew.
 
 mod advice;
+mod batches;
 mod pass;
 mod propose;
 mod report;
@@ -23,6 +24,7 @@ use lakegate_rules::{Asker, FieldPath, MaxBad, OnViolation, Schema};
 
 use crate::{Creation, Result, Store, Table, ledger::Actor, rewrite::Rewrites, transaction::until_settled};
 pub use advice::spark_name_warning;
+pub use batches::{BatchStream, Batches};
 pub use report::{ConversionCount, Outcome, Report};
 use settle::Settled;
 pub use source::{Plan, Reading, Source};

@@ -1,0 +1,152 @@
+//! Arrow batches as a source: the rows of a query or of a dataframe.
+
+use std::{
+    fs::File,
+    io::{BufReader, BufWriter},
+    sync::Arc,
+};
+
+use arrow::{
+    array::RecordBatch,
+    datatypes::Schema as ArrowSchema,
+    ipc::{reader::StreamReader, writer::StreamWriter},
+};
+use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Syntax, input::checked_schema};
+use tempfile::NamedTempFile;
+
+use super::{Mode, Plan, Reading, Source};
+use crate::{Error, Result, Table, load::input_error, transaction::Transaction};
+
+const CHUNK_ROWS: usize = 32 << 10;
+/// A stream that can be read only once is kept in memory up to this size, and in a temporary file beyond it.
+const KEPT_BYTES: usize = 64 << 20;
+
+pub type BatchStream<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + Send + 'a>;
+
+pub struct Batches<'a> {
+    input: Arc<Input>,
+    supply: Supply<'a>,
+    stream: BatchStream<'a>,
+    /// What is left of a batch that is too long for one chunk.
+    rest: Option<RecordBatch>,
+    next_line: u64,
+    is_planned: bool,
+}
+
+enum Supply<'a> {
+    Repeatable(Box<dyn FnMut() -> Result<BatchStream<'a>> + Send + 'a>),
+    Once { unread: BatchStream<'a>, kept: Box<Kept> },
+}
+
+#[derive(Default)]
+struct Kept {
+    batches: Vec<RecordBatch>,
+    bytes: usize,
+    spool: Option<(NamedTempFile, StreamWriter<BufWriter<File>>)>,
+}
+
+fn spool_failure(cause: impl std::fmt::Display) -> Error {
+    Error::storage("keep the input in a temporary file", cause)
+}
+
+impl Kept {
+    fn push(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.bytes += batch.get_array_memory_size();
+        if self.bytes <= KEPT_BYTES {
+            self.batches.push(batch.clone());
+            return Ok(());
+        }
+        if self.spool.is_none() {
+            let file = NamedTempFile::new().map_err(spool_failure)?;
+            let writer = StreamWriter::try_new_buffered(file.reopen().map_err(spool_failure)?, batch.schema_ref());
+            self.spool = Some((file, writer.map_err(spool_failure)?));
+        }
+        self.spool.iter_mut().try_for_each(|(_, writer)| writer.write(batch)).map_err(spool_failure)
+    }
+
+    /// Nothing is added until this has been read to its end.
+    fn read(&mut self) -> Result<BatchStream<'static>> {
+        let in_memory = self.batches.clone().into_iter().map(Ok);
+        let Some((file, writer)) = &mut self.spool else { return Ok(Box::new(in_memory)) };
+        writer.flush().map_err(spool_failure)?;
+        let reader = StreamReader::try_new(BufReader::new(file.reopen().map_err(spool_failure)?), None);
+        Ok(Box::new(in_memory.chain(reader.map_err(spool_failure)?.map(|batch| batch.map_err(spool_failure)))))
+    }
+}
+
+impl<'a> Batches<'a> {
+    /// `open` gives the same rows from their start each time.
+    pub fn repeatable(
+        source: &str,
+        schema: &ArrowSchema,
+        open: impl FnMut() -> Result<BatchStream<'a>> + Send + 'a,
+    ) -> Result<Self> {
+        Self::new(source, schema, Supply::Repeatable(Box::new(open)))
+    }
+
+    pub fn once(source: &str, schema: &ArrowSchema, unread: BatchStream<'a>) -> Result<Self> {
+        Self::new(source, schema, Supply::Once { unread, kept: Box::default() })
+    }
+
+    fn new(source: &str, schema: &ArrowSchema, supply: Supply<'a>) -> Result<Self> {
+        let schema = checked_schema(schema).map_err(|error| input_error(source, error))?;
+        let (syntax, declared) = (Syntax::Json(JsonForm::Lines), Some(Declared { schema, typed: true }));
+        let input = Arc::new(Input { source: source.into(), syntax, declared, lineage: false });
+        Ok(Self { input, supply, stream: Box::new(std::iter::empty()), rest: None, next_line: 1, is_planned: false })
+    }
+
+    pub fn with_lineage(mut self, lineage: bool) -> Self {
+        Arc::make_mut(&mut self.input).lineage = lineage;
+        self
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        if let Some(batch) = self.rest.take().map(Ok).or_else(|| self.stream.next()) {
+            return batch.map(Some);
+        }
+        self.stream = Box::new(std::iter::empty());
+        let Supply::Once { unread, kept } = &mut self.supply else { return Ok(None) };
+        let batch = unread.next().transpose()?;
+        batch.iter().try_for_each(|batch| kept.push(batch)).map(|()| batch)
+    }
+}
+
+impl Source for Batches<'_> {
+    fn plan(&mut self, _: Option<&Table>, _: Mode) -> Result<Plan> {
+        Ok(if std::mem::replace(&mut self.is_planned, true) { Plan::Unchanged } else { Plan::Changed })
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        self.input.declared.iter().cloned().collect()
+    }
+
+    fn has_lineage(&self) -> bool {
+        self.input.lineage
+    }
+
+    /// The length of a stream is not known, so it is taken to be worth every thread.
+    fn size_hint(&self) -> u64 {
+        1 << 30
+    }
+
+    fn rewind(&mut self, _: Reading) -> Result<()> {
+        self.stream = match &mut self.supply {
+            Supply::Repeatable(open) => open()?,
+            Supply::Once { kept, .. } => kept.read()?,
+        };
+        (self.rest, self.next_line) = (None, 1);
+        Ok(())
+    }
+
+    fn next_chunk(&mut self, _: usize) -> Result<Option<Chunk>> {
+        let Some(batch) = self.next_batch()? else { return Ok(None) };
+        let (rows, first_line) = (batch.num_rows().min(CHUNK_ROWS), self.next_line);
+        self.rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
+        self.next_line += rows as u64;
+        Ok(Some(Chunk { input: self.input.clone(), body: Body::Rows { batch: batch.slice(0, rows), first_line } }))
+    }
+
+    fn record(&mut self, _: &mut Transaction<'_>) -> Result<()> {
+        Ok(())
+    }
+}

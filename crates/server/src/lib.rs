@@ -1,0 +1,1 @@
+//! lakegate's gateway, review page, metrics and Delta Sharing.

@@ -1,0 +1,1 @@
+//! Spark and Flink SQL for lakegate, over DataFusion.
