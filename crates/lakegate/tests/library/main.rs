@@ -1,0 +1,1 @@
+//! Drives the library as a door would. One test binary keeps linking short.
