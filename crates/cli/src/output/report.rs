@@ -22,7 +22,8 @@ pub fn show(out: &mut Output, table: &str, report: &Report, whole: &impl Seriali
     }
     if let Some(error) = &report.error {
         out.aside("error", error);
-        violations(&report.violations, Grid::default()).lines().for_each(|line| out.aside("", line));
+        let faults = [&report.violations[..], &report.rescues].concat();
+        violations(&faults, Grid::default()).lines().for_each(|line| out.aside("", line));
     }
     out.notes(&report.notes);
     out.aside("hint", or_blank(report.hint.as_ref()));

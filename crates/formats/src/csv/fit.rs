@@ -175,6 +175,7 @@ impl RowFitter<'_> {
             if self.cells.get(1).is_some_and(|cell| cell.end - cell.start == second.len()));
         match row.fault {
             Some(fault) => Some(format!("is not CSV: {fault}")),
+            None if found == 1 && expected > 1 => Some(format!("has 1 cell where the header has {expected}")),
             None if found != expected => Some(format!("has {found} cells where the header has {expected}")),
             None if starts_like_header && self.cells.iter().zip(&self.syntax.header).all(is_name) => {
                 Some("repeats the header".to_owned())

@@ -79,6 +79,7 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
         lines.push(format!("a number is a time only once its unit is known: {}", setting("lakegate.epochUnit=ms")));
     }
     lines.extend(staged.map(|staged| match staged.findings.fitted {
+        0 if staged.findings.held == 1 => "hold it instead: --on-violation quarantine".into(),
         0 => "hold them instead: --on-violation quarantine".into(),
         fitted => format!("land the other {} and hold these: --on-violation quarantine", grouped(fitted)),
     }));
@@ -149,11 +150,14 @@ pub fn spark_name_warning(changes: &[Change]) -> Option<String> {
 
 pub fn proposal_notes(target: &Target<'_>, raised: &Raised) -> Vec<String> {
     let location = target.store.location();
-    let open = raised.open.iter().map(|id| match target.options.check_only {
-        true => format!("the change would wait as proposal {id}"),
-        false => format!(
-            "the change waits as proposal {id}: see `lakegate proposals {location} {id}`, then approve or reject it"
-        ),
+    let open = raised.open.iter().map(|(id, paths)| {
+        let change = format!("a change to {}", listed(paths));
+        match target.options.check_only {
+            true => format!("{change} would wait as proposal {id}"),
+            false => format!(
+                "{change} waits as proposal {id}: see `lakegate proposals {location} {id}`, then approve or reject it"
+            ),
+        }
     });
     let rejected =
         raised.rejected.iter().map(|id| format!("this change was rejected as proposal {id}, and is not raised again"));

@@ -1,6 +1,8 @@
 //! Raising proposals for the changes that a write could not make.
 
-use lakegate_rules::{Action, Change, Reconciled, Tally, WriteEnd, changes_to_let_in, proposals_for};
+use std::collections::BTreeMap;
+
+use lakegate_rules::{Action, Change, FieldPath, Reconciled, Tally, WriteEnd, changes_to_let_in, proposals_for};
 
 use super::{Staged, Target};
 use crate::{
@@ -13,8 +15,8 @@ const MOST_EXAMPLES: usize = 30;
 
 #[derive(Debug, Default)]
 pub struct Raised {
-    /// The open proposals that the write raised or joined.
-    pub open: Vec<u64>,
+    /// The open proposals that the write raised or joined, each with the paths that it changes.
+    pub open: BTreeMap<u64, Vec<FieldPath>>,
     /// Proposals for the same drift that a person turned down.
     pub rejected: Vec<u64>,
     pub is_new: bool,
@@ -67,9 +69,9 @@ pub fn propose(
                 proposal.rescued_rows += findings.rescues.waiting.count(proposal.request.changes());
             }
         }
-        raised.open.push(transaction.ledger.put_proposal(proposal));
+        let paths = proposal.request.changes().iter().map(|change| change.path.clone()).collect();
+        raised.open.insert(transaction.ledger.put_proposal(proposal), paths);
     }
-    raised.open.sort_unstable();
     Ok(raised)
 }
 

@@ -117,7 +117,7 @@ impl Report {
     }
 
     pub(super) fn note_proposals(&mut self, target: &Target<'_>, raised: &Raised) {
-        self.proposals.clone_from(&raised.open);
+        self.proposals = raised.open.keys().copied().collect();
         self.notes.extend(advice::proposal_notes(target, raised));
     }
 }
