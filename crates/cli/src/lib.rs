@@ -63,6 +63,9 @@ enum Command {
     Rollback(change::Rollback),
     /// Return to an earlier version's data and schema
     Restore(change::Restore),
+    /// Take records over HTTP, and serve the review page
+    #[cfg(feature = "server")]
+    Serve(commands::serve::Serve),
 }
 
 impl Command {
@@ -86,6 +89,8 @@ impl Command {
             Self::Quarantine(command) => command.run(out),
             Self::Rollback(command) => command.run(out),
             Self::Restore(command) => command.run(out),
+            #[cfg(feature = "server")]
+            Self::Serve(command) => command.run(out),
         }
     }
 }

@@ -1,1 +1,13 @@
 //! lakegate's gateway, review page, metrics and Delta Sharing.
+
+pub mod answer;
+pub mod app;
+pub mod auth;
+pub mod config;
+mod connection;
+mod router;
+mod serve;
+pub mod warehouse;
+
+pub use config::Config;
+pub use serve::Server;

@@ -5,4 +5,6 @@ pub mod load;
 pub mod quarantine;
 pub mod read;
 pub mod review;
+#[cfg(feature = "server")]
+pub mod serve;
 pub mod status;

@@ -1,0 +1,49 @@
+//! What every request shares.
+
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::{
+    Config,
+    answer::{Answer, Failure},
+    auth::Tokens,
+    warehouse::Warehouse,
+};
+
+const MOST_BLOCKING_CALLS: usize = 16;
+
+pub struct App {
+    pub config: Config,
+    pub warehouse: Warehouse,
+    pub tokens: Tokens,
+    pub(crate) open_requests: Semaphore,
+    blocking_calls: Arc<Semaphore>,
+}
+
+impl App {
+    pub(crate) fn new(config: Config, tokens: Tokens) -> lakegate::Result<Self> {
+        Ok(Self {
+            warehouse: Warehouse::open(&config.warehouse)?,
+            tokens,
+            open_requests: Semaphore::new(config.limits.max_open_requests.min(Semaphore::MAX_PERMITS)),
+            blocking_calls: Arc::new(Semaphore::new(MOST_BLOCKING_CALLS)),
+            config,
+        })
+    }
+
+    /// Calls the library, which blocks. The thread is outside the runtime, so the store works on it directly.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl FnOnce(&Self) -> Answer<T> + Send + 'static,
+    ) -> Answer<T> {
+        let turn = self.blocking_calls.clone().acquire_owned().await.map_err(Failure::internal)?;
+        let (app, (sender, receiver)) = (self.clone(), oneshot::channel());
+        let work = move || {
+            let _ = sender.send(call(&app));
+            drop(turn);
+        };
+        std::thread::Builder::new().spawn(work).map_err(Failure::internal)?;
+        receiver.await.map_err(|_| Failure::internal("a request's thread panicked"))?
+    }
+}

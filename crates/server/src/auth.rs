@@ -1,0 +1,138 @@
+//! Who is calling, and what they may do.
+
+use std::{fmt, ops::Deref, sync::Arc};
+
+use axum::{
+    extract::FromRequestParts,
+    http::{HeaderMap, StatusCode, header::AUTHORIZATION, request::Parts},
+};
+use lakegate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use crate::{
+    answer::Failure,
+    app::App,
+    config::{TokenConfig, secret},
+    warehouse::{TableName, TablePattern},
+};
+
+const SHORTEST_SECRET: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Read,
+    Write,
+    Approve,
+    /// The other three, and creating tables.
+    Admin,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Approve, Self::Admin];
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+pub struct Token {
+    /// The identity in the record of decisions.
+    pub name: String,
+    digest: [u8; 32],
+    roles: Vec<Role>,
+    tables: Vec<TablePattern>,
+}
+
+impl Token {
+    pub fn has(&self, role: Role) -> bool {
+        self.roles.contains(&role) || self.roles.contains(&Role::Admin)
+    }
+
+    pub fn sees(&self, table: &TableName) -> bool {
+        self.tables.iter().any(|pattern| pattern.matches(table))
+    }
+
+    pub fn require(&self, role: Role) -> Result<(), Failure> {
+        if self.has(role) {
+            return Ok(());
+        }
+        Err(Failure::new(StatusCode::FORBIDDEN, format!("the token {} does not have the role {role}", self.name)))
+    }
+
+    /// The table that a route names. The answer for one that is not the token's does not show whether it exists.
+    pub fn table(&self, role: Role, name: &str) -> Result<TableName, Failure> {
+        self.require(role)?;
+        let name = name.parse().map_err(Failure::bad_request)?;
+        if !self.sees(&name) {
+            let message = format!("{name} is not among the tables of the token {}", self.name);
+            return Err(Failure::new(StatusCode::FORBIDDEN, message));
+        }
+        Ok(name)
+    }
+}
+
+pub struct Tokens(Vec<Arc<Token>>);
+
+impl Tokens {
+    pub fn configured(configs: &[TokenConfig]) -> Result<Self> {
+        let mut tokens: Vec<Arc<Token>> = Vec::new();
+        for TokenConfig { name, secret_env, roles, tables } in configs {
+            let secret = secret(secret_env, &format!("the token {name}"))?;
+            if secret.len() < SHORTEST_SECRET || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+                let rule = format!("at least {SHORTEST_SECRET} ASCII characters and no space");
+                return Err(Error::invalid(format!("the secret in {secret_env} must have {rule}"))
+                    .with_hint("make one with `openssl rand -hex 24`"));
+            }
+            let digest = Sha256::digest(secret).into();
+            if let Some(twin) = tokens.iter().find(|token| token.digest == digest) {
+                return Err(Error::invalid(format!("the tokens {} and {name} have the same secret", twin.name)));
+            }
+            tokens.push(Arc::new(Token { name: name.clone(), digest, roles: roles.clone(), tables: tables.clone() }));
+        }
+        Ok(Self(tokens))
+    }
+
+    /// One token that may do everything, and its secret.
+    pub fn generated() -> (Self, String) {
+        let secret = format!("{:032x}", rand::random::<u128>());
+        let (digest, tables) = (Sha256::digest(&secret).into(), vec![TablePattern::all()]);
+        (Self(vec![Arc::new(Token { name: "admin".into(), digest, roles: vec![Role::Admin], tables })]), secret)
+    }
+
+    /// The token in a request's `Authorization` header.
+    pub fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Token>, Failure> {
+        let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, secret)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            let failure = Failure::new(StatusCode::UNAUTHORIZED, "this route needs a token");
+            return Err(failure.with_hint("send the header `Authorization: Bearer SECRET`"));
+        };
+        let digest = Sha256::digest(secret.trim());
+        let found = self.0.iter().find(|token| token.digest.ct_eq(&digest).into());
+        found.cloned().ok_or_else(|| Failure::new(StatusCode::UNAUTHORIZED, "the token is not known"))
+    }
+}
+
+/// A handler that takes this argument runs only for a known token.
+#[derive(Clone)]
+pub struct Caller(Arc<Token>);
+
+impl Deref for Caller {
+    type Target = Token;
+
+    fn deref(&self) -> &Token {
+        &self.0
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Caller {
+    type Rejection = Failure;
+
+    async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
+        app.tokens.authenticate(&request.headers).map(Self)
+    }
+}

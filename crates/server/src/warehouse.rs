@@ -1,0 +1,143 @@
+//! Tables by name. `ods.events` is the folder `ods/events`, and no name leads anywhere else.
+
+use std::{fmt, str::FromStr};
+
+use lakegate::{Error, Result, Store, inspect::tables_in};
+use serde::{Deserialize, Serialize};
+
+/// As deep as [`tables_in`] looks.
+const MOST_PARTS: usize = 4;
+const LONGEST_PART: usize = 255;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct TableName(String);
+
+impl TableName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Its folder in the warehouse.
+    pub fn path(&self) -> String {
+        self.0.replace('.', "/")
+    }
+}
+
+fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || "_-".contains(letter)
+}
+
+impl FromStr for TableName {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let is_part = |part: &str| {
+            (1..=LONGEST_PART).contains(&part.len()) && !part.starts_with('_') && part.chars().all(is_name_letter)
+        };
+        if name.split('.').count() > MOST_PARTS || !name.split('.').all(is_part) {
+            return Err(format!(
+                "{name:?} is not a table's name, such as ods.events: up to {MOST_PARTS} parts of letters, digits, _ \
+                 and -, none of which starts with _"
+            ));
+        }
+        Ok(Self(name.to_owned()))
+    }
+}
+
+impl TryFrom<String> for TableName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// A name in which `*` stands for any text, dots included.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct TablePattern(glob::Pattern);
+
+impl TablePattern {
+    pub fn all() -> Self {
+        Self(glob::Pattern::new("*").expect("a star is a pattern"))
+    }
+
+    pub fn matches(&self, name: &TableName) -> bool {
+        self.0.matches(name.as_str())
+    }
+}
+
+impl TryFrom<String> for TablePattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let pattern = text.replace('*', "x").parse::<TableName>().ok().and_then(|_| glob::Pattern::new(&text).ok());
+        pattern.map(Self).ok_or_else(|| format!("{text:?} matches no table; write a name as in ods.events, ods.* or *"))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Warehouse {
+    root: Store,
+}
+
+impl Warehouse {
+    /// A folder on disk must exist, so that a misspelt one is not served as an empty warehouse.
+    pub fn open(location: &str) -> Result<Self> {
+        if location.contains("://") {
+            return Ok(Self { root: Store::open(location.trim_end_matches('/'))? });
+        }
+        // In its absolute form, the location can be told from other text and kept out of answers.
+        let folder = std::fs::canonicalize(location).map_err(|cause| {
+            Error::invalid(format!("cannot open the warehouse {location}: {cause}"))
+                .with_hint("make the folder, or name another with --warehouse")
+        })?;
+        Ok(Self { root: Store::open(&folder.display().to_string())? })
+    }
+
+    pub fn root(&self) -> &Store {
+        &self.root
+    }
+
+    /// Where the table is, or would be.
+    pub fn location(&self, name: &TableName) -> String {
+        self.root.describe(&name.path())
+    }
+
+    pub fn store(&self, name: &TableName) -> Result<Store> {
+        Store::open(&self.location(name))
+    }
+
+    /// Sorted. A table in a folder that no name can spell is left out.
+    pub fn tables(&self) -> Result<Vec<TableName>> {
+        let paths = tables_in(&self.root)?.into_iter().filter(|path| !path.contains('.'));
+        Ok(paths.filter_map(|path| path.replace('/', ".").parse().ok()).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_leaves_its_folder() {
+        assert_eq!("ods.订单_2-b".parse::<TableName>().unwrap().path(), "ods/订单_2-b");
+        for name in ["", ".", "a..b", "../a", "/a", "a/b", "a\\b", "a._delta_log", "a\0", "a%2Fb", "c:", "a.b.c.d.e"] {
+            assert!(name.parse::<TableName>().is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_matches_whole_names() {
+        let pattern = TablePattern::try_from("ods.*".to_owned()).unwrap();
+        let matched = ["ods.a", "ods.a.b", "ods", "odsx.a", "x.ods.a"].map(|it| pattern.matches(&it.parse().unwrap()));
+        assert_eq!(matched, [true, true, false, false, false]);
+    }
+}
