@@ -9,7 +9,7 @@ use lakegate_rules::{Environment, FieldPath, Layer, Schema, keys, parse_columns,
 
 #[derive(Args)]
 pub struct TableArg {
-    /// The table's path
+    /// The table's path or s3:// URL
     #[arg(value_name = "TABLE")]
     pub location: String,
 }

@@ -14,7 +14,12 @@ pub enum ErrorKind {
     Unsupported,
     /// Storage failed, or what it holds is damaged.
     Storage,
+    /// A server did not answer, or is overloaded. The same request may work later.
+    Unavailable,
 }
+
+/// Parquet and Arrow pass a cause on as text, so these words are what keeps an outage known as one.
+const UNAVAILABLE: &str = ": the service is unavailable: ";
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
@@ -45,7 +50,12 @@ impl Error {
 
     /// `doing` completes "cannot ...", as in "write lake/orders/part-0.parquet".
     pub fn storage(doing: impl Display, cause: impl Display) -> Self {
-        Self::new(ErrorKind::Storage, format!("cannot {doing}: {cause}"))
+        let message = format!("cannot {doing}: {cause}");
+        Self::new(if message.contains(UNAVAILABLE) { ErrorKind::Unavailable } else { ErrorKind::Storage }, message)
+    }
+
+    pub fn unavailable(doing: impl Display, cause: impl Display) -> Self {
+        Self::new(ErrorKind::Unavailable, format!("cannot {doing}{UNAVAILABLE}{cause}"))
     }
 
     pub fn with_hint(mut self, hint: impl Display) -> Self {

@@ -70,7 +70,7 @@ impl FitFlags {
 pub struct Load {
     #[command(flatten)]
     table: TableArg,
-    /// Files, folders, globs, or - for standard input
+    /// Files, folders, globs, s3:// or https:// URLs, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
     /// json, jsonl, csv or parquet [default: by the file's name and start]

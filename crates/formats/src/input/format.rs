@@ -26,6 +26,13 @@ impl FromStr for Format {
     }
 }
 
+impl Format {
+    /// The format that a file's name claims.
+    pub fn of_name(source: &str) -> Option<Self> {
+        ending(source).parse().ok()
+    }
+}
+
 /// The name's ending, past any for packing.
 fn ending(source: &str) -> String {
     let name = source.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
@@ -34,7 +41,7 @@ fn ending(source: &str) -> String {
 }
 
 pub fn is_parquet(file: &InputFile, given: Option<Format>) -> Result<bool, InputError> {
-    if let Some(format) = given.or(ending(&file.source).parse().ok()) {
+    if let Some(format) = given.or(Format::of_name(&file.source)) {
         return Ok(format == Format::Parquet);
     }
     let mut start = Vec::new();

@@ -13,7 +13,8 @@ use lakegate_formats::input::InputFile;
 use tempfile::{NamedTempFile, TempPath};
 use walkdir::WalkDir;
 
-use crate::{Error, Result, Store, ledger::Stamp};
+use super::objects::{self, Downloads, Object};
+use crate::{Error, Result, Store, ledger::Stamp, store::Bucket};
 
 /// A file that changed this recently could change again within one tick of the file system's clock.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
@@ -24,42 +25,58 @@ pub struct Found {
     pub path: Option<String>,
     pub size: u64,
     pub stamp: Option<Stamp>,
+    /// Set if the file is on disk only once [`Downloads::fetch`] has put it there.
+    pub object: Option<Object>,
     _spool: Option<TempPath>,
 }
 
-struct Finder {
+struct Finder<'a> {
     found: Vec<Found>,
+    downloads: Downloads,
     taken: HashSet<PathBuf>,
+    store: &'a Store,
     table: Option<PathBuf>,
 }
 
 /// The files in the order given, each once. Those of a folder or a glob are in order of name.
-pub fn find(inputs: &[String], table: &Store) -> Result<Vec<Found>> {
-    let mut finder =
-        Finder { found: Vec::new(), taken: HashSet::new(), table: fs::canonicalize(table.location()).ok() };
+pub fn find(inputs: &[String], store: &Store) -> Result<(Vec<Found>, Downloads)> {
+    let (table, downloads) = (fs::canonicalize(store.location()).ok(), Downloads::default());
+    let mut finder = Finder { found: Vec::new(), downloads, taken: HashSet::new(), store, table };
     inputs.iter().try_for_each(|input| finder.input(input))?;
-    Ok(finder.found)
+    Ok((finder.found, finder.downloads))
+}
+
+/// Its files include rows that were removed, and lack the partition columns.
+pub fn delta_table_as_input(location: &str) -> Error {
+    Error::invalid(format!("{location} is a Delta table, whose files are not its rows"))
+        .with_hint(format!("pipe it: lakegate read {location} --json | lakegate load TABLE -"))
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("cannot read {}: {cause}", path.display()))
 }
 
-fn is_input(name: &OsStr) -> bool {
+pub fn is_input(name: &OsStr) -> bool {
     let name = name.as_encoded_bytes();
     !(name.starts_with(b".") || name.starts_with(b"_") || name.ends_with(b".tmp"))
 }
 
-impl Finder {
+impl Finder<'_> {
     fn input(&mut self, input: &str) -> Result<()> {
         if input == "-" {
             return self.spool("standard input", io::stdin().lock());
+        }
+        if let Some((bucket, key)) = Bucket::of_url(input)? {
+            return objects::named(&bucket, key, self.store)?.into_iter().try_for_each(|object| self.object(object));
         }
         let path = Path::new(input);
         if path.exists() {
             return self.path(path);
         }
         if let Some(url) = input.contains("://").then(|| url::Url::parse(input).ok()).flatten() {
+            if ["http", "https"].contains(&url.scheme()) {
+                return self.web(url);
+            }
             let refused = || Error::unsupported(format!("cannot load from {}:// URLs", url.scheme()));
             return self.path(&url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(refused)?);
         }
@@ -77,6 +94,33 @@ impl Finder {
             }
         }
         if matched { Ok(()) } else { Err(Error::invalid(format!("no file matches {input}"))) }
+    }
+
+    fn object(&mut self, object: Object) -> Result<()> {
+        let (url, size) = (object.url(), object.meta.size);
+        if self.taken.insert(url.clone().into()) {
+            let file = InputFile { source: url.as_str().into(), path: self.downloads.place(self.found.len())? };
+            let stamp = object.meta.e_tag.as_ref().map(|tag| Stamp(format!("{size}@{}", tag.trim_matches('"'))));
+            self.found.push(Found { file, path: Some(url), size, stamp, object: Some(object), _spool: None });
+        }
+        Ok(())
+    }
+
+    /// A download is known by its URL without the password and the query, where tokens are.
+    fn web(&mut self, url: url::Url) -> Result<()> {
+        let source = format!("{}{}", url.origin().ascii_serialization(), url.path());
+        if !self.taken.insert(url.as_str().into()) {
+            return Ok(());
+        }
+        let answer = reqwest::blocking::get(url).and_then(reqwest::blocking::Response::error_for_status);
+        let answer = answer.map_err(|cause| {
+            let cause = cause.without_url();
+            let causes = std::iter::successors(Some(&cause as &dyn std::error::Error), |&cause| cause.source());
+            unreadable(source.as_ref(), causes.last().unwrap_or(&cause))
+        })?;
+        self.spool(&source, answer)?;
+        self.found.last_mut().into_iter().for_each(|found| found.path = Some(source.clone()));
+        Ok(())
     }
 
     fn is_in_table(&self, path: &Path) -> bool {
@@ -99,6 +143,7 @@ impl Finder {
                 file: InputFile { source: source.into(), path: full },
                 size: metadata.len(),
                 stamp: stamp(&metadata),
+                object: None,
                 _spool: None,
             });
         }
@@ -115,12 +160,7 @@ impl Finder {
                     entries.skip_current_dir();
                 }
             } else if is_folder && path.join("_delta_log").is_dir() {
-                // Its files include rows that were removed, and lack the partition columns.
-                return Err(Error::invalid(format!(
-                    "{} is a Delta table, whose files are not its rows",
-                    path.display()
-                ))
-                .with_hint(format!("pipe it: lakegate read {} --json | lakegate load TABLE -", path.display())));
+                return Err(delta_table_as_input(&path.to_string_lossy()));
             } else if entry.file_type().is_file() {
                 self.path(path)?;
             }
@@ -134,7 +174,7 @@ impl Finder {
         let size = io::copy(&mut stream, spool.as_file_mut()).map_err(failed)?;
         let spool = spool.into_temp_path();
         let file = InputFile { source: source.into(), path: spool.to_path_buf() };
-        self.found.push(Found { file, path: None, size, stamp: None, _spool: Some(spool) });
+        self.found.push(Found { file, path: None, size, stamp: None, object: None, _spool: Some(spool) });
         Ok(())
     }
 }

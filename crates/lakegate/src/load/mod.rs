@@ -1,14 +1,16 @@
 //! Files as a source: each lands once, and one that has grown lands its tail.
 
 mod find;
+mod objects;
 mod seen;
 
 use std::sync::Arc;
 
 use lakegate_formats::{
     Chunk, Declared, Input,
-    input::{Consumed, InputError, Opening, Progress, ReadOptions, Reader, typed_schema},
+    input::{Consumed, Format, InputError, Opening, Progress, ReadOptions, Reader, typed_schema},
 };
+use lakegate_rules::Schema;
 
 use crate::{
     Error, Result, Store, Table,
@@ -18,6 +20,7 @@ use crate::{
     write::{Mode, Plan, Reading, Report, Source},
 };
 use find::Found;
+use objects::{Downloads, Object};
 use seen::{Seen, Sighting};
 
 #[derive(Debug, Clone, Default)]
@@ -31,6 +34,7 @@ pub struct LoadOptions {
 
 pub struct Files {
     files: Vec<Planned>,
+    downloads: Downloads,
     options: LoadOptions,
     mode: Mode,
     is_planned: bool,
@@ -61,12 +65,14 @@ pub(crate) fn input_error(source: &str, error: InputError) -> Error {
 }
 
 impl Files {
-    /// `inputs` are files, folders, globs and `-`. Anything that cannot be read twice is copied to a temporary file.
+    /// `inputs` are files, folders, globs, URLs and `-`. Anything that cannot be read twice is copied to a temporary file.
     pub fn find(inputs: &[String], table: &Store, options: LoadOptions) -> Result<Self> {
         options.read.csv.validate().map_err(Error::invalid)?;
         let plan = |found| Planned { found, known: None, sighting: Sighting::default(), typed: None, consumed: None };
+        let (found, downloads) = find::find(inputs, table)?;
         Ok(Self {
-            files: find::find(inputs, table)?.into_iter().map(plan).collect(),
+            files: found.into_iter().map(plan).collect(),
+            downloads,
             options,
             mode: Mode::Append,
             is_planned: false,
@@ -92,10 +98,25 @@ impl Files {
         self.files.iter().filter(|file| test(file)).map(|file| &*file.found.file.source).collect()
     }
 
+    /// The schema that a file's own types declare. An object is downloaded for this only if need be.
+    fn typed_schema(&mut self, index: usize) -> Result<Option<Schema>> {
+        let (found, given) = (&self.files[index].found, self.options.read.format);
+        match given.or(Format::of_name(&found.file.source)) {
+            Some(Format::Parquet) | None => {}
+            Some(_) => return Ok(None),
+        }
+        if let Some(schema) = found.object.as_ref().and_then(Object::parquet_schema) {
+            return Ok(Some(schema));
+        }
+        self.downloads.fetch(found, to_read(&self.files[index + 1..]))?;
+        typed_schema(&found.file, given).map_err(|error| input_error(&found.file.source, error))
+    }
+
     fn open_next(&mut self) -> Result<Option<Reader>> {
         let (Some(reading), files) = (&self.reading, &self.files[self.next_file..]) else { return Ok(None) };
         let Some(skipped) = files.iter().position(|file| file.sighting.seen != Seen::Loaded) else { return Ok(None) };
         self.next_file += skipped + 1;
+        self.downloads.fetch(&files[skipped].found, to_read(&files[skipped + 1..]))?;
         let Planned { found: Found { file, .. }, sighting, .. } = &files[skipped];
         let opening = Opening {
             options: &self.options.read,
@@ -113,6 +134,10 @@ impl Files {
     }
 }
 
+fn to_read(files: &[Planned]) -> impl Iterator<Item = &Found> {
+    files.iter().filter(|file| file.sighting.seen != Seen::Loaded).map(|file| &file.found)
+}
+
 impl Source for Files {
     fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
         self.mode = mode;
@@ -128,7 +153,9 @@ impl Source for Files {
             let paths: Vec<_> = self.files.iter().map(|file| file.found.path.clone().unwrap_or_default()).collect();
             for (file, known) in self.files.iter_mut().zip(ledger.intake.loaded.get_many(store, &paths)?) {
                 if file.known != known && self.id_landed.is_none() {
-                    let sighting = seen::compare(&file.found, known.as_ref(), &ledger, store, self.options.again)?;
+                    let fetch = || self.downloads.fetch(&file.found, std::iter::empty());
+                    let sighting =
+                        seen::compare(&file.found, fetch, known.as_ref(), &ledger, store, self.options.again)?;
                     changed |= sighting.seen != file.sighting.seen;
                     (file.known, file.sighting) = (known, sighting);
                 }
@@ -141,11 +168,9 @@ impl Source for Files {
                 Some(_) => Ok(Plan::Nothing),
             };
         }
-        for Planned { found: Found { file, .. }, sighting, typed, .. } in self.files.iter_mut().filter(|_| changed) {
-            if sighting.seen != Seen::Loaded {
-                let schema =
-                    typed_schema(file, self.options.read.format).map_err(|error| input_error(&file.source, error))?;
-                *typed = schema.map(|schema| Declared { schema, typed: true });
+        for index in (0..self.files.len()).filter(|_| changed) {
+            if self.files[index].sighting.seen != Seen::Loaded {
+                self.files[index].typed = self.typed_schema(index)?.map(|schema| Declared { schema, typed: true });
             }
         }
         Ok(if changed { Plan::Changed } else { Plan::Unchanged })
@@ -213,7 +238,10 @@ impl Source for Files {
         self.release_superseded(ledger, store)?;
         for Planned { found, known, sighting, consumed, .. } in self.pending() {
             if let (Some(path), Some(Consumed { content, end, .. })) = (&found.path, consumed.clone()) {
-                let mut known = known.clone().unwrap_or_default();
+                // Two URLs that differ only in their query have one path, so this load may have changed its entry.
+                let known =
+                    if path.starts_with("http") { ledger.intake.loaded.get(store, path)? } else { known.clone() };
+                let mut known = known.unwrap_or_default();
                 known.forgotten.retain(|content| !sighting.supersedes.contains(content));
                 ledger.remember_loaded(path, known, LoadedContent { content, end }, found.stamp.clone());
             }

@@ -25,7 +25,15 @@ pub struct Sighting {
     pub supersedes: Vec<Fingerprint>,
 }
 
-pub fn compare(found: &Found, known: Option<&Loaded>, ledger: &Ledger, store: &Store, again: bool) -> Result<Sighting> {
+/// `fetch` puts the file on disk, and is called only if the stamp does not answer.
+pub fn compare(
+    found: &Found,
+    fetch: impl FnOnce() -> Result<()>,
+    known: Option<&Loaded>,
+    ledger: &Ledger,
+    store: &Store,
+    again: bool,
+) -> Result<Sighting> {
     let (Some(known), Some(path)) = (known, &found.path) else { return Ok(Sighting::default()) };
     let contents = if again { &[] } else { &known.contents[..] };
     if !contents.is_empty() && known.stamp.is_some() && known.stamp == found.stamp {
@@ -38,6 +46,7 @@ pub fn compare(found: &Found, known: Option<&Loaded>, ledger: &Ledger, store: &S
     }
     lengths.push(u64::MAX);
     lengths.sort_unstable();
+    fetch()?;
     let starts = fingerprints(&found.file.path, &lengths).map_err(|error| input_error(&found.file.source, error))?;
     let whole = &starts[starts.len() - 1];
     let grown_from = contents.iter().filter(|loaded| starts.contains(&loaded.content)).filter_map(|loaded| loaded.end);

@@ -2,13 +2,9 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write},
+    io::{self, BufWriter, Seek, Write},
     path::{Component, Path, PathBuf},
-    sync::{Arc, Mutex},
 };
-
-use bytes::Bytes;
-use parquet::file::reader::{ChunkReader, Length};
 
 use super::Store;
 use crate::{Error, Result};
@@ -27,7 +23,9 @@ pub(super) fn resolve(location: &str) -> Result<PathBuf> {
         }
         Some((scheme, _)) => {
             let error = Error::unsupported(format!("{location}: tables at {scheme}:// are not supported"));
-            return Err(error.with_hint("give a path on local disk"));
+            return Err(error.with_hint(
+                "give a path on local disk or an s3:// URL; for another store that speaks S3, set AWS_ENDPOINT_URL",
+            ));
         }
     };
     let mut resolved = PathBuf::new();
@@ -53,17 +51,16 @@ pub(super) fn names(folder: &Path) -> io::Result<Vec<String>> {
 
 /// A file being written. It is deleted unless it is finished.
 #[derive(Debug)]
-pub struct Upload {
+pub(super) struct DiskWriter {
     store: Store,
     path: String,
     local_path: PathBuf,
-    file: BufWriter<File>,
+    pub file: BufWriter<File>,
     finished: bool,
 }
 
-impl Upload {
-    pub(super) fn start(store: &Store, path: &str) -> Result<Self> {
-        let local_path = store.local_path(path)?;
+impl DiskWriter {
+    pub fn start(store: &Store, path: &str, local_path: PathBuf) -> Result<Self> {
         let file = create_with_folders(&local_path).map_err(|cause| store.failure("write", path, &cause))?;
         let file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
         Ok(Self { store: store.clone(), path: path.into(), local_path, file, finished: false })
@@ -85,17 +82,7 @@ impl Upload {
     }
 }
 
-impl Write for Upload {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
-impl Drop for Upload {
+impl Drop for DiskWriter {
     fn drop(&mut self) {
         if !self.finished && fs::remove_file(&self.local_path).is_ok() {
             self.store.remove_empty_folders(&self.path);
@@ -127,58 +114,5 @@ fn sync_parent(path: &Path) -> io::Result<()> {
     match path.parent() {
         Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
         _ => Ok(()),
-    }
-}
-
-/// Reads the parts of a file that Parquet asks for. Clones can read at the same time.
-#[derive(Debug, Clone)]
-pub struct FileReader {
-    file: Arc<Mutex<File>>,
-    size: u64,
-    position: u64,
-}
-
-impl FileReader {
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
-        Ok(Self { size: file.metadata()?.len(), file: Arc::new(Mutex::new(file)), position: 0 })
-    }
-
-    fn at(&self, position: u64) -> Self {
-        Self { position, ..self.clone() }
-    }
-}
-
-impl Read for FileReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = self.file.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        file.seek(SeekFrom::Start(self.position))?;
-        let count = file.read(buffer)?;
-        self.position += count as u64;
-        Ok(count)
-    }
-}
-
-impl Length for FileReader {
-    fn len(&self) -> u64 {
-        self.size
-    }
-}
-
-impl ChunkReader for FileReader {
-    type T = BufReader<Self>;
-
-    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        Ok(BufReader::new(self.at(start)))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        // A damaged footer can ask for any length, so it is checked before memory is taken.
-        if start.saturating_add(length as u64) > self.size {
-            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
-        }
-        let mut bytes = vec![0; length];
-        self.at(start).read_exact(&mut bytes)?;
-        Ok(bytes.into())
     }
 }

@@ -1,29 +1,55 @@
 //! The files of one table. Every call blocks, and paths are relative to the table and not escaped.
 
+mod bucket;
+mod failure;
+mod file;
 mod local;
+mod profile;
+mod remote;
+mod runtime;
+mod settings;
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{fmt, io, ops::Range, path::PathBuf, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-// Outside a Tokio runtime the local store works on the calling thread, so none is started.
-use futures::{TryStreamExt, executor::block_on};
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, local::LocalFileSystem, path::Path};
+use futures::TryStreamExt;
+use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, local::LocalFileSystem, path::Path};
 
-pub use local::{FileReader, Upload};
+pub(crate) use bucket::Bucket;
+pub use bucket::is_s3_url;
+pub use file::{FileReader, Upload};
 
 use crate::{Error, Result};
 
-#[derive(Debug, Clone)]
+/// It stays, so that later probes take one request.
+const PROBE_FILE: &str = "_lakegate/put-if-absent";
+
+#[derive(Clone)]
 pub struct Store(Arc<Root>);
 
-#[derive(Debug)]
 struct Root {
     location: String,
-    objects: Box<dyn ObjectStore>,
+    objects: Arc<dyn ObjectStore>,
     prefix: Path,
-    folder: PathBuf,
-    folder_existed: bool,
+    medium: Medium,
+}
+
+enum Medium {
+    Disk {
+        folder: PathBuf,
+        folder_existed: bool,
+    },
+    S3(Arc<Bucket>),
+    /// The caller's own object store.
+    Given,
+}
+
+/// A client's own form would show its settings.
+impl fmt::Debug for Store {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Store").field(&self.location()).finish()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,13 +60,25 @@ pub struct StoredFile {
 }
 
 impl Store {
-    /// Takes a path or a `file:` URL, and creates nothing.
+    /// Takes a path, a `file:` URL or an S3 URL, and creates nothing.
     pub fn open(location: &str) -> Result<Self> {
-        let folder = local::resolve(location)?;
-        let prefix = Path::from_absolute_path(&folder)
-            .map_err(|cause| Error::invalid(format!("{location} cannot be a table's location: {cause}")))?;
-        let objects = Box::new(LocalFileSystem::new().with_fsync(true));
-        Ok(Self(Arc::new(Root { location: location.into(), objects, prefix, folder_existed: folder.exists(), folder })))
+        let unusable = |cause| Error::invalid(format!("{location} cannot be a table's location: {cause}"));
+        let (objects, prefix, medium): (Arc<dyn ObjectStore>, _, _) = match Bucket::of_url(location)? {
+            Some((bucket, key)) => (bucket.client.clone(), Path::parse(key).map_err(unusable)?, Medium::S3(bucket)),
+            None => {
+                let folder = local::resolve(location)?;
+                let prefix = Path::from_absolute_path(&folder).map_err(unusable)?;
+                let medium = Medium::Disk { folder_existed: folder.exists(), folder };
+                (Arc::new(LocalFileSystem::new().with_fsync(true)), prefix, medium)
+            }
+        };
+        Ok(Self(Arc::new(Root { location: location.into(), objects, prefix, medium })))
+    }
+
+    /// A table at the root of `objects`, which must honour put-if-absent. `name` is what messages call it.
+    /// Every call goes through `objects`, and its `Generic` errors count as an outage that may pass.
+    pub fn over(objects: Arc<dyn ObjectStore>, name: &str) -> Self {
+        Self(Arc::new(Root { location: name.into(), objects, prefix: Path::default(), medium: Medium::Given }))
     }
 
     /// The location as it was given.
@@ -55,27 +93,47 @@ impl Store {
 
     pub fn get(&self, path: &str) -> Result<Option<Bytes>> {
         let key = self.key(path)?;
-        self.if_found("read", path, block_on(async { self.0.objects.get(&key).await?.bytes().await }))
+        self.if_found("read", path, self.wait(async { self.0.objects.get(&key).await?.bytes().await }))
     }
 
     /// Writes or replaces a file, atomically and durably.
     pub fn put(&self, path: &str, bytes: Bytes) -> Result<()> {
-        let outcome = block_on(self.0.objects.put(&self.key(path)?, bytes.into()));
+        let outcome = self.wait(self.0.objects.put(&self.key(path)?, bytes.into()));
         outcome.map(drop).map_err(|cause| self.failure("write", path, &cause))
     }
 
-    /// Like [`Self::put`], but changes nothing and answers `false` if the file exists.
+    /// Like [`Self::put`], but changes nothing and answers `false` if the file exists. A request that was retried
+    /// can find its own first try, and one that ends as unavailable may still land.
     pub fn put_if_absent(&self, path: &str, bytes: Bytes) -> Result<bool> {
-        match block_on(self.0.objects.put_opts(&self.key(path)?, bytes.into(), PutMode::Create.into())) {
+        if let Medium::S3(bucket) = &self.0.medium {
+            bucket.probe_once(|| self.probe())?;
+        }
+        self.put_new(path, bytes)
+    }
+
+    fn put_new(&self, path: &str, bytes: Bytes) -> Result<bool> {
+        match self.wait(self.0.objects.put_opts(&self.key(path)?, bytes.into(), PutMode::Create.into())) {
             Ok(_) => Ok(true),
             Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
             Err(cause) => Err(self.failure("write", path, &cause)),
         }
     }
 
+    /// Some servers that speak S3 ignore the condition, and there two writers would overwrite each other's commits.
+    fn probe(&self) -> Result<()> {
+        let put = || self.put_new(PROBE_FILE, "This file tests that the server refuses to overwrite it.\n".into());
+        if !(put()? && put()?) {
+            return Ok(());
+        }
+        let _ = self.delete(PROBE_FILE);
+        let cause = "the server ignores put-if-absent (If-None-Match), so one commit could overwrite another";
+        Err(Error::unsupported(format!("cannot write to {}: {cause}", self.location()))
+            .with_hint("use a server that has conditional writes, as Amazon S3 and MinIO do"))
+    }
+
     /// A file that is already gone counts as deleted.
     pub fn delete(&self, path: &str) -> Result<()> {
-        self.if_found("delete", path, block_on(self.0.objects.delete(&self.key(path)?))).map(drop)
+        self.if_found("delete", path, self.wait(self.0.objects.delete(&self.key(path)?))).map(drop)
     }
 
     pub fn size(&self, path: &str) -> Result<Option<u64>> {
@@ -83,29 +141,35 @@ impl Store {
     }
 
     pub fn stat(&self, path: &str) -> Result<Option<StoredFile>> {
-        let found = self.if_found("read", path, block_on(self.0.objects.head(&self.key(path)?)))?;
+        let found = self.if_found("read", path, self.wait(self.0.objects.head(&self.key(path)?)))?;
         Ok(found.map(|object| self.stored_file(object)))
     }
 
     /// Every file below a folder, at any depth, sorted by path. The table's own folder is `""`.
     pub fn list(&self, prefix: &str) -> Result<Vec<StoredFile>> {
         let listing = self.0.objects.list(Some(&self.key(prefix)?)).map_ok(|object| self.stored_file(object));
-        let mut files: Vec<_> = self.if_found("list", prefix, block_on(listing.try_collect()))?.unwrap_or_default();
+        let mut files: Vec<_> = self.if_found("list", prefix, self.wait(listing.try_collect()))?.unwrap_or_default();
         files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         Ok(files)
     }
 
     /// The names directly in a folder, in no order. It is far cheaper than [`Self::list`] on a long log.
     pub fn names(&self, folder: &str) -> Result<Vec<String>> {
-        local::names(&self.local_path(folder)?).map_err(|cause| self.failure("list", folder, &cause))
+        if let Some(local_path) = self.local_path(folder)? {
+            return local::names(&local_path).map_err(|cause| self.failure("list", folder, &cause));
+        }
+        let files_and_folders =
+            |it: ListResult| it.objects.into_iter().map(|file| file.location).chain(it.common_prefixes);
+        Ok(last_names(self.children(folder)?.into_iter().flat_map(files_and_folders)))
     }
 
     /// The names of the folders directly in a folder, in no order.
     pub fn folders(&self, folder: &str) -> Result<Vec<String>> {
-        let listing =
-            self.if_found("list", folder, block_on(self.0.objects.list_with_delimiter(Some(&self.key(folder)?))))?;
-        let folders = listing.into_iter().flat_map(|listing| listing.common_prefixes);
-        Ok(folders.filter_map(|path| path.filename().map(str::to_owned)).collect())
+        Ok(last_names(self.children(folder)?.into_iter().flat_map(|listing| listing.common_prefixes)))
+    }
+
+    fn children(&self, folder: &str) -> Result<Option<ListResult>> {
+        self.if_found("list", folder, self.wait(self.0.objects.list_with_delimiter(Some(&self.key(folder)?))))
     }
 
     /// Starts a file that does not exist yet. It may be seen unfinished, so nothing should name it before then.
@@ -114,13 +178,33 @@ impl Store {
     }
 
     pub fn reader(&self, path: &str) -> Result<FileReader> {
-        FileReader::open(&self.local_path(path)?).map_err(|cause| self.failure("read", path, &cause))
+        FileReader::open(self, path)
+    }
+
+    /// Part of a file. The range must start inside it, and is cut at its end.
+    pub fn get_range(&self, path: &str, range: Range<u64>) -> Result<Bytes> {
+        self.wait(self.0.objects.get_range(&self.key(path)?, range)).map_err(|cause| self.failure("read", path, &cause))
+    }
+
+    /// A URL from which anyone can `GET` the file until it expires. Only S3 has them.
+    pub fn signed_url(&self, path: &str, expiry: Duration) -> Result<Option<String>> {
+        let Medium::S3(bucket) = &self.0.medium else { return Ok(None) };
+        let url = bucket.signed_url(&self.key(path)?, expiry);
+        url.map(Some).map_err(|cause| self.failure("sign a link to", path, &cause))
+    }
+
+    /// Whether an object is one of the table's own files.
+    pub(crate) fn holds(&self, bucket: &Bucket, key: &str) -> bool {
+        matches!(&self.0.medium, Medium::S3(own) if own.name == bucket.name)
+            && key.strip_prefix(self.0.prefix.as_ref()).is_some_and(|rest| rest.starts_with('/'))
     }
 
     /// Removes the folders that deleting `path` left empty, so that a refused load leaves no trace.
     pub(crate) fn remove_empty_folders(&self, path: &str) {
-        let Ok(file) = self.local_path(path) else { return };
-        let Root { folder: root, folder_existed, .. } = &*self.0;
+        let (Ok(Some(file)), Medium::Disk { folder: root, folder_existed }) = (self.local_path(path), &self.0.medium)
+        else {
+            return;
+        };
         for folder in file.ancestors().skip(1).take_while(|folder| folder.starts_with(root)) {
             if (folder == root && *folder_existed) || std::fs::remove_dir(folder).is_err() {
                 break;
@@ -132,6 +216,15 @@ impl Store {
     pub(crate) fn failure(&self, verb: &str, path: &str, cause: &(dyn std::error::Error + 'static)) -> Error {
         let doing = format!("{verb} {}", self.describe(path));
         let causes = std::iter::successors(Some(cause), |cause| cause.source());
+        for cause in causes.clone().filter(|_| !self.is_on_disk()) {
+            let cause =
+                cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref).map_or(cause, |inner| inner as _);
+            if let Some(error) = cause.downcast_ref::<Error>() {
+                return error.clone();
+            } else if let Some(error) = cause.downcast_ref() {
+                return failure::explain(doing, error);
+            }
+        }
         match causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).last() {
             Some(cause) if matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
                 Error::storage(doing, format!("the disk is full: {cause}")).with_hint("free some space and try again")
@@ -144,7 +237,7 @@ impl Store {
     fn if_found<T>(&self, verb: &str, path: &str, outcome: object_store::Result<T>) -> Result<Option<T>> {
         match outcome {
             Ok(found) => Ok(Some(found)),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(cause) if failure::is_missing_object(&cause) => Ok(None),
             Err(cause) => Err(self.failure(verb, path, &cause)),
         }
     }
@@ -158,14 +251,28 @@ impl Store {
         Ok(self.0.prefix.parts().chain(self.relative(path)?.parts()).collect())
     }
 
-    fn local_path(&self, path: &str) -> Result<PathBuf> {
-        Ok(self.0.folder.join(self.relative(path)?.as_ref()))
+    fn local_path(&self, path: &str) -> Result<Option<PathBuf>> {
+        let Medium::Disk { folder, .. } = &self.0.medium else { return Ok(None) };
+        Ok(Some(folder.join(self.relative(path)?.as_ref())))
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.0.medium, Medium::Disk { .. })
+    }
+
+    /// Outside a Tokio runtime the local store works on the calling thread, so none is started for it.
+    fn wait<F: Future>(&self, future: F) -> F::Output {
+        if self.is_on_disk() { runtime::block_on(future) } else { runtime::wait(future) }
     }
 
     fn stored_file(&self, object: ObjectMeta) -> StoredFile {
         let path = object.location.parts().skip(self.0.prefix.parts().count()).collect::<Path>().into();
         StoredFile { path, size: object.size, modified: object.last_modified }
     }
+}
+
+fn last_names(paths: impl Iterator<Item = Path>) -> Vec<String> {
+    paths.filter_map(|path| path.filename().map(str::to_owned)).collect()
 }
 
 #[cfg(test)]
@@ -178,6 +285,8 @@ pub(crate) fn temporary() -> (tempfile::TempDir, Store) {
 #[cfg(test)]
 mod tests {
     use std::io::Write;
+
+    use parquet::file::reader::ChunkReader;
 
     use super::*;
     use crate::ErrorKind;
@@ -223,6 +332,38 @@ mod tests {
         let (_folder, store) = temporary();
         let cause = parquet::errors::ParquetError::from(io::Error::from(io::ErrorKind::StorageFull));
         assert!(store.failure("write", "a", &cause).message.contains("the disk is full"));
+    }
+
+    fn in_memory() -> Store {
+        Store::over(Arc::new(object_store::memory::InMemory::new()), "memory")
+    }
+
+    #[test]
+    fn an_object_of_any_size_reads_back_from_any_place() {
+        let store = in_memory();
+        for size in [1, 2 << 20, (2 << 20) + 1, 8 << 20, (16 << 20) + 5] {
+            let content: Vec<u8> = (0..251).collect::<Vec<_>>().repeat(size / 251 + 1)[..size].to_vec();
+            let mut upload = store.create("a/b").unwrap();
+            upload.write_all(&content).unwrap();
+            assert_eq!(upload.finish().unwrap(), size as u64);
+            let reader = store.reader("a/b").unwrap();
+            for start in [size - 1, size / 3, 0] {
+                assert!(reader.get_bytes(start as u64, size - start).unwrap() == content[start..], "{size} {start}");
+            }
+        }
+        store.create("a/unfinished").unwrap().write_all(&vec![0; 9 << 20]).unwrap();
+        assert_eq!([store.names("").unwrap(), store.names("a").unwrap()], [["a"], ["b"]]);
+    }
+
+    #[test]
+    fn calls_work_inside_a_runtime_and_on_its_blocking_threads() {
+        let round_trip = || {
+            let store = in_memory();
+            store.put("a", "abc".into()).and_then(|()| store.get_range("a", 1..9)).unwrap()
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let both = runtime.block_on(async { [round_trip(), tokio::task::spawn_blocking(round_trip).await.unwrap()] });
+        assert_eq!(both, ["bc", "bc"]);
     }
 
     #[test]

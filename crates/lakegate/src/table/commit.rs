@@ -13,7 +13,7 @@ use super::{
     checkpoint,
     log::commit_path,
 };
-use crate::{Error, Result, Store};
+use crate::{Error, ErrorKind, Result, Store};
 
 /// Spark expires a `txn` by its age, so ours claim the last day of the year 9999.
 const NEVER_EXPIRES: i64 = 253_402_214_400_000;
@@ -59,8 +59,9 @@ pub fn commit(store: &Store, base: Option<&Snapshot>, commit: &Commit) -> Result
     let version = base.map_or(0, |base| base.version() + 1);
     let (path, content) = (commit_path(version), serialize(base, commit)?);
 
-    let outcome = store.put_if_absent(&path, content.clone());
-    let attempt = settle(outcome, || store.get(&path), &content, version)?;
+    let put = || settle(store.put_if_absent(&path, content.clone()), || store.get(&path), &content, version);
+    // Once the version exists, a request that is still on its way can no longer land. So sending it again settles it.
+    let attempt = put().or_else(|first| if may_have_committed(&first) { put().or(Err(first)) } else { Err(first) })?;
     if attempt != Attempt::Lost && version > 0 && version.is_multiple_of(metadata.checkpoint_interval()) {
         // A checkpoint only speeds up reading, and the next one makes up for one that fails.
         let _ = Snapshot::at(store, version).and_then(|snapshot| checkpoint::write(&snapshot));
@@ -80,6 +81,7 @@ fn settle(
     }
     match (read_back(), put) {
         (Ok(Some(stored)), _) => Ok(if stored == content { Attempt::Committed(version) } else { Attempt::Lost }),
+        (Ok(None), Err(error)) if error.kind == ErrorKind::Unavailable => Err(error.with_hint(IN_DOUBT)),
         (Ok(None), Err(error)) => Err(Error { message: format!("{error}; nothing was committed"), ..error }),
         (Ok(None), Ok(_)) => {
             Err(Error::storage(format!("commit version {version}"), "its name is taken by something that is no file"))
@@ -163,5 +165,11 @@ mod tests {
         assert_eq!(after(Ok(Some("theirs".into()))).unwrap(), Attempt::Lost);
         assert!(!may_have_committed(&after(Ok(None)).unwrap_err()));
         assert!(may_have_committed(&after(Err(failure())).unwrap_err()));
+    }
+
+    #[test]
+    fn a_put_that_got_no_answer_may_still_land() {
+        let outcome = settle(Err(Error::unavailable("write", "timed out")), || Ok(None), b"ours", 3);
+        assert!(may_have_committed(&outcome.unwrap_err()));
     }
 }

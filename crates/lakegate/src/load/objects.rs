@@ -1,0 +1,177 @@
+//! Objects in S3 as input: which ones a URL names, and their copies on disk while they are read.
+
+use std::{
+    collections::VecDeque,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+};
+
+use glob::{MatchOptions, Pattern};
+use lakegate_formats::input::{checked_schema, read_batches};
+use lakegate_rules::Schema;
+use object_store::ObjectMeta;
+use tempfile::TempDir;
+
+use super::find::{Found, delta_table_as_input, is_input};
+use crate::{Error, Result, Store, store::Bucket};
+
+/// Copies are kept up to this size in all, since a write may read its input twice. One object may be larger.
+const KEPT_BYTES: u64 = 512 << 20;
+/// Small objects come several at a time, because each mostly waits for its first byte.
+const AHEAD_BYTES: u64 = 64 << 20;
+const AHEAD_OBJECTS: usize = 16;
+/// Above this size, a Parquet object's schema is read from its footer alone.
+const FOOTER_ONLY_BYTES: u64 = 4 << 20;
+
+pub struct Object {
+    pub bucket: Arc<Bucket>,
+    pub meta: ObjectMeta,
+}
+
+impl Object {
+    pub fn url(&self) -> String {
+        self.bucket.url(self.meta.location.as_ref())
+    }
+
+    /// None if the object is better downloaded, which also names whatever is wrong with it.
+    pub fn parquet_schema(&self) -> Option<Schema> {
+        let store = Store::open(&self.bucket.url("")).ok().filter(|_| self.meta.size > FOOTER_ONLY_BYTES)?;
+        let (batches, _) = read_batches(store.reader(self.meta.location.as_ref()).ok()?).ok()?;
+        checked_schema(&arrow::array::RecordBatchReader::schema(&batches)).ok()
+    }
+}
+
+/// The object with this key, or else those that it names as a folder or a glob, in order of key.
+pub fn named(bucket: &Arc<Bucket>, key: &str, table: &Store) -> Result<Vec<Object>> {
+    if let Some(meta) = bucket.object(key)? {
+        return Ok(vec![Object { bucket: bucket.clone(), meta }]);
+    }
+    let (selector, mut objects, mut matched) = (Selector::new(key)?, Vec::new(), false);
+    bucket.each_object(&selector.start, |meta| {
+        let key = meta.location.as_ref();
+        let Some(below) = selector.below_match(key).filter(|_| !table.holds(bucket, key)) else { return Ok(()) };
+        matched = true;
+        let hidden = below.split('/').find(|name| !is_input(name.as_ref()));
+        if hidden == Some("_delta_log") {
+            return Err(delta_table_as_input(&bucket.url(key.split("/_delta_log").next().unwrap_or_default())));
+        }
+        // An empty object has no records, and is how consoles and Hadoop mark a folder.
+        if hidden.is_none() && meta.size > 0 {
+            objects.push(Object { bucket: bucket.clone(), meta });
+        }
+        Ok(())
+    })?;
+    if !matched {
+        return Err(Error::invalid(format!("no object matches {}", bucket.url(key))));
+    }
+    objects.sort_by(|a, b| a.meta.location.cmp(&b.meta.location));
+    Ok(objects)
+}
+
+struct Selector {
+    /// What every matching key starts with.
+    start: String,
+    glob: Option<Pattern>,
+}
+
+impl Selector {
+    fn new(key: &str) -> Result<Self> {
+        let key = key.trim_end_matches('/');
+        let Some(wildcard) = key.find(['*', '?', '[']) else {
+            return Ok(Self { start: if key.is_empty() { String::new() } else { format!("{key}/") }, glob: None });
+        };
+        let glob = Pattern::new(key).map_err(|cause| Error::invalid(format!("{key} is not a glob: {cause}")))?;
+        Ok(Self { start: key[..wildcard].to_owned(), glob: Some(glob) })
+    }
+
+    /// The part of a key below the folder that matches. It is empty if the key itself does.
+    fn below_match<'k>(&self, key: &'k str) -> Option<&'k str> {
+        let Some(glob) = &self.glob else { return Some(key.get(self.start.len()..).unwrap_or_default()) };
+        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        let mut ends = key.match_indices('/').map(|(at, _)| at).chain([key.len()]);
+        let end = ends.find(|&end| glob.matches_with(&key[..end], options))?;
+        // A wildcard must not lead into a job's `_temporary` folder, so a hidden name has to be spelt as one.
+        let is_asked_for = |name: &str| {
+            let is_hidden_part =
+                |part: &str| !is_input(part.as_ref()) && Pattern::new(part).is_ok_and(|it| it.matches(name));
+            glob.as_str().split('/').any(is_hidden_part)
+        };
+        let is_shown = key[..end].split('/').all(|name| is_input(name.as_ref()) || is_asked_for(name));
+        is_shown.then(|| key.get(end + 1..).unwrap_or_default())
+    }
+}
+
+/// The folder that holds copies of objects.
+#[derive(Default)]
+pub struct Downloads {
+    folder: Option<TempDir>,
+    /// Oldest first, with their sizes.
+    kept: VecDeque<(PathBuf, u64)>,
+    kept_bytes: u64,
+}
+
+impl Downloads {
+    /// Where the input with this number is once it has been fetched.
+    pub fn place(&mut self, number: usize) -> Result<PathBuf> {
+        let folder = match &mut self.folder {
+            Some(folder) => folder,
+            none => none.insert(TempDir::new().map_err(|cause| Error::storage("make a temporary folder", cause))?),
+        };
+        Ok(folder.path().join(number.to_string()))
+    }
+
+    /// Puts `wanted` on disk if it is an object, and with it some of those that will be read `later`.
+    pub fn fetch<'a>(&mut self, wanted: &'a Found, later: impl Iterator<Item = &'a Found>) -> Result<()> {
+        let absent = |found: &'a Found| Some((found.object.as_ref()?, &*found.file.path)).filter(|it| !it.1.exists());
+        let Some(first) = absent(wanted) else { return Ok(()) };
+        let (mut batch, mut bytes) = (vec![first], wanted.size);
+        for (object, path) in later.take(AHEAD_OBJECTS - 1).filter_map(absent) {
+            if bytes + object.meta.size > AHEAD_BYTES {
+                break;
+            }
+            bytes += object.meta.size;
+            batch.push((object, path));
+        }
+        while self.kept_bytes + bytes > KEPT_BYTES
+            && let Some((path, size)) = self.kept.pop_front()
+        {
+            self.kept_bytes -= size;
+            let _ = fs::remove_file(path);
+        }
+        self.kept.extend(batch.iter().map(|(object, path)| (path.to_path_buf(), object.meta.size)));
+        self.kept_bytes += bytes;
+        thread::scope(|scope| {
+            let copies: Vec<_> = batch.iter().map(|(object, path)| scope.spawn(|| download(object, path))).collect();
+            copies.into_iter().try_for_each(|copy| copy.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+}
+
+fn download(object: &Object, path: &Path) -> Result<()> {
+    let file = File::create(path);
+    let mut file = file.map_err(|cause| Error::storage(format!("copy {} to a temporary file", object.url()), cause))?;
+    object.bucket.download(&object.meta, &mut file).inspect_err(|_| _ = fs::remove_file(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_glob_matches_keys_and_the_folders_above_them() {
+        for (glob, key, below) in [
+            ("raw/*.gz", "raw/a.gz", Some("")),
+            ("raw/*.gz", "raw/day=1/a.gz", None),
+            ("raw/**/*.gz", "raw/day=1/h=2/a.gz", Some("")),
+            ("raw/day=[12]/", "raw/day=1/h=2/a.gz", Some("h=2/a.gz")),
+            ("raw/*/*.gz", "raw/_temporary/a.gz", None),
+            ("raw/*", "raw/a.tmp", None),
+            ("_raw/*.tmp", "_raw/a.tmp", Some("")),
+            ("raw", "raw/a.gz", Some("a.gz")),
+        ] {
+            assert_eq!(Selector::new(glob).unwrap().below_match(key), below, "{glob} {key}");
+        }
+    }
+}
