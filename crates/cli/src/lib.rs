@@ -1,5 +1,6 @@
 //! The `lakegate` command: arguments in, a report out. It makes no decisions.
 
+mod alerting;
 mod commands;
 mod flags;
 mod output;

@@ -1,5 +1,6 @@
 //! Loads data into Delta tables under each table's own schema policy.
 
+pub mod alerts;
 pub mod alter;
 mod create;
 mod error;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result, Store, Table,
+    alerts::{self, Event},
     inspect::outside_changes,
     ledger::{Actor, Decision, Governed, LEDGER_TXN, Ledger, head_path},
     table::{self, AddFile, Attempt, Commit, Removal, may_have_committed},
@@ -27,6 +28,9 @@ pub struct CommitNote {
     pub written: Option<u64>,
     pub quarantined: Option<u64>,
     pub rescued: Option<u64>,
+    /// What a watcher alerts on.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "alerts::known_events")]
+    pub events: Vec<Event>,
 }
 
 pub struct Transaction<'a> {
@@ -36,14 +40,21 @@ pub struct Transaction<'a> {
     pub commit: Commit,
     pub ledger: Ledger,
     pub note: CommitNote,
+    /// The schema changes that [`Self::decide`] was told of.
+    decided: Vec<Change>,
+    /// The changes from outside that this commit is the first to see.
+    outside: Vec<Event>,
 }
 
 impl<'a> Transaction<'a> {
     pub fn begin(store: &'a Store, base: Option<&'a Table>, operation: &str, actor: &Actor) -> Result<Self> {
         let mut ledger = base.map(|base| base.ledger.clone()).unwrap_or_default();
-        base.map_or(Ok(Vec::new()), outside_changes)?.into_iter().for_each(|change| ledger.decide(change));
+        let changes = base.map_or(Ok(Vec::new()), outside_changes)?;
+        let outside = changes.iter().map(|change| Event::of_outside_change(change.clone().into())).collect();
+        changes.into_iter().for_each(|change| ledger.decide(change));
         let commit = Commit { operation: operation.to_owned(), ..Commit::default() };
-        Ok(Self { store, base, commit, ledger, note: CommitNote { actor: actor.clone(), ..CommitNote::default() } })
+        let note = CommitNote { actor: actor.clone(), ..CommitNote::default() };
+        Ok(Self { store, base, commit, ledger, note, decided: Vec::new(), outside })
     }
 
     pub fn on(base: &'a Table, operation: &str, actor: &Actor) -> Result<Self> {
@@ -57,6 +68,7 @@ impl<'a> Transaction<'a> {
 
     /// Keeps who did this, when and why, beyond the log's retention.
     pub fn decide(&mut self, changes: &[Change], details: Vec<String>, proposal: Option<u64>) {
+        self.decided.extend_from_slice(changes);
         self.ledger.decide(Decision {
             version: self.version(),
             time: Utc::now(),
@@ -84,6 +96,7 @@ impl<'a> Transaction<'a> {
         {
             return Err(append_only(base));
         }
+        self.note.events = alerts::of_commit(&self, &self.decided)?;
         let metadata = self.commit.metadata.as_ref().or(self.base.map(Table::metadata));
         self.ledger.governed = metadata.map(|metadata| Governed::new(version, metadata));
         let head = self.ledger.save(self.store)?;
@@ -95,6 +108,10 @@ impl<'a> Transaction<'a> {
             keep_files();
         } else if self.store.delete(&head_path(head)).is_ok() {
             self.store.remove_empty_folders(&head_path(head));
+        }
+        if matches!(outcome, Ok(Attempt::Committed(_))) {
+            self.note.events.extend(self.outside);
+            alerts::announce(self.store, &self.note.into());
         }
         outcome
     }

@@ -13,6 +13,7 @@ use lakegate_formats::{
 use lakegate_rules::{Change, MaxBad, OnViolation, Schema, diff};
 
 use crate::{
+    alerting::AlertFlags,
     flags::{ActorFlags, CreationFlags, SpellingFlags, TableArg, ThreadsFlag, columns, not_blank},
     output::{Exit, Output, Ran, progress, report},
 };
@@ -108,6 +109,8 @@ pub struct Load {
     creation: CreationFlags,
     #[command(flatten)]
     actor: ActorFlags,
+    #[command(flatten)]
+    alerts: AlertFlags,
 }
 
 fn delimiter(text: &str) -> Result<u8, String> {
@@ -121,7 +124,7 @@ fn delimiter(text: &str) -> Result<u8, String> {
 
 impl Load {
     pub fn load(self, out: &mut Output) -> Ran {
-        let options = self.options()?;
+        let (options, _alerting) = (self.options()?, self.alerts.start()?);
         self.write(&options, out)
     }
 

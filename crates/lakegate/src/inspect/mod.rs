@@ -6,7 +6,7 @@ mod status;
 mod verify;
 
 pub use history::{HistoryEntry, decisions, history};
-pub(crate) use outside::outside_changes;
 pub use outside::{acknowledge, property_changes};
-pub use status::{Status, status, tables_in};
+pub(crate) use outside::{outside_changes, policy_changes};
+pub use status::{Status, status, tables_besides, tables_in};
 pub use verify::{Verified, verify};

@@ -63,7 +63,11 @@ fn compare(known: &Governed, before: Option<&Metadata>, after: &Metadata, decisi
             }
         }
     }
-    decision.details.extend(property_changes(&policy_part(&known.properties), &policy_part(&after.properties)));
+    decision.details.extend(policy_changes(&known.properties, &after.properties));
+}
+
+pub fn policy_changes(before: &Properties, after: &Properties) -> Vec<String> {
+    property_changes(&policy_part(before), &policy_part(after))
 }
 
 /// The properties that make up the policy. Other engines keep counters and notes of their own among the rest.

@@ -62,8 +62,16 @@ fn count_rows(table: &Table, file: &AddFile) -> Result<u64> {
 
 /// The paths of the tables below a folder, relative to it and sorted.
 pub fn tables_in(warehouse: &Store) -> Result<Vec<String>> {
+    tables_besides(warehouse, |_| false)
+}
+
+/// The same, without those that are known, whose folders are the costly ones to list.
+pub fn tables_besides(warehouse: &Store, is_known: impl Fn(&str) -> bool) -> Result<Vec<String>> {
     let (mut tables, mut pending) = (Vec::new(), vec![String::new()]);
     while let Some(folder) = pending.pop() {
+        if is_known(folder.trim_end_matches('/')) {
+            continue;
+        }
         let inside = warehouse.folders(&folder)?;
         if inside.iter().any(|name| name == "_delta_log") {
             tables.push(folder.trim_end_matches('/').to_owned());

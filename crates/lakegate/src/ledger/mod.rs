@@ -150,6 +150,11 @@ impl Ledger {
         self.proposals.get(store, &key(id))
     }
 
+    /// The newest proposal's number, or 0.
+    pub fn last_proposal(&self) -> u64 {
+        self.counters.proposals
+    }
+
     /// Oldest first.
     pub fn all_proposals(&self, store: &Store) -> Result<Vec<Proposal>> {
         self.proposals.entries(store).map(values)

@@ -45,6 +45,11 @@ pub fn log_entry(store: &Store, version: u64) -> Result<Option<LogEntry>> {
     Ok(timestamp.map(|timestamp| LogEntry { version, timestamp, info, metadata, txns }))
 }
 
+/// When storage took this commit, or none if the log does not have it.
+pub fn commit_written_at(store: &Store, version: u64) -> Result<Option<DateTime<Utc>>> {
+    Ok(store.stat(&commit_path(version))?.map(|file| file.modified))
+}
+
 /// The version that was the newest at `time`.
 pub fn version_at(store: &Store, time: DateTime<Utc>) -> Result<u64> {
     let mut oldest = None;

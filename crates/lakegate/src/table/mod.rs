@@ -21,7 +21,7 @@ mod tests;
 
 pub use actions::AddFile;
 pub use commit::{Attempt, Commit, Removal, commit, may_have_committed};
-pub use history::{LogEntry, log_entries, log_entry, version_at};
+pub use history::{LogEntry, commit_written_at, log_entries, log_entry, version_at};
 pub use metadata::Metadata;
 pub use protocol::Protocol;
 pub use scan::FileBatches;

@@ -116,5 +116,8 @@ pub fn write(store: &Store, source: &mut dyn Source, options: &WriteOptions) -> 
     };
     let mut report = until_settled(store, &mut attempt).or_else(|error| Report::of_refusal(store, error))?;
     source.annotate(&mut report);
+    if report.outcome == Outcome::Refused && !options.check_only {
+        crate::alerts::record_refusal(store, &report, &options.actor.by);
+    }
     Ok(report)
 }

@@ -5,6 +5,7 @@ use lakegate_rules::{Change, Schema, WriteEnd, diff};
 use super::{Mode, Outcome, Report, Source, Staged, Target, advice, propose::propose};
 use crate::{
     Error, Result, Table,
+    alerts::Event,
     create::{check_schema, creation_details},
     ledger::HeldBatch,
     rewrite::{Rewrites, evolved_metadata},
@@ -71,6 +72,7 @@ pub fn settle(
     let note = &mut transaction.note;
     (note.written, note.quarantined, note.rescued) =
         (Some(report.written), Some(report.quarantined), Some(report.rescued));
+    note.events = Event::of_bad_records(&report, &staged.schema);
     source.record(&mut transaction)?;
     transaction.add(staged.files.all().to_vec(), Rows::Changed);
     for batch in staged.held.batches() {

@@ -1,0 +1,70 @@
+//! Alerts from a command that runs without a server.
+
+use std::{sync::Arc, time::Duration};
+
+use clap::{Args, builder::FalseyValueParser};
+use lakegate::{
+    Result,
+    alerts::{Courier, Destination, Format, Language, Listening, Outbox, listen},
+    words::counted,
+};
+
+use crate::output::Output;
+
+/// How long a command's end waits for its alerts.
+const PATIENCE: Duration = Duration::from_secs(4);
+/// It has no flag, since other users of the machine can read a command line.
+const SECRET_VARIABLE: &str = "LAKEGATE_ALERT_SECRET";
+
+#[derive(Args)]
+#[command(next_help_heading = "Alerts")]
+pub struct AlertFlags {
+    /// A webhook that hears of refused, held and rescued records, proposals and schema changes.
+    /// LAKEGATE_ALERT_SECRET signs its messages
+    #[arg(long, value_name = "URL", env = "LAKEGATE_ALERT_URL", hide_env_values = true)]
+    alert_url: Option<String>,
+    /// json, slack, dingtalk, feishu or wecom [default: by the URL's host, else json]
+    #[arg(long, value_name = "FORMAT", env = "LAKEGATE_ALERT_FORMAT")]
+    alert_format: Option<Format>,
+    /// en or zh
+    #[arg(long, value_name = "LANGUAGE", env = "LAKEGATE_ALERT_LANGUAGE", default_value = "en")]
+    alert_language: Language,
+    /// Let alerts quote the values that did not fit
+    #[arg(long, env = "LAKEGATE_ALERT_VALUES", value_parser = FalseyValueParser::new())]
+    alert_values: bool,
+}
+
+/// Alerts on all that the process writes. Dropping it sends what still waits.
+pub struct Alerting {
+    courier: Arc<Courier>,
+    _listening: Listening,
+}
+
+impl AlertFlags {
+    pub fn start(&self) -> Result<Option<Alerting>> {
+        let Some(url) = self.alert_url.as_deref().filter(|url| !url.trim().is_empty()) else { return Ok(None) };
+        let mut destination = Destination::new(url, self.alert_format, std::env::var(SECRET_VARIABLE).ok())?;
+        (destination.language, destination.values) = (self.alert_language, self.alert_values);
+        let retrying = |why: &str| warn(&format!("an alert was not delivered, and will be tried again: {why}"));
+        let courier = Arc::new(Courier::start(destination, Outbox::default(), retrying));
+        let posting = courier.clone();
+        let _listening = listen(move |store, activity| {
+            activity.events.iter().for_each(|event| posting.post(store.location(), event.clone()));
+        });
+        Ok(Some(Alerting { courier, _listening }))
+    }
+}
+
+impl Drop for Alerting {
+    fn drop(&mut self) {
+        let deliveries = self.courier.finish(PATIENCE);
+        if deliveries.undelivered > 0 {
+            let why = deliveries.failure.as_deref().unwrap_or("no answer came in time");
+            warn(&format!("{} could not be delivered: {why}", counted(deliveries.undelivered, "alert")));
+        }
+    }
+}
+
+fn warn(text: &str) {
+    Output::new(false).aside("warning", text);
+}
