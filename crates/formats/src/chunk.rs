@@ -16,6 +16,21 @@ pub struct Input {
     pub declared: Option<Declared>,
     /// Whether each row says where it came from.
     pub lineage: bool,
+    /// What turns the records into rows, which then have the `declared` schema.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query: Option<Arc<Query>>,
+}
+
+/// A `SELECT` that takes one record at a time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Query {
+    /// The columns that records are read into.
+    pub source: Declared,
+    pub sql: String,
+    /// The names that the selected columns land under.
+    pub names: Vec<String>,
+    /// The query's own time zone, if it is not the table's.
+    pub zone: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -58,6 +73,16 @@ pub enum Body {
         start: String,
         line: u64,
     },
+}
+
+impl Body {
+    /// The text that records are read from. Typed rows have none.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Text { bytes, .. } | Self::Records(Records { bytes, .. }) => bytes,
+            Self::Rows { .. } | Self::Oversize { .. } => &[],
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -10,8 +10,10 @@ mod refit;
 mod rescued;
 mod text;
 
-pub use chunk::{Body, Chunk, Declared, Held, HeldBytes, Input, Records, Syntax};
-pub use fit::{Attempt, FitError, FitRules, FittedBatch, Fitter, LINEAGE_COLUMNS, Position};
+pub use chunk::{Body, Chunk, Declared, Held, HeldBytes, Input, Query, Records, Syntax};
+pub use fit::{
+    Attempt, FitError, FitRules, FittedBatch, Fitter, LINEAGE_COLUMNS, Origin, Position, Rows, Screen, Screened,
+};
 pub use json::{JsonForm, Nulls, RowRenderer};
 pub use refit::{Refitted, refit, relabel};
 pub use rescued::move_rescued;

@@ -4,6 +4,7 @@ use lakegate_rules::{Policy, Properties, Schema, diff, edit_properties, fold, ke
 
 use crate::{
     Error, Result, Store, Table,
+    expressions::RowRules,
     ledger::Actor,
     table::{Metadata, Protocol},
     transaction::{Transaction, until_settled},
@@ -91,7 +92,7 @@ pub fn check_schema(metadata: &mut Metadata, before: &Schema) -> Result<()> {
     if schema.fields.len() <= partition_columns.len() {
         return Err(Error::refused("a table needs a column that is not a partition column"));
     }
-    Ok(())
+    RowRules::of(metadata, None).map(drop)
 }
 
 /// Makes an empty table, which is then at version 0.

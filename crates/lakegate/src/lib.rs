@@ -4,6 +4,7 @@ pub mod alerts;
 pub mod alter;
 mod create;
 mod error;
+pub mod expressions;
 mod governed;
 pub mod inspect;
 pub mod ledger;

@@ -234,6 +234,12 @@ impl Tally {
         }
     }
 
+    /// Gives each example another line.
+    pub fn renumber(&mut self, line: impl Fn(u64) -> u64) {
+        let examples = self.violations.values_mut().flat_map(|violation| &mut violation.examples);
+        examples.for_each(|example| example.line = line(example.line));
+    }
+
     pub fn violations(&self) -> impl Iterator<Item = &Violation> {
         self.violations.values()
     }
@@ -298,6 +304,11 @@ impl Findings {
         self.violations.merge(later.violations);
         self.rescues.merge(later.rescues);
         for (key, count) in later.conversions {
+            // Keys that are data would grow the list without end.
+            let is_past_limit = key.1 == Conversion::Undeclared
+                && self.conversions.len() >= MOST_PATHS
+                && !self.conversions.contains_key(&key);
+            let key = if is_past_limit { (Arc::new(FieldPath::of("…")), key.1) } else { key };
             *self.conversions.entry(key).or_default() += count;
         }
         self.first_rounded = self.first_rounded.take().or(later.first_rounded);

@@ -85,6 +85,9 @@ pub struct Load {
     /// With --mode overwrite, take the schema from the input too
     #[arg(long)]
     overwrite_schema: bool,
+    /// Replace only the rows that meet this SQL predicate, as every new row must
+    #[arg(long, value_name = "PREDICATE", conflicts_with = "overwrite_schema", value_parser = not_blank)]
+    replace_where: Option<String>,
     /// Load even what the table has loaded before
     #[arg(long)]
     again: bool,
@@ -135,12 +138,17 @@ impl Load {
 
     fn options(&self) -> lakegate::Result<WriteOptions> {
         let mode = match (self.mode, self.overwrite_schema) {
+            _ if self.replace_where.is_some() => Mode::Overwrite,
             (ModeFlag::Append, false) => Mode::Append,
             (ModeFlag::Append, true) => return Err(Error::invalid("--overwrite-schema needs --mode overwrite")),
             (ModeFlag::Overwrite, false) => Mode::Overwrite,
             (ModeFlag::Overwrite, true) => Mode::OverwriteSchema,
         };
-        Ok(WriteOptions { mode, ..self.fit.options(&self.creation, &self.actor)? })
+        Ok(WriteOptions {
+            mode,
+            replace_where: self.replace_where.clone(),
+            ..self.fit.options(&self.creation, &self.actor)?
+        })
     }
 
     fn write(self, options: &WriteOptions, out: &mut Output) -> Ran {

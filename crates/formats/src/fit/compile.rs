@@ -34,10 +34,12 @@ pub fn compile(draft: &Draft, declared: Option<&Declared>, rules: &FitRules) -> 
     for column in &mut root.children {
         let is_string = matches!(&column.kind, Kind::Scalar(slot) if slot.data_type == DataType::String);
         column.empty_is_null = rules.partition_columns.iter().any(|name| fold(name) == fold(column.name()));
+        column.nullable |= rules.is_computed(column.name());
         if is_string && fold(column.name()) == RESCUED_COLUMN {
             (column.gate, column.lane) = (Gate::RescuedData, Lane::None);
         }
     }
+    root.required.retain(|&index| !root.children[index].nullable);
     root
 }
 

@@ -9,7 +9,7 @@ use lakegate_rules::{
     ScalarSlot, Shape, Source, Stored, Validation, ValueRules, ViolationKind, Wants,
 };
 
-use super::{Column, Gate, Kind, Lane, Route, Step};
+use super::{Column, FitRules, Gate, Kind, Lane, Route, Step};
 use crate::{Declared, json::compact};
 
 /// A value as the input has it.
@@ -55,6 +55,8 @@ pub struct Judge<'a> {
     pub draft: &'a Draft,
     declared: Option<&'a Declared>,
     can_rescue: bool,
+    selects: bool,
+    pinned: &'a [FieldPath],
     /// None for the usual record, about which there is nothing to say.
     pub notes: Option<Box<Notes>>,
     /// The place of the current value in each array and map around it.
@@ -65,9 +67,11 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(rules: ValueRules, draft: &'a Draft, declared: Option<&'a Declared>, can_rescue: bool) -> Self {
+    pub fn new(rules: &'a FitRules, draft: &'a Draft, declared: Option<&'a Declared>, can_rescue: bool) -> Self {
         Self {
-            rules,
+            rules: rules.values,
+            selects: rules.selects,
+            pinned: rules.screen.as_ref().map_or(&[], |screen| screen.pinned()),
             draft,
             declared,
             can_rescue,
@@ -186,6 +190,9 @@ impl<'a> Judge<'a> {
 
     /// Keeps out the value of a field that gets no column.
     pub fn no_column(&mut self, kind: ViolationKind, route: &Route, written: Written<'_>) {
+        if self.selects {
+            return self.convert(&route.path, Conversion::Undeclared);
+        }
         let (reason, need) = match (kind, self.need(Need::Column)) {
             (ViolationKind::ColumnLimit, _) => (PAST_COLUMN_LIMIT, None),
             (_, None) => ("is not in the declared schema", None),
@@ -196,7 +203,9 @@ impl<'a> Judge<'a> {
 
     /// A record's own `_rescued_data`, as when one table's rows are loaded into another.
     pub fn rescued_earlier(&mut self, route: &Route, text: &str, has_column: bool) {
-        if has_column || self.can_rescue || self.draft.rights().add {
+        if self.selects && !has_column {
+            self.convert(&route.path, Conversion::Undeclared);
+        } else if has_column || self.can_rescue || self.draft.rights().add {
             self.notes().rescued_earlier = Some(text.to_owned());
         } else {
             self.hold(fault(ViolationKind::UnknownField, route, "is not a column of the table", Written::Cell(text)));
@@ -271,6 +280,9 @@ impl<'a> Judge<'a> {
 
     fn widening(&self, column: &Column, slot: &ScalarSlot, value: Scalar<'_>) -> Option<Evidence> {
         let declared = slot.declared.as_ref().filter(|_| self.rights().widen && column.origin == Source::Table)?;
+        if self.pinned.iter().any(|path| column.route.path.is_within(path)) {
+            return None;
+        }
         let evidence = Evidence::of_number(self.rules.as_number(declared, value)?);
         slot.evidence.with(evidence).widen(declared).filter(|wider| *wider != slot.data_type).map(|_| evidence)
     }

@@ -8,6 +8,7 @@ mod compile;
 mod judge;
 mod plain;
 mod route;
+mod screen;
 mod sheet;
 mod typed;
 
@@ -27,6 +28,8 @@ pub(crate) use judge::{Judge, Written, fault};
 pub(crate) use plain::PlainNumber;
 pub(crate) use route::Route;
 pub(crate) use route::{Step, parse_value_key};
+use screen::Trail;
+pub use screen::{Origin, Rows, Screen, Screened};
 pub(crate) use sheet::Sheet;
 
 use crate::{
@@ -50,6 +53,9 @@ pub struct FitRules {
     pub max_depth: usize,
     pub partition_columns: Vec<String>,
     pub now_micros: i64,
+    pub screen: Option<Arc<dyn Screen>>,
+    /// The schema only selects, as a SQL source's does: other fields are left out and counted, and nothing is rescued.
+    pub selects: bool,
 }
 
 impl FitRules {
@@ -62,7 +68,13 @@ impl FitRules {
             max_depth: policy.max_depth,
             partition_columns: partition_columns.to_vec(),
             now_micros: chrono::Utc::now().timestamp_micros(),
+            screen: None,
+            selects: false,
         }
+    }
+
+    fn is_computed(&self, column: &str) -> bool {
+        self.screen.as_ref().is_some_and(|screen| screen.computed().iter().any(|name| name == column))
     }
 
     fn size_reason(&self) -> String {
@@ -96,12 +108,16 @@ pub struct FittedBatch {
     pub provisional: bool,
     /// Where the chunk goes on, if the batch filled up first.
     pub rest: Option<Position>,
+    /// Each row's record, where the rules only select and the rows were read from text.
+    pub origins: Vec<Origin>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum FitError {
     #[error("line {0} is not UTF-8")]
     NotUtf8(u64),
+    #[error("{0}")]
+    Screen(String),
     #[error(transparent)]
     Arrow(#[from] ArrowError),
 }
@@ -117,6 +133,8 @@ struct Compiled {
     declared: Option<Declared>,
     schema: Arc<Schema>,
     arrow_schema: SchemaRef,
+    /// The same for rows that a screen has yet to see, which may lack any value.
+    unscreened_schema: SchemaRef,
     leaves: usize,
     root: Column,
 }
@@ -136,6 +154,18 @@ impl<'r> Fitter<'r> {
         from: Position,
         patience: usize,
     ) -> Result<Attempt, FitError> {
+        let trail = (self.rules.screen.is_some() || self.rules.selects).then(Trail::default);
+        self.fit_on_trail(draft, chunk, from, patience, trail)
+    }
+
+    fn fit_on_trail(
+        &mut self,
+        draft: &Arc<Draft>,
+        chunk: &mut Chunk,
+        from: Position,
+        patience: usize,
+        trail: Option<Trail>,
+    ) -> Result<Attempt, FitError> {
         let (rules, input) = (self.rules, &*chunk.input);
         let compiled = self.compiled_for(draft, input);
         if input.declared.as_ref().is_some_and(|declared| declared.typed) {
@@ -143,7 +173,9 @@ impl<'r> Fitter<'r> {
         }
         if let Body::Rows { batch, first_line } = &chunk.body {
             let rows = typed::TypedRows::new(batch, *first_line, input)?;
-            if let Some((batch, findings)) = rows.cast(compiled, rules) {
+            if let Some((batch, findings)) = rows.cast(compiled, rules)
+                && let Ok(batch) = compiled.screened(batch, rules, Rows::Settled)?
+            {
                 return Ok(Attempt::Fitted(compiled.fitted(batch, findings, Vec::new())));
             }
             chunk.body = Body::Records(rows.into_records());
@@ -165,6 +197,7 @@ impl<'r> Fitter<'r> {
             Body::Rows { .. } => unreachable!("typed rows were cast or turned into records above"),
         };
         let mut sheet = Sheet::new(&mut compiled.root, draft, rules, input, lines).limited(compiled.leaves, patience);
+        sheet.trail = trail.map(Box::new);
         let stopped = match &input.syntax {
             Syntax::Json(form) => Ok(json::fit_text(&mut sheet, *form, spans, from.offset)),
             Syntax::Csv(syntax) => csv::fit_text(&mut sheet, syntax, spans, from.offset),
@@ -172,10 +205,11 @@ impl<'r> Fitter<'r> {
         let rest = stopped.ok().filter(|&offset| offset < sheet.bytes.len());
         let rest =
             rest.map(|offset| Position { offset, lines_before: sheet.lines.at(offset).saturating_sub(first_line) });
-        let Sheet { rows, mut findings, held, wants, judge: Judge { provisional, first_rounded, .. }, .. } = sheet;
+        let Sheet { rows, mut findings, held, wants, trail, judge: Judge { provisional, first_rounded, .. }, .. } =
+            sheet;
         findings.first_rounded = first_rounded;
         compiled.root.collect_carried(&mut findings.carried);
-        if stopped.is_err() || !wants.is_empty() {
+        if stopped.is_err() || (!wants.is_empty() && rules.screen.is_none()) {
             compiled.root.truncate(0);
             return match stopped {
                 Err(Stop::NotUtf8(line)) => Err(FitError::NotUtf8(line)),
@@ -188,9 +222,20 @@ impl<'r> Fitter<'r> {
         }
         let arrays = compiled.root.take_fields(rows, compiled.arrow_schema.fields())?;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let batch = RecordBatch::try_new_with_options(compiled.arrow_schema.clone(), arrays, &options)?;
+        let batch = RecordBatch::try_new_with_options(compiled.unscreened_schema.clone(), arrays, &options)?;
+        let batch =
+            match compiled.screened(batch, rules, if wants.is_empty() { Rows::Settled } else { Rows::Waiting })? {
+                Ok(_) if !wants.is_empty() => return Ok(Attempt::Wants(wants)),
+                Ok(batch) => batch,
+                // Read again, the stopped records are held in their turn, and what they wanted is forgotten.
+                Err(faults) => {
+                    let trail = trail.map(|trail| trail.vetoing(faults, findings.read));
+                    return self.fit_on_trail(draft, chunk, from, patience, trail);
+                }
+            };
         let mut fitted = compiled.fitted(batch, findings, held);
         (fitted.provisional, fitted.rest) = (provisional, rest);
+        fitted.origins = trail.map(|trail| trail.origins).unwrap_or_default();
         Ok(Attempt::Fitted(fitted))
     }
 
@@ -199,7 +244,10 @@ impl<'r> Fitter<'r> {
         self.compiled.get_or_insert_with(|| {
             let schema = draft.schema();
             let schema = stale.map(|it| it.schema).filter(|old| **old == schema).unwrap_or_else(|| Arc::new(schema));
+            let mut unscreened = Schema::clone(&schema);
+            unscreened.fields.iter_mut().for_each(|field| field.nullable |= self.rules.screen.is_some());
             Compiled {
+                unscreened_schema: arrow_schema(&unscreened),
                 root: compile::compile(draft, input.declared.as_ref(), self.rules),
                 draft: draft.clone(),
                 declared: input.declared.clone(),
@@ -211,9 +259,26 @@ impl<'r> Fitter<'r> {
     }
 }
 
+/// A batch as the screen lets it through, or the faults of its rows.
+type Passage = Result<RecordBatch, Vec<(usize, Fault)>>;
+
 impl Compiled {
+    fn screened(&self, batch: RecordBatch, rules: &FitRules, rows: Rows) -> Result<Passage, FitError> {
+        let Some(screen) = &rules.screen else { return Ok(Ok(batch)) };
+        let Screened { columns, faults } = screen.screen(&self.schema, &batch, rows).map_err(FitError::Screen)?;
+        if !faults.is_empty() {
+            return Ok(Err(faults));
+        }
+        if rows == Rows::Waiting {
+            return Ok(Ok(batch));
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(Ok(RecordBatch::try_new_with_options(self.arrow_schema.clone(), columns, &options)?))
+    }
+
     fn fitted(&self, batch: RecordBatch, mut findings: Findings, held: Vec<Held>) -> Box<FittedBatch> {
         findings.fitted = batch.num_rows() as u64;
-        Box::new(FittedBatch { schema: self.schema.clone(), batch, findings, held, provisional: false, rest: None })
+        let (schema, origins) = (self.schema.clone(), Vec::new());
+        Box::new(FittedBatch { schema, batch, findings, held, provisional: false, rest: None, origins })
     }
 }

@@ -7,7 +7,7 @@ use lakegate_rules::{Draft, Fault, Findings, RESCUED_COLUMN, ViolationKind, Want
 use serde_json::value::RawValue;
 
 use super::{
-    Column, FitRules, Gate, Judge, LINEAGE_COLUMNS,
+    Column, FitRules, Gate, Judge, LINEAGE_COLUMNS, Origin, Trail,
     judge::{Notes, PAST_COLUMN_LIMIT},
 };
 use crate::{Held, HeldBytes, Input, chunk::Lines, json::write_json_string};
@@ -28,6 +28,7 @@ pub struct Sheet<'a> {
     pub findings: Findings,
     pub held: Vec<Held>,
     pub wants: Vec<Wants>,
+    pub trail: Option<Box<Trail>>,
     most_rows: usize,
     patience: usize,
     rescued_column: Option<usize>,
@@ -45,19 +46,20 @@ impl<'a> Sheet<'a> {
         let index = |name: &str| root.by_folded_name.get(fold(name).as_ref()).copied();
         let named_rescued = index(RESCUED_COLUMN);
         let rescued_column = named_rescued.filter(|&index| root.children[index].gate == Gate::RescuedData);
-        let can_rescue = rules.values.is_lenient() && named_rescued == rescued_column;
+        let can_rescue = rules.values.is_lenient() && named_rescued == rescued_column && !rules.selects;
         let lineage_columns = match LINEAGE_COLUMNS.map(|(name, _)| index(name)) {
             [Some(source), Some(line), Some(loaded_at)] if input.lineage => Some([source, line, loaded_at]),
             _ => None,
         };
         Self {
-            judge: Judge::new(rules.values, draft, input.declared.as_ref(), can_rescue),
+            judge: Judge::new(rules, draft, input.declared.as_ref(), can_rescue),
             bytes: lines.bytes(),
             rows: 0,
             items: 0,
             findings: Findings::default(),
             held: Vec::new(),
             wants: Vec::new(),
+            trail: None,
             most_rows: MOST_CELLS,
             patience: 1,
             root,
@@ -125,8 +127,26 @@ impl<'a> Sheet<'a> {
     pub fn settle(&mut self, record: Range<usize>) {
         self.findings.read += 1;
         match self.judge.notes.take() {
+            notes if self.trail.is_some() => self.settle_on_trail(notes, record),
             None => self.rows += 1,
             Some(notes) => self.settle_noted(*notes, record),
+        }
+    }
+
+    #[inline(never)]
+    fn settle_on_trail(&mut self, mut notes: Option<Box<Notes>>, record: Range<usize>) {
+        if let Some(faults) = self.trail.as_ref().and_then(|trail| trail.vetoes.get(&record.start)) {
+            notes.get_or_insert_default().faults.extend(faults.iter().cloned());
+        }
+        let (row, origin) = (self.rows, Origin { line: self.lines.at(record.start), bytes: record.clone() });
+        match notes {
+            None => self.rows += 1,
+            Some(notes) => self.settle_noted(*notes, record),
+        }
+        let Some(trail) = &mut self.trail else { return };
+        trail.origins.extend((self.rows > row).then_some(origin));
+        if trail.records == Some(self.findings.read) {
+            self.patience = 0;
         }
     }
 
@@ -147,6 +167,8 @@ impl<'a> Sheet<'a> {
             self.findings.violations.add_record(&notes.faults, &self.input.source, line);
             self.held.push(Held { line, faults: notes.faults, bytes: HeldBytes::Inline(self.bytes[record].to_vec()) });
         } else if !notes.wants.is_empty() {
+            // A screen sees the row first, since a record that it stops must change no schema.
+            self.rows += usize::from(self.rules.screen.is_some());
             self.root.truncate(self.rows);
             return self.wants.push(notes.wants);
         } else {

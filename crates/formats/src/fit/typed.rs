@@ -59,7 +59,7 @@ impl<'a> TypedRows<'a> {
             return None;
         }
         let positions: Vec<_> = sent.fields.iter().filter_map(|field| self.schema.position(&field.name)).collect();
-        let mut batch = reshape_to(&self.batch.project(&positions).ok()?, &compiled.arrow_schema).ok()?;
+        let mut batch = reshape_to(&self.batch.project(&positions).ok()?, &compiled.unscreened_schema).ok()?;
         if self.input.lineage {
             batch = self.with_lineage(batch, &compiled.schema, rules)?;
         }

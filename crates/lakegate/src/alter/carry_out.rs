@@ -6,6 +6,7 @@ use super::restore;
 use crate::{
     At, Error, Result, Table,
     create::check_schema,
+    expressions::{self, RowRules},
     ledger::{DroppedValues, Request},
     rewrite::{Conversion, Rewrite, Rewrites, evolved_metadata},
     table::{Metadata, Protocol},
@@ -29,6 +30,9 @@ impl Effect {
             }
             Request::Restore { to, .. } => restore::metadata(table, &At::Version(*to).snapshot(table.store())?),
             Request::Alter { changes } | Request::Rollback { changes, .. } => {
+                if let Some(rules) = RowRules::of(before, None)? {
+                    changes.iter().try_for_each(|change| rules.check_change(change))?;
+                }
                 let schema = apply_all(&before.schema, changes)
                     .map_err(|cause| Error::refused(format!("cannot change {}: {cause}", table.location())))?;
                 let mut metadata = evolved_metadata(before, schema, changes);
@@ -69,7 +73,14 @@ impl Effect {
 
     /// Refuses a change that some stored value would not survive, and writes nothing.
     pub fn check_stored_values(&self, table: &Table, request: &Request, threads: usize) -> Result<()> {
-        conversion(table, request)?.map_or(Ok(()), |conversion| conversion.check(threads))
+        match request {
+            Request::Properties { .. } => expressions::check_rows(&table.snapshot, &self.metadata, threads),
+            // The constraints stay as they are today, so the rows that come back must meet them.
+            Request::Restore { to, .. } => {
+                expressions::check_rows(&At::Version(*to).snapshot(table.store())?, &self.metadata, threads)
+            }
+            _ => conversion(table, request)?.map_or(Ok(()), |conversion| conversion.check(threads)),
+        }
     }
 }
 

@@ -118,7 +118,9 @@ impl<'a> HeldSource<'a> {
 
     fn input_of(&self, batch: &HeldBatch) -> Arc<Input> {
         let (mut input, given) = (Input::clone(&batch.input), &self.replay.csv);
-        if let Some(schema) = self.replay.schema.clone() {
+        if let Some((query, schema)) = input.query.as_mut().zip(self.replay.schema.clone()) {
+            Arc::make_mut(query).source.schema = schema;
+        } else if let Some(schema) = self.replay.schema.clone() {
             input.declared = Some(Declared { schema, typed: input.declared.is_some_and(|declared| declared.typed) });
         }
         if let Syntax::Csv(csv) = &mut input.syntax {
@@ -221,7 +223,7 @@ impl Source for HeldSource<'_> {
     }
 
     fn needs_commit(&self, report: &Report) -> bool {
-        report.written > 0 || (report.read > 0 && !self.corrections.is_empty())
+        report.read > report.quarantined || (report.read > 0 && !self.corrections.is_empty())
     }
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {

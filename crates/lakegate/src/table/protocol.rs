@@ -4,7 +4,7 @@ use lakegate_rules::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::Metadata;
-use crate::{Error, Result};
+use crate::{Error, Result, expressions::GENERATION_KEY};
 
 /// From these versions on, a protocol lists its features by name.
 const LISTING_READER: u32 = 3;
@@ -25,12 +25,8 @@ const HONOURED_READER_FEATURES: [&str; 4] =
 const HONOURED_WRITER_FEATURES: [&str; 2] = ["appendOnly", "changeDataFeed"];
 
 /// The prefixes of field metadata that put a feature to use.
-const FIELD_FEATURES: [(&str, &str); 4] = [
-    ("delta.invariants", "invariants"),
-    ("delta.generationExpression", "generatedColumns"),
-    ("delta.identity.", "identityColumns"),
-    ("CURRENT_DEFAULT", "allowColumnDefaults"),
-];
+const FIELD_FEATURES: [(&str, &str); 2] =
+    [("delta.identity.", "identityColumns"), ("CURRENT_DEFAULT", "allowColumnDefaults")];
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,6 +56,8 @@ impl Protocol {
         for (feature, needed) in [
             ("appendOnly", metadata.append_only()),
             ("invariants", has_required_field),
+            ("checkConstraints", metadata.constraints().next().is_some()),
+            ("generatedColumns", metadata.schema.fields.iter().any(|it| it.metadata.contains_key(GENERATION_KEY))),
             ("changeDataFeed", metadata.is_enabled("delta.enableChangeDataFeed")),
             ("timestampNtz", metadata.schema.contains(&|data_type| *data_type == DataType::TimestampNtz)),
             ("typeWidening", metadata.type_widening() && !has_widening),
@@ -176,7 +174,6 @@ fn switched_on(key: &str, value: &str) -> Option<&'static str> {
         ("checkpointpolicy", "v2") => "v2Checkpoint",
         (key, "true") if key.starts_with("enableicebergcompat") => "icebergCompat",
         ("universalformat.enabledformats", formats) if formats.contains("iceberg") => "icebergCompat",
-        (key, _) if key.starts_with("constraints.") => "checkConstraints",
         _ => return None,
     })
 }
@@ -224,8 +221,9 @@ mod tests {
     fn an_older_feature_is_an_obstacle_only_in_use() {
         let protocol = Protocol { min_reader_version: 2, min_writer_version: 6, ..Protocol::PLAIN };
         assert_eq!(protocol.obstacle_to_writing(&metadata(DataType::Long, &[])), None);
-        let checked = metadata(DataType::Long, &[("delta.constraints.positive", "v > 0")]);
-        assert_eq!(protocol.obstacle_to_reading(&checked), None);
-        assert!(protocol.obstacle_to_writing(&checked).unwrap().contains("checkConstraints"));
+        let mut counted = metadata(DataType::Long, &[]);
+        counted.schema.fields[0].metadata.insert("delta.identity.start".into(), 1.into());
+        assert_eq!(protocol.obstacle_to_reading(&counted), None);
+        assert!(protocol.obstacle_to_writing(&counted).unwrap().contains("identityColumns"));
     }
 }

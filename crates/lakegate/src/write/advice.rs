@@ -2,13 +2,14 @@
 
 use lakegate_formats::LINEAGE_COLUMNS;
 use lakegate_rules::{
-    Action, Change, DataType, Evolution, Field, FieldPath, Refusal, Rights, Schema, Violation, ViolationKind,
-    changes_to_let_in, likely_renames,
+    Action, Change, Conversion, DataType, Evolution, Field, FieldPath, Refusal, Rights, Schema, Violation,
+    ViolationKind, changes_to_let_in, likely_renames,
 };
 
 use super::{Mode, Report, Staged, Target, propose::Raised};
 use crate::{
     Error,
+    expressions::is_outside_predicate,
     words::{counted, grouped, listed},
 };
 
@@ -17,6 +18,10 @@ pub fn refusal(target: &Target<'_>, staged: &Staged) -> Option<Error> {
     let of_all = |bad: u64| format!("{} of {}", grouped(bad), counted(findings.read, "record"));
     let is_lineage = |field: &Field| LINEAGE_COLUMNS.iter().any(|(name, _)| *name == field.name);
     let (message, hint) = match staged.refusal {
+        Some(_) if let Some(outside) = findings.violations.violations().find(|it| is_outside_predicate(it)) => (
+            format!("{} would land outside the rows that this write replaces", of_all(outside.count)),
+            Some("widen the predicate, or leave those records out of the input".into()),
+        ),
         Some(Refusal::Violations) => {
             let violations: Vec<_> = findings.violations.violations().cloned().collect();
             let verb = if findings.held == 1 { "does" } else { "do" };
@@ -45,7 +50,10 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
     }
     let kept_out =
         staged.map(|it| changes_to_let_in(&it.findings.kept_out, &target.schema, &Schema::default(), policy));
-    if kept_out.iter().flatten().chain(&target.denied).any(|change| !change.is_breaking()) {
+    let pinned = kept_out.iter().flatten().find_map(|change| target.row_rules.as_ref()?.check_change(change).err());
+    lines.extend(pinned.map(|error| error.message));
+    if kept_out.iter().flatten().chain(&target.denied).any(|change| !change.is_breaking() && !target.is_pinned(change))
+    {
         lines.extend(match policy.evolution {
             _ if target.rights != Rights::NONE => {
                 Some("the change would rewrite more than lakegate.autoRewriteLimit allows a write".into())
@@ -119,6 +127,16 @@ pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &
         notes
             .extend(faults().filter_map(|it| it.path.as_deref().zip(it.flag)).map(|(path, flag)| settling(path, flag)));
         notes.extend(spark_name_warning(changes));
+    }
+    let undeclared = report.conversions.iter().filter(|it| it.kind == Conversion::Undeclared).map(|it| &it.path);
+    if let paths @ [_, ..] = &undeclared.collect::<Vec<_>>()[..] {
+        notes.push(format!(
+            "drift: the input has {}, which the source does not declare; add a column to keep a field",
+            listed(paths)
+        ));
+    }
+    if let filtered @ 1.. = report.read.saturating_sub(report.written + report.quarantined) {
+        notes.push(format!("the query's WHERE left out {}", counted(filtered, "record")));
     }
     if target.options.mode == Mode::OverwriteSchema && !target.starts_empty() {
         notes.push(format!("the schema is kept, because lakegate.evolution is {}", target.policy.evolution));

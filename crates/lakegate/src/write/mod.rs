@@ -12,6 +12,8 @@ mod advice;
 mod batches;
 mod pass;
 mod propose;
+mod query;
+mod replace;
 mod report;
 mod settle;
 mod source;
@@ -25,6 +27,7 @@ use lakegate_rules::{Asker, FieldPath, MaxBad, OnViolation, Schema};
 use crate::{Creation, Result, Store, Table, ledger::Actor, rewrite::Rewrites, transaction::until_settled};
 pub use advice::spark_name_warning;
 pub use batches::{BatchStream, Batches};
+pub use query::{SourceFitter, source_rules};
 pub use report::{ConversionCount, Outcome, Report};
 use settle::Settled;
 pub use source::{Plan, Reading, Source};
@@ -43,6 +46,8 @@ pub enum Mode {
 #[derive(Debug, Clone)]
 pub struct WriteOptions {
     pub mode: Mode,
+    /// With [`Mode::Overwrite`], a predicate: only the rows that meet it are replaced, and every new row must meet it.
+    pub replace_where: Option<String>,
     pub merge_schema: bool,
     /// The types of some new columns.
     pub hints: Schema,
@@ -70,6 +75,7 @@ impl WriteOptions {
     pub fn new(actor: Actor) -> Self {
         Self {
             mode: Mode::Append,
+            replace_where: None,
             merge_schema: false,
             hints: Schema::default(),
             without: Vec::new(),

@@ -11,10 +11,10 @@ use std::{
     thread,
 };
 
-use lakegate_formats::{Attempt, Body, Chunk, FitError, FitRules, FittedBatch, Fitter, Position, input::InputError};
+use lakegate_formats::{Attempt, Body, Chunk, FitError, FitRules, FittedBatch, Position, input::InputError};
 use lakegate_rules::{Draft, Findings, OnViolation, Schema, Wants};
 
-use super::Source;
+use super::{Source, query::ChunkFitter};
 use crate::{
     Error, Result,
     ledger::HeldFiles,
@@ -28,6 +28,8 @@ const SMALLEST_CHUNK: usize = 8 << 10;
 
 pub struct Pass<'a> {
     pub rules: &'a FitRules,
+    /// For reading the source of a query.
+    pub source_rules: &'a FitRules,
     pub on_violation: OnViolation,
     /// None when nothing is to be written.
     pub sink: Option<&'a FileSink>,
@@ -137,7 +139,8 @@ impl Running<'_, '_> {
     }
 
     fn fit_chunks(&self) -> Result<()> {
-        let (mut fitter, mut writer) = (Fitter::new(self.pass.rules), self.pass.sink.map(FileSink::writer));
+        let (mut fitter, mut writer) =
+            (ChunkFitter::new(self.pass.rules, self.pass.source_rules), self.pass.sink.map(FileSink::writer));
         while let Some((index, chunk)) = self.take_chunk()? {
             self.fit_chunk(index, chunk, &mut fitter, writer.as_mut())?;
         }
@@ -160,7 +163,7 @@ impl Running<'_, '_> {
         &self,
         index: u64,
         mut chunk: Chunk,
-        fitter: &mut Fitter<'_>,
+        fitter: &mut ChunkFitter<'_>,
         mut writer: Option<&mut FileWriter>,
     ) -> Result<()> {
         let (mut next, mut patience) = (Some(Position::default()), FIRST_PATIENCE);
@@ -175,7 +178,7 @@ impl Running<'_, '_> {
             }
             let current = &ordered.passed.draft;
             let (grew, revised) = (current.generation() != draft.generation(), current.revision() != draft.revision());
-            match attempt.map_err(|error| fit_error(&chunk, error))? {
+            match attempt? {
                 Attempt::NeedsScan => {
                     ordered.passed.end = End::NeedsScan;
                     self.stop(&mut ordered);
@@ -265,9 +268,10 @@ impl Running<'_, '_> {
     }
 }
 
-fn fit_error(chunk: &Chunk, error: FitError) -> Error {
+pub fn fit_error(chunk: &Chunk, error: FitError) -> Error {
     match error {
         FitError::NotUtf8(line) => input_error(&chunk.input.source, InputError::not_utf8(line)),
+        FitError::Screen(cause) => Error::refused(cause),
         FitError::Arrow(cause) => Error::refused(format!("cannot load {}: {cause}", chunk.input.source)),
     }
 }

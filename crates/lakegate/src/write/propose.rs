@@ -89,6 +89,7 @@ fn wanted(target: &Target<'_>, staged: Option<&Staged>, end: WriteEnd) -> Vec<Ch
     };
     let mut changes = changes_to_let_in(&findings.kept_out, schema, &target.options.hints, &target.policy);
     changes.extend(target.denied.iter().filter(is_awaited).cloned());
+    changes.retain(|change| !target.is_pinned(change));
     changes
 }
 

@@ -6,7 +6,7 @@ use lakegate_rules::{Change, ChangeSummary, Conversion, FieldPath, RESCUED_COLUM
 use serde::Serialize;
 
 use super::{Staged, Target, advice, propose::Raised};
-use crate::{Error, Table};
+use crate::{Error, Table, expressions::GENERATION_KEY};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -130,7 +130,11 @@ fn missing(schema: &Schema, staged: &Staged) -> Vec<FieldPath> {
         visited.insert(FieldPath::root());
     }
     let is_missing = |path: &FieldPath| {
-        !carried.contains(path) && visited.contains(&path.parent()) && *path != FieldPath::of(RESCUED_COLUMN)
+        let is_computed = schema.field_at(path).is_some_and(|field| field.metadata.contains_key(GENERATION_KEY));
+        !is_computed
+            && !carried.contains(path)
+            && visited.contains(&path.parent())
+            && *path != FieldPath::of(RESCUED_COLUMN)
     };
     schema.walk().into_iter().map(|(path, _)| path).filter(is_missing).collect()
 }

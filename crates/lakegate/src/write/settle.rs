@@ -2,7 +2,7 @@
 
 use lakegate_rules::{Change, Schema, WriteEnd, diff};
 
-use super::{Mode, Outcome, Report, Source, Staged, Target, advice, propose::propose};
+use super::{Mode, Outcome, Report, Source, Staged, Target, advice, propose::propose, replace};
 use crate::{
     Error, Result, Table,
     alerts::Event,
@@ -37,7 +37,8 @@ pub fn settle(
     let before = table.map_or(&no_schema, Table::schema);
     let changes = diff(before, &staged.schema);
     let rewrites_table = |change: &Change| change.needs_rewrite(before, policy.type_widening);
-    let to_rewrite = table.filter(|_| options.mode == Mode::Append && changes.iter().any(rewrites_table));
+    let keeps_rows = options.mode == Mode::Append || options.replace_where.is_some();
+    let to_rewrite = table.filter(|_| keeps_rows && changes.iter().any(rewrites_table));
     if to_rewrite.map_or(Ok(0), Table::bytes)? > policy.auto_rewrite_limit {
         return Ok(Settled::TooLargeToRewrite);
     }
@@ -58,11 +59,13 @@ pub fn settle(
         report.outcome = if options.check_only { Outcome::Checked } else { Outcome::Skipped };
         return Ok(Some(report).into());
     }
-    if let Some(table) = table.filter(|_| options.mode != Mode::Append) {
+    if let Some(table) = table.filter(|_| !keeps_rows) {
         transaction.remove(table.snapshot.files()?, Rows::Changed);
         transaction.ledger.forget_loaded(store)?;
-    }
-    if let Some(table) = to_rewrite {
+    } else if let Some((table, predicate)) = table.zip(options.replace_where.as_deref()) {
+        let (metadata, recasts, threads) = (&metadata, to_rewrite.is_some(), options.threads);
+        replace::Removal { table, predicate, metadata, recasts, threads }.add_to(&mut transaction, rewrites)?;
+    } else if let Some(table) = to_rewrite {
         rewrites.cast(table, &metadata, options.threads, &mut transaction)?;
     }
     if table.is_none_or(|table| *table.metadata() != metadata) {

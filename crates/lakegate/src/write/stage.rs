@@ -11,10 +11,12 @@ use lakegate_rules::{
 use super::{
     Reading, Source, Target,
     pass::{End, Pass, Passed},
+    query::source_rules,
 };
 use crate::{
     Result,
     create::check_schema,
+    expressions::is_outside_predicate,
     ledger::HeldFiles,
     rewrite::NewFiles,
     table::{FileSink, Metadata},
@@ -40,10 +42,16 @@ pub struct Staged {
 impl Staged {
     pub fn new(target: &Target<'_>, source: &mut dyn Source) -> Result<Self> {
         let Target { store, options, policy, metadata, .. } = target;
-        let rules = FitRules::new(policy, &metadata.partition_columns, &options.without);
+        let rules = FitRules {
+            screen: target.row_rules.clone().map(|rules| rules as _),
+            ..FitRules::new(policy, &metadata.partition_columns, &options.without)
+        };
         let on_violation = options.on_violation.unwrap_or(policy.on_violation_for_batches());
         let (Passed { draft, findings, mut held, .. }, sink) = read_until_stable(target, source, &rules, on_violation)?;
-        let refusal = refusal(&findings, on_violation, options.max_bad.or(policy.max_bad));
+        let refusal = match findings.violations.violations().any(is_outside_predicate) {
+            true => Some(Refusal::Violations),
+            false => refusal(&findings, on_violation, options.max_bad.or(policy.max_bad)),
+        };
         let schema = match findings.fitted {
             0 if target.starts_empty() => with_bare_columns(&draft, source, &rules.names).schema(),
             0 => metadata.schema.clone(),
@@ -111,10 +119,12 @@ fn read_until_stable(
     let threads = options.threads.clamp(1, (size / chunk_bytes as u64 * 4 + 1).try_into().unwrap_or(usize::MAX));
     let mut restart_within = (size / 3).max(CHEAP_CHUNKS * chunk_bytes as u64);
     let (mut draft, mut scan) = (Arc::new(target.draft()), false);
+    let source_rules = &source_rules(policy, &options.without);
     loop {
         source.rewind(Reading { policy: policy.clone(), schema: target.schema.clone(), scan })?;
         let sink = (!options.check_only).then(|| FileSink::new(store, &target.metadata));
-        let pass = Pass { rules, on_violation, sink: sink.as_ref(), threads, chunk_bytes, restart_within };
+        let pass =
+            Pass { rules, source_rules, on_violation, sink: sink.as_ref(), threads, chunk_bytes, restart_within };
         let passed = pass.run(source, draft, HeldFiles::new(store))?;
         restart_within = restart_within.saturating_sub(passed.bytes);
         draft = match passed.end {

@@ -1,5 +1,7 @@
 //! The table as one attempt to write sees it: the schema to start from, and what may change.
 
+use std::sync::Arc;
+
 use lakegate_formats::{Declared, LINEAGE_COLUMNS};
 use lakegate_rules::{
     Action, Change, DataType, Draft, Fault, Field, FieldPath, Mismatch, NameRules, Policy, Rights, Schema, Tally,
@@ -7,7 +9,7 @@ use lakegate_rules::{
 };
 
 use super::{Mode, Report, Source, WriteOptions};
-use crate::{Error, Result, Store, Table, table::Metadata, transaction::append_only};
+use crate::{Error, Result, Store, Table, expressions::RowRules, table::Metadata, transaction::append_only};
 
 pub struct Target<'a> {
     pub store: &'a Store,
@@ -21,6 +23,7 @@ pub struct Target<'a> {
     pub schema: Schema,
     /// What the declared types need, and the write may not do.
     pub denied: Vec<Change>,
+    pub row_rules: Option<Arc<RowRules>>,
     lineage: Vec<Field>,
 }
 
@@ -58,12 +61,29 @@ impl<'a> Target<'a> {
             }
         };
         let schema = metadata.schema.clone();
-        Ok(Self { store, table, options, policy, rights, metadata, schema, denied: Vec::new(), lineage: Vec::new() })
+        let row_rules = RowRules::of(&metadata, options.replace_where.as_deref())?.map(Arc::new);
+        Ok(Self {
+            store,
+            table,
+            options,
+            policy,
+            rights,
+            metadata,
+            schema,
+            row_rules,
+            denied: Vec::new(),
+            lineage: Vec::new(),
+        })
     }
 
     /// Whether the input gives the table its columns.
     pub fn starts_empty(&self) -> bool {
         self.metadata.schema.fields.is_empty()
+    }
+
+    /// Whether a constraint or a generated column rules this change out.
+    pub fn is_pinned(&self, change: &Change) -> bool {
+        self.row_rules.as_ref().is_some_and(|rules| rules.check_change(change).is_err())
     }
 
     /// Makes the changes that the source's declared types ask for. A writer's own schema must agree with the table
@@ -107,7 +127,7 @@ impl<'a> Target<'a> {
         let mut room = self.policy.max_columns.saturating_sub(self.schema.leaf_count());
         let (mut allowed, mut faults) = (Vec::new(), Vec::new());
         for mut change in found.changes {
-            if !self.rights.allow(&change, &self.schema) {
+            if !self.rights.allow(&change, &self.schema) || self.is_pinned(&change) {
                 faults.push(match &change.action {
                     Action::Widen { from, to } => mismatch_fault(&change.path, from, to),
                     _ => fault(ViolationKind::UnknownField, &change.path, "is not a column of the table".into()),
@@ -146,7 +166,7 @@ impl<'a> Target<'a> {
     }
 
     fn deny(&mut self, change: Change) {
-        if !self.denied.iter().any(|earlier| earlier.path.same_as(&change.path)) {
+        if !self.is_pinned(&change) && !self.denied.iter().any(|earlier| earlier.path.same_as(&change.path)) {
             self.denied.push(change);
         }
     }

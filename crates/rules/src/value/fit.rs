@@ -38,6 +38,7 @@ pub enum Conversion {
     NullWord,
     EmptyPartition,
     Ignored,
+    Undeclared,
 }
 
 impl Conversion {
@@ -50,6 +51,7 @@ impl Conversion {
             Self::NullWord => "read as null",
             Self::EmptyPartition => "empty, which Delta stores as a null partition",
             Self::Ignored => "left out on purpose",
+            Self::Undeclared => "left out, as the source does not declare the field",
         }
     }
 }
