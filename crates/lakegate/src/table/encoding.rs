@@ -34,10 +34,14 @@ pub(super) fn properties(schema: &SchemaDescriptor, first: &RecordBatch) -> Writ
             continue;
         }
         builder = builder.set_column_dictionary_enabled(column.path().clone(), false);
-        // Ids and times lie close together, so packing their differences leaves zstd little to do.
-        if matches!(leaf.data_type(), Arrow::Int32 | Arrow::Int64 | Arrow::Timestamp(..)) {
-            builder = builder.set_column_encoding(column.path().clone(), Encoding::DELTA_BINARY_PACKED);
-        }
+        let encoding = match leaf.data_type() {
+            // Ids and times lie close together, so packing their differences leaves zstd little to do.
+            Arrow::Int32 | Arrow::Int64 | Arrow::Timestamp(..) => Encoding::DELTA_BINARY_PACKED,
+            // With the lengths apart, zstd spends no match on each value's prefix.
+            Arrow::Utf8 | Arrow::Binary => Encoding::DELTA_LENGTH_BYTE_ARRAY,
+            _ => continue,
+        };
+        builder = builder.set_column_encoding(column.path().clone(), encoding);
     }
     builder.build()
 }

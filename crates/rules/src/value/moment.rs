@@ -1,12 +1,14 @@
 //! ISO 8601 dates and times.
 
-use chrono::{DateTime, LocalResult, NaiveDate, Offset, TimeZone};
+use chrono::{DateTime, LocalResult, Offset, TimeZone};
 use chrono_tz::Tz;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
+const DAYS_BEFORE_1970: i32 = 719_162;
+const DAYS_BEFORE_MONTH: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
 /// The years 1 to 9999, which every reader can show.
-const READABLE_MICROS: std::ops::Range<i64> = -719_162 * MICROS_PER_DAY..2_932_897 * MICROS_PER_DAY;
+const READABLE_MICROS: std::ops::Range<i64> = -DAYS_BEFORE_1970 as i64 * MICROS_PER_DAY..2_932_897 * MICROS_PER_DAY;
 
 /// A date, with or without a time and an offset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,16 +27,21 @@ fn two_digits(tens: u8, ones: u8) -> Option<u32> {
     (tens < 10 && ones < 10).then(|| u32::from(tens) * 10 + u32::from(ones))
 }
 
-/// Days since 1970 of `YYYY-MM-DD`.
-#[inline]
+/// Days since 1970 of `YYYY-MM-DD`. Going through a calendar library takes a twentieth of a CSV load.
+#[inline(always)]
 pub fn parse_date(bytes: &[u8]) -> Option<i32> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = bytes else { return None };
     let year = two_digits(y1, y2)? * 100 + two_digits(y3, y4)?;
-    let date = NaiveDate::from_ymd_opt(year as i32, two_digits(m1, m2)?, two_digits(d1, d2)?)?;
-    (year > 0).then(|| date.to_epoch_days())
+    let (month, day) = (two_digits(m1, m2)? as usize, two_digits(d1, d2)?);
+    let &[before, through] = DAYS_BEFORE_MONTH.get(month.wrapping_sub(1)..)?.first_chunk()?;
+    let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    let length = through - before + u32::from(is_leap && month == 2);
+    let years = year.checked_sub(1).filter(|_| (1..=length).contains(&day))?;
+    let days = years * 365 + years / 4 - years / 100 + years / 400 + before + u32::from(is_leap && month > 2) + day - 1;
+    Some(days as i32 - DAYS_BEFORE_1970)
 }
 
-#[inline]
+#[inline(always)]
 fn parse_offset(bytes: &[u8]) -> Option<i32> {
     let (sign, hours, minutes) = match *bytes.strip_prefix(b" ").unwrap_or(bytes) {
         [b'Z' | b'z'] | [b'U', b'T', b'C'] => return Some(0),
@@ -123,6 +130,17 @@ mod tests {
     fn instant(text: &str, zone: Tz) -> Option<(String, bool)> {
         let (micros, repeated) = Moment::parse(text.as_bytes())?.instant(zone)?;
         Some((DateTime::from_timestamp_micros(micros)?.naive_utc().to_string(), repeated))
+    }
+
+    #[test]
+    fn dates_agree_with_the_calendar() {
+        for year in [1, 4, 100, 1582, 1900, 1969, 1970, 2000, 2024, 2026, 2100, 9999] {
+            for (month, day) in (0..=13).flat_map(|month| (0..=32).map(move |day| (month, day))) {
+                let text = format!("{year:04}-{month:02}-{day:02}");
+                let expected = chrono::NaiveDate::from_ymd_opt(year, month, day).map(|date| date.to_epoch_days());
+                assert_eq!(parse_date(text.as_bytes()), expected, "{text}");
+            }
+        }
     }
 
     #[test]
