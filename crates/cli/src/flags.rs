@@ -3,6 +3,7 @@
 use std::num::NonZero;
 
 use clap::Args;
+pub use lakegate::text_file;
 use lakegate::{Actor, At, Creation, Error, Result, Store, Table, write::available_threads};
 use lakegate_formats::csv::{CsvOptions, DateOrder, DecimalMark};
 use lakegate_rules::{Environment, FieldPath, Layer, Schema, keys, parse_columns, parse_names};
@@ -165,13 +166,4 @@ pub fn columns(flag: &str, given: &str) -> Result<Schema> {
         return parse_columns(given).map_err(|cause| Error::invalid(format!("{flag}: {cause}")));
     };
     parse_columns(&text_file(path)?).map_err(|cause| Error::invalid(format!("{path}: {cause}")))
-}
-
-/// A file in UTF-8, or in UTF-16 with a byte order mark as PowerShell writes it.
-pub fn text_file(path: &str) -> Result<String> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::invalid(format!("cannot read {path}: {cause}")))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Error::invalid(format!("{path} is not UTF-8")).with_hint("save it as UTF-8")),
-    }
 }

@@ -6,8 +6,10 @@ use tokio::sync::{Semaphore, oneshot};
 
 use crate::{
     Config,
+    alerts::{SharedWatcher, Watcher},
     answer::{Answer, Failure},
     auth::Tokens,
+    sharing::Shares,
     warehouse::Warehouse,
 };
 
@@ -17,14 +19,19 @@ pub struct App {
     pub config: Config,
     pub warehouse: Warehouse,
     pub tokens: Tokens,
+    pub shares: Shares,
+    pub watcher: SharedWatcher,
     pub(crate) open_requests: Semaphore,
     blocking_calls: Arc<Semaphore>,
 }
 
 impl App {
     pub(crate) fn new(config: Config, tokens: Tokens) -> lakegate::Result<Self> {
+        let warehouse = Warehouse::open(&config.warehouse)?;
         Ok(Self {
-            warehouse: Warehouse::open(&config.warehouse)?,
+            shares: Shares::new(&config)?,
+            watcher: SharedWatcher::new(Watcher::new(&config, &warehouse)?),
+            warehouse,
             tokens,
             open_requests: Semaphore::new(config.limits.max_open_requests.min(Semaphore::MAX_PERMITS)),
             blocking_calls: Arc::new(Semaphore::new(MOST_BLOCKING_CALLS)),

@@ -10,7 +10,9 @@ use lakegate::{Error, Result};
 use serde::{Deserialize, Deserializer, de::Error as _};
 
 use crate::{
+    alerts::{AlertConfig, WatchConfig},
     auth::Role,
+    sharing::SharingConfig,
     warehouse::{TableName, TablePattern},
 };
 
@@ -22,7 +24,9 @@ pub struct Config {
     pub limits: Limits,
     pub tokens: Vec<TokenConfig>,
     pub alerts: Vec<AlertConfig>,
+    pub watch: WatchConfig,
     pub shares: Vec<ShareConfig>,
+    pub sharing: SharingConfig,
     /// Where the file is. The paths in it start from here.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -36,7 +40,9 @@ impl Default for Config {
             limits: Limits::default(),
             tokens: Vec::new(),
             alerts: Vec::new(),
+            watch: WatchConfig::default(),
             shares: Vec::new(),
+            sharing: SharingConfig::default(),
             folder: PathBuf::new(),
         }
     }
@@ -83,25 +89,6 @@ pub struct TokenConfig {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct AlertConfig {
-    pub url_env: String,
-    #[serde(default)]
-    pub format: AlertFormat,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum AlertFormat {
-    #[default]
-    Json,
-    Slack,
-    Dingtalk,
-    Feishu,
-    Wecom,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct ShareConfig {
     pub name: String,
     pub tables: Vec<TableName>,
@@ -110,6 +97,8 @@ pub struct ShareConfig {
     /// The columns that recipients rely on: a column list, or `@file`.
     #[serde(default)]
     pub schemas: BTreeMap<TableName, String>,
+    /// Whether earlier versions may be read too, as they may by default.
+    pub history: Option<bool>,
 }
 
 impl Config {
@@ -135,7 +124,7 @@ impl Config {
         if let Some(token) = self.tokens.iter().find(|token| !token.roles.is_empty() && token.tables.is_empty()) {
             return Err(format!("the token {} has roles but no tables; for all, write tables = [\"*\"]", token.name));
         }
-        for ShareConfig { name, tables, tokens, schemas } in &self.shares {
+        for ShareConfig { name, tables, tokens, schemas, .. } in &self.shares {
             if let Some(token) = tokens.iter().find(|name| self.tokens.iter().all(|token| token.name != **name)) {
                 return Err(format!("the share {name} names the token {token}, which is not under [[tokens]]"));
             }

@@ -11,11 +11,13 @@ use axum::{
     routing::get,
 };
 
-use crate::{answer::Failure, app::App, auth::Caller};
+use crate::{answer::Failure, app::App, auth::Caller, metrics, sharing};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
         // Each handler takes a `Caller`, or checks in its own way who may call it.
+        .route("/metrics", get(metrics::scrape))
+        .merge(sharing::routes())
         .fallback(no_route)
         .layer(middleware::from_fn_with_state(app.clone(), count_open))
         .route("/healthz", get(async || "ok\n"))

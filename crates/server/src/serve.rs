@@ -11,7 +11,7 @@ use hyper_util::{
 use lakegate::{Error, Result};
 use tokio::{net::TcpListener, runtime::Runtime, sync::Semaphore};
 
-use crate::{Config, answer::log, app::App, auth::Tokens, connection::Connection, router::router};
+use crate::{Config, alerts::Watching, answer::log, app::App, auth::Tokens, connection::Connection, router::router};
 
 /// A server that has its address, and answers once it is run.
 pub struct Server {
@@ -31,18 +31,20 @@ impl Server {
             }
             configured => (Tokens::configured(configured)?, None),
         };
-        let app = Arc::new(App::new(config, tokens)?);
         let cannot_listen = |cause: io::Error| {
-            Error::invalid(format!("cannot listen on {}: {cause}", app.config.listen))
+            Error::invalid(format!("cannot listen on {}: {cause}", config.listen))
                 .with_hint("give a free address, as in --listen 127.0.0.1:8081")
         };
-        let listener = std::net::TcpListener::bind(&app.config.listen).map_err(cannot_listen)?;
+        let listener = std::net::TcpListener::bind(&config.listen).map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
+        // Only now, so that a second server on this address does not send the first one's alerts.
+        let app = Arc::new(App::new(config, tokens)?);
         Ok(Self { app, listener, address, generated_secret })
     }
 
     /// Answers requests until Ctrl-C or SIGTERM, and then finishes those that are open.
     pub fn run(self) -> Result<()> {
+        let _watching = Watching::start(self.app.clone());
         let served = Runtime::new().and_then(|runtime| runtime.block_on(self.accept()));
         served.map_err(|cause| Error::storage("serve", cause))
     }

@@ -1,5 +1,7 @@
 //! What happened to a table, in bounded space. What is stored of it holds no record's value.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use lakegate_rules::{Change, ChangeSummary, Schema, Violation, ViolationKind, diff};
 use serde::{Deserialize, Serialize};
@@ -57,6 +59,8 @@ pub struct Event {
     pub records: u64,
     pub by: Vec<String>,
     pub problems: Vec<Problem>,
+    /// The counts of all problems, listed or not.
+    pub faults: BTreeMap<ViolationKind, u64>,
     pub changes: Vec<ChangeSummary>,
     pub proposals: Vec<u64>,
     pub details: Vec<String>,
@@ -109,6 +113,7 @@ impl Event {
             records: 0,
             by: Vec::new(),
             problems: Vec::new(),
+            faults: BTreeMap::new(),
             changes: Vec::new(),
             proposals: Vec::new(),
             details: Vec::new(),
@@ -161,6 +166,7 @@ impl Event {
 
     fn add_violation(&mut self, violation: &Violation, schema: &Schema) {
         let path = violation.path.as_deref();
+        self.count_faults(violation.kind, violation.count);
         self.add_problem(Problem {
             kind: violation.kind,
             path: path.map(|path| shortened(&path.to_string())),
@@ -169,6 +175,11 @@ impl Event {
             count: violation.count,
             examples: violation.examples.iter().map(|it| it.value.clone()).filter(|it| !it.is_empty()).collect(),
         });
+    }
+
+    fn count_faults(&mut self, kind: ViolationKind, count: u64) {
+        let sum = self.faults.entry(kind).or_default();
+        *sum = sum.saturating_add(count);
     }
 
     fn add_problem(&mut self, problem: Problem) {
@@ -188,6 +199,7 @@ impl Event {
         self.version = other.version.or(self.version);
         self.occurrences = self.occurrences.saturating_add(other.occurrences);
         self.records = self.records.saturating_add(other.records);
+        other.faults.into_iter().for_each(|(kind, count)| self.count_faults(kind, count));
         other.problems.into_iter().for_each(|problem| self.add_problem(problem));
         self.truncated |= other.truncated
             | extend(&mut self.by, other.by)

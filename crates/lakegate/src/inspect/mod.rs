@@ -8,5 +8,5 @@ mod verify;
 pub use history::{HistoryEntry, decisions, history};
 pub use outside::{acknowledge, property_changes};
 pub(crate) use outside::{outside_changes, policy_changes};
-pub use status::{Status, status, tables_besides, tables_in};
+pub use status::{Status, status, tables_besides, tables_in, unacknowledged};
 pub use verify::{Verified, verify};

@@ -35,8 +35,6 @@ impl Status {
 
 pub fn status(table: &Table) -> Result<Status> {
     let (files, policy) = (table.snapshot.files()?, Policy::from_readable_properties(&table.metadata().properties));
-    let mut outside_changes = decisions(table)?;
-    outside_changes.retain(|entry| entry.outside && Some(entry.version) > table.ledger.acknowledged);
     Ok(Status {
         table: table.location().to_owned(),
         version: table.version(),
@@ -49,8 +47,15 @@ pub fn status(table: &Table) -> Result<Status> {
         validation: policy.validation,
         quarantined: table.ledger.held_records(),
         open_proposals: proposals(table)?.iter().filter(|it| it.state == ProposalState::Open).count() as u64,
-        outside_changes,
+        outside_changes: unacknowledged(table)?,
     })
+}
+
+/// The changes from outside that nobody has acknowledged, newest first.
+pub fn unacknowledged(table: &Table) -> Result<Vec<HistoryEntry>> {
+    let mut changes = decisions(table)?;
+    changes.retain(|entry| entry.outside && Some(entry.version) > table.ledger.acknowledged);
+    Ok(changes)
 }
 
 fn count_rows(table: &Table, file: &AddFile) -> Result<u64> {
@@ -62,17 +67,22 @@ fn count_rows(table: &Table, file: &AddFile) -> Result<u64> {
 
 /// The paths of the tables below a folder, relative to it and sorted.
 pub fn tables_in(warehouse: &Store) -> Result<Vec<String>> {
-    tables_besides(warehouse, |_| false)
+    tables_besides(warehouse, |_| false, Err)
 }
 
 /// The same, without those that are known, whose folders are the costly ones to list.
-pub fn tables_besides(warehouse: &Store, is_known: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+/// `unlisted` decides whether a folder that cannot be listed ends the search.
+pub fn tables_besides(
+    warehouse: &Store,
+    is_known: impl Fn(&str) -> bool,
+    mut unlisted: impl FnMut(crate::Error) -> Result<()>,
+) -> Result<Vec<String>> {
     let (mut tables, mut pending) = (Vec::new(), vec![String::new()]);
     while let Some(folder) = pending.pop() {
         if is_known(folder.trim_end_matches('/')) {
             continue;
         }
-        let inside = warehouse.folders(&folder)?;
+        let inside = warehouse.folders(&folder).or_else(|error| unlisted(error).map(|()| Vec::new()))?;
         if inside.iter().any(|name| name == "_delta_log") {
             tables.push(folder.trim_end_matches('/').to_owned());
         } else if folder.matches('/').count() < DEEPEST_TABLE {

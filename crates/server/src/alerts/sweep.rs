@@ -1,0 +1,295 @@
+//! One look at every table.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::{Duration, Instant},
+};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use lakegate::{
+    Error, Result, Store, Table,
+    alerts::{Activity, Courier, Deliveries, Event, Place, SummedRefusals, add_examples},
+    inspect::tables_besides,
+};
+
+use super::state::State;
+use crate::{
+    Config,
+    answer::log,
+    app::App,
+    metrics::{Backlog, Counters},
+    sharing::broken_shares,
+    warehouse::Warehouse,
+};
+
+/// New tables are looked for at most this often, and for at most a tenth of the time.
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
+/// How far a writer's clock may be behind, for the first commits of a new table to raise alerts.
+const CLOCK_SLACK: TimeDelta = TimeDelta::minutes(5);
+/// Commits that raise nothing can be read again after a restart, so they are not worth a write each.
+const IDLE_SAVE_INTERVAL: Duration = Duration::from_secs(60);
+const TABLES_PER_THREAD: usize = 8;
+const MOST_THREADS: usize = 16;
+
+pub struct Watcher {
+    /// By the table's folder.
+    pub tables: BTreeMap<String, Watched>,
+    pub last_sweep: Option<DateTime<Utc>>,
+    pub(super) refusals: Option<SummedRefusals>,
+    couriers: Vec<(String, Courier)>,
+    wants_values: bool,
+    horizon: DateTime<Utc>,
+    broken_shares: BTreeMap<String, String>,
+    next_discovery: Instant,
+    /// By what was being done, the failure that the log already has.
+    logged: HashMap<String, String>,
+    saved: Option<(Instant, Vec<u64>)>,
+    unsaved: Unsaved,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Unsaved {
+    Nothing,
+    Places,
+    Alerts,
+}
+
+pub struct Watched {
+    pub name: String,
+    pub store: Store,
+    /// None until the table could be read.
+    pub place: Option<Place>,
+    pub counters: Counters,
+    pub is_unreadable: bool,
+    /// The shares that have it, and whether their recipients are turned away.
+    pub shares: Vec<(String, bool)>,
+    shares_checked: Option<(String, u64)>,
+    backlog: Option<(String, Backlog)>,
+}
+
+impl Watched {
+    fn new(warehouse: &Warehouse, folder: &str, place: Option<Place>) -> Result<Self> {
+        Ok(Self {
+            name: if folder.is_empty() { ".".into() } else { folder.replace('/', ".") },
+            store: Store::open(&warehouse.root().describe(folder))?,
+            place,
+            counters: Counters::default(),
+            is_unreadable: false,
+            shares: Vec::new(),
+            shares_checked: None,
+            backlog: None,
+        })
+    }
+
+    fn identity(&self) -> Option<(String, u64)> {
+        self.place.as_ref().and_then(|place| Some((place.table_id().to_owned(), place.version()?)))
+    }
+
+    /// What waits for a person. It is read again only when the table has moved.
+    pub fn backlog(&mut self) -> Option<Backlog> {
+        let (id, version) = self.identity()?;
+        if !self.backlog.as_ref().is_some_and(|(known, backlog)| *known == id && backlog.version >= version) {
+            self.backlog = Backlog::read(&self.store).ok().map(|backlog| (id, backlog));
+        }
+        self.backlog.as_ref().map(|(_, backlog)| *backlog)
+    }
+
+    /// Adds what happened since the last look to `found`, and says whether the table is still there.
+    fn look(&mut self, horizon: DateTime<Utc>, is_thorough: bool, found: &mut Vec<Activity>) -> Result<bool> {
+        match &mut self.place {
+            None if is_thorough => self.place = Place::starting(&self.store, horizon)?,
+            None => return Ok(true),
+            Some(place) if is_thorough => match place.realign(&self.store, horizon)? {
+                Some(missed) => found.extend(missed),
+                None => self.place = None,
+            },
+            Some(_) => {}
+        }
+        let Some(place) = &mut self.place else { return Ok(false) };
+        found.extend(place.advance(&self.store)?);
+        Ok(true)
+    }
+}
+
+impl Watcher {
+    pub fn new(config: &Config, warehouse: &Warehouse) -> Result<Self> {
+        let destinations = config.alerts.iter().map(|alert| Ok((alert.url_env.clone(), alert.destination()?)));
+        let destinations = destinations.collect::<Result<Vec<_>>>()?;
+        // Metrics count from the start, so without alerts nothing is kept, and the warehouse may be read-only.
+        let mut state = if destinations.is_empty() { State::new() } else { State::read(warehouse.root())? };
+        let mut couriers: Vec<(String, Courier)> = Vec::new();
+        for (name, destination) in destinations {
+            if couriers.iter().any(|(earlier, _)| *earlier == name) {
+                return Err(Error::invalid(format!("two alerts have the url_env {name}")));
+            }
+            let (outbox, named) = (state.outboxes.remove(&name).unwrap_or_default(), name.clone());
+            let warn =
+                move |why: &str| log(format!("an alert to {named} was not delivered, and will be tried again: {why}"));
+            couriers.push((name, Courier::start(destination, outbox, warn)));
+        }
+        let watched =
+            |(folder, place): (String, Place)| Ok((folder.clone(), Watched::new(warehouse, &folder, Some(place))?));
+        let mut watcher = Self {
+            tables: state.places.into_iter().map(watched).collect::<Result<_>>()?,
+            last_sweep: None,
+            refusals: None,
+            couriers,
+            wants_values: config.alerts.iter().any(|alert| alert.values),
+            horizon: state.horizon,
+            broken_shares: state.broken_shares,
+            next_discovery: Instant::now(),
+            logged: HashMap::new(),
+            saved: None,
+            unsaved: Unsaved::Alerts,
+        };
+        watcher.save(warehouse);
+        Ok(watcher)
+    }
+
+    pub fn deliveries(&self) -> impl Iterator<Item = (&str, Deliveries)> {
+        self.couriers.iter().map(|(name, courier)| (name.as_str(), courier.deliveries()))
+    }
+
+    pub fn sweep(&mut self, app: &App) {
+        self.refusals.iter().for_each(SummedRefusals::flush);
+        let (horizon, is_thorough) = (self.horizon, Instant::now() >= self.next_discovery);
+        if is_thorough {
+            self.discover(&app.warehouse);
+        }
+        for (folder, found, outcome) in self.look_at_all(horizon, is_thorough) {
+            if let Ok(false) = outcome {
+                self.tables.remove(&folder);
+                continue;
+            }
+            let outcome = outcome.and_then(|_| self.check_shares(app, &folder));
+            let Some(table) = self.tables.get_mut(&folder) else { continue };
+            table.is_unreadable = outcome.is_err() || table.place.is_none();
+            found.iter().for_each(|activity| table.counters.count(activity));
+            if table.place.is_some() || is_thorough {
+                let doing = format!("watch {}", table.name);
+                self.log_once(doing, outcome);
+            }
+            self.unsaved = self.unsaved.max(if found.is_empty() { Unsaved::Nothing } else { Unsaved::Places });
+            self.post(&folder, found.into_iter().flat_map(|activity| activity.events));
+        }
+        self.last_sweep = Some(Utc::now());
+        self.save(&app.warehouse);
+    }
+
+    pub(super) fn finish(&mut self, app: &App) {
+        self.refusals = None;
+        self.unsaved = Unsaved::Alerts;
+        self.sweep(app);
+    }
+
+    fn discover(&mut self, warehouse: &Warehouse) {
+        let (started, horizon, mut failures) = (Instant::now(), Utc::now() - CLOCK_SLACK, Vec::new());
+        let is_known = |folder: &str| self.tables.contains_key(folder);
+        // A folder that cannot be listed, such as lost+found, hides no other.
+        let found = tables_besides(warehouse.root(), is_known, |error| {
+            failures.push(error);
+            Ok(())
+        });
+        for folder in found.unwrap_or_default() {
+            match Watched::new(warehouse, &folder, None) {
+                Ok(table) => drop(self.tables.insert(folder, table)),
+                Err(error) => failures.push(error),
+            }
+        }
+        self.horizon = self.horizon.max(horizon);
+        self.next_discovery = started + DISCOVERY_INTERVAL.max(started.elapsed() * 10);
+        self.log_once("look for tables".into(), failures.into_iter().next().map_or(Ok(()), Err));
+    }
+
+    /// On several threads, since on S3 a look is all waiting.
+    fn look_at_all(&mut self, horizon: DateTime<Utc>, is_thorough: bool) -> Vec<(String, Vec<Activity>, Result<bool>)> {
+        let look = |(folder, table): &mut (&String, &mut Watched)| {
+            let mut found = Vec::new();
+            let outcome = table.look(horizon, is_thorough, &mut found);
+            ((*folder).clone(), found, outcome)
+        };
+        let mut tables: Vec<_> = self.tables.iter_mut().collect();
+        let share = tables.len().div_ceil(MOST_THREADS).max(TABLES_PER_THREAD);
+        std::thread::scope(|scope| {
+            let start = |part| scope.spawn(move || <[_]>::iter_mut(part).map(look).collect::<Vec<_>>());
+            let threads: Vec<_> = tables.chunks_mut(share).map(start).collect();
+            threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default()).collect()
+        })
+    }
+
+    /// Tells the owner when a table can no longer be shared, without waiting for a recipient to find out.
+    fn check_shares(&mut self, app: &App, folder: &str) -> Result<()> {
+        let Some(table) = self.tables.get_mut(folder).filter(|table| table.identity() != table.shares_checked) else {
+            return Ok(());
+        };
+        let verdicts = broken_shares(app, folder, &table.store)?;
+        table.shares = verdicts.iter().map(|(share, event)| (share.clone(), event.is_some())).collect();
+        table.shares_checked = table.identity();
+        for (share, event) in verdicts {
+            let key = format!("{share}/{folder}");
+            let Some(event) = event else {
+                if self.broken_shares.remove(&key).is_some() {
+                    self.unsaved = Unsaved::Alerts;
+                }
+                continue;
+            };
+            let wrong = serde_json::json!([event.changes, event.details]).to_string();
+            if self.broken_shares.insert(key, wrong.clone()) != Some(wrong) {
+                self.post(folder, [event]);
+            }
+        }
+        Ok(())
+    }
+
+    fn post(&mut self, folder: &str, events: impl IntoIterator<Item = Event>) {
+        let Some(table) = self.tables.get(folder) else { return };
+        let mut sums: Vec<Event> = Vec::new();
+        for event in events {
+            match sums.iter_mut().find(|sum| sum.kind == event.kind) {
+                Some(sum) => sum.add(event),
+                None => sums.push(event),
+            }
+        }
+        for mut event in sums {
+            if self.wants_values {
+                // An alert is worth sending without its examples.
+                let _ = Table::open(&table.store).and_then(|opened| add_examples(&opened, &mut event));
+            }
+            self.couriers.iter().for_each(|(_, courier)| courier.post(&table.name, event.clone()));
+            self.unsaved = Unsaved::Alerts;
+        }
+    }
+
+    fn save(&mut self, warehouse: &Warehouse) {
+        let attempts: Vec<_> = self.deliveries().map(|(_, it)| it.delivered + it.failed.min(1)).collect();
+        let is_due = self.saved.as_ref().is_none_or(|(time, earlier)| {
+            let is_stale = self.unsaved == Unsaved::Places && time.elapsed() > IDLE_SAVE_INTERVAL;
+            self.unsaved == Unsaved::Alerts || is_stale || *earlier != attempts
+        });
+        if self.couriers.is_empty() || !is_due {
+            return;
+        }
+        let state = State {
+            horizon: self.horizon,
+            places: self.tables.iter().filter_map(|(folder, it)| Some((folder.clone(), it.place.clone()?))).collect(),
+            outboxes: self.couriers.iter().map(|(name, courier)| (name.clone(), courier.outbox())).collect(),
+            broken_shares: self.broken_shares.clone(),
+        };
+        let outcome = state.write(warehouse.root());
+        if outcome.is_ok() {
+            (self.saved, self.unsaved) = (Some((Instant::now(), attempts)), Unsaved::Nothing);
+        }
+        self.log_once("keep alerts for a restart".into(), outcome);
+    }
+
+    fn log_once(&mut self, doing: String, outcome: Result<()>) {
+        match outcome {
+            Ok(()) => drop(self.logged.remove(&doing)),
+            Err(Error { message, .. }) if self.logged.get(&doing) != Some(&message) => {
+                log(format!("cannot {doing}: {message}"));
+                self.logged.insert(doing, message);
+            }
+            Err(_) => {}
+        }
+    }
+}
