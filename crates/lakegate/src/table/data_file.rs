@@ -6,10 +6,10 @@ use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use parquet::{
     arrow::{
         ArrowSchemaConverter,
-        arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
+        arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
     },
     errors::Result as ParquetResult,
-    file::{metadata::RowGroupMetaData, writer::SerializedFileWriter},
+    file::{metadata::RowGroupMetaData, statistics::Statistics, writer::SerializedFileWriter},
 };
 use uuid::Uuid;
 
@@ -117,12 +117,25 @@ impl DataFile {
             let batches = batches.collect::<ParquetResult<Vec<_>>>()?;
             for (leaf, mut column) in (0..batches[0].len()).zip(&mut columns) {
                 batches.iter().try_for_each(|leaves| column.write(&leaves[leaf]))?;
-                column.close()?.append_to_row_group(&mut group)?;
+                close(column)?.append_to_row_group(&mut group)?;
             }
         }
         for column in columns {
-            column.close()?.append_to_row_group(&mut group)?;
+            close(column)?.append_to_row_group(&mut group)?;
         }
         group.close().map(drop)
     }
+}
+
+/// Parquet's bounds pass over NaN. Readers that sort it above every number would skip its rows by them.
+fn close(column: ArrowColumnWriter) -> ParquetResult<ArrowColumnChunk> {
+    let mut chunk = column.close()?;
+    let metadata = &mut chunk.close_mut().metadata;
+    let unbounded = match metadata.statistics().filter(|it| it.nan_count_opt().is_some_and(|count| count > 0)) {
+        Some(it @ Statistics::Float(_)) => Statistics::float(None, None, None, it.null_count_opt(), false),
+        Some(it @ Statistics::Double(_)) => Statistics::double(None, None, None, it.null_count_opt(), false),
+        _ => return Ok(chunk),
+    };
+    *metadata = metadata.clone().into_builder().set_statistics(unbounded).build()?;
+    Ok(chunk)
 }
