@@ -2,6 +2,7 @@
 
 mod decode;
 mod format;
+mod intervals;
 mod parquet;
 mod text;
 mod unpack;

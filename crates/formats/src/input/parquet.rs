@@ -7,20 +7,20 @@ use std::{
 };
 
 use arrow::{
-    array::RecordBatchReader,
-    datatypes::{DataType as ArrowType, Field, FieldRef, Schema as ArrowSchema, TimeUnit},
+    array::{RecordBatchIterator, RecordBatchReader},
+    datatypes::{DataType as ArrowType, Field, FieldRef, Schema as ArrowSchema, SchemaRef, TimeUnit},
 };
 use lakegate_rules::{Schema, fold};
 use parquet::{
-    arrow::arrow_reader::{
-        ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-    },
-    basic::Type as PhysicalType,
+    arrow::ARROW_SCHEMA_META_KEY,
+    arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
+    basic::{ConvertedType, Type as PhysicalType},
     errors::ParquetError,
     file::reader::ChunkReader,
+    schema::types::{ColumnDescPtr, SchemaDescriptor},
 };
 
-use super::{Consumed, Fingerprint, InputError, InputFile, Opening, Progress, unpack::Unpacked};
+use super::{Consumed, Fingerprint, InputError, InputFile, Opening, Progress, intervals, unpack::Unpacked};
 use crate::{Body, Chunk, Declared, Input, JsonForm, Syntax, columns::declared_schema};
 
 const BATCH_BYTES: i64 = 4 << 20;
@@ -28,9 +28,11 @@ const BATCH_BYTES: i64 = 4 << 20;
 const BATCH_ROWS: i64 = 8192;
 const BATCH_CELLS: i64 = 2 << 20;
 
+type Batches = Box<dyn RecordBatchReader + Send>;
+
 pub struct ParquetReader {
     input: Arc<Input>,
-    batches: ParquetRecordBatchReader,
+    batches: Batches,
     content: Fingerprint,
     next_line: u64,
     progress: Progress,
@@ -75,33 +77,51 @@ pub fn checked_schema(arrow_schema: &ArrowSchema) -> Result<Schema, InputError> 
 }
 
 /// A file's batches, of a few megabytes each, and its row count.
-pub fn read_batches<R: ChunkReader + 'static>(file: R) -> Result<(ParquetRecordBatchReader, u64), ParquetError> {
+pub fn read_batches<R: ChunkReader + 'static>(file: R) -> Result<(Batches, u64), ParquetError> {
     let mut metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
-    let columns = metadata.parquet_schema().columns();
+    let columns = metadata.parquet_schema().columns().to_vec();
     let leaves = columns.len() as i64;
-    let is_int96: Vec<_> = columns.iter().map(|column| column.physical_type() == PhysicalType::INT96).collect();
-    if is_int96.contains(&true) {
-        let mut is_int96 = is_int96.into_iter();
-        let fields: Vec<_> = metadata.schema().fields().iter().map(|field| as_instants(field, &mut is_int96)).collect();
-        let options = ArrowReaderOptions::new().with_schema(Arc::new(ArrowSchema::new(fields)));
+    // Arrow writes its own schema into the file, and then only the parts of an interval that it reads back.
+    let notes = metadata.metadata().file_metadata().key_value_metadata();
+    let is_from_arrow = notes.into_iter().flatten().any(|note| note.key == ARROW_SCHEMA_META_KEY);
+    let is_interval = |column: &ColumnDescPtr| !is_from_arrow && column.converted_type() == ConvertedType::INTERVAL;
+    if columns.iter().any(is_interval) {
+        let plain = SchemaDescriptor::new(intervals::as_bytes(&metadata.parquet_schema().root_schema_ptr())?);
+        metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new().with_parquet_schema(Arc::new(plain)))?;
+    }
+    // Spark and Hive keep instants as INT96. Read as nanoseconds, those past the year 2262 would wrap around.
+    let is_int96 = |column: &ColumnDescPtr| column.physical_type() == PhysicalType::INT96;
+    if columns.iter().any(is_int96) {
+        let instant = ArrowType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
+        let schema = with_leaves(metadata.schema(), columns.iter().map(is_int96), &instant);
+        let options = ArrowReaderOptions::new().with_schema(schema);
         metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
     }
+    let schema = with_leaves(metadata.schema(), columns.iter().map(is_interval), &intervals::DECODED);
     let rows = metadata.metadata().file_metadata().num_rows();
     let bytes: i64 = metadata.metadata().row_groups().iter().map(|group| group.total_byte_size()).sum();
     let batch_rows = (BATCH_BYTES / (bytes / rows.max(1)).max(1)).min(BATCH_CELLS / leaves.max(1)).clamp(1, BATCH_ROWS);
     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
-    Ok((builder.with_batch_size(batch_rows as usize).build()?, rows.max(0) as u64))
+    let target = schema.clone();
+    let batches = builder.with_batch_size(batch_rows as usize).build()?;
+    let batches = batches.map(move |batch| intervals::decode(batch?, &target));
+    Ok((Box::new(RecordBatchIterator::new(batches, schema)), rows.max(0) as u64))
 }
 
-/// Spark and Hive keep instants as INT96. Read as nanoseconds, those past the year 2262 would wrap around.
-fn as_instants(field: &FieldRef, is_int96: &mut impl Iterator<Item = bool>) -> FieldRef {
+/// The schema with `leaf` as the type of the picked leaves, which are in the order of Parquet's columns.
+fn with_leaves(schema: &ArrowSchema, mut picked: impl Iterator<Item = bool>, leaf: &ArrowType) -> SchemaRef {
+    let fields: Vec<_> = schema.fields().iter().map(|field| retyped(field, &mut picked, leaf)).collect();
+    Arc::new(ArrowSchema::new_with_metadata(fields, schema.metadata().clone()))
+}
+
+fn retyped(field: &FieldRef, picked: &mut impl Iterator<Item = bool>, leaf: &ArrowType) -> FieldRef {
     let data_type = match field.data_type() {
-        ArrowType::Struct(fields) => ArrowType::Struct(fields.iter().map(|it| as_instants(it, is_int96)).collect()),
-        ArrowType::List(item) => ArrowType::List(as_instants(item, is_int96)),
-        ArrowType::LargeList(item) => ArrowType::LargeList(as_instants(item, is_int96)),
-        ArrowType::FixedSizeList(item, size) => ArrowType::FixedSizeList(as_instants(item, is_int96), *size),
-        ArrowType::Map(entry, sorted) => ArrowType::Map(as_instants(entry, is_int96), *sorted),
-        _ if is_int96.next() == Some(true) => ArrowType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        ArrowType::Struct(fields) => ArrowType::Struct(fields.iter().map(|it| retyped(it, picked, leaf)).collect()),
+        ArrowType::List(item) => ArrowType::List(retyped(item, picked, leaf)),
+        ArrowType::LargeList(item) => ArrowType::LargeList(retyped(item, picked, leaf)),
+        ArrowType::FixedSizeList(item, size) => ArrowType::FixedSizeList(retyped(item, picked, leaf), *size),
+        ArrowType::Map(entry, sorted) => ArrowType::Map(retyped(entry, picked, leaf), *sorted),
+        _ if picked.next() == Some(true) => leaf.clone(),
         other => other.clone(),
     };
     Arc::new(Field::clone(field).with_data_type(data_type))
