@@ -91,6 +91,8 @@ pub struct Records {
     pub(crate) spans: Vec<Span>,
     /// What was converted in making these records.
     pub(crate) conversions: Vec<Counted>,
+    /// The fields that were left out of them, for having no type.
+    pub(crate) untyped: Vec<FieldPath>,
 }
 
 pub(crate) type Counted = ((Arc<FieldPath>, Conversion), u64);

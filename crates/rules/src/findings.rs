@@ -292,6 +292,8 @@ pub struct Findings {
     /// The columns that some record had a key for.
     pub carried: foldhash::HashSet<Arc<FieldPath>>,
     pub kept_out: KeptOut,
+    /// The fields of typed input that declare no type.
+    pub untyped: indexmap::IndexSet<FieldPath, RandomState>,
 }
 
 impl Findings {
@@ -313,6 +315,7 @@ impl Findings {
         }
         self.first_rounded = self.first_rounded.take().or(later.first_rounded);
         self.carried.extend(later.carried);
+        self.untyped.extend(later.untyped);
         self.kept_out.add_fields(later.kept_out.fields);
         later.kept_out.misfits.into_iter().for_each(|(path, misfits)| self.kept_out.add_misfits(path, misfits));
     }

@@ -13,8 +13,8 @@ mod value;
 mod verdict;
 
 pub use change::{
-    Action, Change, ChangeError, ChangeSummary, Mismatch, Reconciled, apply_all, diff, likely_renames, reconcile,
-    stored_type,
+    Action, Change, ChangeError, ChangeSummary, Mismatch, Reconciled, apply_all, diff, hinted_type, likely_renames,
+    reconcile, stored_type,
 };
 pub use ddl::{
     Addition, DdlError, Position, parse_addition, parse_columns, parse_retyping, parse_type, to_ddl, type_ddl,

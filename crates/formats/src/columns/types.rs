@@ -40,19 +40,54 @@ pub fn arrow_schema(schema: &Schema) -> SchemaRef {
 
 /// The types that Arrow input declares, all nullable. Fields that have no type yet are left out.
 pub fn declared_schema(schema: &arrow_types::Schema) -> Result<Schema, String> {
-    declared_fields(schema.fields(), &FieldPath::root())
+    declared_fields(schema.fields(), &FieldPath::root(), &mut |_, _| None)
 }
 
-fn declared_fields(fields: &Fields, parent: &FieldPath) -> Result<Schema, String> {
+/// [`declared_schema`] for input to `table`, and the fields that are left out. A list, map or struct of nothing but
+/// nulls takes its column's type, so that `[]` does not land as null.
+pub fn declared_schema_for(schema: &arrow_types::Schema, table: &Schema) -> Result<(Schema, Vec<FieldPath>), String> {
+    let mut left_out = Vec::new();
+    let declared = declared_fields(schema.fields(), &FieldPath::root(), &mut |path, data_type| {
+        let column = table.type_at(path).filter(|column| data_type.is_nested() && nests_like(data_type, column));
+        left_out.extend(column.is_none().then(|| path.clone()));
+        column.cloned()
+    })?;
+    Ok((declared, left_out))
+}
+
+fn nests_like(untyped: &Arrow, column: &DataType) -> bool {
+    match (untyped, column) {
+        (Arrow::Null, _) => true,
+        (Arrow::Struct(fields), DataType::Struct(columns)) => fields.iter().all(|field| {
+            columns.field(field.name()).is_none_or(|column| nests_like(field.data_type(), &column.data_type))
+        }),
+        (Arrow::Map(..), DataType::Map { .. }) => true,
+        (
+            Arrow::List(item)
+            | Arrow::LargeList(item)
+            | Arrow::ListView(item)
+            | Arrow::LargeListView(item)
+            | Arrow::FixedSizeList(item, _),
+            DataType::Array { element, .. },
+        ) => nests_like(item.data_type(), element),
+        _ => false,
+    }
+}
+
+/// Gives a type, or none, to a field that declares none.
+type Untyped<'a> = dyn FnMut(&FieldPath, &Arrow) -> Option<DataType> + 'a;
+
+fn declared_fields(fields: &Fields, parent: &FieldPath, untyped: &mut Untyped<'_>) -> Result<Schema, String> {
     let mut declared = Vec::with_capacity(fields.len());
     for field in fields {
-        let data_type = declared_type(field.data_type(), &parent.child(field.name()))?;
+        let path = parent.child(field.name());
+        let data_type = declared_type(field.data_type(), &path, untyped)?.or_else(|| untyped(&path, field.data_type()));
         declared.extend(data_type.map(|data_type| Field::new(field.name(), data_type)));
     }
     Ok(Schema::new(declared))
 }
 
-fn declared_type(data_type: &Arrow, path: &FieldPath) -> Result<Option<DataType>, String> {
+fn declared_type(data_type: &Arrow, path: &FieldPath, untyped: &mut Untyped<'_>) -> Result<Option<DataType>, String> {
     Ok(Some(match data_type {
         Arrow::Null => return Ok(None),
         Arrow::Boolean => DataType::Boolean,
@@ -73,17 +108,17 @@ fn declared_type(data_type: &Arrow, path: &FieldPath) -> Result<Option<DataType>
         Arrow::Date32 | Arrow::Date64 => DataType::Date,
         Arrow::Timestamp(_, Some(_)) => DataType::Timestamp,
         Arrow::Timestamp(_, None) => DataType::TimestampNtz,
-        Arrow::Dictionary(_, values) => return declared_type(values, path),
-        Arrow::RunEndEncoded(_, values) => return declared_type(values.data_type(), path),
+        Arrow::Dictionary(_, values) => return declared_type(values, path, untyped),
+        Arrow::RunEndEncoded(_, values) => return declared_type(values.data_type(), path, untyped),
         Arrow::List(item)
         | Arrow::LargeList(item)
         | Arrow::ListView(item)
         | Arrow::LargeListView(item)
         | Arrow::FixedSizeList(item, _) => {
-            return Ok(declared_type(item.data_type(), &path.child(ELEMENT))?.map(DataType::array));
+            return Ok(declared_type(item.data_type(), &path.child(ELEMENT), untyped)?.map(DataType::array));
         }
         Arrow::Struct(fields) => {
-            let schema = declared_fields(fields, path)?;
+            let schema = declared_fields(fields, path, untyped)?;
             return Ok((!schema.fields.is_empty()).then_some(DataType::Struct(schema)));
         }
         Arrow::Map(entries, _) => {
@@ -91,8 +126,8 @@ fn declared_type(data_type: &Arrow, path: &FieldPath) -> Result<Option<DataType>
                 Arrow::Struct(pair) if pair.len() == 2 => (pair[0].data_type(), pair[1].data_type()),
                 _ => return Err(format!("the column {path} is a map whose entries are not pairs")),
             };
-            let key = declared_type(key, &path.child("key"))?;
-            let value = declared_type(value, &path.child(MAP_VALUE))?;
+            let key = declared_type(key, &path.child("key"), untyped)?;
+            let value = declared_type(value, &path.child(MAP_VALUE), untyped)?;
             return Ok(key.zip(value).map(|(key, value)| DataType::map(key, value)));
         }
         Arrow::Union(..) => return Err(format!("the column {path} is a union, which a Delta table cannot hold")),

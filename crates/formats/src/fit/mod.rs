@@ -172,7 +172,7 @@ impl<'r> Fitter<'r> {
             compiled.root.mark_declared_carried();
         }
         if let Body::Rows { batch, first_line } = &chunk.body {
-            let rows = typed::TypedRows::new(batch, *first_line, input)?;
+            let rows = typed::TypedRows::new(batch, *first_line, input, &compiled.schema)?;
             if let Some((batch, findings)) = rows.cast(compiled, rules)
                 && let Ok(batch) = compiled.screened(batch, rules, Rows::Settled)?
             {
@@ -219,6 +219,7 @@ impl<'r> Fitter<'r> {
         }
         if let (Body::Records(records), 0) = (&chunk.body, from.offset) {
             findings.conversions.extend(records.conversions.iter().cloned());
+            findings.untyped.extend(records.untyped.iter().cloned());
         }
         let arrays = compiled.root.take_fields(rows, compiled.arrow_schema.fields())?;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));

@@ -18,7 +18,7 @@ use super::{Column, Compiled, FitRules, Gate, Kind, LINEAGE_COLUMNS};
 use crate::{
     Input, Nulls, Records, RowRenderer,
     chunk::Counted,
-    columns::{declared_schema, reshape, reshape_to},
+    columns::{declared_schema_for, reshape, reshape_to},
 };
 
 pub struct TypedRows<'a> {
@@ -28,16 +28,17 @@ pub struct TypedRows<'a> {
     batch: RecordBatch,
     first_line: u64,
     conversions: Vec<Counted>,
+    untyped: Vec<FieldPath>,
 }
 
 impl<'a> TypedRows<'a> {
-    pub fn new(batch: &RecordBatch, first_line: u64, input: &'a Input) -> Result<Self, ArrowError> {
-        let schema = declared_schema(batch.schema_ref()).map_err(ArrowError::SchemaError)?;
+    pub fn new(batch: &RecordBatch, first_line: u64, input: &'a Input, table: &Schema) -> Result<Self, ArrowError> {
+        let (schema, untyped) = declared_schema_for(batch.schema_ref(), table).map_err(ArrowError::SchemaError)?;
         let mut conversions = Vec::new();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             count_lost_nanoseconds(&FieldPath::of(field.name()), array, &mut conversions)?;
         }
-        Ok(Self { input, batch: reshape(batch, &schema)?, schema, first_line, conversions })
+        Ok(Self { input, batch: reshape(batch, &schema)?, schema, first_line, conversions, untyped })
     }
 
     /// The rows in the draft's schema, unless some value needs a judgement of its own.
@@ -69,6 +70,7 @@ impl<'a> TypedRows<'a> {
         }
         let mut findings = Findings { read: batch.num_rows() as u64, ..Findings::default() };
         findings.conversions.extend(self.conversions.iter().cloned());
+        findings.untyped.extend(self.untyped.iter().cloned());
         compiled.root.collect_carried(&mut findings.carried);
         Some((batch, findings))
     }
@@ -92,7 +94,7 @@ impl<'a> TypedRows<'a> {
         for (row, line) in (0..self.batch.num_rows()).zip(self.first_line..) {
             records.push_with(line, |bytes| renderer.write(row, bytes));
         }
-        records.conversions = self.conversions;
+        (records.conversions, records.untyped) = (self.conversions, self.untyped);
         records
     }
 }

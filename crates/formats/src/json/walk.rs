@@ -202,6 +202,12 @@ impl<'w> Walker<'w, '_> {
                 column.buffer.push_null();
                 return self.rescued_earlier(&column.route, true, depth);
             }
+            // Typed input declares no type for a list that is always empty.
+            (Gate::Undeclared, _)
+                if self.judge.input_is_typed()
+                    && observe(&mut self.cursor.clone(), &column.names, self.judge.rules, depth)?
+                        .shape
+                        .is_untyped() => {}
             (Gate::UnusedHint | Gate::NoRoom | Gate::Undeclared, _) => {
                 let mut after = self.cursor.clone();
                 if !self.judge.passes_gate(column, Written::Json(after.skip(depth)?)) {

@@ -63,7 +63,10 @@ impl Staged {
             held.close()?;
             files.extend(sink.finish(&schema, options.threads)?);
         }
-        let (base, rights, untyped, unsettled) = (metadata.clone(), target.rights, draft.untyped(), draft.unsettled());
+        let mut untyped = draft.untyped();
+        untyped.retain(|path| !findings.untyped.contains(path));
+        untyped.extend(findings.untyped.iter().filter(|path| schema.type_at(path).is_none()).cloned());
+        let (base, rights, unsettled) = (metadata.clone(), target.rights, draft.unsettled());
         Ok(Self { base, rights, schema, findings, refusal, untyped, unsettled, files, held })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakegate_formats::{Declared, LINEAGE_COLUMNS};
 use lakegate_rules::{
     Action, Change, DataType, Draft, Fault, Field, FieldPath, Mismatch, NameRules, Policy, Rights, Schema, Tally,
-    ViolationKind, apply_all, reconcile,
+    ViolationKind, apply_all, hinted_type, reconcile, stored_type,
 };
 
 use super::{Mode, Report, Source, WriteOptions};
@@ -127,6 +127,12 @@ impl<'a> Target<'a> {
         let mut room = self.policy.max_columns.saturating_sub(self.schema.leaf_count());
         let (mut allowed, mut faults) = (Vec::new(), Vec::new());
         for mut change in found.changes {
+            if let (Action::Add { field, .. }, Some(hint)) =
+                (&mut change.action, self.options.hints.type_at(&change.path))
+                && stored_type(hint) == field.data_type
+            {
+                field.data_type = hinted_type(hint);
+            }
             if !self.rights.allow(&change, &self.schema) || self.is_pinned(&change) {
                 faults.push(match &change.action {
                     Action::Widen { from, to } => mismatch_fault(&change.path, from, to),

@@ -146,13 +146,22 @@ impl Reconciled {
 
 /// The type of a column that a write adds: nullable throughout, and with no type that needs a table feature.
 pub fn stored_type(declared: &DataType) -> DataType {
-    match declared {
-        DataType::TimestampNtz => DataType::Timestamp,
-        DataType::Array { element, .. } => DataType::array(stored_type(element)),
-        DataType::Map { key, value, .. } => DataType::map(stored_type(key), stored_type(value)),
+    relaxed(declared, &DataType::Timestamp)
+}
+
+/// The type of a column that a hint adds: nullable throughout. A person who names a type asks for its table feature.
+pub fn hinted_type(hint: &DataType) -> DataType {
+    relaxed(hint, &DataType::TimestampNtz)
+}
+
+fn relaxed(data_type: &DataType, zoneless: &DataType) -> DataType {
+    let inner = |data_type: &DataType| relaxed(data_type, zoneless);
+    match data_type {
+        DataType::TimestampNtz => zoneless.clone(),
+        DataType::Array { element, .. } => DataType::array(inner(element)),
+        DataType::Map { key, value, .. } => DataType::map(inner(key), inner(value)),
         DataType::Struct(schema) => {
-            let relax =
-                |field: &Field| Field { nullable: true, data_type: stored_type(&field.data_type), ..field.clone() };
+            let relax = |field: &Field| Field { nullable: true, data_type: inner(&field.data_type), ..field.clone() };
             DataType::Struct(Schema::new(schema.fields.iter().map(relax).collect()))
         }
         scalar => scalar.clone(),

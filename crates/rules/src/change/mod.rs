@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use apply::{ChangeError, apply_all};
-pub use compare::{Mismatch, Reconciled, diff, reconcile, stored_type};
+pub use compare::{Mismatch, Reconciled, diff, hinted_type, reconcile, stored_type};
 pub use rename::likely_renames;
 
 use crate::{DataType, Field, FieldPath, Position, Schema};

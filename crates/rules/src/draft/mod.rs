@@ -11,7 +11,7 @@ mod slot;
 pub use shape::Shape;
 pub use slot::{Form, ScalarSlot, Slot, Slots, Source};
 
-use crate::{DataType, Field, FieldPath, Policy, RESCUED_COLUMN, Rights, Schema, Validation, fold, stored_type};
+use crate::{DataType, Field, FieldPath, Policy, RESCUED_COLUMN, Rights, Schema, Validation, fold, hinted_type};
 use absorb::Growth;
 use admit::Admission;
 
@@ -159,7 +159,7 @@ fn offer_hints(slots: &mut Slots, hints: &Schema) {
     for hint in &hints.fields {
         let folded = fold(&hint.name).into_owned();
         let Some(slot) = slots.get_mut(&folded) else {
-            let field = Field { nullable: true, data_type: stored_type(&hint.data_type), ..hint.clone() };
+            let field = Field { nullable: true, data_type: hinted_type(&hint.data_type), ..hint.clone() };
             slots.insert(folded, Slot::of(&field, Source::UnusedHint));
             continue;
         };
