@@ -192,6 +192,16 @@ def test_a_timestamp_with_no_zone_is_in_the_zone_of_the_table(lake):
     assert rows(lake) == [{"id": 0, "instant": NOON_UTC - timedelta(hours=8), "wall": NOON}]
 
 
+def test_a_hint_inside_a_struct_leaves_its_other_fields_alone(lake):
+    hint = "s STRUCT<wall: TIMESTAMP_NTZ, later: TIMESTAMP_NTZ>"
+    lake.run("load", "t", save(lake, {"id": [0], "s": [{"wall": NOON, "raw": b"\xff"}]}), "--hint", hint)
+    lake.run("load", "t", save(lake, {"id": [1], "s": [{"later": NOON}]}), "--hint", hint, "--merge-schema")
+    assert [row["s"] for row in rows(lake)] == [
+        {"wall": NOON, "raw": b"\xff", "later": None},
+        {"wall": None, "raw": None, "later": NOON},
+    ]
+
+
 def test_int96_is_an_instant_in_any_year(lake):
     instants = [datetime(1600, 1, 1, tzinfo=UTC), NOON_UTC, datetime.max.replace(tzinfo=UTC)]
     source = save(lake, {"id": [0, 1, 2], "v": instants}, use_deprecated_int96_timestamps=True, store_schema=False)
@@ -238,7 +248,7 @@ def test_as_duckdb_writes(lake):
     duckdb.sql(f"""
         SELECT 0 AS id, 18446744073709551615::UBIGINT AS big, 1.25::DECIMAL(4,2) AS price, '{token}'::UUID AS token,
             'b'::ENUM('a', 'b') AS choice, TIMESTAMPTZ '2026-01-05 20:00:00+08' AS instant, MAP {{'k': [1]}} AS lists,
-            INTERVAL '1 month 2 days 3 seconds' AS wait, {"waits": [INTERVAL 1 YEAR, NULL]} AS nested
+            INTERVAL '1 month 2 days 3 seconds' AS wait, struct_pack(waits := [INTERVAL 1 YEAR, NULL]) AS nested
     """).write_parquet(str(lake.path("in.parquet")))
     lake.run("load", "t", "in.parquet")
     assert rows(lake) == [

@@ -253,13 +253,14 @@ impl Source for Files {
     fn annotate(&self, report: &mut Report) {
         let skipped = self.named(|file| file.sighting.seen == Seen::Loaded);
         report.skipped_files = skipped.len() as u64;
+        let is_refused = report.error.is_some();
         let mut note = |files: Vec<&str>, text: &str| {
             report.notes.extend((!files.is_empty()).then(|| format!("{}: {text}", listed(&files))));
         };
         note(skipped, "skipped, as it was loaded before; --again loads it regardless");
         note(
             self.named(|file| matches!(file.sighting.seen, Seen::Grown(_))),
-            "grew, so only its new records were read",
+            if is_refused { "has grown since it was loaded" } else { "grew, so only its new records were read" },
         );
         note(
             self.named(|file| file.sighting.seen == Seen::Replaced),

@@ -127,6 +127,7 @@ pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &
         notes
             .extend(faults().filter_map(|it| it.path.as_deref().zip(it.flag)).map(|(path, flag)| settling(path, flag)));
         notes.extend(spark_name_warning(changes));
+        notes.extend(unused_hints(target, &staged.schema));
     }
     let undeclared = report.conversions.iter().filter(|it| it.kind == Conversion::Undeclared).map(|it| &it.path);
     if let paths @ [_, ..] = &undeclared.collect::<Vec<_>>()[..] {
@@ -142,6 +143,14 @@ pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &
         notes.push(format!("the schema is kept, because lakegate.evolution is {}", target.policy.evolution));
     }
     notes
+}
+
+/// A misspelt hint would otherwise show only as a new table with an inferred type.
+fn unused_hints(target: &Target<'_>, schema: &Schema) -> Option<String> {
+    let hinted = target.options.hints.walk().into_iter().map(|(path, _)| path);
+    let unused: Vec<_> = hinted.filter(|path| schema.type_at(path).is_none()).collect();
+    (target.starts_empty() && !unused.is_empty())
+        .then(|| format!("no record has {}, so that hint made no column", listed(&unused)))
 }
 
 /// Says so if `changes` bring in names that keep Spark from altering the table.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakegate_formats::{Declared, LINEAGE_COLUMNS};
 use lakegate_rules::{
     Action, Change, DataType, Draft, Fault, Field, FieldPath, Mismatch, NameRules, Policy, Rights, Schema, Tally,
-    ViolationKind, apply_all, hinted_type, reconcile, stored_type,
+    ViolationKind, apply_all, hinted_type, reconcile,
 };
 
 use super::{Mode, Report, Source, WriteOptions};
@@ -97,7 +97,7 @@ impl<'a> Target<'a> {
                 self.schema = declared;
                 continue;
             }
-            let found = self.take_on(&if typed { self.with_hints(declared) } else { declared })?;
+            let found = self.take_on(&declared, typed)?;
             faults.extend(found.into_iter().filter(|_| !typed));
         }
         if source.has_lineage() {
@@ -112,26 +112,15 @@ impl<'a> Target<'a> {
         Ok(Some(Report::of_disagreement(self, &tally)))
     }
 
-    /// A hint beats a file's own type for a new column, which the file must then fit.
-    fn with_hints(&self, mut declared: Schema) -> Schema {
-        for field in declared.fields.iter_mut().filter(|field| self.schema.field(&field.name).is_none()) {
-            if let Some(hint) = self.options.hints.field(&field.name) {
-                field.data_type = hint.data_type.clone();
-            }
-        }
-        declared
-    }
-
-    fn take_on(&mut self, declared: &Schema) -> Result<Vec<Fault>> {
+    fn take_on(&mut self, declared: &Schema, typed: bool) -> Result<Vec<Fault>> {
         let found = reconcile(&self.schema, declared);
         let mut room = self.policy.max_columns.saturating_sub(self.schema.leaf_count());
         let (mut allowed, mut faults) = (Vec::new(), Vec::new());
         for mut change in found.changes {
-            if let (Action::Add { field, .. }, Some(hint)) =
-                (&mut change.action, self.options.hints.type_at(&change.path))
-                && stored_type(hint) == field.data_type
+            if let (true, Action::Add { field, .. }) = (typed, &mut change.action)
+                && let Some(hint) = self.options.hints.type_at(&change.path)
             {
-                field.data_type = hinted_type(hint);
+                lay_over(&mut field.data_type, hint);
             }
             if !self.rights.allow(&change, &self.schema) || self.is_pinned(&change) {
                 faults.push(match &change.action {
@@ -199,6 +188,23 @@ impl<'a> Target<'a> {
         let mut draft = Draft::new(&self.schema, &self.options.hints, &self.policy, self.rights);
         self.lineage.iter().for_each(|field| draft.add_trailing(field));
         draft
+    }
+}
+
+/// A hint beats a file's own type for a new column, which the file must then fit. Fields that it leaves out keep theirs.
+fn lay_over(own: &mut DataType, hint: &DataType) {
+    match (own, hint) {
+        (DataType::Struct(own), DataType::Struct(hints)) => {
+            for field in &mut own.fields {
+                hints.field(&field.name).into_iter().for_each(|hint| lay_over(&mut field.data_type, &hint.data_type));
+            }
+        }
+        (DataType::Array { element, .. }, DataType::Array { element: hint, .. }) => lay_over(element, hint),
+        (DataType::Map { key, value, .. }, DataType::Map { key: key_hint, value: value_hint, .. }) => {
+            lay_over(key, key_hint);
+            lay_over(value, value_hint);
+        }
+        (own, hint) => *own = hinted_type(hint),
     }
 }
 
