@@ -16,6 +16,6 @@ pub use fit::{
 };
 pub use json::{JsonForm, Nulls, RowRenderer};
 pub use refit::{Refitted, refit, relabel};
-pub use rescued::move_rescued;
+pub use rescued::{move_rescued, rescued_waiting};
 pub use text::escape_invalid;
 use text::valid_prefix;

@@ -1,8 +1,13 @@
 //! Moving rescued values into the columns that can now hold them.
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::{
+    array::{Array, AsArray, RecordBatch},
+    compute::concat_batches,
+};
 use indexmap::IndexMap;
-use lakegate_rules::{DataType, NameRules, Policy, RESCUED_COLUMN, Schema};
+use lakegate_rules::{
+    DataType, ELEMENT, FieldPath, MAP_VALUE, NameRules, Need, Policy, RESCUED_COLUMN, Schema, Wait, Waiting,
+};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -72,6 +77,39 @@ fn steps_to_column(key: &str, root: &DataType, names: &NameRules) -> Option<Vec<
     Some(steps).filter(|steps| !steps.is_empty())
 }
 
+fn spells(key: &str, steps: &[Step]) -> bool {
+    !matches!(steps.last(), Some(Step::Field(name)) if !key.ends_with(&*lakegate_rules::quote_name(name)))
+}
+
+/// The batch's rows that have rescued values, counted by the changes to `schema` that those wait for.
+pub fn rescued_waiting(batch: &RecordBatch, schema: &Schema) -> Waiting {
+    let wait = |(key, value): (String, Box<RawValue>)| {
+        let segment = |step| match step {
+            Step::Field(name) => name,
+            Step::Index(_) => ELEMENT.to_owned(),
+            Step::Key(_) => MAP_VALUE.to_owned(),
+        };
+        let path: FieldPath = parse_value_key(&key)?.into_iter().map(segment).collect();
+        let need = match schema.type_at(&path) {
+            None => Need::Column,
+            Some(column) if column.is_number() && value.get().trim_matches('"').parse::<f64>().is_ok() => {
+                Need::WiderNumber
+            }
+            Some(_) => Need::Text,
+        };
+        Some(Wait { path: path.into(), need })
+    };
+    let mut waiting = Waiting::default();
+    let rescued = batch.column_by_name(RESCUED_COLUMN).and_then(|column| column.as_string_opt::<i32>());
+    for json in rescued.into_iter().flatten() {
+        let mut waits: Vec<_> = entries(json).into_iter().filter_map(wait).collect();
+        waits.sort_unstable();
+        waits.dedup();
+        waiting.add(&waits, 1);
+    }
+    waiting
+}
+
 fn entries(rescued: Option<&str>) -> Entries {
     rescued.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
@@ -102,12 +140,16 @@ pub fn move_rescued(
     for (row, json) in rescued.iter().enumerate() {
         let mut record = Node::Closed(RawValue::from_string(renderer.to_string(row)).expect("a rendered row is JSON"));
         let (mut staying, mut moved) = (entries(json), false);
-        staying.retain(|key, value| {
-            let place = routes[key].as_ref().and_then(|steps| record.place(steps));
-            let free = place.filter(|place| matches!(place, Node::Closed(json) if json.get() == "null"));
-            moved |= free.is_some();
-            free.map(|place| *place = Node::Closed(value.clone())).is_none()
-        });
+        // Of two spellings of one name, the column's own takes it, as in a write.
+        for is_exact in [true, false] {
+            staying.retain(|key, value| {
+                let steps = routes[key].as_ref().filter(|steps| is_exact == spells(key, steps));
+                let place = steps.and_then(|steps| record.place(steps));
+                let free = place.filter(|place| matches!(place, Node::Closed(json) if json.get() == "null"));
+                moved |= free.is_some();
+                free.map(|place| *place = Node::Closed(value.clone())).is_none()
+            });
+        }
         let staying = match moved {
             true => (!staying.is_empty()).then(|| serde_json::to_string(&staying).expect("entries are JSON")),
             false => json.map(str::to_owned),
@@ -120,9 +162,9 @@ pub fn move_rescued(
     touched.push(rescued_at);
     let narrow_schema = Schema::new(touched.iter().map(|&position| schema.fields[position].clone()).collect());
     let refitted = refit_records(records, &narrow_schema, policy)?.batch;
-    // A value that breaks a rule of its column, such as a length, holds its whole row. Such a batch stays as it is.
+    // A value that breaks a rule of its column, such as a length, holds its whole row. That row stays as it is.
     if refitted.num_rows() != batch.num_rows() {
-        return Ok(None);
+        return move_in_halves(batch, schema, policy);
     }
     let after = refitted.column(touched.len() - 1).as_string::<i32>();
     let differs = |&row: &usize| {
@@ -133,4 +175,21 @@ pub fn move_rescued(
     let mut columns = batch.columns().to_vec();
     touched.iter().zip(refitted.columns()).for_each(|(&position, array)| columns[position] = array.clone());
     Ok(Some((RecordBatch::try_new(batch.schema(), columns)?, changed)).filter(|_| changed > 0))
+}
+
+fn move_in_halves(
+    batch: &RecordBatch,
+    schema: &Schema,
+    policy: &Policy,
+) -> Result<Option<(RecordBatch, u64)>, FitError> {
+    let (rows, mut halves, mut changed) = (batch.num_rows(), Vec::new(), 0);
+    if rows == 1 {
+        return Ok(None);
+    }
+    for half in [batch.slice(0, rows / 2), batch.slice(rows / 2, rows - rows / 2)] {
+        let (half, rows) = move_rescued(&half, schema, policy)?.unwrap_or((half, 0));
+        halves.push(half);
+        changed += rows;
+    }
+    Ok(Some((concat_batches(batch.schema_ref(), &halves)?, changed)).filter(|_| changed > 0))
 }

@@ -2,7 +2,6 @@
 
 use std::{thread, time::Duration};
 
-use chrono::Utc;
 use lakegate_rules::Change;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +43,8 @@ pub struct Transaction<'a> {
     decided: Vec<Change>,
     /// The changes from outside that this commit is the first to see.
     outside: Vec<Event>,
+    /// The version that this commit brings back, if it is a restore.
+    pub restored: Option<u64>,
 }
 
 impl<'a> Transaction<'a> {
@@ -54,7 +55,7 @@ impl<'a> Transaction<'a> {
         changes.into_iter().for_each(|change| ledger.decide(change));
         let commit = Commit { operation: operation.to_owned(), ..Commit::default() };
         let note = CommitNote { actor: actor.clone(), ..CommitNote::default() };
-        Ok(Self { store, base, commit, ledger, note, decided: Vec::new(), outside })
+        Ok(Self { store, base, commit, ledger, note, restored: None, decided: Vec::new(), outside })
     }
 
     pub fn on(base: &'a Table, operation: &str, actor: &Actor) -> Result<Self> {
@@ -69,14 +70,13 @@ impl<'a> Transaction<'a> {
     /// Keeps who did this, when and why, beyond the log's retention.
     pub fn decide(&mut self, changes: &[Change], details: Vec<String>, proposal: Option<u64>) {
         self.decided.extend_from_slice(changes);
+        let decision = Decision::new(self.version(), &self.commit.operation, Some(self.note.actor.clone()));
         self.ledger.decide(Decision {
-            version: self.version(),
-            time: Utc::now(),
-            operation: self.commit.operation.clone(),
-            actor: Some(self.note.actor.clone()),
             proposal,
             changes: changes.to_vec(),
             details,
+            restored: self.restored,
+            ..decision
         });
     }
 

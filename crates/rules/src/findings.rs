@@ -131,6 +131,16 @@ impl Waiting {
         other.0.iter().for_each(|(waits, records)| self.add(waits, *records));
     }
 
+    /// Only the waits that one of `changes` meets.
+    pub fn narrowed_to(&self, changes: &[Change]) -> Self {
+        let mut narrowed = Self::default();
+        for (waits, records) in &self.0 {
+            let met = waits.iter().filter(|wait| changes.iter().any(|change| wait.is_met_by(change)));
+            narrowed.add(&met.cloned().collect::<Vec<_>>(), *records);
+        }
+        narrowed
+    }
+
     /// The records that wait for any of `changes`.
     pub fn count(&self, changes: &[Change]) -> u64 {
         let is_met = |wait: &Wait| changes.iter().any(|change| wait.is_met_by(change));

@@ -45,6 +45,7 @@ pub fn show_change(out: &mut Output, table: &str, change: &ChangeReport) -> Exit
         if change.outcome != ChangeOutcome::Unchanged {
             report::changes_and_details(out, &change.changes, &change.details);
         }
+        change.effects.iter().for_each(|effect| out.line(format!("  {effect}")));
         if change.rewrite_bytes > 0 {
             out.line(format!("  a rewrite of {}", size(change.rewrite_bytes)));
         }

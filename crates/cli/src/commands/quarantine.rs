@@ -5,13 +5,13 @@ use lakegate::{
     Table,
     quarantine::{self, Replayed, Selection},
     words::{counted, grouped},
-    write::WriteOptions,
+    write::{Outcome, WriteOptions},
 };
 use lakegate_rules::{FieldPath, ViolationKind};
 
 use crate::{
     flags::{ActorFlags, SpellingFlags, TableArg, ThreadsFlag, columns, paths},
-    output::{Exit, Grid, Output, Ran, report},
+    output::{Exit, Grid, Output, Ran, or_blank, report},
 };
 
 /// People get this many unless they ask for more. JSON is never cut.
@@ -165,11 +165,22 @@ impl Replay {
 }
 
 pub fn show_replay(out: &mut Output, table: &str, replayed: &Replayed) -> Exit {
-    let exit = report::show(out, table, &replayed.report, replayed);
-    if replayed.moved > 0 && !out.json {
-        out.line(format!("rescued values move into their columns in {}", counted(replayed.moved, "row")));
+    let Replayed { report, moved } = replayed;
+    let (rows, is_done) = (counted(*moved, "row"), report.outcome == Outcome::Committed);
+    let sentence =
+        format!("rescued values {} into their columns in {rows}", if is_done { "moved" } else { "would move" });
+    if *moved == 0 || out.json {
+        return report::show(out, table, report, replayed);
     }
-    exit
+    if report.read > 0 {
+        report::show(out, table, report, replayed);
+        out.line(sentence);
+    } else if is_done {
+        out.line(format!("{table} is at version {}: {sentence}", or_blank(report.version)));
+    } else {
+        out.line(sentence);
+    }
+    Exit::Done
 }
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use lakegate::{
     inspect::{self, HistoryEntry},
     words::{grouped, listed},
 };
-use lakegate_rules::{Change, DataType, Field, FieldPath, diff, to_ddl};
+use lakegate_rules::{Change, DataType, Field, FieldPath, to_ddl};
 use serde_json::json;
 
 use crate::{
@@ -164,7 +164,8 @@ impl Diff {
         let store = self.table.store()?;
         let (from, to) = (self.from.snapshot(&store)?, self.to.unwrap_or(At::Latest).snapshot(&store)?);
         let (before, after) = (from.metadata(), to.metadata());
-        let changes: Vec<_> = diff(&before.schema, &after.schema).iter().map(Change::summary).collect();
+        let changes: Vec<_> =
+            inspect::schema_changes(&self.table.open()?, &from, &to)?.iter().map(Change::summary).collect();
         let mut details = inspect::property_changes(&before.properties, &after.properties);
         if before.partition_columns != after.partition_columns {
             details.push(format!("partitioned by [{}]", after.partition_columns.join(", ")));

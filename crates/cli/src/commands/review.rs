@@ -5,7 +5,7 @@ use lakegate::{
     Error,
     ledger::ProposalState,
     review::{self, Decided, ProposalView, Review},
-    words::{grouped, listed, size},
+    words::{counted, grouped, listed, size},
 };
 
 use super::quarantine::show_replay;
@@ -40,6 +40,14 @@ impl Proposals {
                 }
             }
         }
+        if let Some(open) = proposals.iter().find(|proposal| proposal.state == ProposalState::Open && !out.json) {
+            let (table, id) = (&self.table.location, self.id.map_or("N".into(), |id| id.to_string()));
+            let ticket = if open.needs_ticket { " --ticket ID" } else { "" };
+            out.aside(
+                "hint",
+                format!("`lakegate approve {table} {id}{ticket}`, or `lakegate reject {table} {id} --reason TEXT`"),
+            );
+        }
         Ok(Exit::Done)
     }
 }
@@ -64,17 +72,29 @@ fn overview(proposals: &[ProposalView]) -> Grid {
     grid
 }
 
+fn waiting(proposal: &ProposalView) -> String {
+    let held = (proposal.held > 0).then(|| counted(proposal.held, "held record"));
+    let rescued = (proposal.rescued > 0).then(|| format!("{} with rescued values", counted(proposal.rescued, "row")));
+    held.into_iter().chain(rescued).reduce(|held, rescued| format!("{held}, {rescued}")).unwrap_or("no record".into())
+}
+
 fn in_full(out: &mut Output, proposal: &ProposalView) {
     let ProposalView { id, state, raised_at, rewrite_bytes, .. } = proposal;
     out.line(format!("proposal {id}, {}, raised by {} at {}", state.name(), author(proposal), time(*raised_at)));
     report::changes_and_details(out, &proposal.changes, &proposal.details);
     let mut facts = Grid::default();
-    facts.row(["waiting:", &grouped(proposal.waiting)]);
-    facts.row([
-        "cost:",
-        &if *rewrite_bytes == 0 { "no rewrite".into() } else { format!("a rewrite of {}", size(*rewrite_bytes)) },
-    ]);
-    facts.row(["readers:", &proposal.readers]);
+    let label = if *state == ProposalState::Outdated { "why:" } else { "effect:" };
+    proposal.effects.iter().for_each(|effect| facts.row([label, effect]));
+    if *state == ProposalState::Open || proposal.waiting > 0 {
+        facts.row(["waiting:", &waiting(proposal)]);
+    }
+    if *state == ProposalState::Open {
+        let bound = if proposal.rescued > 0 { "at most " } else { "" };
+        let cost = (*rewrite_bytes > 0).then(|| format!("a rewrite of {bound}{}", size(*rewrite_bytes)));
+        facts.row(["cost:", cost.as_deref().unwrap_or("no rewrite")]);
+        let verdict = if proposal.breaks_readers { "can break" } else { "safe" };
+        facts.row(["readers:", &format!("{verdict}: {}", proposal.readers)]);
+    }
     let closer = proposal.closing.as_ref().map(|closing| (state.name(), &closing.actor));
     for (role, actor) in proposal.author.iter().map(|author| ("asked", author)).chain(closer) {
         let ticket = or_blank(actor.ticket.as_ref().map(|ticket| format!(", ticket {ticket}")));
@@ -120,11 +140,13 @@ impl Approve {
             out.object(decided);
             return Exit::Done;
         }
-        out.line(format!("proposal {} is {}", decided.proposal, decided.state.name()));
-        let made = if decided.state == ProposalState::Approved { &decided.changes[..] } else { &[] };
-        report::changes_and_details(out, made, &decided.details);
+        out.line(format!("proposal {} is {}:", decided.proposal, decided.state.name()));
+        report::changes_and_details(out, &decided.changes, &decided.details);
         if let Some(replayed) = decided.replay.as_ref().filter(|it| it.report.read + it.moved > 0) {
             show_replay(out, &self.table.location, replayed);
+        }
+        if decided.replay.as_ref().is_some_and(|it| it.report.read + it.moved == 0) {
+            decided.replay.iter().for_each(|it| out.notes(&it.report.notes));
         }
         decided
             .remainder

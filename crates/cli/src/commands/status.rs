@@ -60,8 +60,9 @@ impl Status {
             show(out, &statuses);
         }
         errors.iter().for_each(|error| out.aside("error", error));
-        let behind: Vec<_> = statuses.iter().filter(|it| self.check && it.has_backlog(self.max_held)).collect();
-        behind.iter().for_each(|status| out.aside("error", format!("{} needs attention", status.table)));
+        let backlogs = statuses.iter().filter(|_| self.check).map(|it| (&it.table, it.backlog(self.max_held)));
+        let behind: Vec<_> = backlogs.filter(|(_, backlog)| !backlog.is_empty()).collect();
+        behind.iter().for_each(|(table, backlog)| out.aside("error", format!("{table} has {}", backlog.join(", "))));
         Ok(if errors.is_empty() { Exit::refused_if(!behind.is_empty()) } else { Exit::CannotRun })
     }
 }

@@ -1,6 +1,6 @@
 //! What a request comes to on the table as it stands, and putting that in a commit.
 
-use lakegate_rules::{Change, apply_all, edit_properties};
+use lakegate_rules::{Change, RESCUED_COLUMN, Waiting, apply_all, edit_properties};
 
 use super::restore;
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     create::check_schema,
     expressions::{self, RowRules},
     ledger::{DroppedValues, Request},
-    rewrite::{Conversion, Rewrite, Rewrites, evolved_metadata},
+    rewrite::{Conversion, Dropped, Rewrite, Rewrites, evolved_metadata},
     table::{Metadata, Protocol},
     transaction::{Rows, Transaction, append_only},
 };
@@ -75,10 +75,7 @@ impl Effect {
     pub fn check_stored_values(&self, table: &Table, request: &Request, threads: usize) -> Result<()> {
         match request {
             Request::Properties { .. } => expressions::check_rows(&table.snapshot, &self.metadata, threads),
-            // The constraints stay as they are today, so the rows that come back must meet them.
-            Request::Restore { to, .. } => {
-                expressions::check_rows(&At::Version(*to).snapshot(table.store())?, &self.metadata, threads)
-            }
+            Request::Restore { to, .. } => restore::Rewind::to(table, *to, &self.metadata, threads).map(drop),
             _ => conversion(table, request)?.map_or(Ok(()), |conversion| conversion.check(threads)),
         }
     }
@@ -100,16 +97,28 @@ pub fn carry_out(
     rewrites: &mut Rewrites,
     transaction: &mut Transaction<'_>,
 ) -> Result<()> {
-    match (effect.rewrite, conversion(table, request)?) {
-        (Some(rows), Some(conversion)) => {
+    if let Request::Rollback { changes, dropped_values: DroppedValues::Absent, to } = request {
+        let dropped = Dropped::by(table, changes, threads)?;
+        if !dropped.is_empty() {
+            return Err(Error::refused(format!(
+                "the rollback would now lose {dropped}, and nobody has agreed to that"
+            ))
+            .with_hint(format!("ask for it again with `lakegate rollback {} --to {to} --yes`", table.location())));
+        }
+    }
+    match (request, effect.rewrite, conversion(table, request)?) {
+        (Request::Restore { to, .. }, ..) => {
+            restore::Rewind::to(table, *to, &effect.metadata, threads)?.put_in(transaction);
+        }
+        (_, Some(rows), Some(conversion)) => {
             let (files, metadata, transform) =
                 (table.snapshot.files()?, &effect.metadata, &|batch| conversion.apply(batch));
             rewrites.replace(Rewrite { table, files, metadata, transform, rows, threads }, transaction)?;
         }
         _ => effect.check_stored_values(table, request, threads)?,
     }
-    if let Request::Restore { to, .. } = request {
-        restore::rewind(table, &Table::at(At::Version(*to).snapshot(table.store())?)?, transaction)?;
+    if effect.metadata.schema.field(RESCUED_COLUMN).is_none() {
+        transaction.ledger.intake.rescued = Waiting::default();
     }
     transaction.commit.metadata = Some(effect.metadata).filter(|metadata| metadata != table.metadata());
     Ok(())

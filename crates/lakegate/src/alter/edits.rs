@@ -4,7 +4,7 @@ use lakegate_rules::{
     Action, Addition, Change, DECLARED_TEXT_KEY, DataType, Field, FieldPath, RESCUED_COLUMN, Schema, apply_all, diff,
 };
 
-use super::{ChangeOptions, ChangeReport, submit};
+use super::{ChangeOptions, ChangeReport, Planned, submit};
 use crate::{Error, Result, Store, ledger::Request};
 
 /// They are made in the order of these fields, so each may name what the ones before it left.
@@ -35,8 +35,22 @@ pub fn apply(store: &Store, wanted: &Schema, options: &ChangeOptions) -> Result<
         }
         let changes = diff(table.schema(), &wanted);
         changes.iter().try_for_each(|change| check_nullability(change, &wanted))?;
-        Ok(Request::Alter { changes }.into())
+        Ok(Planned { notes: rename_warnings(&changes), ..Request::Alter { changes }.into() })
     })
+}
+
+/// A schema file cannot say that a field was renamed, and taking it at its word drops the values.
+fn rename_warnings(changes: &[Change]) -> Vec<String> {
+    let warning = |drop: &Change| {
+        let Action::Drop { from } = &drop.action else { return None };
+        let takes_its_place = |add: &&Change| {
+            matches!(&add.action, Action::Add { field, .. } if field.data_type == *from)
+                && add.path.parent() == drop.path.parent()
+        };
+        let (old, new) = (&drop.path, &changes.iter().find(takes_its_place)?.path);
+        Some(format!("if {new} is {old} renamed, keep its values with `lakegate alter --rename {old}={new}` first"))
+    };
+    changes.iter().filter_map(warning).collect()
 }
 
 pub fn set_properties(

@@ -13,13 +13,14 @@ use serde::Serialize;
 use crate::{
     Actor, Error, Result, Store, Table,
     ledger::{Proposal, ProposalState, Request},
-    rewrite::Rewrites,
+    rewrite::{Dropped, Rewrites},
     transaction::{Transaction, until_settled},
     words::listed,
     write::{available_threads, spark_name_warning},
 };
 pub(crate) use carry_out::{Effect, carry_out};
 pub use edits::{Edits, alter, apply, set_properties};
+pub(crate) use restore::restore_effects;
 pub use restore::{NO_POSITION, restore};
 pub use rollback::rollback;
 
@@ -57,6 +58,8 @@ pub struct ChangeReport {
     pub changes: Vec<ChangeSummary>,
     /// What it does besides, a sentence each.
     pub details: Vec<String>,
+    /// What it does to the stored values, a sentence each.
+    pub effects: Vec<String>,
     /// The size of the files that it writes again.
     pub rewrite_bytes: u64,
     pub proposal: Option<u64>,
@@ -66,12 +69,13 @@ pub struct ChangeReport {
 /// A request as planned against one version of the table.
 pub(crate) struct Planned {
     pub request: Request,
+    pub effects: Vec<String>,
     pub notes: Vec<String>,
 }
 
 impl From<Request> for Planned {
     fn from(request: Request) -> Self {
-        Self { request, notes: Vec::new() }
+        Self { request, effects: Vec::new(), notes: Vec::new() }
     }
 }
 
@@ -85,7 +89,7 @@ pub(crate) fn submit(
     until_settled(store, || {
         let table = Table::open(store)?;
         table.snapshot.check_writable()?;
-        let Planned { request, mut notes } = plan(&table)?;
+        let Planned { request, effects, mut notes } = plan(&table)?;
         let effect = Effect::of(&table, &request)?;
         notes.extend(spark_name_warning(request.changes()));
         let mut report = ChangeReport {
@@ -93,6 +97,7 @@ pub(crate) fn submit(
             version: table.version(),
             changes: request.changes().iter().map(Change::summary).collect(),
             details: request.details(),
+            effects,
             rewrite_bytes: effect.rewrite_bytes(&table)?,
             proposal: None,
             notes,
@@ -110,7 +115,8 @@ pub(crate) fn submit(
                 table.location(),
                 listed(&breaking)
             );
-            return Err(Error::refused(message).with_hint("say --rewrite to make it"));
+            let hint: Vec<_> = report.notes.iter().map(String::as_str).chain(["say --rewrite to make it"]).collect();
+            return Err(Error::refused(message).with_hint(hint.join("\n")));
         }
         let needs_ticket = effect.metadata != *table.metadata() && ruling == Ruling::Apply && !options.dry_run;
         if needs_ticket || options.actor.ticket.is_some() {
@@ -118,25 +124,39 @@ pub(crate) fn submit(
         }
         if ruling == Ruling::Propose || options.dry_run {
             effect.check_stored_values(&table, &request, options.threads)?;
+            if let Request::Alter { changes } = &request {
+                let dropped = Dropped::by(&table, changes, options.threads)?;
+                report.effects.extend((!dropped.is_empty()).then(|| format!("it loses {dropped}")));
+            }
         }
         if ruling == Ruling::Propose {
             report.notes.extend(policy.require_ticket.then(|| "approving it needs --ticket".into()));
             return propose(&table, request, options, report);
         }
         if options.dry_run {
+            let lacks_ticket =
+                policy.require_ticket && options.actor.ticket.is_none() && effect.metadata != *table.metadata();
+            report.notes.extend(lacks_ticket.then(|| "making it needs --ticket".into()));
             return Ok(Some(ChangeReport { outcome: ChangeOutcome::Checked, ..report }));
         }
         let mut transaction = Transaction::on(&table, request.operation(), &options.actor)?;
         carry_out(&table, &request, effect, options.threads, &mut rewrites, &mut transaction)?;
-        transaction.decide(request.changes(), request.details(), None);
-        if transaction.ledger.held_records() > 0
-            && matches!(request, Request::Alter { .. } | Request::Properties { .. })
-        {
-            report.notes.push(format!("held records may fit now: `lakegate quarantine replay {}`", table.location()));
-        }
+        transaction.decide(request.changes(), [request.details(), report.effects.clone()].concat(), None);
+        report.notes.extend(replay_note(&table, &request, &transaction));
         let version = transaction.commit(|| rewrites.keep())?.version();
         Ok(version.map(|version| ChangeReport { outcome: ChangeOutcome::Committed, version, ..report }))
     })
+}
+
+fn replay_note(table: &Table, request: &Request, transaction: &Transaction<'_>) -> Option<String> {
+    let (held, ledger) = (transaction.ledger.held_records(), &transaction.ledger);
+    let what = match request {
+        Request::Restore { .. } if held > table.ledger.held_records() => "records that were held then are held again",
+        Request::Alter { .. } | Request::Properties { .. } if held > 0 => "held records may fit now",
+        Request::Alter { changes } if ledger.intake.rescued.count(changes) > 0 => "rescued values may fit now",
+        _ => return None,
+    };
+    Some(format!("{what}: `lakegate quarantine replay {}`", table.location()))
 }
 
 fn rule(table: &Table, policy: &Policy, request: &Request, effect: &Effect, notes: &mut Vec<String>) -> Result<Ruling> {
@@ -185,6 +205,7 @@ fn propose(
         return Ok(Some(report));
     }
     let mut transaction = Transaction::on(table, "PROPOSE", &options.actor)?;
-    report.proposal = Some(transaction.ledger.put_proposal(Proposal::new(request, Some(options.actor.clone()))));
+    let proposal = Proposal { effects: report.effects.clone(), ..Proposal::new(request, Some(options.actor.clone())) };
+    report.proposal = Some(transaction.ledger.put_proposal(proposal));
     Ok(transaction.commit(|| ())?.version().map(|version| ChangeReport { version, ..report }))
 }

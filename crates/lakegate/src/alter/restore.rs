@@ -2,14 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use lakegate_rules::diff;
-
-use super::{ChangeOptions, ChangeReport, submit};
+use super::{ChangeOptions, ChangeReport, Planned, submit};
 use crate::{
     At, Error, Result, Store, Table,
+    expressions::check_rows,
+    inspect::{count_rows, schema_changes},
     ledger::{LEDGER_TXN, OWN_TXN_PREFIX, Request},
     table::{AddFile, Metadata, Snapshot},
-    transaction::{Rows, Transaction},
+    transaction::{Rows, Transaction, append_only},
+    words::grouped,
 };
 
 /// A `txn` cannot be deleted, so this stands for a position that did not exist yet.
@@ -18,7 +19,8 @@ pub const NO_POSITION: i64 = -1;
 pub fn restore(store: &Store, to: At, options: &ChangeOptions) -> Result<ChangeReport> {
     let old = to.snapshot(store)?;
     submit(store, options, |table| {
-        Ok(Request::Restore { to: old.version(), changes: diff(table.schema(), &old.metadata().schema) }.into())
+        let request = Request::Restore { to: old.version(), changes: schema_changes(table, &table.snapshot, &old)? };
+        Ok(Planned { effects: restore_effects(table, old.version())?, ..request.into() })
     })
 }
 
@@ -28,30 +30,62 @@ pub(super) fn metadata(table: &Table, old: &Snapshot) -> Metadata {
     Metadata { schema, partition_columns, ..table.metadata().clone() }
 }
 
-/// Rewinds the files, and with them all that says what has been loaded, so that the input can land again, once.
-pub(super) fn rewind(table: &Table, old: &Table, transaction: &mut Transaction<'_>) -> Result<()> {
-    let (store, now, then) = (table.store(), table.snapshot.files()?, old.snapshot.files()?);
-    let identity = |file: &AddFile| (file.path.clone(), file.deletion_vector.as_ref().map(ToString::to_string));
-    let [live, restored] = [&now, &then].map(|files| files.iter().map(identity).collect::<HashSet<_>>());
-    let returning: Vec<_> = then.into_iter().filter(|file| !live.contains(&identity(file))).collect();
-    let data_files = returning.iter().map(AddFile::store_path).collect::<Result<Vec<_>>>()?;
-    for path in data_files.into_iter().chain(old.ledger.files(store)?) {
-        if store.size(&path)?.is_none() {
-            let message =
-                format!("cannot restore version {}: {} has been vacuumed", old.version(), store.describe(&path));
-            return Err(Error::refused(message));
+/// What restoring version `to` would do to the rows and the quarantine as they are today.
+pub(crate) fn restore_effects(table: &Table, to: u64) -> Result<Vec<String>> {
+    let old = Table::at(At::Version(to).snapshot(table.store())?)?;
+    let rows = |it: &Table| count_rows(it, &it.snapshot.files()?);
+    let counts =
+        [("rows", rows(table)?, rows(&old)?), ("held records", table.ledger.held_records(), old.ledger.held_records())];
+    let differing = counts.into_iter().filter(|(_, now, then)| now != then);
+    Ok(differing.map(|(what, now, then)| format!("{what} go from {} to {}", grouped(now), grouped(then))).collect())
+}
+
+/// The way back to a version whose files are all still there.
+pub(super) struct Rewind<'a> {
+    table: &'a Table,
+    old: Table,
+    leaving: Vec<AddFile>,
+    returning: Vec<AddFile>,
+}
+
+impl<'a> Rewind<'a> {
+    pub fn to(table: &'a Table, version: u64, metadata: &Metadata, threads: usize) -> Result<Self> {
+        let store = table.store();
+        let old = Table::at(At::Version(version).snapshot(store)?)?;
+        let (mut leaving, mut returning) = (table.snapshot.files()?, old.snapshot.files()?);
+        let identity = |file: &AddFile| (file.path.clone(), file.deletion_vector.as_ref().map(ToString::to_string));
+        let [live, restored] = [&leaving, &returning].map(|files| files.iter().map(identity).collect::<HashSet<_>>());
+        leaving.retain(|file| !restored.contains(&identity(file)));
+        returning.retain(|file| !live.contains(&identity(file)));
+        if table.metadata().append_only() && !leaving.is_empty() {
+            return Err(append_only(table));
         }
+        let data_files = returning.iter().map(AddFile::store_path).collect::<Result<Vec<_>>>()?;
+        for path in data_files.into_iter().chain(old.ledger.files(store)?) {
+            if store.size(&path)?.is_none() {
+                let message = format!("cannot restore version {version}: {} has been vacuumed", store.describe(&path));
+                return Err(Error::refused(message));
+            }
+        }
+        // The constraints stay as they are today, so the rows that come back must meet them.
+        check_rows(&old.snapshot, metadata, threads)?;
+        Ok(Self { table, old, leaving, returning })
     }
-    transaction.remove(now.into_iter().filter(|file| !restored.contains(&identity(file))), Rows::Changed);
-    transaction.add(returning, Rows::Changed);
-    transaction.ledger.intake = old.ledger.intake.clone();
-    let earlier: HashMap<_, _> = old.snapshot.txn_versions().collect();
-    for (id, position) in
-        table.snapshot.txn_versions().filter(|(id, _)| id.starts_with(OWN_TXN_PREFIX) && *id != LEDGER_TXN)
-    {
-        let restored = earlier.get(id).copied().unwrap_or(NO_POSITION);
-        transaction.commit.txns.extend((restored != position).then(|| (id.to_owned(), restored)));
+
+    /// Rewinds the files, and with them all that says what has been loaded, so that the input can land again, once.
+    pub fn put_in(self, transaction: &mut Transaction<'_>) {
+        let Self { table, old, leaving, returning } = self;
+        transaction.remove(leaving, Rows::Changed);
+        transaction.add(returning, Rows::Changed);
+        transaction.ledger.intake = old.ledger.intake.clone();
+        let earlier: HashMap<_, _> = old.snapshot.txn_versions().collect();
+        for (id, position) in
+            table.snapshot.txn_versions().filter(|(id, _)| id.starts_with(OWN_TXN_PREFIX) && *id != LEDGER_TXN)
+        {
+            let restored = earlier.get(id).copied().unwrap_or(NO_POSITION);
+            transaction.commit.txns.extend((restored != position).then(|| (id.to_owned(), restored)));
+        }
+        transaction.commit.parameters.insert("version".into(), old.version().to_string());
+        transaction.restored = Some(old.version());
     }
-    transaction.commit.parameters.insert("version".into(), old.version().to_string());
-    Ok(())
 }

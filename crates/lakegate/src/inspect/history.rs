@@ -33,7 +33,7 @@ pub struct HistoryEntry {
 }
 
 impl From<Decision> for HistoryEntry {
-    fn from(Decision { version, time, operation, actor, proposal, changes, details }: Decision) -> Self {
+    fn from(Decision { version, time, operation, actor, proposal, changes, details, .. }: Decision) -> Self {
         let (outside, changes) = (actor.is_none(), changes.iter().map(Change::summary).collect());
         let (by, ticket, reason) =
             actor.map_or((None, None, None), |actor| (Some(actor.by), actor.ticket, actor.reason));
@@ -59,9 +59,9 @@ impl From<Decision> for HistoryEntry {
 impl From<LogEntry> for HistoryEntry {
     fn from(entry: LogEntry) -> Self {
         let note: Option<CommitNote> = serde_json::from_value(entry.info[INFO_KEY].clone()).ok();
-        let (version, time, operation) = (entry.version, entry.timestamp, entry.operation().to_owned());
-        let (actor, changes, details) = (note.as_ref().map(|note| note.actor.clone()), Vec::new(), Vec::new());
-        let decided = Self::from(Decision { version, time, operation, actor, proposal: None, changes, details });
+        let actor = note.as_ref().map(|note| note.actor.clone());
+        let decided =
+            Self::from(Decision { time: entry.timestamp, ..Decision::new(entry.version, entry.operation(), actor) });
         let CommitNote { written, quarantined, rescued, .. } = note.unwrap_or_default();
         let by = decided.by.clone().or(entry.info["userName"].as_str().map(str::to_owned));
         Self { by, written, quarantined, rescued, ..decided }
@@ -82,7 +82,17 @@ pub fn decisions(table: &Table) -> Result<Vec<HistoryEntry>> {
 
 /// The newest `limit` versions, newest first.
 pub fn history(table: &Table, limit: usize) -> Result<Vec<HistoryEntry>> {
-    let mut decided: BTreeMap<_, _> = decisions(table)?.into_iter().map(|entry| (entry.version, entry)).collect();
+    let mut decided = BTreeMap::<_, HistoryEntry>::new();
+    // A change whose commit the log has lost is dated at the next version that it has, which may have its own.
+    for entry in decisions(table)?.into_iter().rev() {
+        match decided.get_mut(&entry.version) {
+            Some(same_version) => {
+                same_version.changes.extend(entry.changes);
+                same_version.details.extend(entry.details);
+            }
+            None => _ = decided.insert(entry.version, entry),
+        }
+    }
     let mut entries = Vec::new();
     for version in (0..=table.version()).rev().take(limit) {
         let Some(logged) = log_entry(table.store(), version)?.map(HistoryEntry::from) else { break };

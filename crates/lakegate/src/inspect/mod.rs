@@ -2,11 +2,15 @@
 
 mod history;
 mod outside;
+mod renames;
 mod status;
 mod verify;
 
 pub use history::{HistoryEntry, decisions, history};
 pub use outside::{acknowledge, property_changes};
 pub(crate) use outside::{outside_changes, policy_changes};
+pub use renames::schema_changes;
+pub(crate) use renames::{path_before, renames};
+pub(crate) use status::count_rows;
 pub use status::{Status, status, tables_besides, tables_in, unacknowledged};
 pub use verify::{Verified, verify};

@@ -2,7 +2,6 @@
 //!
 //! lakegate cannot stop them. Each of its commits looks at those made since its last, and keeps them in the ledger.
 
-use chrono::Utc;
 use lakegate_rules::{Properties, diff};
 
 use crate::{
@@ -22,7 +21,7 @@ pub fn outside_changes(table: &Table) -> Result<Vec<Decision>> {
     let mut before = Snapshot::at(store, governed.version).ok().map(|snapshot| snapshot.metadata().clone());
     for version in governed.version + 1..=table.version() {
         let Some(entry) = log_entry(store, version)? else { continue };
-        let mut decision = outside(version, entry.operation());
+        let mut decision = Decision::new(version, entry.operation(), None);
         decision.time = entry.timestamp;
         if entry.operation() == "RESTORE" {
             decision
@@ -36,16 +35,11 @@ pub fn outside_changes(table: &Table) -> Result<Vec<Decision>> {
         found.push(decision);
     }
     // The commit that made a change may be gone from the log.
-    let mut unexplained = outside(table.version(), "UNKNOWN");
+    let mut unexplained = Decision::new(table.version(), "UNKNOWN", None);
     compare(&known, before.as_ref(), table.metadata(), &mut unexplained);
     found.push(unexplained);
     found.retain(|decision| !decision.changes.is_empty() || !decision.details.is_empty());
     Ok(found)
-}
-
-fn outside(version: u64, operation: &str) -> Decision {
-    let (operation, changes, details) = (operation.to_owned(), Vec::new(), Vec::new());
-    Decision { version, time: Utc::now(), operation, actor: None, proposal: None, changes, details }
 }
 
 fn compare(known: &Governed, before: Option<&Metadata>, after: &Metadata, decision: &mut Decision) {

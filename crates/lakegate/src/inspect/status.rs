@@ -4,7 +4,7 @@ use lakegate_rules::{Environment, Evolution, Layer, Policy, Validation};
 use serde::Serialize;
 
 use super::{HistoryEntry, decisions};
-use crate::{Result, Store, Table, ledger::ProposalState, review::proposals, table::AddFile};
+use crate::{Result, Store, Table, ledger::ProposalState, review::proposals, table::AddFile, words::counted};
 
 /// `warehouse/catalog/layer/table`, with one to spare.
 const DEEPEST_TABLE: usize = 4;
@@ -27,9 +27,18 @@ pub struct Status {
 }
 
 impl Status {
-    /// Whether something waits for a person.
-    pub fn has_backlog(&self, most_quarantined: u64) -> bool {
-        self.quarantined > most_quarantined || self.open_proposals > 0 || !self.outside_changes.is_empty()
+    /// What waits for a person, a phrase each.
+    pub fn backlog(&self, most_quarantined: u64) -> Vec<String> {
+        let counts = [
+            (self.quarantined, most_quarantined, "held record"),
+            (self.open_proposals, 0, "open proposal"),
+            (self.outside_changes.len() as u64, 0, "outside change"),
+        ];
+        counts
+            .into_iter()
+            .filter(|(count, most, _)| count > most)
+            .map(|(count, _, noun)| counted(count, noun))
+            .collect()
     }
 }
 
@@ -38,7 +47,7 @@ pub fn status(table: &Table) -> Result<Status> {
     Ok(Status {
         table: table.location().to_owned(),
         version: table.version(),
-        rows: files.iter().map(|file| count_rows(table, file)).sum::<Result<_>>()?,
+        rows: count_rows(table, &files)?,
         files: files.len() as u64,
         bytes: files.iter().map(|file| file.size).sum(),
         layer: policy.layer,
@@ -58,7 +67,11 @@ pub fn unacknowledged(table: &Table) -> Result<Vec<HistoryEntry>> {
     Ok(changes)
 }
 
-fn count_rows(table: &Table, file: &AddFile) -> Result<u64> {
+pub(crate) fn count_rows(table: &Table, files: &[AddFile]) -> Result<u64> {
+    files.iter().map(|file| rows_in(table, file)).sum()
+}
+
+fn rows_in(table: &Table, file: &AddFile) -> Result<u64> {
     match file.num_records() {
         Some(rows) if file.deletion_vector.is_none() => Ok(rows),
         _ => table.snapshot.read_file(file)?.map(|batch| Ok(batch?.num_rows() as u64)).sum(),

@@ -2,7 +2,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use lakegate_rules::Policy;
+use arrow::array::RecordBatchReader;
+use lakegate_formats::{columns::declared_schema, input::read_batches};
+use lakegate_rules::{Action, Change, DataType, Policy, Reconciled, reconcile};
 use serde::Serialize;
 
 use crate::{
@@ -68,6 +70,9 @@ fn check_file(snapshot: &Snapshot, file: &AddFile) -> Result<u64> {
         Some(size) if size != file.size => return problem(format!("has {size} bytes, and the log says {}", file.size)),
         Some(_) => {}
     }
+    if let Some(what) = disagreeing_column(snapshot, &path)? {
+        return problem(what);
+    }
     let rows = snapshot.read_file(file)?.map(|batch| Ok(batch?.num_rows() as u64)).sum::<Result<u64>>()?;
     match file.num_records() {
         Some(logged) if logged != rows && file.deletion_vector.is_none() => {
@@ -75,6 +80,30 @@ fn check_file(snapshot: &Snapshot, file: &AddFile) -> Result<u64> {
         }
         _ => Ok(rows),
     }
+}
+
+/// Readers cast or skip a column that the schema does not describe, each in its own way, and often without a word.
+fn disagreeing_column(snapshot: &Snapshot, path: &str) -> Result<Option<String>> {
+    let (store, metadata) = (snapshot.store(), snapshot.metadata());
+    // With column mapping, files have other names than the schema, and keep the columns that it has dropped.
+    if metadata.properties.get("delta.columnMapping.mode").is_some_and(|mode| !mode.eq_ignore_ascii_case("none")) {
+        return Ok(None);
+    }
+    let (batches, _) = read_batches(store.reader(path)?).map_err(|cause| store.failure("read", path, &cause))?;
+    let stored = declared_schema(&batches.schema()).map_err(Error::refused)?;
+    let Reconciled { changes, mismatches } = reconcile(&metadata.schema, &stored);
+    // Parquet does not always say whether a time has a zone.
+    let is_time = |it: &DataType| matches!(it, DataType::Timestamp | DataType::TimestampNtz);
+    let mismatches = mismatches.iter().filter(|it| !(is_time(&it.column) && is_time(&it.declared)));
+    let mismatches =
+        mismatches.map(|it| format!("has {} as {}, and the schema says {}", it.path, it.declared, it.column));
+    let others = changes.iter().filter_map(|Change { path, action }| match action {
+        Action::Widen { from, to } => Some(format!("has {path} as {to}, and the schema says {from}")),
+        // Row tracking keeps columns of its own in the files.
+        _ if path.name().starts_with("_row-") => None,
+        _ => Some(format!("has {path}, which the schema lacks")),
+    });
+    Ok(mismatches.chain(others).next())
 }
 
 fn check_ledger(store: &Store, ledger: &Ledger, verified: &mut Verified) -> Result<()> {

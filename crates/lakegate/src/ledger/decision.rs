@@ -35,6 +35,17 @@ pub struct Decision {
     pub changes: Vec<Change>,
     /// What happened besides changes to the schema, a sentence each.
     pub details: Vec<String>,
+    /// The version that it brought back, if it is a restore.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored: Option<u64>,
+}
+
+impl Decision {
+    /// One that has yet to say what it changed.
+    pub fn new(version: u64, operation: &str, actor: Option<Actor>) -> Self {
+        let (time, operation, changes, details) = (Utc::now(), operation.to_owned(), Vec::new(), Vec::new());
+        Self { version, time, operation, actor, proposal: None, changes, details, restored: None }
+    }
 }
 
 /// Enough of a version to notice that another engine has changed the table since, even once the log is gone.

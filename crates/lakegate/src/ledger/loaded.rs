@@ -67,7 +67,7 @@ impl Ledger {
         for origin in self.held_batches(store)?.into_iter().filter_map(|batch| batch.origin) {
             forgotten.entry(origin.path).or_default().forgotten.push(origin.content);
         }
-        (self.intake.loaded, self.intake.ids) = Default::default();
+        (self.intake.loaded, self.intake.ids, self.intake.rescued) = Default::default();
         forgotten.into_iter().for_each(|(path, entry)| self.intake.loaded.put(path, entry));
         Ok(())
     }

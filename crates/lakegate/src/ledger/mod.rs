@@ -10,6 +10,7 @@ mod loaded;
 mod proposal;
 mod segment;
 
+use lakegate_rules::Waiting;
 use serde::{Deserialize, Serialize};
 
 use self::book::Book;
@@ -46,6 +47,8 @@ pub struct Intake {
     pub loaded: Book<Loaded>,
     /// The version that each `--id` landed in.
     pub ids: Book<u64>,
+    /// The rows whose rescued values wait for an open proposal. Held records are counted in their batches.
+    pub rescued: Waiting,
     held: Book<HeldBatch>,
     held_records: u64,
 }

@@ -33,6 +33,8 @@ pub enum Request {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DroppedValues {
+    /// There were none when it was asked for, so nobody has agreed to lose any.
+    Absent,
     Lost,
     Rescued,
 }
@@ -57,8 +59,9 @@ pub struct Proposal {
     pub author: Option<Actor>,
     pub raised_at: DateTime<Utc>,
     pub examples: Vec<ProposalExample>,
-    /// Rows whose rescued values wait for it. Held records are counted from the quarantine.
-    pub rescued_rows: u64,
+    /// What its author was told that it would do to the stored values, a sentence each.
+    #[serde(default)]
+    pub effects: Vec<String>,
     pub closing: Option<Closing>,
 }
 
@@ -112,7 +115,7 @@ impl Request {
 impl Proposal {
     pub fn new(request: Request, author: Option<Actor>) -> Self {
         let (state, raised_at) = (ProposalState::Open, Utc::now());
-        Self { id: 0, state, request, author, raised_at, examples: Vec::new(), rescued_rows: 0, closing: None }
+        Self { id: 0, state, request, author, raised_at, examples: Vec::new(), effects: Vec::new(), closing: None }
     }
 }
 

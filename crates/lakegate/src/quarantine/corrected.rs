@@ -3,16 +3,17 @@
 use std::{collections::HashMap, fs::File, io::BufReader};
 
 use lakegate_formats::{Chunk, Declared, input::ReadOptions};
+use lakegate_rules::FieldPath;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Replay, Selection, Taken};
+use super::{Replay, Taken};
 use crate::{
     Error, Result, Store, Table,
     load::{Files, LoadOptions},
     transaction::Transaction,
     words::counted,
-    write::{Mode, Plan, Reading, Source},
+    write::{Mode, Plan, Reading, Report, Source},
 };
 
 pub enum Corrections<'a> {
@@ -28,13 +29,13 @@ struct Listed {
     record: Box<RawValue>,
 }
 
-pub fn read<'a>(file: &str, store: &Store, replay: &'a Replay) -> Result<Corrections<'a>> {
+pub fn read<'a>(file: &str, store: &Store, replay: &'a Replay, without: &'a [FieldPath]) -> Result<Corrections<'a>> {
     let opened = File::open(file).map_err(|cause| Error::invalid(format!("cannot read {file}: {cause}")))?;
     let mut listed = serde_json::Deserializer::from_reader(BufReader::new(opened)).into_iter::<Listed>().peekable();
     if !matches!(listed.peek(), Some(Ok(_))) {
         let read = ReadOptions { csv: replay.csv.clone(), schema: replay.schema.clone(), ..ReadOptions::default() };
         let files = Files::find(&[file.to_owned()], store, LoadOptions { read, again: true, id: None })?;
-        let replacements = Replacements { files, selection: &replay.selection, taken: None, held: 0 };
+        let replacements = Replacements { files, replay, without, taken: None, held: 0 };
         return Ok(Corrections::InOrder(Box::new(replacements)));
     }
     let mut texts = HashMap::new();
@@ -51,7 +52,8 @@ pub fn read<'a>(file: &str, store: &Store, replay: &'a Replay) -> Result<Correct
 
 pub struct Replacements<'a> {
     files: Files,
-    selection: &'a Selection,
+    replay: &'a Replay,
+    without: &'a [FieldPath],
     taken: Option<Taken>,
     held: u64,
 }
@@ -59,14 +61,15 @@ pub struct Replacements<'a> {
 impl Source for Replacements<'_> {
     fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
         let Some(held) = table else { return Ok(Plan::Nothing) };
-        let taken = Taken::new(held, self.selection)?;
+        let taken = Taken::new(held, &self.replay.selection)?;
         match &self.taken {
             Some(earlier) if earlier.is_same_as(&taken) => {}
             Some(_) => {
                 return Err(Error::refused("the quarantine changed while the corrections were read; look at it again"));
             }
             None => {
-                let mut records = taken.batches.iter().flat_map(|batch| self.selection.records(held.store(), batch));
+                let mut records =
+                    taken.batches.iter().flat_map(|batch| self.replay.selection.records(held.store(), batch));
                 self.held = records.try_fold(0, |count, record| record.map(|_| count + 1))?;
                 drop(records);
                 self.taken = Some(taken);
@@ -100,7 +103,12 @@ impl Source for Replacements<'_> {
                 "give one record for each that is selected, or edit the output of `quarantine list --json`, whose ids say which is which",
             ));
         }
-        self.taken.as_mut().map_or(Ok(()), |taken| taken.release(self.selection, transaction))
+        self.replay.note_edits(self.without, transaction);
+        self.taken.as_mut().map_or(Ok(()), |taken| taken.release(&self.replay.selection, transaction))
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        report.missing.clear();
     }
 
     fn committed(&mut self) {

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::{
     Actor, Error, Result, Store, Table,
-    ledger::{HeldBatch, HeldRecord, StoredFault},
+    ledger::{HeldBatch, HeldRecord, ProposalExample, StoredFault},
     transaction::{Transaction, until_settled},
     words::counted,
 };
@@ -80,15 +80,25 @@ pub fn discard(store: &Store, selection: &Selection, actor: &Actor, dry_run: boo
         let mut proposals = table.ledger.all_proposals(store)?;
         proposals.retain(|proposal| !proposal.examples.is_empty());
         let (mut taken, mut discarded) = (Taken::new(&table, selection)?, 0);
-        for record in taken.batches.iter().flat_map(|batch| selection.records(store, batch)) {
-            let HeldRecord { line, faults, .. } = record?;
-            discarded += 1;
-            // The source is not compared: an example may come from a refused load of the same file, by another name.
-            for proposal in &mut proposals {
-                proposal.examples.retain(|it| {
-                    it.example.line != line || !faults.iter().any(|fault| fault.path.as_deref() == Some(&it.path))
-                });
+        for batch in &taken.batches {
+            for record in selection.records(store, batch) {
+                let HeldRecord { line, faults, .. } = record?;
+                discarded += 1;
+                // An example may come from a refused load of the same file by another name, so its fault counts too.
+                let is_quoted_by = |it: &ProposalExample| {
+                    it.example.line == line
+                        && (it.example.source == batch.input.source
+                            || faults.iter().any(|fault| fault.path.as_deref() == Some(&it.path)))
+                };
+                proposals.iter_mut().for_each(|proposal| proposal.examples.retain(|it| !is_quoted_by(it)));
             }
+        }
+        if discarded < selection.ids.len() as u64 {
+            let unknown = selection.ids.len() as u64 - discarded;
+            return Err(Error::refused(format!("{unknown} of the ids named no held record, so nothing was discarded"))
+                .with_hint(
+                    "a record gets a new id when a replay holds it again; `lakegate quarantine list` has today's",
+                ));
         }
         let outcome = |version| Discarded { version, discarded, quarantined: table.ledger.held_records() - discarded };
         if discarded == 0 || dry_run {

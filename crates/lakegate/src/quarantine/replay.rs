@@ -1,13 +1,20 @@
 //! Held records as a source: they go through the write path again, and leave the quarantine in the same commit.
 
-use std::{collections::HashMap, io::Read, iter::Peekable, sync::Arc};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    io::Read,
+    iter::Peekable,
+    num::Wrapping,
+    sync::Arc,
+};
 
 use lakegate_formats::{
     Body, Chunk, Declared, Input, Records, Syntax,
     csv::{CsvOptions, Reading as ColumnReading},
     escape_invalid,
 };
-use lakegate_rules::{MaxBad, OnViolation, Schema};
+use lakegate_rules::{FieldPath, MaxBad, OnViolation, Schema, ViolationKind};
 use serde::Serialize;
 
 use super::{
@@ -20,6 +27,7 @@ use crate::{
     ledger::{HeldBatch, HeldRecord, Origin},
     rewrite::move_rescued_values,
     transaction::Transaction,
+    words::listed,
     write::{Mode, Outcome, Plan, Reading, Report, Source, WriteOptions, write},
 };
 
@@ -32,6 +40,17 @@ pub struct Replay {
     pub schema: Option<Schema>,
     /// Settles how held CSV cells spell numbers and dates.
     pub csv: CsvOptions,
+}
+
+impl Replay {
+    /// Records that land otherwise than they came do so by a person's decision.
+    pub(super) fn note_edits(&self, without: &[FieldPath], transaction: &mut Transaction<'_>) {
+        let left_out = (!without.is_empty()).then(|| format!("left out {}", listed(without)));
+        let edits: Vec<_> = self.from.iter().map(|file| format!("corrected from {file}")).chain(left_out).collect();
+        if !edits.is_empty() {
+            transaction.decide(&[], edits, None);
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -59,14 +78,24 @@ pub fn replay(store: &Store, replay: &Replay, options: &WriteOptions) -> Result<
         max_bad: Some(MaxBad::Count(u64::MAX)),
         ..options.clone()
     };
-    let mut report = match replay.from.as_deref().map(|file| corrected::read(file, store, replay)).transpose()? {
-        Some(Corrections::InOrder(mut source)) => write(store, &mut *source, &options)?,
-        Some(Corrections::ById(texts)) => {
-            let selection = Selection { ids: texts.keys().cloned().collect(), ..replay.selection.clone() };
-            write(store, &mut HeldSource::new(store, replay, &selection, texts), &options)?
-        }
-        None => write(store, &mut HeldSource::new(store, replay, &replay.selection, HashMap::new()), &options)?,
-    };
+    let mut report =
+        match replay.from.as_deref().map(|file| corrected::read(file, store, replay, &options.without)).transpose()? {
+            Some(Corrections::InOrder(mut source)) => write(store, &mut *source, &options)?,
+            Some(Corrections::ById(texts)) => {
+                let is_selected = |id: &&String| replay.selection.ids.is_empty() || replay.selection.ids.contains(*id);
+                let selection =
+                    Selection { ids: texts.keys().filter(is_selected).cloned().collect(), ..replay.selection.clone() };
+                if selection.ids.is_empty() {
+                    return Err(Error::refused("the file corrects none of the records that --id names"));
+                }
+                write(store, &mut HeldSource::new(store, replay, &selection, &options.without, texts), &options)?
+            }
+            None => write(
+                store,
+                &mut HeldSource::new(store, replay, &replay.selection, &options.without, HashMap::new()),
+                &options,
+            )?,
+        };
     if report.outcome == Outcome::Refused {
         return Ok(Replayed { report, moved: 0 });
     }
@@ -86,6 +115,7 @@ struct HeldSource<'a> {
     store: Store,
     replay: &'a Replay,
     selection: &'a Selection,
+    without: &'a [FieldPath],
     /// Corrected text, by record id.
     corrections: HashMap<String, String>,
     taken: Option<Taken>,
@@ -93,21 +123,31 @@ struct HeldSource<'a> {
     inputs: Vec<Arc<Input>>,
     max_record_bytes: usize,
     next_batch: usize,
+    /// The sum of [`fault_mark`] over the faults that the records read so far were held for.
+    stored_marks: Wrapping<u64>,
     records: Option<Peekable<selection::Records<'a>>>,
 }
 
 impl<'a> HeldSource<'a> {
-    fn new(store: &Store, replay: &'a Replay, selection: &'a Selection, corrections: HashMap<String, String>) -> Self {
+    fn new(
+        store: &Store,
+        replay: &'a Replay,
+        selection: &'a Selection,
+        without: &'a [FieldPath],
+        corrections: HashMap<String, String>,
+    ) -> Self {
         let (store, inputs) = (store.clone(), Vec::new());
         Self {
             store,
             replay,
             selection,
+            without,
             corrections,
             taken: None,
             inputs,
             max_record_bytes: 0,
             next_batch: 0,
+            stored_marks: Wrapping(0),
             records: None,
         }
     }
@@ -156,19 +196,35 @@ impl<'a> HeldSource<'a> {
         Ok(Body::Records(records))
     }
 
-    fn next_body(&self, held: &mut Peekable<selection::Records<'a>>, target_bytes: usize) -> Result<Option<Body>> {
+    fn next_body(&mut self, held: &mut Peekable<selection::Records<'a>>, target_bytes: usize) -> Result<Option<Body>> {
         let mut records = Records::default();
         let is_small = |record: &Result<HeldRecord>| !matches!(record, Ok(HeldRecord { record_file: Some(_), .. }));
         while records.byte_len() < target_bytes
             && let Some(record) = held.next_if(is_small).transpose()?
         {
+            self.stored_marks += marks_of(&record);
             records.push(record.line, self.correction(&record).map_or(&record.bytes, |text| text.as_bytes()));
         }
         if !records.is_empty() {
             return Ok(Some(Body::Records(records)));
         }
-        held.next().map(|record| self.large_record(record?)).transpose()
+        let Some(record) = held.next().transpose()? else { return Ok(None) };
+        self.stored_marks += marks_of(&record);
+        self.large_record(record).map(Some)
     }
+}
+
+/// Sums of these tell two bags of faults apart in constant space.
+fn fault_mark(kind: ViolationKind, path: Option<&FieldPath>) -> Wrapping<u64> {
+    Wrapping(BuildHasherDefault::<DefaultHasher>::default().hash_one((kind, path)))
+}
+
+/// A report counts a record once for each kind of fault at each path.
+fn marks_of(record: &HeldRecord) -> Wrapping<u64> {
+    let mut marks: Vec<_> = record.faults.iter().map(|fault| fault_mark(fault.kind, fault.path.as_deref())).collect();
+    marks.sort_unstable();
+    marks.dedup();
+    marks.into_iter().sum()
 }
 
 impl Source for HeldSource<'_> {
@@ -201,6 +257,7 @@ impl Source for HeldSource<'_> {
 
     fn rewind(&mut self, reading: Reading) -> Result<()> {
         (self.max_record_bytes, self.next_batch, self.records) = (reading.policy.max_record_bytes, 0, None);
+        self.stored_marks = Wrapping(0);
         Ok(())
     }
 
@@ -223,10 +280,14 @@ impl Source for HeldSource<'_> {
     }
 
     fn needs_commit(&self, report: &Report) -> bool {
-        report.read > report.quarantined || (report.read > 0 && !self.corrections.is_empty())
+        // Proposals count and pick records by their stored faults, so those must follow the table.
+        let marks = report.violations.iter().map(|it| fault_mark(it.kind, it.path.as_deref()) * Wrapping(it.count));
+        let has_other_faults = self.without.is_empty() && marks.sum::<Wrapping<u64>>() != self.stored_marks;
+        report.read > report.quarantined || (report.read > 0 && (has_other_faults || !self.corrections.is_empty()))
     }
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        self.replay.note_edits(self.without, transaction);
         self.taken.as_mut().map_or(Ok(()), |taken| taken.release(self.selection, transaction))
     }
 

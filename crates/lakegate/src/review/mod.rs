@@ -9,13 +9,16 @@ use serde::Serialize;
 
 use crate::{
     Actor, Error, Result, Store, Table,
-    alter::{Effect, carry_out, check_ticket, frozen},
+    alter::{Effect, carry_out, check_ticket, frozen, restore_effects},
     ledger::{Closing, Proposal, ProposalState, Request},
     quarantine::{Replay, Replayed, Selection, replay},
     rewrite::Rewrites,
     transaction::{Transaction, until_settled},
+    words::listed,
     write::{WriteOptions, available_threads},
 };
+use today::Waiters;
+pub(crate) use today::still_needed;
 pub use view::{ProposalView, proposals};
 
 #[derive(Debug, Clone)]
@@ -47,7 +50,7 @@ pub struct Decided {
 }
 
 enum Approval {
-    Made(Box<Decided>, Request),
+    Made(Box<Decided>, Box<Proposal>),
     /// By someone else, or by a run that was killed before its replay.
     MadeBefore(Box<Proposal>),
 }
@@ -57,9 +60,9 @@ enum Approval {
 pub fn approve(store: &Store, review: &Review) -> Result<Decided> {
     let mut rewrites = Rewrites::default();
     match until_settled(store, || try_to_approve(store, review, &mut rewrites))? {
-        Approval::Made(decided, request) => decided.with_replay(store, &request, review),
+        Approval::Made(decided, proposal) => decided.with_replay(store, &proposal, review),
         Approval::MadeBefore(proposal) => {
-            let decided = Decided::of(&proposal, &proposal.request, 0).with_replay(store, &proposal.request, review)?;
+            let decided = Decided::of(&proposal, &proposal.request, 0).with_replay(store, &proposal, review)?;
             if decided.replay.as_ref().is_some_and(Replayed::landed_anything) {
                 Ok(decided)
             } else {
@@ -87,12 +90,13 @@ fn try_to_approve(store: &Store, review: &Review, rewrites: &mut Rewrites) -> Re
     }
     check_ticket(&policy, &review.actor)?;
     let mut transaction = Transaction::on(&table, "APPROVE", &review.actor)?;
-    let remainder = split(&mut proposal, &review.only, &mut transaction)?;
-    let request = match today::request(&table, &proposal) {
+    let remainder = split(&table, &mut proposal, &review.only, &mut transaction)?;
+    let waiters = Waiters::of(&table, &table.ledger.held_batches(store)?, &proposal);
+    let request = match today::request(&table, &proposal, waiters) {
         Ok(request) => request,
         Err(why) => {
             transaction.commit.operation = "OUTDATE".into();
-            close(proposal, ProposalState::Outdated, &mut transaction);
+            close(Proposal { effects: vec![why.clone()], ..proposal }, ProposalState::Outdated, &mut transaction);
             transaction.decide(&[], vec![format!("proposal {} is outdated: {why}", review.id)], Some(review.id));
             let hint = format!(
                 "`lakegate quarantine replay {}` lands what fits now, and proposes what is still needed",
@@ -102,14 +106,20 @@ fn try_to_approve(store: &Store, review: &Review, rewrites: &mut Rewrites) -> Re
             return transaction.commit(|| ())?.version().map_or(Ok(None), |_| Err(outdated));
         }
     };
+    if let Request::Restore { to, .. } = request {
+        proposal.effects = restore_effects(&table, to)?;
+    }
     carry_out(&table, &request, Effect::of(&table, &request)?, review.threads, rewrites, &mut transaction)?;
-    transaction.decide(request.changes(), request.details(), Some(proposal.id));
-    let decided =
-        Decided { remainder, ..Decided::of(&close(proposal, ProposalState::Approved, &mut transaction), &request, 0) };
-    Ok(transaction
-        .commit(|| rewrites.keep())?
-        .version()
-        .map(|version| Approval::Made(Box::new(Decided { version, ..decided }), request)))
+    let details = match request {
+        Request::Restore { .. } => [request.details(), proposal.effects.clone()].concat(),
+        _ => request.details(),
+    };
+    transaction.decide(request.changes(), details.clone(), Some(proposal.id));
+    let proposal = close(proposal, ProposalState::Approved, &mut transaction);
+    Ok(transaction.commit(|| rewrites.keep())?.version().map(|version| {
+        let decided = Decided { remainder, details, ..Decided::of(&proposal, &request, version) };
+        Approval::Made(Box::new(decided), Box::new(proposal))
+    }))
 }
 
 /// Turns a proposal down for good. With `ignore`, its fields are left out from now on, and their records land.
@@ -117,34 +127,38 @@ pub fn reject(store: &Store, review: &Review, ignore: bool) -> Result<Decided> {
     if review.actor.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
         return Err(Error::invalid("a rejection needs a reason").with_hint("give it with --reason TEXT"));
     }
-    let (decided, request) = until_settled(store, || {
+    let (decided, proposal) = until_settled(store, || {
         let table = Table::open(store)?;
         let mut proposal = find(&table, review.id)?;
         if proposal.state != ProposalState::Open {
             return Err(closed(&proposal));
         }
         let mut transaction = Transaction::on(&table, "REJECT", &review.actor)?;
-        let remainder = split(&mut proposal, &review.only, &mut transaction)?;
+        let remainder = split(&table, &mut proposal, &review.only, &mut transaction)?;
         let request = proposal.request.clone();
         let turned_down = request.changes().iter().map(Change::to_string).chain(request.details());
-        let mut details: Vec<_> = turned_down.map(|change| format!("rejected: {change}")).collect();
+        let turned_down: Vec<_> = turned_down.map(|change| format!("rejected: {change}")).collect();
+        let mut made = Vec::new();
         if ignore {
             let ignoring = ignoring(&table, &proposal, &review.actor)?;
             transaction.commit.metadata = Some(Effect::of(&table, &ignoring)?.metadata);
-            details.extend(ignoring.details());
+            made = ignoring.details();
+            // The table is to keep nothing of these fields.
+            proposal.examples.clear();
         }
-        transaction.decide(&[], details.clone(), Some(proposal.id));
+        transaction.decide(&[], [turned_down, made.clone()].concat(), Some(proposal.id));
+        let details = [request.details(), made].concat();
         let proposal = close(proposal, ProposalState::Rejected, &mut transaction);
         let version = transaction.commit(|| ())?.version();
         Ok(version
-            .map(|version| (Decided { remainder, details, ..Decided::of(&proposal, &request, version) }, request)))
+            .map(|version| (Decided { remainder, details, ..Decided::of(&proposal, &request, version) }, proposal)))
     })?;
-    if ignore { decided.with_replay(store, &request, review) } else { Ok(decided) }
+    if ignore { decided.with_replay(store, &proposal, review) } else { Ok(decided) }
 }
 
 /// Ignoring loosens the policy, so it is open only to the reviewer of a proposal that nobody wrote.
 fn ignoring(table: &Table, proposal: &Proposal, actor: &Actor) -> Result<Request> {
-    let (changes, mut policy) = (proposal.request.changes(), table.policy()?);
+    let (changes, mut policy) = (changes_today(table, proposal), table.policy()?);
     if proposal.author.is_some() || !changes.iter().all(|change| matches!(change.action, Action::Add { .. })) {
         return Err(Error::refused("--ignore is for new fields that the data proposed")
             .with_hint("pick those with --only PATH, or set lakegate.ignore with `lakegate policy`"));
@@ -161,6 +175,15 @@ fn ignoring(table: &Table, proposal: &Proposal, actor: &Actor) -> Result<Request
     }
     policy.ignore.extend(changes.iter().map(|change| change.path.clone()));
     Ok(Request::Properties { set: vec![(keys::IGNORE.to_owned(), join_names(&policy.ignore))], unset: Vec::new() })
+}
+
+/// The proposal's changes, with a struct that the table has gained since taken apart into the fields that it lacks.
+fn changes_today(table: &Table, proposal: &Proposal) -> Vec<Change> {
+    let today = |change: &Change| match still_needed(change, table.schema()) {
+        Ok(parts) if proposal.author.is_none() && !parts.is_empty() => parts,
+        _ => vec![change.clone()],
+    };
+    proposal.request.changes().iter().flat_map(today).collect()
 }
 
 fn find(table: &Table, id: u64) -> Result<Proposal> {
@@ -185,20 +208,24 @@ fn close(mut proposal: Proposal, state: ProposalState, transaction: &mut Transac
 }
 
 /// Narrows `proposal` to the changes at `only`, and opens another for the rest.
-fn split(proposal: &mut Proposal, only: &[FieldPath], transaction: &mut Transaction<'_>) -> Result<Option<u64>> {
+fn split(
+    table: &Table,
+    proposal: &mut Proposal,
+    only: &[FieldPath],
+    transaction: &mut Transaction<'_>,
+) -> Result<Option<u64>> {
     if only.is_empty() {
         return Ok(None);
     }
-    let Request::Alter { changes } = &proposal.request else {
+    if !matches!(proposal.request, Request::Alter { .. }) {
         return Err(Error::invalid(
             "--only picks among changes to the schema, and this proposal is decided as a whole",
         ));
-    };
-    if let Some(path) = only.iter().find(|path| !changes.iter().any(|change| change.path.is_within(path))) {
-        return Err(Error::invalid(format!("proposal {} changes nothing at {path}", proposal.id)));
     }
+    let changes = changes_today(table, proposal);
+    let only = only.iter().map(|path| picked_path(table, &changes, path, proposal.id)).collect::<Result<Vec<_>>>()?;
     let is_picked = |path: &FieldPath| only.iter().any(|picked| path.is_within(picked));
-    let (picked, others): (Vec<_>, Vec<_>) = changes.iter().cloned().partition(|change| is_picked(&change.path));
+    let (picked, others): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| is_picked(&change.path));
     if others.is_empty() {
         return Ok(None);
     }
@@ -209,16 +236,38 @@ fn split(proposal: &mut Proposal, only: &[FieldPath], transaction: &mut Transact
     Ok(Some(transaction.ledger.put_proposal(rest)))
 }
 
+/// `path` as the changes spell it, with any `element` or `value` that was left out.
+fn picked_path(table: &Table, changes: &[Change], path: &FieldPath, id: u64) -> Result<FieldPath> {
+    let in_table = table.schema().resolve(path);
+    let new_field = table.schema().resolve_parent(&path.parent()).map(|parent| parent.child(path.name()));
+    let mut spellings = [in_table, new_field, Some(path.clone())].into_iter().flatten();
+    spellings.find(|it| changes.iter().any(|change| change.path.is_within(it))).ok_or_else(|| {
+        match changes.iter().find(|change| path.is_within(&change.path)) {
+            Some(whole) => Error::invalid(format!("proposal {id} changes {} as a whole", whole.path)).with_hint(
+                format!("to keep {path} out of it, add that to {} with `lakegate policy` first", keys::IGNORE),
+            ),
+            None => {
+                let paths: Vec<_> = changes.iter().map(|change| &change.path).collect();
+                Error::invalid(format!("proposal {id} changes nothing at {path}"))
+                    .with_hint(format!("it changes {}", listed(&paths)))
+            }
+        }
+    })
+}
+
 impl Decided {
     fn of(proposal: &Proposal, request: &Request, version: u64) -> Self {
         let (changes, details) = (request.changes().iter().map(Change::summary).collect(), request.details());
         Self { proposal: proposal.id, state: proposal.state, version, changes, details, remainder: None, replay: None }
     }
 
-    fn with_replay(mut self, store: &Store, request: &Request, review: &Review) -> Result<Self> {
-        let selection = match request {
-            Request::Alter { changes } => Selection { waiting_for: Some(changes.clone()), ..Selection::default() },
-            Request::Properties { .. } => Selection::default(),
+    fn with_replay(mut self, store: &Store, proposal: &Proposal, review: &Review) -> Result<Self> {
+        let selection = match &proposal.request {
+            Request::Alter { changes } if proposal.author.is_none() => {
+                Selection { waiting_for: Some(changes.clone()), ..Selection::default() }
+            }
+            // A person's change can let records in by other ways, such as allowing a null.
+            Request::Alter { .. } | Request::Properties { .. } => Selection::default(),
             Request::Rollback { .. } | Request::Restore { .. } => return Ok(self),
         };
         let options = WriteOptions { threads: review.threads, ..WriteOptions::new(review.actor.clone()) };

@@ -1,30 +1,68 @@
 //! Checking a proposal against the table as it is now.
 
-use lakegate_rules::{Action, Change, Reconciled, Schema, apply_all, diff};
+use lakegate_rules::{Action, Change, DataType, Field, NameRules, Policy, Reconciled, Schema, apply_all};
 
 use crate::{
     At, Table,
-    ledger::{Proposal, Request},
+    inspect::schema_changes,
+    ledger::{HeldBatch, Proposal, Request},
 };
 
+/// The records that a proposal would let in.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Waiters {
+    pub held: u64,
+    /// Rows with rescued values.
+    pub rescued: u64,
+}
+
+impl Waiters {
+    pub fn of(table: &Table, held: &[HeldBatch], proposal: &Proposal) -> Self {
+        let Request::Alter { changes } = &proposal.request else { return Self::default() };
+        let held = held.iter().map(|batch| batch.waiting.count(changes)).sum();
+        Self { held, rescued: table.ledger.intake.rescued.count(changes) }
+    }
+
+    pub fn total(self) -> u64 {
+        self.held + self.rescued
+    }
+}
+
 /// What approving `proposal` would do today, or why it is outdated.
-pub fn request(table: &Table, proposal: &Proposal) -> Result<Request, String> {
+pub fn request(table: &Table, proposal: &Proposal, waiters: Waiters) -> Result<Request, String> {
     let schema = table.schema();
     match &proposal.request {
         Request::Alter { changes } if proposal.author.is_none() => {
-            let changes =
-                changes.iter().map(|change| still_needed(change, schema)).collect::<Result<Vec<_>, _>>()?.concat();
-            apply_all(schema, &changes).map_err(|cause| cause.to_string())?;
-            Ok(Request::Alter { changes })
+            let needed: Vec<_> = changes.iter().map(|change| still_needed(change, schema)).collect();
+            if let Some(Err(why)) = needed.first().filter(|_| needed.iter().all(Result::is_err)) {
+                return Err(why.clone());
+            }
+            let changes = without_settled(table, needed.into_iter().flatten().flatten().collect())?;
+            match waiters.total() {
+                0 if changes.is_empty() => Err("the table no longer needs it".into()),
+                0 if changes.iter().any(Change::is_breaking) => Err("no record waits for it any more".into()),
+                _ => Ok(Request::Alter { changes }),
+            }
         }
         // A person's request stands as they wrote it, or not at all.
         request @ (Request::Alter { changes } | Request::Rollback { changes, .. }) => {
-            apply_all(schema, changes).map(|_| request.clone()).map_err(|cause| cause.to_string())
+            let mut schema = schema.clone();
+            for change in changes {
+                if let (Action::Drop { from }, Some(now)) = (&change.action, schema.type_at(&change.path))
+                    && now != from
+                {
+                    return Err(format!("{} is now {now}, not {from}", change.path));
+                }
+                schema = apply_all(&schema, std::slice::from_ref(change)).map_err(|cause| cause.to_string())?;
+            }
+            Ok(request.clone())
         }
         request @ Request::Restore { to, changes } => {
-            let old = At::Version(*to).snapshot(table.store()).map_err(|cause| cause.to_string())?;
-            let same = diff(schema, &old.metadata().schema) == *changes;
-            same.then(|| request.clone()).ok_or_else(|| "the schema has changed since it was written".into())
+            let old = At::Version(*to).snapshot(table.store());
+            let today = old.and_then(|old| schema_changes(table, &table.snapshot, &old)).map_err(|it| it.message)?;
+            (today == *changes)
+                .then(|| request.clone())
+                .ok_or_else(|| "the schema has changed since it was written".into())
         }
         request @ Request::Properties { set, unset } => {
             lakegate_rules::edit_properties(&table.metadata().properties, set, unset)
@@ -34,10 +72,27 @@ pub fn request(table: &Table, proposal: &Proposal) -> Result<Request, String> {
     }
 }
 
+/// Leaves out the new fields that `lakegate.ignore` or `lakegate.aliases` has taken care of.
+fn without_settled(table: &Table, mut changes: Vec<Change>) -> Result<Vec<Change>, String> {
+    let names = NameRules::new(&Policy::from_readable_properties(&table.metadata().properties), &[]);
+    let reachable = names.translate(&apply_all(table.schema(), &changes).map_err(|cause| cause.to_string())?);
+    changes.retain_mut(|Change { path, action }| match action {
+        Action::Add { field, .. } => reachable.type_at(path).map(|left| field.data_type.clone_from(left)).is_some(),
+        _ => true,
+    });
+    Ok(changes)
+}
+
 /// Data asks only that its values fit, so whatever part of a change has been made since is left out.
-fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, String> {
+pub fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, String> {
     let (Some(current), Some(wanted)) = (schema.type_at(&change.path), change.new_type()) else {
-        return Ok(vec![change.clone()]);
+        let parent = change.path.parent();
+        let has_place = parent.is_root() || matches!(schema.type_at(&parent), Some(DataType::Struct(_)));
+        return match change.action {
+            Action::Add { .. } if has_place => Ok(vec![change.clone()]),
+            Action::Add { .. } => Err(format!("there is no struct {parent}")),
+            _ => Err(format!("there is no field {}", change.path)),
+        };
     };
     if let Action::Retype { to, any_kind, .. } = &change.action {
         let action = Action::Retype { from: current.clone(), to: to.clone(), any_kind: *any_kind };
@@ -48,6 +103,9 @@ fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, String>
             }
             _ => Err(format!("{} is now {current}", change.path)),
         };
+    }
+    if *current == DataType::String && schema.field_at(&change.path).is_some_and(Field::takes_any_kind) {
+        return Ok(Vec::new());
     }
     let mut needs = Reconciled::default();
     needs.types(&change.path, current, wanted);

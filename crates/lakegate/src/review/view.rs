@@ -1,24 +1,31 @@
 //! Proposals, with all that a reviewer needs to decide.
 
 use chrono::{DateTime, Utc};
-use lakegate_rules::{Action, Change, ChangeSummary, edit_properties, loosenings};
+use lakegate_rules::{Action, Change, ChangeSummary, Policy, edit_properties, loosenings};
 use serde::Serialize;
 
-use super::today;
+use super::today::{self, Waiters};
 use crate::{
     Actor, Result, Table,
-    ledger::{Closing, Proposal, ProposalExample, ProposalState, Request},
+    alter::restore_effects,
+    ledger::{Closing, HeldBatch, Proposal, ProposalExample, ProposalState, Request},
 };
 
 #[derive(Debug, Clone, Serialize)]
 pub struct ProposalView {
     pub id: u64,
     pub state: ProposalState,
+    /// For an open one, what approving it would change today.
     pub changes: Vec<ChangeSummary>,
     /// What it does besides changing the schema.
     pub details: Vec<String>,
-    /// Held records, and rows with rescued values, that it would help.
+    /// What it does to the stored values or the policy, or why it is outdated.
+    pub effects: Vec<String>,
+    /// The sum of the next two.
     pub waiting: u64,
+    pub held: u64,
+    /// Rows with rescued values.
+    pub rescued: u64,
     /// None when data raised it.
     pub author: Option<Actor>,
     pub raised_at: DateTime<Utc>,
@@ -28,6 +35,7 @@ pub struct ProposalView {
     /// Whether queries and jobs that read the table today can break, and how.
     pub breaks_readers: bool,
     pub readers: String,
+    pub needs_ticket: bool,
     pub closing: Option<Closing>,
 }
 
@@ -37,50 +45,63 @@ pub fn proposals(table: &Table) -> Result<Vec<ProposalView>> {
     if stored.is_empty() {
         return Ok(Vec::new());
     }
-    let (held, metadata) = (table.ledger.held_batches(table.store())?, table.metadata());
+    let held = table.ledger.held_batches(table.store())?;
     let table_bytes = if stored.iter().any(|it| it.state == ProposalState::Open) { table.bytes()? } else { 0 };
-    let view = |proposal: Proposal| {
-        let (mut state, mut details, changes) =
-            (proposal.state, proposal.request.details(), proposal.request.changes());
-        let mut waiting = held.iter().map(|batch| batch.waiting.count(changes)).sum();
-        let mut rewrites = false;
-        if state == ProposalState::Open {
-            match today::request(table, &proposal) {
-                Ok(Request::Alter { changes }) if changes.is_empty() && waiting == 0 => state = ProposalState::Outdated,
-                Ok(Request::Restore { .. }) => {}
-                Ok(request) => {
-                    rewrites =
-                        request.changes().iter().any(|it| it.needs_rewrite(&metadata.schema, metadata.type_widening()));
-                    waiting += proposal.rescued_rows;
-                }
-                Err(why) => {
-                    state = ProposalState::Outdated;
-                    details.push(format!("outdated: {why}"));
-                }
-            }
-        }
-        if let (Request::Properties { set, unset }, ProposalState::Open) = (&proposal.request, state) {
-            let looser =
-                edit_properties(&metadata.properties, set, unset).and_then(|it| loosenings(&metadata.properties, &it));
-            details.extend(looser.into_iter().flatten());
-        }
-        let (breaks_readers, readers) = effect_on_readers(&proposal.request);
-        ProposalView {
-            id: proposal.id,
-            state,
-            changes: changes.iter().map(Change::summary).collect(),
-            details,
-            waiting,
-            author: proposal.author,
-            raised_at: proposal.raised_at,
-            examples: proposal.examples,
-            rewrite_bytes: if rewrites { table_bytes } else { 0 },
-            breaks_readers,
-            readers: readers.to_owned(),
-            closing: proposal.closing,
+    Ok(stored.into_iter().map(|proposal| view(table, &held, table_bytes, proposal)).collect())
+}
+
+fn view(table: &Table, held: &[HeldBatch], table_bytes: u64, proposal: Proposal) -> ProposalView {
+    let (metadata, mut waiters) = (table.metadata(), Waiters::of(table, held, &proposal));
+    let today = (proposal.state == ProposalState::Open).then(|| today::request(table, &proposal, waiters));
+    let (state, request, effects) = match today {
+        None => (proposal.state, proposal.request.clone(), proposal.effects.clone()),
+        Some(Err(why)) => (ProposalState::Outdated, proposal.request.clone(), vec![why]),
+        Some(Ok(request)) => {
+            let effects = effects_today(table, &request, &proposal);
+            (ProposalState::Open, request, effects)
         }
     };
-    Ok(stored.into_iter().map(view).collect())
+    let is_open = state == ProposalState::Open;
+    // Rescued values are counted for open proposals only, and what is held after an approval waits for another.
+    waiters.rescued *= u64::from(is_open);
+    waiters.held *= u64::from(state != ProposalState::Approved);
+    let rewrites = waiters.rescued > 0
+        || !matches!(request, Request::Restore { .. })
+            && request.changes().iter().any(|it| it.needs_rewrite(&metadata.schema, metadata.type_widening()));
+    let (breaks_readers, readers) = effect_on_readers(&request);
+    ProposalView {
+        id: proposal.id,
+        state,
+        changes: request.changes().iter().map(Change::summary).collect(),
+        details: request.details(),
+        effects,
+        waiting: waiters.total(),
+        held: waiters.held,
+        rescued: waiters.rescued,
+        author: proposal.author,
+        raised_at: proposal.raised_at,
+        examples: proposal.examples,
+        rewrite_bytes: if is_open && rewrites { table_bytes } else { 0 },
+        breaks_readers,
+        readers: readers.to_owned(),
+        needs_ticket: is_open && Policy::from_readable_properties(&metadata.properties).require_ticket,
+        closing: proposal.closing,
+    }
+}
+
+fn effects_today(table: &Table, request: &Request, proposal: &Proposal) -> Vec<String> {
+    let properties = &table.metadata().properties;
+    match request {
+        Request::Restore { to, .. } => restore_effects(table, *to).unwrap_or_else(|error| vec![error.message]),
+        Request::Properties { set, unset } => {
+            edit_properties(properties, set, unset).and_then(|it| loosenings(properties, &it)).unwrap_or_default()
+        }
+        Request::Alter { changes } if changes.is_empty() => {
+            vec!["the schema needs no change any more; approving lands the records".into()]
+        }
+        // Counting values reads the whole table, so these are as its author saw them.
+        _ => proposal.effects.iter().map(|effect| format!("{effect}, as counted when it was raised")).collect(),
+    }
 }
 
 fn effect_on_readers(request: &Request) -> (bool, &'static str) {

@@ -1,6 +1,9 @@
 //! Carrying stored rows through a list of schema changes, and refusing to lose a value on the way.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    fmt,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 use arrow::{
     array::{Array, AsArray, RecordBatch},
@@ -14,7 +17,13 @@ use lakegate_formats::{
 use lakegate_rules::{Action, Change, DataType, Field, FieldPath, Findings, Policy, RESCUED_COLUMN, Schema, apply_all};
 
 use super::cannot_rewrite;
-use crate::{Error, Result, Table, ledger::DroppedValues, table::in_parallel};
+use crate::{
+    Error, Result, Table,
+    inspect::path_before,
+    ledger::DroppedValues,
+    table::in_parallel,
+    words::{counted, listed},
+};
 
 pub struct Conversion<'a> {
     table: &'a Table,
@@ -126,21 +135,44 @@ fn for_each_batch(table: &Table, threads: usize, visit: impl Fn(RecordBatch) -> 
     })
 }
 
-/// For each of the table's `dropped` fields that has values, how many.
-pub fn values_in_dropped_fields(table: &Table, dropped: &[FieldPath], threads: usize) -> Result<Vec<(FieldPath, u64)>> {
-    let counts = Mutex::new(vec![0; dropped.len()]);
-    if !dropped.is_empty() {
-        for_each_batch(table, threads, |batch| {
-            let mut counts = counts.lock().unwrap_or_else(PoisonError::into_inner);
-            for (path, count) in dropped.iter().zip(counts.iter_mut()) {
-                let Some((column, inner)) = path.segments().split_first() else { continue };
-                *count += batch.column_by_name(column).map_or(0, |array| count_values(array, inner));
-            }
-            Ok(())
-        })?;
+/// The fields that some changes drop though they have values, and how many each has.
+pub struct Dropped(Vec<(FieldPath, u64)>);
+
+impl Dropped {
+    pub fn by(table: &Table, changes: &[Change], threads: usize) -> Result<Self> {
+        let drops = changes.iter().enumerate().filter(|(_, change)| matches!(change.action, Action::Drop { .. }));
+        let path_today = |(position, drop): (usize, &Change)| {
+            changes[..position].iter().rfold(drop.path.clone(), |path, earlier| path_before(&path, earlier))
+        };
+        let counts: Vec<_> = drops.map(path_today).map(|path| (path, AtomicU64::new(0))).collect();
+        if !counts.is_empty() {
+            for_each_batch(table, threads, |batch| {
+                for (path, count) in &counts {
+                    let Some((column, inner)) = path.segments().split_first() else { continue };
+                    let values = batch.column_by_name(column).map_or(0, |array| count_values(array, inner));
+                    count.fetch_add(values, Ordering::Relaxed);
+                }
+                Ok(())
+            })?;
+        }
+        let counts = counts.into_iter().map(|(path, count)| (path, count.into_inner()));
+        Ok(Self(counts.filter(|(_, count)| *count > 0).collect()))
     }
-    let counts = counts.into_inner().unwrap_or_else(PoisonError::into_inner);
-    Ok(dropped.iter().cloned().zip(counts).filter(|(_, count)| *count > 0).collect())
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn spare(&mut self, kept: &FieldPath) {
+        self.0.retain(|(path, _)| path != kept);
+    }
+}
+
+impl fmt::Display for Dropped {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let each = self.0.iter().map(|(path, count)| format!("{} in {path}", counted(*count, "value")));
+        out.write_str(&listed(&each.collect::<Vec<_>>()))
+    }
 }
 
 /// A file's reader gives null fields under a null struct, and no items under a null array.

@@ -18,7 +18,7 @@ use crate::{
     table::{AddFile, FileSink, Metadata, delete_files, in_parallel},
     transaction::{Rows, Transaction},
 };
-pub(crate) use conversion::{Conversion, values_in_dropped_fields};
+pub(crate) use conversion::{Conversion, Dropped};
 pub use rescued::move_rescued_values;
 
 /// Turns a batch in the table's schema into one in the new schema.
@@ -155,6 +155,12 @@ pub(crate) fn evolved_metadata(metadata: &Metadata, schema: Schema, changes: &[C
                     .iter_mut()
                     .filter(|name| *name == path.name())
                     .for_each(|name| name.clone_from(to));
+            }
+            // The files are written again, so none has an earlier type any more.
+            Action::Retype { .. } => {
+                if let Some((field, _)) = evolved.schema.field_at_mut(path) {
+                    field.metadata.shift_remove("delta.typeChanges");
+                }
             }
             // Readers learn from this that old files have the narrower type.
             Action::Widen { from, to } if metadata.type_widening() => {

@@ -1,18 +1,16 @@
 //! The commit that moves rescued values into their columns.
 
-use std::sync::{
-    Mutex, PoisonError,
-    atomic::{AtomicU64, Ordering},
-};
+use std::sync::{Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
-use lakegate_formats::move_rescued;
-use lakegate_rules::{Policy, RESCUED_COLUMN};
+use lakegate_formats::{move_rescued, rescued_waiting};
+use lakegate_rules::{Change, Policy, RESCUED_COLUMN, Waiting};
 
 use super::{Rewrite, Rewrites, cannot_rewrite};
 use crate::{
     Actor, Result, Store, Table,
     expressions::RowRules,
+    ledger::ProposalState,
     table::{AddFile, in_parallel},
     transaction::{Rows, Transaction, append_only, until_settled},
 };
@@ -27,7 +25,7 @@ pub fn move_rescued_values(store: &Store, actor: &Actor, threads: usize, check_o
         }
         let policy = table.policy()?;
         let rules = RowRules::of(table.metadata(), None)?;
-        let (files, rows) = files_with_movable_values(&table, &policy, rules.as_ref(), threads)?;
+        let Survey { files, rows, staying } = survey(&table, &policy, rules.as_ref(), threads)?;
         if rows == 0 || check_only {
             return Ok(Some(rows));
         }
@@ -36,6 +34,7 @@ pub fn move_rescued_values(store: &Store, actor: &Actor, threads: usize, check_o
         }
         let transform = |batch| Ok(moved(&table, &policy, rules.as_ref(), &batch)?.map_or(batch, |(batch, _)| batch));
         let mut transaction = Transaction::on(&table, "MOVE RESCUED", actor)?;
+        transaction.ledger.intake.rescued = staying;
         let metadata = table.metadata();
         let rewrite = Rewrite { table: &table, files, metadata, transform: &transform, rows: Rows::Changed, threads };
         rewrites.replace(rewrite, &mut transaction)?;
@@ -56,25 +55,39 @@ fn moved(
     Ok(Some((kept, rows.saturating_sub(undone))))
 }
 
-fn files_with_movable_values(
-    table: &Table,
-    policy: &Policy,
-    rules: Option<&RowRules>,
-    threads: usize,
-) -> Result<(Vec<AddFile>, u64)> {
+#[derive(Default)]
+struct Survey {
+    /// The files in which values can move, and the rows that gain one.
+    files: Vec<AddFile>,
+    rows: u64,
+    /// The rows that still wait for an open proposal afterwards.
+    staying: Waiting,
+}
+
+fn survey(table: &Table, policy: &Policy, rules: Option<&RowRules>, threads: usize) -> Result<Survey> {
+    let mut open = table.ledger.all_proposals(table.store())?;
+    open.retain(|proposal| proposal.state == ProposalState::Open);
+    let proposed: Vec<Change> = open.iter().flat_map(|proposal| proposal.request.changes()).cloned().collect();
     let mut candidates = table.snapshot.files()?;
     candidates.retain(|file| !has_no_rescued_values(file));
-    let (files, total) = (Mutex::new(Vec::new()), AtomicU64::new(0));
+    let total = Mutex::new(Survey::default());
     in_parallel(candidates, threads, |file| {
-        let mut rows = 0;
+        let (mut rows, mut staying) = (0, Waiting::default());
         for batch in table.snapshot.read_file(&file)? {
-            rows += moved(table, policy, rules, &batch?)?.map_or(0, |(_, rows)| rows);
+            let batch = batch?;
+            let (after, gained) = moved(table, policy, rules, &batch)?.unwrap_or((batch, 0));
+            rows += gained;
+            if !proposed.is_empty() {
+                staying.merge(&rescued_waiting(&after, table.schema()).narrowed_to(&proposed));
+            }
         }
-        total.fetch_add(rows, Ordering::Relaxed);
-        files.lock().unwrap_or_else(PoisonError::into_inner).extend((rows > 0).then_some(file));
+        let mut total = total.lock().unwrap_or_else(PoisonError::into_inner);
+        total.files.extend((rows > 0).then_some(file));
+        total.rows += rows;
+        total.staying.merge(&staying);
         Ok(())
     })?;
-    Ok((files.into_inner().unwrap_or_else(PoisonError::into_inner), total.into_inner()))
+    Ok(total.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 
 fn has_no_rescued_values(file: &AddFile) -> bool {

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use lakegate_rules::{Action, Change, FieldPath, Reconciled, Tally, WriteEnd, changes_to_let_in, proposals_for};
+use lakegate_rules::{
+    Action, Change, FieldPath, Reconciled, Schema, Tally, WriteEnd, apply_all, changes_to_let_in, proposals_for,
+};
 
 use super::{Staged, Target};
 use crate::{
     Result,
     ledger::{Proposal, ProposalExample, ProposalState, Request},
+    review::still_needed,
     transaction::Transaction,
 };
 
@@ -37,19 +40,17 @@ pub fn propose(
     if groups.is_empty() {
         return Ok(raised);
     }
-    let mut known = transaction.ledger.all_proposals(target.store)?;
-    known.retain(|proposal| matches!(proposal.request, Request::Alter { .. }));
+    let stored = transaction.ledger.all_proposals(target.store)?;
+    let known: Vec<_> = stored.into_iter().filter_map(|it| standing(it, schema_after(target, staged, end))).collect();
     let mut joined: Vec<Proposal> = Vec::new();
     for mut changes in groups {
         changes.retain(|change| {
-            let rejects = |it: &&Proposal| {
-                it.state == ProposalState::Rejected
-                    && it.request.changes().iter().any(|turned_down| is_like(turned_down, change))
+            let find = |state, answers: fn(&Change, &Change) -> bool| {
+                let found =
+                    known.iter().find(|(it, asks)| it.state == state && asks.iter().any(|ask| answers(ask, change)));
+                found.map(|(proposal, _)| proposal)
             };
-            let holds = |it: &&Proposal| {
-                it.state == ProposalState::Open && it.request.changes().iter().any(|open| covers(open, change))
-            };
-            match (known.iter().find(holds), known.iter().find(rejects)) {
+            match (find(ProposalState::Open, covers), find(ProposalState::Rejected, is_like)) {
                 (Some(open), _) if joined.iter().all(|other| other.id != open.id) => joined.push(open.clone()),
                 (None, Some(rejected)) if !raised.rejected.contains(&rejected.id) => raised.rejected.push(rejected.id),
                 (None, None) => return true,
@@ -59,20 +60,37 @@ pub fn propose(
         });
         joined.extend((!changes.is_empty()).then(|| Proposal::new(Request::Alter { changes }, None)));
     }
+    if let Some(staged) = staged.filter(|_| end == WriteEnd::Committed) {
+        let changes: Vec<_> = joined.iter().flat_map(|proposal| proposal.request.changes()).cloned().collect();
+        transaction.ledger.intake.rescued.merge(&staged.findings.rescues.waiting.narrowed_to(&changes));
+    }
     for mut proposal in joined {
         raised.is_new |= proposal.id == 0;
-        if let Some(findings) = staged.map(|staged| &staged.findings) {
-            if proposal.examples.is_empty() {
-                proposal.examples = examples(proposal.request.changes(), [&findings.violations, &findings.rescues]);
-            }
-            if end == WriteEnd::Committed {
-                proposal.rescued_rows += findings.rescues.waiting.count(proposal.request.changes());
-            }
+        if let Some(Staged { findings, .. }) = staged.filter(|_| proposal.examples.is_empty()) {
+            proposal.examples = examples(proposal.request.changes(), [&findings.violations, &findings.rescues]);
         }
         let paths = proposal.request.changes().iter().map(|change| change.path.clone()).collect();
         raised.open.insert(transaction.ledger.put_proposal(proposal), paths);
     }
     Ok(raised)
+}
+
+fn schema_after<'a>(target: &'a Target<'_>, staged: Option<&'a Staged>, end: WriteEnd) -> &'a Schema {
+    staged.filter(|_| end == WriteEnd::Committed).map_or(&target.metadata.schema, |staged| &staged.schema)
+}
+
+/// An open or rejected proposal, with what it asks of `schema`. A struct that the table has gained since comes to
+/// the fields that it lacks, which is how a write would ask for them.
+fn standing(proposal: Proposal, schema: &Schema) -> Option<(Proposal, Vec<Change>)> {
+    let Request::Alter { changes } = &proposal.request else { return None };
+    let today = changes.iter().flat_map(|change| still_needed(change, schema)).flatten();
+    let asks = match (proposal.state, &proposal.author) {
+        (ProposalState::Rejected, _) => today.chain(changes.iter().cloned()).collect(),
+        (ProposalState::Open, None) => today.collect(),
+        (ProposalState::Open, Some(_)) => apply_all(schema, changes).is_ok().then(|| changes.clone())?,
+        _ => return None,
+    };
+    Some((proposal, asks))
 }
 
 fn wanted(target: &Target<'_>, staged: Option<&Staged>, end: WriteEnd) -> Vec<Change> {
@@ -81,7 +99,7 @@ fn wanted(target: &Target<'_>, staged: Option<&Staged>, end: WriteEnd) -> Vec<Ch
         return Vec::new();
     }
     let findings = &staged.findings;
-    let schema = if end == WriteEnd::Committed { &staged.schema } else { &target.metadata.schema };
+    let schema = schema_after(target, Some(staged), end);
     let is_awaited = |change: &&Change| {
         [&findings.violations, &findings.rescues]
             .iter()
