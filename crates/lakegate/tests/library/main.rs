@@ -1,1 +1,3 @@
 //! Drives the library as a door would. One test binary keeps linking short.
+
+mod governance;

@@ -1,0 +1,102 @@
+//! Listing, replaying and discarding held records.
+
+use serde_json::json;
+
+use crate::{lake::Lake, review::HOLD};
+
+/// Holds the records 1-1, 1-2 and 2-1.
+fn holding() -> Lake {
+    let lake = Lake::with_table("id BIGINT", "--layer dwd");
+    lake.load("{\"id\":1,\"geo\":{\"lat\":1}}\n{\"id\":\"two\"}", HOLD, 0);
+    lake.load("{\"id\":0}\n{\"id\":3,", HOLD, 0);
+    lake
+}
+
+#[test]
+fn filters_pick_held_records() {
+    let lake = holding();
+    for (filter, ids) in [
+        ("", json!([["1-1"], ["1-2"], ["2-1"]])),
+        ("--limit 1", json!([["1-1"]])),
+        ("--kind malformed", json!([["2-1"]])),
+        ("--path GEO", json!([["1-1"]])),
+        ("--source in0", json!([["1-1"], ["1-2"]])),
+        ("--id 1-2,2-1", json!([["1-2"], ["2-1"]])),
+        ("--proposal 2", json!([["1-2"]])),
+        ("--source in1 --path id", json!([])),
+    ] {
+        assert_eq!(lake.picked(&format!("quarantine list t {filter}"), &["id"]), ids, "{filter}");
+    }
+}
+
+#[test]
+fn a_replay_that_changes_nothing_commits_nothing() {
+    let lake = holding();
+    assert_eq!(lake.report("quarantine replay t --without geo --dry-run", 0)["written"], 1);
+    lake.run("quarantine replay t", 0);
+    assert_eq!(lake.report("status t", 0)["version"], 2);
+}
+
+#[test]
+fn leaving_a_field_out_is_a_decision() {
+    let lake = holding();
+    lake.run("quarantine replay t --without geo --by ops", 0);
+    assert_eq!(lake.rows("t"), [json!({"id": 0}), json!({"id": 1})]);
+    assert_eq!(lake.picked("history t --decisions --limit 1", &["by", "details"]), json!([["ops", ["left out geo"]]]));
+}
+
+#[test]
+fn corrected_records_take_the_place_of_held_ones_once() {
+    let lake = holding();
+    let by_id =
+        lake.file("jsonl", "{\"id\":\"1-2\",\"record\":{\"id\":2}}\n{\"id\":\"2-1\",\"record\":\"{\\\"id\\\":3}\"}");
+    lake.run(&format!("quarantine replay t --from {by_id} --id 1-1"), 1);
+    assert_eq!(lake.report(&format!("quarantine replay t --from {by_id} --id 1-2"), 0)["written"], 1);
+    assert_eq!(lake.report(&format!("quarantine replay t --from {by_id}"), 0)["written"], 1);
+    assert_eq!(lake.report(&format!("quarantine replay t --from {by_id}"), 0)["written"], 0);
+    lake.says(&format!("quarantine replay t --from {}", lake.file("csv", "id\n1\n9\n")), 1, "to replace 1 held record");
+    lake.run(&format!("quarantine replay t --from {}", lake.file("csv", "id\n1\n")), 0);
+    assert_eq!(lake.picked("read t", &["id"]), json!([[0], [2], [3], [1]]));
+    assert!(lake.list("quarantine list t").is_empty());
+}
+
+#[test]
+fn a_replay_brings_the_reasons_up_to_date() {
+    let lake = Lake::with_table("id BIGINT", "");
+    lake.load(r#"{"id":1,"n":"a"}"#, HOLD, 0);
+    lake.run("alter t --add 'n INT'", 0);
+    lake.load(r#"{"id":2,"n":"b"}"#, HOLD, 0);
+    lake.run("quarantine replay t", 0);
+    assert_eq!(lake.states(), json!([["open", 2]]));
+}
+
+#[test]
+fn held_csv_is_replayed_with_the_flag_that_settles_it() {
+    let lake = Lake::with_table("id BIGINT, day DATE", "");
+    lake.run(&format!("load t {} {HOLD}", lake.file("csv", "id;day;note\n1;03/02/2026;a\n")), 0);
+    lake.run("quarantine replay t --date-order dmy --merge-schema", 0);
+    assert_eq!(lake.rows("t"), [json!({"id": 1, "day": "2026-02-03", "note": "a"})]);
+}
+
+#[test]
+fn discarding_takes_the_examples_too() {
+    let lake = Lake::with_table("id BIGINT", "--layer dwd");
+    lake.load("{\"id\":\"x\",\"ssn\":\"secret\"}\n{\"id\":2,\"ssn\":\"other\"}", HOLD, 0);
+    lake.says("quarantine discard t --id 1-1,9-9", 1, "nothing was discarded");
+    assert_eq!(lake.report("quarantine discard t --dry-run", 0)["discarded"], 2);
+    // The record that stays is now held for its id alone.
+    lake.run("approve t 1", 0);
+    assert_eq!(lake.report("quarantine discard t --path id", 0)["quarantined"], 0);
+    let shown = lake.run("proposals t --json", 0).stdout;
+    assert!(shown.contains("other") && !shown.contains("secret"), "{shown}");
+}
+
+#[test]
+fn a_value_that_cannot_move_does_not_keep_the_others_back() {
+    let lake = Lake::with_table("id BIGINT", "--set lakegate.validation=lenient");
+    lake.load("{\"id\":1,\"code\":\"ab\"}\n{\"id\":2,\"code\":\"too long\"}\n{\"id\":3,\"code\":\"c\"}", "", 0);
+    lake.run("alter t --add 'code VARCHAR(2)'", 0);
+    assert_eq!(lake.report("quarantine replay t", 0)["moved"], 2);
+    let expected = json!([["ab", null], [null, r#"{"code":"too long"}"#], ["c", null]]);
+    assert_eq!(lake.picked("read t", &["code", "_rescued_data"]), expected);
+}
