@@ -7,6 +7,9 @@ use sha2::Sha256;
 
 use crate::warehouse::TableName;
 
+/// Clients built on delta-kernel fetch a URL over HTTP only if it has a key that they know from a cloud store.
+const SIGNATURE_KEY: &str = "X-Amz-Signature";
+
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub table: TableName,
@@ -23,15 +26,16 @@ impl LinkKey {
         Self(Hmac::new_from_slice(&rand::random::<[u8; 32]>()).expect("HMAC takes a key of any length"))
     }
 
-    /// It has only characters that no client escapes.
+    /// The end of a URL, in characters that no client escapes.
     pub fn sign(&self, link: &Link) -> String {
         let payload = URL_SAFE_NO_PAD.encode(serde_json::json!(link).to_string());
         let signature = self.0.clone().chain_update(&payload).finalize().into_bytes();
-        format!("{payload}.{}", URL_SAFE_NO_PAD.encode(signature))
+        format!("{payload}?{SIGNATURE_KEY}={}", URL_SAFE_NO_PAD.encode(signature))
     }
 
     pub fn verify(&self, signed: &str) -> Option<Link> {
-        let (payload, signature) = signed.split_once('.')?;
+        let (payload, query) = signed.split_once('?')?;
+        let signature = query.split('&').find_map(|pair| pair.strip_prefix(SIGNATURE_KEY)?.strip_prefix('='))?;
         self.0.clone().chain_update(payload).verify_slice(&URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
         serde_json::from_slice(&URL_SAFE_NO_PAD.decode(payload).ok()?).ok()
     }
@@ -47,7 +51,7 @@ mod tests {
         let key = LinkKey::random();
         let (signed, other) = (key.sign(&link("a.parquet")), key.sign(&link("b.parquet")));
         assert_eq!(key.verify(&signed), Some(link("a.parquet")));
-        let mixed = format!("{}.{}", other.split_once('.').unwrap().0, signed.split_once('.').unwrap().1);
-        assert_eq!([key.verify(&mixed), LinkKey::random().verify(&signed), key.verify("a.")], [None, None, None]);
+        let mixed = format!("{}?{}", other.split_once('?').unwrap().0, signed.split_once('?').unwrap().1);
+        assert_eq!([key.verify(&mixed), LinkKey::random().verify(&signed), key.verify("a?X-Amz-Signature=")], [None, None, None]);
     }
 }
