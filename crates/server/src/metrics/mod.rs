@@ -1,6 +1,7 @@
 //! Prometheus metrics: the server's route, and a listener of its own for a stream.
 
 mod exposition;
+mod stream;
 mod table;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use crate::{
     warehouse::TableName,
 };
 pub use exposition::{Exposition, Metric};
+pub use stream::StreamMetrics;
 pub use table::{Backlog, Counters};
 
 const UNREADABLE: Metric = ("table_unreadable", "1 if the table's log or ledger cannot be read.");

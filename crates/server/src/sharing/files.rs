@@ -14,7 +14,12 @@ use crate::{answer::Failure, app::App};
 
 const PIECE_BYTES: u64 = 1 << 20;
 
-pub async fn download(State(app): State<Arc<App>>, Path(link): Path<String>, RawQuery(query): RawQuery, headers: HeaderMap) -> Answer {
+pub async fn download(
+    State(app): State<Arc<App>>,
+    Path(link): Path<String>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Answer {
     let signed = format!("{link}?{}", query.unwrap_or_default());
     let is_current = |link: &Link| link.expires > chrono::Utc::now().timestamp_millis();
     let Link { table, path, .. } = app.shares.key.verify(&signed).filter(is_current).ok_or_else(|| {

@@ -52,6 +52,9 @@ mod tests {
         let (signed, other) = (key.sign(&link("a.parquet")), key.sign(&link("b.parquet")));
         assert_eq!(key.verify(&signed), Some(link("a.parquet")));
         let mixed = format!("{}?{}", other.split_once('?').unwrap().0, signed.split_once('?').unwrap().1);
-        assert_eq!([key.verify(&mixed), LinkKey::random().verify(&signed), key.verify("a?X-Amz-Signature=")], [None, None, None]);
+        assert_eq!(
+            [key.verify(&mixed), LinkKey::random().verify(&signed), key.verify("a?X-Amz-Signature=")],
+            [None, None, None]
+        );
     }
 }
