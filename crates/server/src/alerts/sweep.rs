@@ -34,13 +34,14 @@ const MOST_THREADS: usize = 16;
 pub struct Watcher {
     /// By the table's folder.
     pub tables: BTreeMap<String, Watched>,
-    pub last_sweep: Option<DateTime<Utc>>,
     pub(super) refusals: Option<SummedRefusals>,
     couriers: Vec<(String, Courier)>,
     wants_values: bool,
     horizon: DateTime<Utc>,
     broken_shares: BTreeMap<String, String>,
-    next_discovery: Instant,
+    last_sweep: Option<Instant>,
+    /// When it began, and how long it took.
+    last_discovery: Option<(Instant, Duration)>,
     /// By what was being done, the failure that the log already has.
     logged: HashMap<String, String>,
     saved: Option<(Instant, Vec<u64>)>,
@@ -137,7 +138,7 @@ impl Watcher {
             wants_values: config.alerts.iter().any(|alert| alert.values),
             horizon: state.horizon,
             broken_shares: state.broken_shares,
-            next_discovery: Instant::now(),
+            last_discovery: None,
             logged: HashMap::new(),
             saved: None,
             unsaved: Unsaved::Alerts,
@@ -150,9 +151,22 @@ impl Watcher {
         self.couriers.iter().map(|(name, courier)| (name.as_str(), courier.deliveries()))
     }
 
-    pub fn sweep(&mut self, app: &App) {
+    pub(super) fn sweep(&mut self, app: &App) {
+        self.sweep_with(app, DISCOVERY_INTERVAL);
+    }
+
+    /// Takes in all that happened before `time`. Callers that wait together share one sweep.
+    pub fn catch_up(&mut self, app: &App, time: Instant) {
+        if self.last_sweep < Some(time) {
+            self.sweep_with(app, Duration::ZERO);
+        }
+    }
+
+    fn sweep_with(&mut self, app: &App, discovery_interval: Duration) {
+        self.last_sweep = Some(Instant::now());
         self.refusals.iter().for_each(SummedRefusals::flush);
-        let (horizon, is_thorough) = (self.horizon, Instant::now() >= self.next_discovery);
+        let is_due = |(began, took): (Instant, Duration)| began.elapsed() >= discovery_interval.max(took * 10);
+        let (horizon, is_thorough) = (self.horizon, self.last_discovery.is_none_or(is_due));
         if is_thorough {
             self.discover(&app.warehouse);
         }
@@ -172,7 +186,6 @@ impl Watcher {
             self.unsaved = self.unsaved.max(if found.is_empty() { Unsaved::Nothing } else { Unsaved::Places });
             self.post(&folder, found.into_iter().flat_map(|activity| activity.events));
         }
-        self.last_sweep = Some(Utc::now());
         self.save(&app.warehouse);
     }
 
@@ -197,7 +210,7 @@ impl Watcher {
             }
         }
         self.horizon = self.horizon.max(horizon);
-        self.next_discovery = started + DISCOVERY_INTERVAL.max(started.elapsed() * 10);
+        self.last_discovery = Some((started, started.elapsed()));
         self.log_once("look for tables".into(), failures.into_iter().next().map_or(Ok(()), Err));
     }
 

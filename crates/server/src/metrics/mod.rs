@@ -24,12 +24,13 @@ const MESSAGES: Metric = ("alert_messages_total", "Attempts to deliver a message
 const UNDELIVERED: Metric = ("undelivered_alerts", "Alerts that wait to be sent, summed repeats included.");
 const FAILING: Metric = ("alert_destination_failing", "1 if the last attempt to deliver a message failed.");
 
-/// `GET /metrics`. It takes a look of its own first, so it shows every write that has been answered.
+/// `GET /metrics`. It takes a look of its own first, so it does not lag by the watcher's interval.
 pub async fn scrape(State(app): State<Arc<App>>, caller: Caller) -> Answer<Exposition> {
     caller.require(Role::Read)?;
+    let asked = std::time::Instant::now();
     app.blocking(move |app| {
         let (mut watcher, mut page) = (app.watcher.lock(), Exposition::default());
-        watcher.sweep(app);
+        watcher.catch_up(app, asked);
         for (folder, table) in &mut watcher.tables {
             let name = table.name.parse::<TableName>().ok();
             let Some(name) = name.filter(|name| name.path() == *folder && caller.sees(name)) else { continue };
