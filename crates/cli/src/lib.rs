@@ -31,6 +31,9 @@ enum Command {
     Load(load::Load),
     /// Give the report and exit status of load, and write nothing
     Check(load::Load),
+    /// Stream JSON from Kafka into a table, exactly once
+    #[cfg(feature = "kafka")]
+    Stream(commands::stream::Stream),
     /// Create an empty table
     Create(load::Create),
     /// Print a table's rows
@@ -74,6 +77,8 @@ impl Command {
         match self {
             Self::Load(command) => command.load(out),
             Self::Check(command) => command.check(out),
+            #[cfg(feature = "kafka")]
+            Self::Stream(command) => command.run(out),
             Self::Create(command) => command.run(out),
             Self::Read(command) => command.run(out),
             Self::Schema(command) => command.run(out),

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use lakegate_rules::{Conversion, Fault, FieldPath, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{JsonForm, csv::CsvSyntax};
+use crate::{Envelope, JsonForm, KafkaOrigin, csv::CsvSyntax};
 
 /// One file, or other source of records. It is stored with held records, so that they can be read again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub struct Input {
     /// What turns the records into rows, which then have the `declared` schema.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub query: Option<Arc<Query>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kafka: Option<KafkaOrigin>,
 }
 
 /// A `SELECT` that takes one record at a time.
@@ -76,6 +78,11 @@ pub enum Body {
 }
 
 impl Body {
+    pub fn envelope(&self, line: u64) -> Envelope {
+        let Self::Records(records) = self else { return Envelope::default() };
+        records.envelope(line).cloned().unwrap_or_default()
+    }
+
     /// The text that records are read from. Typed rows have none.
     pub fn bytes(&self) -> &[u8] {
         match self {
@@ -89,6 +96,8 @@ impl Body {
 pub struct Records {
     pub(crate) bytes: Vec<u8>,
     pub(crate) spans: Vec<Span>,
+    /// By record, as far as any has one.
+    envelopes: Vec<Envelope>,
     /// What was converted in making these records.
     pub(crate) conversions: Vec<Counted>,
     /// The fields that were left out of them, for having no type.
@@ -104,6 +113,10 @@ pub(crate) struct Span {
 }
 
 impl Records {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), ..Self::default() }
+    }
+
     pub fn push(&mut self, line: u64, record: &[u8]) {
         self.push_with(line, |bytes| bytes.extend_from_slice(record));
     }
@@ -114,6 +127,19 @@ impl Records {
         self.spans.push(Span { range: start..self.bytes.len(), line });
         // Even an empty record then has an offset of its own.
         self.bytes.push(b'\n');
+    }
+
+    /// Gives the last record its envelope.
+    pub fn enclose(&mut self, envelope: Envelope) {
+        if envelope != Envelope::default() {
+            self.envelopes.resize(self.spans.len().saturating_sub(1), Envelope::default());
+            self.envelopes.push(envelope);
+        }
+    }
+
+    /// Records that have envelopes are in order of line.
+    pub(crate) fn envelope(&self, line: u64) -> Option<&Envelope> {
+        self.envelopes.get(self.spans.binary_search_by_key(&line, |span| span.line).ok()?)
     }
 
     pub fn byte_len(&self) -> usize {
@@ -166,7 +192,10 @@ impl<'a> Lines<'a> {
                 *offset = start;
                 *line
             }
-            Self::Listed(records) => records.spans_from(start).first().map_or(0, |span| span.line),
+            Self::Listed(records) => records
+                .spans
+                .get(records.spans.partition_point(|span| span.range.end < start))
+                .map_or(0, |span| span.line),
         }
     }
 }

@@ -6,6 +6,7 @@ pub mod csv;
 mod fit;
 pub mod input;
 mod json;
+mod kafka;
 mod refit;
 mod rescued;
 mod text;
@@ -15,6 +16,7 @@ pub use fit::{
     Attempt, FitError, FitRules, FittedBatch, Fitter, LINEAGE_COLUMNS, Origin, Position, Rows, Screen, Screened,
 };
 pub use json::{JsonForm, Nulls, RowRenderer};
+pub use kafka::{Envelope, KAFKA_COLUMNS, KafkaOrigin};
 pub use refit::{Refitted, refit, relabel};
 pub use rescued::{move_rescued, rescued_waiting};
 pub use text::escape_invalid;

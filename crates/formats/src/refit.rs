@@ -47,6 +47,7 @@ pub(crate) fn refit_records(records: Records, schema: &Schema, policy: &Policy) 
         declared,
         lineage: false,
         query: None,
+        kafka: None,
     };
     let mut chunk = Chunk { input: Arc::new(input), body: Body::Records(records) };
     let mut draft = Arc::new(Draft::new(schema, &Schema::default(), &policy, Rights::NONE));

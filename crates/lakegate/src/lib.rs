@@ -13,6 +13,8 @@ pub mod quarantine;
 pub mod review;
 pub mod rewrite;
 pub mod store;
+#[cfg(feature = "kafka")]
+pub mod stream;
 pub mod table;
 mod text_file;
 pub mod transaction;

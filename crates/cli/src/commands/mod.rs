@@ -8,3 +8,5 @@ pub mod review;
 #[cfg(feature = "server")]
 pub mod serve;
 pub mod status;
+#[cfg(feature = "kafka")]
+pub mod stream;

@@ -4,6 +4,8 @@ mod grid;
 pub mod progress;
 pub mod report;
 mod rows;
+#[cfg(feature = "kafka")]
+pub mod stream;
 
 use std::{
     fmt::Display,

@@ -101,7 +101,7 @@ pub fn changes(shown: &[ChangeSummary], total: usize) -> Grid {
     grid
 }
 
-fn violations(violations: &[Violation], mut grid: Grid) -> Grid {
+pub fn violations(violations: &[Violation], mut grid: Grid) -> Grid {
     for Violation { path, count, reason, examples, .. } in violations.iter().take(MOST_LINES) {
         let example = examples.first();
         let found =

@@ -7,10 +7,10 @@ use lakegate_rules::{Draft, Fault, Findings, RESCUED_COLUMN, ViolationKind, Want
 use serde_json::value::RawValue;
 
 use super::{
-    Column, FitRules, Gate, Judge, LINEAGE_COLUMNS, Origin, Trail,
+    Column, FitRules, Gate, Judge, Kind, LINEAGE_COLUMNS, Origin, Trail,
     judge::{Notes, PAST_COLUMN_LIMIT},
 };
-use crate::{Held, HeldBytes, Input, chunk::Lines, json::write_json_string};
+use crate::{Held, HeldBytes, Input, KAFKA_COLUMNS, chunk::Lines, json::write_json_string, kafka::registry_header};
 
 /// Rows times leaves in one batch. Nulls take space too, so a wide, sparse table gets shorter batches.
 const MOST_CELLS: usize = 2 << 20;
@@ -33,6 +33,8 @@ pub struct Sheet<'a> {
     patience: usize,
     rescued_column: Option<usize>,
     lineage_columns: Option<[usize; 3]>,
+    /// Those of the [`KAFKA_COLUMNS`] that the schema has, each as its place there and in the root.
+    kafka_columns: Vec<(usize, usize)>,
 }
 
 impl<'a> Sheet<'a> {
@@ -51,6 +53,13 @@ impl<'a> Sheet<'a> {
             [Some(source), Some(line), Some(loaded_at)] if input.lineage => Some([source, line, loaded_at]),
             _ => None,
         };
+        let mut kafka_columns = Vec::new();
+        for (place, (name, data_type)) in KAFKA_COLUMNS.iter().enumerate() {
+            let has_type =
+                |at: &usize| matches!(&root.children[*at].kind, Kind::Scalar(it) if it.data_type == *data_type);
+            let column = input.kafka.as_ref().filter(|kafka| kafka.columns).and_then(|_| index(name)).filter(has_type);
+            kafka_columns.extend(column.map(|column| (place, column)));
+        }
         Self {
             judge: Judge::new(rules, draft, input.declared.as_ref(), can_rescue),
             bytes: lines.bytes(),
@@ -68,6 +77,7 @@ impl<'a> Sheet<'a> {
             lines,
             rescued_column,
             lineage_columns,
+            kafka_columns,
         }
     }
 
@@ -84,6 +94,9 @@ impl<'a> Sheet<'a> {
     /// Starts the record at this offset.
     #[inline]
     pub fn begin(&mut self, start: usize) {
+        if !self.kafka_columns.is_empty() {
+            self.fill_kafka_columns(start);
+        }
         if let Some(indexes) = self.lineage_columns {
             let Ok([source, line, loaded_at]) = self.root.children.get_disjoint_mut(indexes) else { return };
             for column in [&mut *source, line, loaded_at] {
@@ -93,6 +106,27 @@ impl<'a> Sheet<'a> {
             source.buffer.push_bytes(self.input.source.as_bytes());
             line.buffer.push_word(self.lines.at(start) as i64);
             loaded_at.buffer.push_word(self.rules.now_micros);
+        }
+    }
+
+    #[inline(never)]
+    fn fill_kafka_columns(&mut self, start: usize) {
+        let offset = self.lines.at(start);
+        let (Some(origin), Lines::Listed(records)) = (&self.input.kafka, &self.lines) else { return };
+        let envelope = records.envelope(offset);
+        let (key, time) = (envelope.and_then(|it| it.key.as_deref()), envelope.and_then(|it| it.micros()));
+        for &(place, index) in &self.kafka_columns {
+            let column = &mut self.root.children[index];
+            column.carried = true;
+            column.buffer.pad_to(self.rows);
+            match (place, key, time) {
+                (0, ..) => column.buffer.push_bytes(origin.topic.as_bytes()),
+                (1, ..) => column.buffer.push_word(origin.partition.into()),
+                (2, ..) => column.buffer.push_word(offset as i64),
+                (3, Some(key), _) => column.buffer.push_bytes(key),
+                (4, _, Some(micros)) => column.buffer.push_word(micros),
+                _ => self.judge.null(column),
+            }
         }
     }
 
@@ -108,6 +142,8 @@ impl<'a> Sheet<'a> {
     pub fn reject(&mut self, record: Range<usize>, kind: ViolationKind, reason: impl Into<Arc<str>>) {
         self.undo();
         let start = &self.bytes[record.start..record.end.min(record.start + 256)];
+        let framed = self.input.kafka.as_ref().filter(|_| kind == ViolationKind::Malformed).and(registry_header(start));
+        let reason = framed.map_or_else(|| reason.into(), Arc::from);
         self.judge.hold(Fault::new(kind, None, reason, &crate::escape_invalid(start)));
         self.settle(record);
     }

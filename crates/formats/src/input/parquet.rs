@@ -136,7 +136,14 @@ impl ParquetReader {
         whole.pass_to(u64::MAX)?;
         let (source, lineage) = (file.source.clone(), opening.options.lineage);
         Ok(Self {
-            input: Arc::new(Input { source, syntax: Syntax::Json(JsonForm::Lines), declared, lineage, query: None }),
+            input: Arc::new(Input {
+                source,
+                syntax: Syntax::Json(JsonForm::Lines),
+                declared,
+                lineage,
+                query: None,
+                kafka: None,
+            }),
             batches,
             content: whole.fingerprint(),
             next_line: 1,

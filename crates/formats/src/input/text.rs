@@ -92,6 +92,7 @@ impl TextReader {
                 declared,
                 lineage: options.lineage,
                 query: None,
+                kafka: None,
             }),
             blank: sample.len() < SAMPLE_BYTES && sample.trim_ascii().is_empty(),
             text: BufReader::new(Cursor::new(sample).chain(decoded)),

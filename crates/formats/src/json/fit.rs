@@ -19,8 +19,10 @@ pub fn fit_text(sheet: &mut Sheet<'_>, form: JsonForm, spans: Option<&[Span]>, f
         at = match (&mut spans, form) {
             (Some(spans), _) => {
                 let Some(span) = spans.next() else { return bytes.len() };
-                whole_record(sheet, &mut valid, span.clone());
-                span.end
+                let mark = if bytes[span.clone()].starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+                whole_record(sheet, &mut valid, span.start + mark..span.end);
+                // Past the separator, or a batch that ends with an empty record would go on with it again.
+                span.end + 1
             }
             (None, JsonForm::Lines) => line(sheet, &mut valid, at),
             (None, _) => document_record(sheet, &mut valid, form, at),

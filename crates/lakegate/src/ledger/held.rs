@@ -7,12 +7,12 @@ use std::{
 };
 
 use arrow::{
-    array::{ArrayRef, AsArray, LargeBinaryArray, RecordBatch, StringArray, UInt64Array},
-    datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type},
+    array::{Array, ArrayRef, AsArray, Int64Array, LargeBinaryArray, RecordBatch, StringArray, UInt64Array},
+    datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, UInt64Type},
 };
 use chrono::{DateTime, Utc};
 use lakegate_formats::{
-    Held, HeldBytes, Input,
+    Envelope, Held, HeldBytes, Input,
     input::{Fingerprint, read_batches},
 };
 use lakegate_rules::{FieldPath, Need, ViolationKind, Wait, Waiting};
@@ -40,6 +40,8 @@ static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
         Field::new("faults", DataType::Utf8, false),
         Field::new("record", DataType::LargeBinary, false),
         Field::new("record_file", DataType::Utf8, true),
+        Field::new("key", DataType::LargeBinary, true),
+        Field::new("timestamp", DataType::Int64, true),
     ]))
 });
 
@@ -85,6 +87,7 @@ pub struct HeldRecord {
     /// The record, or only its start if it has a file of its own.
     pub bytes: Vec<u8>,
     pub record_file: Option<String>,
+    pub envelope: Envelope,
 }
 
 impl HeldRecord {
@@ -134,6 +137,7 @@ fn decode(batch: &RecordBatch) -> Result<Vec<HeldRecord>, String> {
     }
     let [numbers, lines] = [0, 1].map(|column| batch.column(column).as_primitive::<UInt64Type>());
     let [faults, files] = [2, 4].map(|column| batch.column(column).as_string::<i32>());
+    let (keys, timestamps) = (batch.column(5).as_binary::<i64>(), batch.column(6).as_primitive::<Int64Type>());
     let record = |(row, record_file): (usize, Option<&str>)| {
         Ok(HeldRecord {
             number: numbers.value(row),
@@ -141,6 +145,10 @@ fn decode(batch: &RecordBatch) -> Result<Vec<HeldRecord>, String> {
             faults: serde_json::from_str(faults.value(row)).map_err(|cause| cause.to_string())?,
             bytes: batch.column(3).as_binary::<i64>().value(row).to_vec(),
             record_file: record_file.map(str::to_owned),
+            envelope: Envelope {
+                key: keys.is_valid(row).then(|| keys.value(row).to_vec()),
+                timestamp: timestamps.is_valid(row).then(|| timestamps.value(row)),
+            },
         })
     };
     files.iter().enumerate().map(record).collect()
@@ -167,7 +175,7 @@ impl HeldFiles {
     }
 
     /// Adds a record that a write has just held.
-    pub fn hold(&mut self, input: &Arc<Input>, Held { line, faults, bytes }: Held) -> Result<()> {
+    pub fn hold(&mut self, input: &Arc<Input>, Held { line, faults, bytes }: Held, envelope: Envelope) -> Result<()> {
         let (bytes, record_file) = match bytes {
             HeldBytes::Inline(bytes) => (bytes, None),
             HeldBytes::Spooled(file) => (faults[0].value.clone().into_bytes(), Some(self.store_whole(&file)?)),
@@ -175,7 +183,7 @@ impl HeldFiles {
         let stored =
             |it: lakegate_rules::Fault| StoredFault { kind: it.kind, path: it.path, reason: it.reason, need: it.need };
         let faults = faults.into_iter().take(MOST_FAULTS).map(stored).collect();
-        self.push(input, HeldRecord { number: 0, line, faults, bytes, record_file })
+        self.push(input, HeldRecord { number: 0, line, faults, bytes, record_file, envelope })
     }
 
     /// Adds a record, and numbers it unless it has a number. Another `input` starts another batch.
@@ -263,6 +271,8 @@ impl OpenBatch {
             Arc::new(StringArray::from_iter_values(records.iter().map(faults))),
             Arc::new(LargeBinaryArray::from_iter_values(records.iter().map(|record| &record.bytes))),
             Arc::new(StringArray::from_iter(records.iter().map(|record| record.record_file.as_deref()))),
+            Arc::new(LargeBinaryArray::from_iter(records.iter().map(|record| record.envelope.key.as_deref()))),
+            Arc::new(Int64Array::from_iter(records.iter().map(|record| record.envelope.timestamp))),
         ];
         let write = || -> parquet::errors::Result<()> {
             self.writer.write(&RecordBatch::try_new(SCHEMA.clone(), columns)?)?;

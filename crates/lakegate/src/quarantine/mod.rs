@@ -26,6 +26,8 @@ pub struct HeldView {
     pub id: String,
     pub source: Arc<str>,
     pub line: u64,
+    #[serde(flatten)]
+    pub kafka: Option<KafkaPlace>,
     /// The first of its faults.
     pub kind: ViolationKind,
     pub path: Option<Arc<FieldPath>>,
@@ -34,6 +36,13 @@ pub struct HeldView {
     pub record: String,
     pub held_at: DateTime<Utc>,
     pub faults: Vec<StoredFault>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct KafkaPlace {
+    pub topic: Arc<str>,
+    pub partition: i32,
+    pub offset: u64,
 }
 
 /// Streams the selected records, oldest first.
@@ -56,6 +65,11 @@ fn view(store: &Store, batch: &HeldBatch, mut record: HeldRecord) -> Result<Held
         id: batch.record_id(&record),
         source: batch.input.source.clone(),
         line: record.line,
+        kafka: batch.input.kafka.clone().map(|it| KafkaPlace {
+            topic: it.topic,
+            partition: it.partition,
+            offset: record.line,
+        }),
         kind: first.kind,
         path: first.path.clone(),
         reason: first.reason.clone(),

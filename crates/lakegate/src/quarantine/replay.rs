@@ -204,6 +204,7 @@ impl<'a> HeldSource<'a> {
         {
             self.stored_marks += marks_of(&record);
             records.push(record.line, self.correction(&record).map_or(&record.bytes, |text| text.as_bytes()));
+            records.enclose(record.envelope);
         }
         if !records.is_empty() {
             return Ok(Some(Body::Records(records)));

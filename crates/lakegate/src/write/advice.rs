@@ -1,6 +1,5 @@
 //! The sentences of a report: why a write was refused, what to do next, and what else is worth knowing.
 
-use lakegate_formats::LINEAGE_COLUMNS;
 use lakegate_rules::{
     Action, Change, Conversion, DataType, Evolution, Field, FieldPath, Refusal, Rights, Schema, Violation,
     ViolationKind, changes_to_let_in, likely_renames,
@@ -16,7 +15,7 @@ use crate::{
 pub fn refusal(target: &Target<'_>, staged: &Staged) -> Option<Error> {
     let (findings, location) = (&staged.findings, target.store.location());
     let of_all = |bad: u64| format!("{} of {}", grouped(bad), counted(findings.read, "record"));
-    let is_lineage = |field: &Field| LINEAGE_COLUMNS.iter().any(|(name, _)| *name == field.name);
+    let is_lineage = |field: &Field| target.lineage.iter().any(|own| own.name == field.name);
     let (message, hint) = match staged.refusal {
         Some(_) if let Some(outside) = findings.violations.violations().find(|it| is_outside_predicate(it)) => (
             format!("{} would land outside the rows that this write replaces", of_all(outside.count)),

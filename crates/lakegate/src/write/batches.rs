@@ -91,7 +91,8 @@ impl<'a> Batches<'a> {
     fn new(source: &str, schema: &ArrowSchema, supply: Supply<'a>) -> Result<Self> {
         let schema = checked_schema(schema).map_err(|error| input_error(source, error))?;
         let (syntax, declared) = (Syntax::Json(JsonForm::Lines), Some(Declared { schema, typed: true }));
-        let input = Arc::new(Input { source: source.into(), syntax, declared, lineage: false, query: None });
+        let input =
+            Arc::new(Input { source: source.into(), syntax, declared, lineage: false, query: None, kafka: None });
         Ok(Self { input, supply, stream: Box::new(std::iter::empty()), rest: None, next_line: 1, is_planned: false })
     }
 

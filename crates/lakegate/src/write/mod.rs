@@ -13,6 +13,7 @@ mod batches;
 mod pass;
 mod propose;
 mod query;
+mod recent;
 mod replace;
 mod report;
 mod settle;
@@ -28,6 +29,7 @@ use crate::{Creation, Result, Store, Table, ledger::Actor, rewrite::Rewrites, tr
 pub use advice::spark_name_warning;
 pub use batches::{BatchStream, Batches};
 pub use query::{SourceFitter, source_rules};
+pub use recent::Recent;
 pub use report::{ConversionCount, Outcome, Report};
 use settle::Settled;
 pub use source::{Plan, Reading, Source};
@@ -56,6 +58,8 @@ pub struct WriteOptions {
     /// These two replace the table's own.
     pub on_violation: Option<OnViolation>,
     pub max_bad: Option<MaxBad>,
+    /// Set for a batch of a stream, which by default holds what does not fit.
+    pub stream: Option<Recent>,
     pub creation: Creation,
     pub actor: Actor,
     /// The commit's name in the table's history.
@@ -81,6 +85,7 @@ impl WriteOptions {
             without: Vec::new(),
             on_violation: None,
             max_bad: None,
+            stream: None,
             creation: Creation::default(),
             actor,
             operation: "WRITE",

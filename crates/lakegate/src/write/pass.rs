@@ -246,7 +246,10 @@ impl Running<'_, '_> {
         if !self.wants_output(ordered) {
             return Ok(false);
         }
-        fitted.held.drain(..).try_for_each(|held| ordered.passed.held.hold(&chunk.input, held))?;
+        for held in fitted.held.drain(..) {
+            let envelope = chunk.body.envelope(held.line);
+            ordered.passed.held.hold(&chunk.input, held, envelope)?;
+        }
         Ok(self.can_store(&fitted.schema))
     }
 

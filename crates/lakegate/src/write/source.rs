@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lakegate_formats::{Chunk, Declared, Input};
-use lakegate_rules::{Policy, Schema};
+use lakegate_rules::{Field, Policy, Schema};
 
 use super::{Mode, Report};
 use crate::{Result, Table, ledger::Origin, transaction::Transaction};
@@ -40,6 +40,11 @@ pub trait Source: Send {
     /// Whether some of the planned input gets lineage columns.
     fn has_lineage(&self) -> bool {
         false
+    }
+
+    /// Other columns that lakegate fills for this input.
+    fn own_columns(&self) -> Vec<Field> {
+        Vec::new()
     }
 
     /// Roughly how many bytes there are.

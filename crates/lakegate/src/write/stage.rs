@@ -46,11 +46,16 @@ impl Staged {
             screen: target.row_rules.clone().map(|rules| rules as _),
             ..FitRules::new(policy, &metadata.partition_columns, &options.without)
         };
-        let on_violation = options.on_violation.unwrap_or(policy.on_violation_for_batches());
+        let on_violation = options.on_violation.unwrap_or(match options.stream {
+            Some(_) => policy.on_violation_for_streams(),
+            None => policy.on_violation_for_batches(),
+        });
         let (Passed { draft, findings, mut held, .. }, sink) = read_until_stable(target, source, &rules, on_violation)?;
+        let is_excused = |limit: &_| options.stream.is_some_and(|recent| recent.excuses(&findings, limit));
+        let max_bad = options.max_bad.or(policy.max_bad).filter(|limit| !is_excused(limit));
         let refusal = match findings.violations.violations().any(is_outside_predicate) {
             true => Some(Refusal::Violations),
-            false => refusal(&findings, on_violation, options.max_bad.or(policy.max_bad)),
+            false => refusal(&findings, on_violation, max_bad),
         };
         let schema = match findings.fitted {
             0 if target.starts_empty() => with_bare_columns(&draft, source, &rules.names).schema(),

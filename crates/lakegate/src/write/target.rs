@@ -24,7 +24,8 @@ pub struct Target<'a> {
     /// What the declared types need, and the write may not do.
     pub denied: Vec<Change>,
     pub row_rules: Option<Arc<RowRules>>,
-    lineage: Vec<Field>,
+    /// The columns that lakegate fills.
+    pub lineage: Vec<Field>,
 }
 
 impl<'a> Target<'a> {
@@ -102,8 +103,9 @@ impl<'a> Target<'a> {
         }
         if source.has_lineage() {
             self.lineage = LINEAGE_COLUMNS.map(|(name, data_type)| Field::new(name, data_type)).into();
-            faults.extend(self.lineage_faults());
         }
+        self.lineage.extend(source.own_columns());
+        faults.extend(self.lineage_faults());
         if faults.is_empty() {
             return Ok(None);
         }
@@ -175,7 +177,11 @@ impl<'a> Target<'a> {
                     faults.push(mismatch_fault(&path, &column.data_type, &field.data_type));
                 }
                 None if !self.rights.add => {
-                    faults.push(fault(ViolationKind::UnknownField, &path, "is needed for --lineage".into()));
+                    faults.push(fault(
+                        ViolationKind::UnknownField,
+                        &path,
+                        "is asked for, to say where each row came from".into(),
+                    ));
                     self.deny(Change::add(&FieldPath::root(), field));
                 }
                 _ => {}

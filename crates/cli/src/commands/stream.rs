@@ -1,0 +1,133 @@
+//! `stream`.
+
+use std::time::Duration;
+
+use clap::Args;
+use lakegate::{
+    Error,
+    stream::{DEFAULT_PIPELINE, Start, StreamOptions, stream},
+};
+use lakegate_formats::Declared;
+
+use super::load::FitFlags;
+use crate::{
+    alerting::AlertFlags,
+    flags::{ActorFlags, CreationFlags, TableArg, not_blank, pair, text_file},
+    output::{
+        Output, Ran,
+        stream::{StreamLog, show, stop_on_signals},
+    },
+};
+
+const LONGEST_TIME: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Args)]
+pub struct Stream {
+    #[command(flatten)]
+    table: TableArg,
+    /// Brokers to start from, as host:port, separated by commas
+    #[arg(short, long)]
+    brokers: String,
+    /// A topic of JSON messages; may repeat, or be a list separated by commas
+    #[arg(short, long, required = true, value_delimiter = ',')]
+    topic: Vec<String>,
+    /// A consumer group, whose processes share the partitions [default: this process reads them all]
+    #[arg(short, long, value_parser = not_blank)]
+    group: Option<String>,
+    /// A librdkafka setting, such as security.protocol=SASL_SSL; may repeat
+    #[arg(short = 'X', value_name = "KEY=VALUE")]
+    setting: Vec<String>,
+    /// A file of librdkafka settings, one KEY=VALUE a line, which keeps passwords off the command line
+    #[arg(short = 'F', long, value_name = "FILE")]
+    settings_file: Option<String>,
+    /// Where to begin if the table has no position: earliest, latest, group, a time, or offsets as in 0=15,1=20
+    #[arg(long, default_value = "earliest", value_name = "WHERE")]
+    start: Start,
+    /// The name under which the table keeps this stream's positions
+    #[arg(long, default_value = DEFAULT_PIPELINE, value_name = "NAME", value_parser = not_blank)]
+    pipeline: String,
+    /// Go on from the earliest offset where Kafka no longer has the stored position
+    #[arg(long)]
+    accept_gap: bool,
+    /// The longest that a record waits for its commit to begin
+    #[arg(long, default_value = "5s", value_name = "TIME", value_parser = duration)]
+    max_latency: Duration,
+    /// Commit sooner once this many MiB are waiting
+    #[arg(long, default_value_t = 64, value_name = "MIB", value_parser = clap::value_parser!(u16).range(1..))]
+    max_batch: u16,
+    /// End once all that the topics hold now is in the table
+    #[arg(long)]
+    until_end: bool,
+    /// Add _topic, _partition, _offset, _key and _timestamp to each row
+    #[arg(long)]
+    kafka_columns: bool,
+    /// How often to log the rate and the lag
+    #[arg(long, default_value = "10s", value_name = "TIME", value_parser = duration)]
+    log_every: Duration,
+    #[command(flatten)]
+    fit: FitFlags,
+    #[command(flatten)]
+    creation: CreationFlags,
+    #[command(flatten)]
+    actor: ActorFlags,
+    #[command(flatten)]
+    alerts: AlertFlags,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let seconds = match unit.to_ascii_lowercase().as_str() {
+        "ms" => Some(0.001),
+        "s" => Some(1.0),
+        "m" | "min" => Some(60.0),
+        "h" => Some(3600.0),
+        _ => None,
+    };
+    let time =
+        number.trim().parse::<f64>().ok().zip(seconds).and_then(|(n, unit)| Duration::try_from_secs_f64(n * unit).ok());
+    time.filter(|time| (Duration::from_millis(1)..=LONGEST_TIME).contains(time))
+        .ok_or("expected a time from 1ms to 24h, with its unit, as in 200ms, 5s or 2m".into())
+}
+
+impl Stream {
+    pub fn run(self, out: &mut Output) -> Ran {
+        let topics = self.topic.iter().map(|topic| topic.trim().to_owned()).collect();
+        let options = StreamOptions {
+            settings: self.settings()?,
+            group: self.group,
+            pipeline: self.pipeline,
+            start: self.start,
+            accept_gap: self.accept_gap,
+            max_latency: self.max_latency,
+            max_batch_bytes: usize::from(self.max_batch) << 20,
+            until_end: self.until_end,
+            declared: self.fit.declared()?.map(|schema| Declared { schema, typed: false }),
+            lineage: self.fit.lineage,
+            kafka_columns: self.kafka_columns,
+            progress_every: self.log_every,
+            stop: stop_on_signals()?,
+            ..StreamOptions::new(self.brokers, topics, self.fit.options(&self.creation, &self.actor)?)
+        };
+        let (store, _alerting) = (self.table.store()?, self.alerts.start()?);
+        let totals = stream(&store, &options, &mut StreamLog::new(out))?;
+        Ok(show(out, store.location(), &totals))
+    }
+
+    /// No message quotes a setting, since it may be a password.
+    fn settings(&self) -> lakegate::Result<Vec<(String, String)>> {
+        let mut settings = Vec::new();
+        if let Some(path) = &self.settings_file {
+            for (index, line) in text_file(path)?.lines().map(str::trim).enumerate() {
+                if !line.is_empty() && !line.starts_with('#') {
+                    let (key, value) =
+                        pair(line).map_err(|why| Error::invalid(format!("{path}:{}: {why}", index + 1)))?;
+                    settings.push((key, value.trim().to_owned()));
+                }
+            }
+        }
+        for setting in &self.setting {
+            settings.push(pair(setting).map_err(|why| Error::invalid(format!("-X KEY=VALUE: {why}")))?);
+        }
+        Ok(settings)
+    }
+}

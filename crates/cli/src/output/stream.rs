@@ -1,0 +1,107 @@
+//! The log of a running stream, and its report at the end.
+
+use std::{
+    collections::HashSet,
+    fmt::Display,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use chrono::Utc;
+use lakegate::{
+    Error,
+    stream::{Event, Hooks, Progress, StreamReport},
+    words::{counted, grouped, listed},
+    write::{Outcome, Report},
+};
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    flag,
+};
+
+use super::{Exit, Output, or_blank, report, time};
+
+const MOST_REMEMBERED: usize = 10_000;
+
+/// A flag that the first SIGTERM or Ctrl-C sets. A second one ends the process at once, which loses nothing either.
+pub fn stop_on_signals() -> lakegate::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT] {
+        flag::register_conditional_default(signal, stop.clone())
+            .and_then(|_| flag::register(signal, stop.clone()))
+            .map_err(|cause| Error::storage("listen for signals", cause))?;
+    }
+    Ok(stop)
+}
+
+pub struct StreamLog<'a> {
+    out: &'a mut Output,
+    /// Drift goes on for batch after batch, and is news only once.
+    said: HashSet<String>,
+}
+
+impl<'a> StreamLog<'a> {
+    pub fn new(out: &'a mut Output) -> Self {
+        Self { out, said: HashSet::new() }
+    }
+
+    fn line(&mut self, label: &str, text: impl Display) {
+        self.out.aside(&format!("{} {label}", time(Utc::now())), text);
+    }
+
+    fn is_news(&mut self, gist: String) -> bool {
+        self.said.len() < MOST_REMEMBERED && self.said.insert(gist)
+    }
+
+    fn batch(&mut self, batch: &Report) {
+        for change in report::changes(&batch.changes, 0).lines() {
+            self.line("schema", format!("{} in version {}", change.trim(), or_blank(batch.version)));
+        }
+        for (label, faults) in [("held", &batch.violations), ("rescued", &batch.rescues)] {
+            let mut new = faults.clone();
+            new.retain(|fault| self.is_news(format!("{label} {:?} {:?}", fault.kind, fault.path)));
+            report::violations(&new, Default::default()).lines().for_each(|line| self.line(label, line));
+        }
+        for note in &batch.notes {
+            if self.is_news(note.clone()) {
+                self.line("note", note);
+            }
+        }
+    }
+
+    fn progress(&mut self, Progress { records_per_second, lag, totals }: &Progress) {
+        let Report { written, quarantined, rescued, .. } = totals.report;
+        let (rate, lag) = (grouped(records_per_second.round() as u64), lag.map_or("unknown".into(), grouped));
+        let counts =
+            [(written, "written"), (quarantined, "held"), (rescued, "rescued"), (totals.tombstones, "tombstones")];
+        let counts = counts.map(|(count, what)| format!("{} {what}", grouped(count))).join(", ");
+        self.line("progress", format!("{rate} records/s, lag {lag}; so far {counts}"));
+    }
+}
+
+impl Hooks for StreamLog<'_> {
+    fn event(&mut self, event: Event<'_>) {
+        match event {
+            Event::Batch(batch) if batch.outcome == Outcome::Refused => self.out.notes(&batch.notes),
+            Event::Batch(batch) => self.batch(batch),
+            Event::Reading { partitions, of } => {
+                self.line(
+                    "reading",
+                    format!("{} of {}: {}", partitions.len(), counted(of as u64, "partition"), listed(partitions)),
+                );
+            }
+            Event::Progress(progress) => self.progress(progress),
+            Event::Warning(text) => self.line("warning", text),
+        }
+    }
+}
+
+pub fn show(out: &mut Output, table: &str, totals: &StreamReport) -> Exit {
+    let exit = report::show(out, table, &totals.report, totals);
+    if totals.tombstones > 0 && !out.json {
+        out.line(format!("skipped {}", counted(totals.tombstones, "tombstone")));
+    }
+    if exit == Exit::Refused {
+        out.aside("note", "the stream stopped before the refused batch, and reads it again when it is next started");
+    }
+    exit
+}

@@ -1,0 +1,183 @@
+//! What has been read and not yet committed, as a source for the write path.
+
+use std::sync::Arc;
+
+use lakegate_formats::{Body, Chunk, Declared, Envelope, Input, JsonForm, KAFKA_COLUMNS, KafkaOrigin, Records, Syntax};
+use lakegate_rules::Field;
+use rdkafka::{Message, message::BorrowedMessage};
+
+use super::{
+    Partition, StreamOptions,
+    positions::{Offsets, Positions},
+};
+use crate::{
+    Result, Table,
+    transaction::Transaction,
+    write::{Mode, Plan, Reading, Source},
+};
+
+const PIECE_BYTES: usize = 256 << 10;
+/// What a record takes in memory besides its bytes.
+const RECORD_OVERHEAD: usize = 64;
+
+/// One partition's records, from the table's position on.
+pub struct Run {
+    pub partition: Partition,
+    input: Arc<Input>,
+    pub from: i64,
+    pub next: i64,
+    /// Records from here on are not taken.
+    pub end: i64,
+    /// What the client had passed before it was placed at `from`, which says nothing of this run.
+    pub stale_pass: Option<i64>,
+    pieces: Vec<Records>,
+    pub bytes: usize,
+    tombstones: u64,
+}
+
+impl Run {
+    pub fn new(partition: &Partition, from: i64, end: i64, options: &StreamOptions) -> Self {
+        let (topic, columns) = (partition.topic.clone(), options.kafka_columns);
+        let input = Arc::new(Input {
+            source: format!("kafka:{partition}").into(),
+            syntax: Syntax::Json(JsonForm::Lines),
+            declared: options.declared.clone(),
+            query: options.query.clone(),
+            lineage: options.lineage,
+            kafka: Some(KafkaOrigin { topic, partition: partition.number, columns }),
+        });
+        let (partition, pieces) = (partition.clone(), Vec::new());
+        Self { partition, input, from, next: from, end, stale_pass: None, pieces, bytes: 0, tombstones: 0 }
+    }
+
+    /// Returns the memory that the message now takes.
+    pub fn take(&mut self, message: &BorrowedMessage<'_>) -> usize {
+        let offset = message.offset();
+        if offset < self.next || offset >= self.end {
+            self.pass_to(offset);
+            return 0;
+        }
+        self.next = offset + 1;
+        let Some(payload) = message.payload() else {
+            self.tombstones += 1;
+            return 0;
+        };
+        let piece = match self.pieces.last_mut() {
+            Some(piece) if piece.byte_len() + payload.len() < PIECE_BYTES => piece,
+            // A busy partition fills its pieces, and a quiet one must not hold room that it does not use.
+            last => {
+                let room = if last.is_some() { PIECE_BYTES } else { 0 };
+                self.pieces.push_mut(Records::with_capacity(room))
+            }
+        };
+        piece.push(offset as u64, payload);
+        let mut bytes = payload.len() + RECORD_OVERHEAD;
+        if self.input.kafka.as_ref().is_some_and(|kafka| kafka.columns) {
+            bytes += message.key_len();
+            piece.enclose(Envelope { key: message.key().map(Vec::from), timestamp: message.timestamp().to_millis() });
+        }
+        self.bytes += bytes;
+        bytes
+    }
+
+    /// Moves past offsets that have no record.
+    pub fn pass_to(&mut self, offset: i64) {
+        self.next = self.next.max(offset.min(self.end));
+    }
+
+    /// Forgets what was read, and goes on from `position`.
+    pub fn restart(&mut self, position: i64) {
+        (self.from, self.next, self.pieces, self.bytes, self.tombstones) = (position, position, Vec::new(), 0, 0);
+    }
+}
+
+pub struct Batch<'a> {
+    options: &'a StreamOptions,
+    runs: Vec<&'a Run>,
+    /// They follow the table at each attempt.
+    positions: &'a mut Positions,
+    cluster: Option<i64>,
+    /// The runs that start at the table's position. None before the first attempt.
+    planned: Option<Vec<&'a Run>>,
+    pieces: std::vec::IntoIter<(&'a Run, &'a Records)>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(
+        options: &'a StreamOptions,
+        runs: &'a [Run],
+        positions: &'a mut Positions,
+        cluster: Option<i64>,
+    ) -> Self {
+        let runs = runs.iter().filter(|run| run.next > run.from).collect();
+        Self { options, runs, positions, cluster, planned: None, pieces: Vec::new().into_iter() }
+    }
+
+    fn planned(&self) -> impl Iterator<Item = &'a Run> {
+        self.planned.iter().flatten().copied()
+    }
+
+    /// The positions that the commit stores.
+    pub fn reached(&self) -> Offsets {
+        let mut offsets = self.positions.unstored_starts();
+        offsets.extend(self.planned().map(|run| (run.partition.clone(), run.next)));
+        offsets
+    }
+
+    pub fn tombstones(&self) -> u64 {
+        self.planned().map(|run| run.tombstones).sum()
+    }
+}
+
+impl Source for Batch<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
+        self.positions.read(table.map(|table| &table.snapshot));
+        let mut due = self.runs.clone();
+        due.retain(|run| self.positions.of(&run.partition) == Some(run.from));
+        let is_same =
+            self.planned.is_some() && self.planned().map(|run| &run.partition).eq(due.iter().map(|run| &run.partition));
+        self.planned = Some(due);
+        let makes_no_table = table.is_none() && self.size_hint() == 0 && self.options.declared.is_none();
+        Ok(match is_same {
+            _ if makes_no_table || self.reached().is_empty() => Plan::Nothing,
+            true => Plan::Unchanged,
+            false => Plan::Changed,
+        })
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        self.options.declared.iter().cloned().collect()
+    }
+
+    fn has_lineage(&self) -> bool {
+        self.options.lineage
+    }
+
+    fn own_columns(&self) -> Vec<Field> {
+        let columns = KAFKA_COLUMNS.into_iter().filter(|_| self.options.kafka_columns);
+        columns.map(|(name, data_type)| Field::new(name, data_type)).collect()
+    }
+
+    fn size_hint(&self) -> u64 {
+        self.planned().map(|run| run.bytes as u64).sum()
+    }
+
+    fn rewind(&mut self, _: Reading) -> Result<()> {
+        let pieces = self.planned().flat_map(|run| run.pieces.iter().map(move |piece| (run, piece)));
+        self.pieces = pieces.collect::<Vec<_>>().into_iter();
+        Ok(())
+    }
+
+    fn next_chunk(&mut self, _: usize) -> Result<Option<Chunk>> {
+        Ok(self
+            .pieces
+            .next()
+            .map(|(run, piece)| Chunk { input: run.input.clone(), body: Body::Records(piece.clone()) }))
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        transaction.commit.txns.extend(self.positions.txns(&self.reached(), self.cluster));
+        transaction.commit.parameters.insert("pipeline".into(), self.options.pipeline.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! Polls Kafka into one run for each partition that this process reads.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use rdkafka::{
+    Message,
+    error::{KafkaError, RDKafkaErrorCode as Code},
+};
+
+use super::{
+    Partition, StreamOptions,
+    batch::Run,
+    client::Client,
+    positions::{Offsets, Positions},
+};
+use crate::{ErrorKind, Result};
+
+/// The clock is read once for this many messages.
+const MESSAGES_AT_ONCE: usize = 256;
+
+pub struct Reader<'a> {
+    pub client: Client,
+    options: &'a StreamOptions,
+    /// The partitions that are ours to read.
+    pub owned: BTreeSet<Partition>,
+    /// In order of partition. One that the group has just given has none until it is placed.
+    pub runs: Vec<Run>,
+    /// Where reading ends, if it does. A partition that is added later has nothing to read.
+    pub ends: Option<Offsets>,
+    /// Whether the client must be told again where to read.
+    pub is_misplaced: bool,
+    /// Whether Kafka has said that it cannot serve some position.
+    pub is_out_of_range: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(client: Client, options: &'a StreamOptions) -> Self {
+        let (owned, runs) = Default::default();
+        Self { client, options, owned, runs, ends: None, is_misplaced: false, is_out_of_range: false }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.runs.iter().map(|run| run.bytes).sum()
+    }
+
+    /// The number of offsets that were read and are not committed.
+    pub fn pending(&self) -> i64 {
+        self.runs.iter().map(|run| run.next - run.from).sum()
+    }
+
+    pub fn run(&self, partition: &Partition) -> Option<&Run> {
+        self.runs.binary_search_by(|run| run.partition.cmp(partition)).ok().map(|at| &self.runs[at])
+    }
+
+    /// Reads for up to `time`, and returns early when the batch is full or the caller has something to see to.
+    pub fn read(&mut self, time: Duration) -> Result<()> {
+        let (started, mut bytes, mut at) = (Instant::now(), self.bytes(), 0);
+        while let Some(left) = time.checked_sub(started.elapsed()) {
+            for index in 0..MESSAGES_AT_ONCE {
+                let message = match self.client.poll(if index == 0 { left } else { Duration::ZERO }) {
+                    Some(Ok(message)) => message,
+                    Some(Err(KafkaError::PartitionEOF(_))) if self.ends.is_none() => continue,
+                    Some(Err(KafkaError::PartitionEOF(number))) => {
+                        reach_end(&mut self.runs, number);
+                        return Ok(());
+                    }
+                    Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset | Code::LogTruncation))) => {
+                        self.is_out_of_range = true;
+                        return Ok(());
+                    }
+                    // The client itself tries again after anything that may pass.
+                    Some(Err(cause)) => match self.client.failure(&cause) {
+                        failure if failure.kind == ErrorKind::Unavailable => break,
+                        failure => return Err(failure),
+                    },
+                    // No message may be taken until the runs have followed the group.
+                    None if self.client.was_rebalanced() => return Ok(()),
+                    None => break,
+                };
+                let key = (message.topic(), message.partition());
+                if self.runs.get(at).is_none_or(|run| key_of(run) != key) {
+                    at = self.runs.binary_search_by_key(&key, key_of).unwrap_or(usize::MAX);
+                }
+                bytes += self.runs.get_mut(at).map_or(0, |run| run.take(&message));
+                if bytes >= self.options.max_batch_bytes {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the runs past markers of transactions, or a position would stay short of its partition's end.
+    pub fn pass_markers(&mut self) {
+        let passed = self.client.passed();
+        for run in &mut self.runs {
+            if let Some(&offset) = passed.get(&run.partition).filter(|offset| Some(**offset) != run.stale_pass) {
+                run.pass_to(offset);
+            }
+        }
+    }
+
+    /// What was read from a partition that the group takes is dropped: its new owner reads it again.
+    pub fn follow_group(&mut self, moves: Vec<(Partition, bool)>) {
+        for (partition, is_given) in moves {
+            self.runs.retain(|run| run.partition != partition);
+            if is_given {
+                self.owned.insert(partition);
+            } else {
+                self.owned.remove(&partition);
+            }
+        }
+    }
+
+    /// Makes every run start at the table's position, whoever moved it.
+    pub fn follow_table(&mut self, positions: &Positions) -> Result<()> {
+        for partition in &self.owned {
+            let Some(position) = positions.of(partition) else { continue };
+            match self.runs.binary_search_by(|run| run.partition.cmp(partition)) {
+                Ok(at) if self.runs[at].from == position => {}
+                Ok(at) => {
+                    self.is_misplaced |= self.runs[at].next != position;
+                    self.runs[at].restart(position);
+                }
+                Err(at) => {
+                    let end = self.ends.as_ref().map_or(i64::MAX, |ends| ends.get(partition).copied().unwrap_or(0));
+                    self.runs.insert(at, Run::new(partition, position, end, self.options));
+                    self.is_misplaced = true;
+                }
+            }
+        }
+        if self.is_misplaced && !self.runs.is_empty() {
+            self.client.place(&self.runs.iter().map(|run| (run.partition.clone(), run.next)).collect())?;
+            let passed = self.client.passed();
+            self.runs.iter_mut().for_each(|run| run.stale_pass = passed.get(&run.partition).copied());
+        }
+        self.is_misplaced = false;
+        Ok(())
+    }
+}
+
+fn key_of(run: &Run) -> (&str, i32) {
+    (&run.partition.topic, run.partition.number)
+}
+
+/// A compacted partition can end with offsets that hold nothing. The client says which partition ended, but not of
+/// which topic, so this helps only where the number is enough.
+fn reach_end(runs: &mut [Run], number: i32) {
+    let is_one_topic = runs.first().zip(runs.last()).is_some_and(|(a, b)| a.partition.topic == b.partition.topic);
+    for run in runs.iter_mut().filter(|run| is_one_topic && run.partition.number == number && run.end != i64::MAX) {
+        run.end = run.end.min(run.next);
+    }
+}

@@ -1,0 +1,367 @@
+//! The loop of a stream: read, commit, look around, and wait out what is away.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::atomic::Ordering,
+    thread,
+    time::{Duration, Instant},
+};
+
+use lakegate_rules::OnViolation;
+
+use super::{
+    Event, Hooks, Partition, Progress, Start, StreamOptions, StreamReport,
+    batch::Batch,
+    client::{Client, News, Survey},
+    gaps,
+    positions::Positions,
+    reader::Reader,
+    settings::Settings,
+    start,
+};
+use crate::{
+    ErrorKind, Result, Store, Table,
+    table::Snapshot,
+    words::listed,
+    write::{Outcome, Recent, WriteOptions},
+};
+
+/// How soon a request to stop is noticed.
+const TICK: Duration = Duration::from_millis(100);
+/// How often the ends of the topics, new partitions and the table's positions are looked up.
+const SURVEY_EVERY: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// A run that is meant to end gives up if it cannot even begin within this time.
+const FIRST_CONTACT: Duration = Duration::from_secs(15);
+const REPEAT_WARNING_AFTER: Duration = Duration::from_secs(30);
+/// Records that wait this long in other members' partitions, with no position moving, are not coming to this table.
+const NEGLECT: Duration = Duration::from_secs(120);
+
+pub struct Running<'a> {
+    store: &'a Store,
+    options: &'a StreamOptions,
+    hooks: &'a mut dyn Hooks,
+    topics: BTreeSet<&'a str>,
+    reader: Reader<'a>,
+    positions: Positions,
+    survey: Survey,
+    /// When Kafka was last asked, and whether it answered.
+    surveyed: (Instant, bool),
+    recent: Recent,
+    totals: StreamReport,
+    /// When progress was last reported, and the records read by then.
+    reported: (Instant, u64),
+    warned: HashMap<String, Instant>,
+    /// Other members' partitions that have records, each with its position and when that was first seen.
+    waiting_for_others: Vec<(Partition, i64, Instant)>,
+}
+
+impl<'a> Running<'a> {
+    pub fn new(store: &'a Store, options: &'a StreamOptions, hooks: &'a mut dyn Hooks) -> Result<Self> {
+        let settings = Settings::of(options)?;
+        for key in &settings.ignored {
+            hooks.event(Event::Warning(&format!(
+                "{key} is ignored: the table keeps the positions, and --start sets the first"
+            )));
+        }
+        Ok(Self {
+            store,
+            options,
+            hooks,
+            topics: options.topics.iter().map(String::as_str).collect(),
+            reader: Reader::new(Client::new(settings, &options.brokers)?, options),
+            positions: Positions::new(&options.pipeline),
+            survey: Survey::default(),
+            surveyed: (Instant::now(), false),
+            recent: Recent::default(),
+            totals: StreamReport::new(),
+            reported: (Instant::now(), 0),
+            warned: HashMap::new(),
+            waiting_for_others: Vec::new(),
+        })
+    }
+
+    pub fn run(mut self) -> Result<StreamReport> {
+        let outcome = match self.patiently(self.options.until_end.then_some(FIRST_CONTACT), Self::begin) {
+            Err(error) if error.kind == ErrorKind::Unavailable && self.is_stopped() => Ok(()),
+            begun => begun.and_then(|()| self.flow()),
+        };
+        self.hear();
+        self.reader.client.close();
+        self.totals.report.version = self.totals.report.version.max(self.positions.version);
+        outcome.map(|()| self.totals)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.check_creation()?;
+        self.read_positions()?;
+        // A refused password comes through polling, while the request itself only times out.
+        self.survey().or_else(|error| self.reader.read(TICK).and(Err(error)))?;
+        let asked = start::asked_for(self.options, &self.reader.client, &self.survey, &self.positions)?;
+        self.positions.starts.extend(asked);
+        self.close_gaps()?;
+        if self.options.until_end {
+            self.reader.ends = Some(self.survey.bounds.iter().map(|(it, bounds)| (it.clone(), bounds.end)).collect());
+        }
+        if self.reader.client.is_in_group && !self.is_at_end() {
+            self.reader.client.join(&self.topics)?;
+        }
+        Ok(())
+    }
+
+    /// What the first batch would find out, though that may be hours away.
+    fn check_creation(&self) -> Result<()> {
+        let creation = &self.options.write.creation;
+        let Some(table) = Table::find(self.store)? else { return creation.metadata(Default::default()).map(drop) };
+        table.snapshot.check_writable()?;
+        creation.check_properties_agree(&table)?;
+        creation.check_partitions_agree(&table)
+    }
+
+    fn flow(&mut self) -> Result<()> {
+        let StreamOptions { max_latency, max_batch_bytes, .. } = *self.options;
+        // A start such as `latest` would mean something else after a crash, and a declared schema makes a table.
+        let mut due = (self.options.start != Start::Earliest || self.options.declared.is_some()).then(Instant::now);
+        // `unheard_since` is the earliest that the next record can have arrived. `tried` records gave no table.
+        let (mut unheard_since, mut tried) = (Instant::now(), 0);
+        loop {
+            self.patiently(None, Self::follow)?;
+            let (now, pending) = (Instant::now(), self.reader.pending());
+            if pending > tried {
+                // After a slow commit the time is already up, and the batch still needs a moment to fill.
+                due.get_or_insert((unheard_since + max_latency).max(now + max_latency / 4));
+            } else if due.is_none() {
+                (unheard_since, tried) = (now, pending);
+            }
+            let is_last = self.is_stopped() || self.is_at_end();
+            let is_full = self.reader.bytes() >= max_batch_bytes;
+            let must_write = is_last || is_full || self.reader.is_out_of_range;
+            if due.is_some_and(|due| due <= now) || (must_write && pending > 0) {
+                self.reader.pass_markers();
+                let may_wait = !is_last && !is_full;
+                self.patiently(None, |running| running.commit(may_wait))?;
+                if self.totals.report.outcome == Outcome::Refused {
+                    return Ok(());
+                }
+                self.patiently(None, Self::follow)?;
+                (due, unheard_since, tried) = (None, now, self.reader.pending());
+            }
+            // A commit can show that the table is not where it was thought to be, so the end is checked again.
+            if is_last && (self.is_stopped() || self.is_at_end()) {
+                return Ok(());
+            }
+            if self.reader.is_out_of_range {
+                self.patiently(None, Self::recover)?;
+            } else if due.is_none() && self.surveyed.0.elapsed() >= SURVEY_EVERY {
+                self.patiently(None, Self::look_around)?;
+            }
+            self.report_progress();
+            self.reader.read(due.map_or(TICK, |due| due.saturating_duration_since(Instant::now()).min(TICK)))?;
+            if self.options.until_end || due.is_none() {
+                self.reader.pass_markers();
+            }
+        }
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.options.stop.load(Ordering::Relaxed)
+    }
+
+    /// Other members' partitions count too, so that the whole of the topics is in the table when any member ends.
+    fn is_at_end(&self) -> bool {
+        let is_done = |(partition, end): (&Partition, &i64)| match self.reader.run(partition) {
+            Some(run) => run.next >= run.end,
+            None => self.positions.of(partition) >= Some(*end),
+        };
+        self.reader.ends.as_ref().is_some_and(|ends| ends.iter().all(is_done))
+    }
+
+    /// Repeats a step while what it needs is away. Kafka is not polled meanwhile, so nothing piles up.
+    fn patiently(&mut self, limit: Option<Duration>, mut step: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        let (started, mut pause) = (Instant::now(), TICK);
+        loop {
+            let error = match step(self) {
+                Err(error) if error.kind == ErrorKind::Unavailable => error,
+                outcome => return outcome,
+            };
+            self.hear();
+            if self.is_stopped() || limit.is_some_and(|limit| started.elapsed() >= limit) {
+                return Err(error);
+            }
+            self.warn(&format!("waiting: {error}"));
+            let until = Instant::now() + pause;
+            while Instant::now() < until && !self.is_stopped() {
+                thread::sleep(TICK);
+            }
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    /// Takes in what the client has to say.
+    fn hear(&mut self) {
+        let News { moves, remarks, was_rebalanced } = self.reader.client.news();
+        self.reader.follow_group(moves);
+        // A rebalance pauses even the partitions that stay, and drops what was fetched of them.
+        self.reader.is_misplaced |= was_rebalanced;
+        remarks.iter().for_each(|remark| self.warn(&format!("Kafka: {remark}")));
+    }
+
+    /// Brings the reader in line with the group and the table.
+    fn follow(&mut self) -> Result<()> {
+        self.hear();
+        if !self.reader.client.is_in_group && self.reader.owned.len() != self.survey.bounds.len() {
+            self.reader.owned.extend(self.survey.bounds.keys().cloned());
+        }
+        let has_new = self.reader.owned.len() > self.reader.runs.len();
+        if has_new {
+            self.read_positions()?;
+            if self.reader.owned.iter().any(|partition| self.positions.of(partition).is_none()) {
+                self.survey()?;
+            }
+        }
+        self.reader.follow_table(&self.positions)?;
+        if has_new {
+            let partitions = Vec::from_iter(self.reader.owned.iter().cloned());
+            self.hooks.event(Event::Reading { partitions: &partitions, of: self.survey.bounds.len() });
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, may_wait: bool) -> Result<()> {
+        let options =
+            WriteOptions { stream: Some(self.recent), operation: "STREAMING UPDATE", ..self.options.write.clone() };
+        let mut batch = Batch::new(self.options, &self.reader.runs, &mut self.positions, self.survey.cluster);
+        let report = self.hooks.write(self.store, &mut batch, &options)?;
+        let (mut reached, tombstones) = (batch.reached(), batch.tombstones());
+        match report.outcome {
+            Outcome::Committed => {
+                self.positions.stored.extend(reached.clone());
+                reached.retain(|partition, _| self.reader.owned.contains(partition));
+                self.reader.client.tell_group(&reached);
+                self.recent.add(&report);
+            }
+            // Bad records can be held only by a table, and only a good one can make it. So they wait for one.
+            Outcome::Refused
+                if may_wait && report.version.is_none() && options.on_violation != Some(OnViolation::Fail) =>
+            {
+                self.warn(&format!("waiting for more records: {}", report.error.unwrap_or_default()));
+                return Ok(());
+            }
+            Outcome::Refused => {}
+            Outcome::Skipped | Outcome::Checked => {
+                self.totals.tombstones += if may_wait { 0 } else { tombstones };
+                return Ok(());
+            }
+        }
+        self.hooks.event(Event::Batch(&report));
+        self.totals.tombstones += tombstones;
+        self.totals.add(report);
+        Ok(())
+    }
+
+    fn read_positions(&mut self) -> Result<()> {
+        self.positions.read(Snapshot::latest(self.store)?.as_ref());
+        Ok(())
+    }
+
+    fn survey(&mut self) -> Result<()> {
+        let survey = self.reader.client.survey(&self.topics);
+        self.surveyed = (Instant::now(), survey.is_ok());
+        self.survey = survey?;
+        for (partition, bounds) in &self.survey.bounds {
+            self.positions.starts.entry(partition.clone()).or_insert(bounds.first);
+        }
+        Ok(())
+    }
+
+    /// The positions must have been read before the survey.
+    fn close_gaps(&mut self) -> Result<()> {
+        for (partition, start) in &mut self.positions.starts {
+            // Nothing is stored for a start, so nothing was promised. A time can lie past the surveyed end.
+            let is_time = matches!(self.options.start, Start::Time(_));
+            let bounds = self.survey.bounds.get(partition);
+            *start =
+                bounds.filter(|it| *start < it.first || (*start > it.end && !is_time)).map_or(*start, |it| it.first);
+        }
+        let found = gaps::find(&self.positions, &self.survey);
+        if found.is_empty() {
+            return Ok(());
+        }
+        for gap in gaps::settle(self.store, self.options, &found, &self.survey)? {
+            self.hooks.event(Event::Warning(&format!("accepted a gap: {gap}")));
+        }
+        self.read_positions()
+    }
+
+    /// The client stops a partition whose position it cannot fetch.
+    fn recover(&mut self) -> Result<()> {
+        self.read_positions()?;
+        self.survey()?;
+        self.close_gaps()?;
+        (self.reader.is_out_of_range, self.reader.is_misplaced) = (false, true);
+        self.follow()
+    }
+
+    /// Finds new partitions, the lag, and positions that a restore or another process has moved.
+    fn look_around(&mut self) -> Result<()> {
+        self.read_positions()?;
+        let cluster = self.survey.cluster;
+        match self.survey() {
+            // The partitions that can be read are read meanwhile.
+            Err(error) if error.kind == ErrorKind::Unavailable => self.warn(&format!("waiting: {error}")),
+            Err(error) => return Err(error),
+            Ok(()) if cluster != self.survey.cluster => self.reader.is_out_of_range = true,
+            Ok(()) => self.watch_other_members(),
+        }
+        self.follow()
+    }
+
+    /// Flink jobs can share a group's name freely, so its users may give one name to the streams of two tables.
+    fn watch_other_members(&mut self) {
+        let earlier = std::mem::take(&mut self.waiting_for_others);
+        for (partition, bounds) in self.survey.bounds.iter().filter(|(it, _)| !self.reader.owned.contains(it)) {
+            let Some(position) = self.positions.of(partition).filter(|position| *position < bounds.end) else {
+                continue;
+            };
+            let known = earlier.binary_search_by_key(&(partition, position), |(it, position, _)| (it, *position));
+            self.waiting_for_others.push((
+                partition.clone(),
+                position,
+                known.map_or(Instant::now(), |at| earlier[at].2),
+            ));
+        }
+        let limit = NEGLECT + self.options.max_latency;
+        let neglected: Vec<_> =
+            self.waiting_for_others.iter().filter(|it| it.2.elapsed() > limit).map(|it| &it.0).collect();
+        if !neglected.is_empty() {
+            let cause = "every member of a group must write to the same table, under the same pipeline";
+            self.warn(&format!("no process is landing the records of {}: {cause}", listed(&neglected)));
+        }
+    }
+
+    fn report_progress(&mut self) {
+        let (elapsed, read) = (self.reported.0.elapsed(), self.totals.report.read);
+        if elapsed < self.options.progress_every {
+            return;
+        }
+        let behind = |run: &super::batch::Run| {
+            self.survey.bounds.get(&run.partition).map_or(0, |bounds| bounds.end).max(run.next).abs_diff(run.from)
+        };
+        self.hooks.event(Event::Progress(&Progress {
+            records_per_second: (read - self.reported.1) as f64 / elapsed.as_secs_f64(),
+            lag: self.surveyed.1.then(|| self.reader.runs.iter().map(behind).sum()),
+            totals: self.totals.clone(),
+        }));
+        self.reported = (Instant::now(), read);
+    }
+
+    /// Warnings that differ only in their numbers count as the same.
+    fn warn(&mut self, text: &str) {
+        self.warned.retain(|_, at| at.elapsed() < REPEAT_WARNING_AFTER);
+        let gist = text.replace(|letter: char| letter.is_ascii_digit(), "");
+        if !self.warned.contains_key(&gist) {
+            self.warned.insert(gist, Instant::now());
+            self.hooks.event(Event::Warning(text));
+        }
+    }
+}
