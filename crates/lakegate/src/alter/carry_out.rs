@@ -1,6 +1,6 @@
 //! What a request comes to on the table as it stands, and putting that in a commit.
 
-use lakegate_rules::{Change, RESCUED_COLUMN, Waiting, apply_all, edit_properties};
+use lakegate_rules::{Change, DataType, Field, RESCUED_COLUMN, Schema, Waiting, apply_all, edit_properties};
 
 use super::restore;
 use crate::{
@@ -47,6 +47,7 @@ impl Effect {
                     ));
                 }
                 check_schema(&mut metadata, &before.schema)?;
+                check_rescued_column(&before.schema, &metadata.schema)?;
                 if changes.iter().any(|change| change.needs_rewrite(&before.schema, before.type_widening())) {
                     rewrite = Some(if changes.iter().any(Change::is_breaking) { Rows::Changed } else { Rows::Same });
                 }
@@ -78,6 +79,17 @@ impl Effect {
             Request::Restore { to, .. } => restore::Rewind::to(table, *to, &self.metadata, threads).map(drop),
             _ => conversion(table, request)?.map_or(Ok(()), |conversion| conversion.check(threads)),
         }
+    }
+}
+
+fn check_rescued_column(before: &Schema, after: &Schema) -> Result<()> {
+    let takes_rescues =
+        |field: &Field| field.data_type == DataType::String && field.nullable && field.max_chars().is_none();
+    match after.field(RESCUED_COLUMN) {
+        Some(field) if !takes_rescues(field) && before.field(RESCUED_COLUMN) != Some(field) => Err(Error::refused(
+            format!("{RESCUED_COLUMN} takes the values that do not fit, so it can only be a nullable STRING"),
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -7,7 +7,7 @@ mod edits;
 mod restore;
 mod rollback;
 
-use lakegate_rules::{Asker, Change, ChangeSummary, Policy, Ruling, judge, loosenings};
+use lakegate_rules::{Action, Asker, Change, ChangeSummary, Policy, RESCUED_COLUMN, Ruling, judge, keys, loosenings};
 use serde::Serialize;
 
 use crate::{
@@ -91,6 +91,7 @@ pub(crate) fn submit(
         table.snapshot.check_writable()?;
         let Planned { request, effects, mut notes } = plan(&table)?;
         let effect = Effect::of(&table, &request)?;
+        notes.extend(old_name_notes(&table, request.changes()));
         notes.extend(spark_name_warning(request.changes()));
         let mut report = ChangeReport {
             outcome: ChangeOutcome::Unchanged,
@@ -146,6 +147,20 @@ pub(crate) fn submit(
         let version = transaction.commit(|| rewrites.keep())?.version();
         Ok(version.map(|version| ChangeReport { outcome: ChangeOutcome::Committed, version, ..report }))
     })
+}
+
+/// Held records and rescued values are kept as they came, so a rename leaves them under the old name.
+fn old_name_notes(table: &Table, changes: &[Change]) -> Vec<String> {
+    let keeps_input = table.ledger.held_records() > 0 || table.schema().field(RESCUED_COLUMN).is_some();
+    let note = |Change { path, action }: &Change| {
+        let Action::Rename { to } = action else { return None };
+        let alias = format!("{path}={}", path.parent().child(to));
+        Some(format!(
+            "held records and rescued values still say {path}; to replay them, add {alias} to {}",
+            keys::ALIASES
+        ))
+    };
+    changes.iter().filter(|_| keeps_input).filter_map(note).collect()
 }
 
 fn replay_note(table: &Table, request: &Request, transaction: &Transaction<'_>) -> Option<String> {

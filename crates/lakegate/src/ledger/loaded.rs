@@ -3,7 +3,7 @@
 use lakegate_formats::input::{Fingerprint, TextEnd};
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
+use super::{HeldBatch, Ledger, Origin};
 use crate::{Result, Store};
 
 /// A file is checked for growth against this many of its latest contents. Older ones are known only exactly.
@@ -20,7 +20,15 @@ pub struct Loaded {
     pub stamp: Option<Stamp>,
     /// Contents that an overwrite forgot, though some of their records are still held.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub forgotten: Vec<Fingerprint>,
+    pub forgotten: Vec<Forgotten>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Forgotten {
+    #[serde(flatten)]
+    pub content: Fingerprint,
+    /// Its records that were held at the overwrite, less those discarded since.
+    pub records: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -61,11 +69,36 @@ impl Ledger {
             && self.intake.loaded.get(store, &older_content_key(path, content))?.is_some())
     }
 
+    /// Notes that some of a batch's records have left the quarantine without landing.
+    pub fn note_discarded(&mut self, store: &Store, batch: &HeldBatch, records: u64) -> Result<()> {
+        let Some(Origin { path, content }) = &batch.origin else { return Ok(()) };
+        let mut known = self.intake.loaded.get(store, path)?.unwrap_or_default();
+        if let Some(forgotten) = known.forgotten.iter_mut().find(|it| it.content == *content) {
+            forgotten.records = forgotten.records.saturating_sub(records);
+            self.intake.loaded.put(path, known);
+        }
+        Ok(())
+    }
+
+    /// How many records of these forgotten contents a replay has put in the table since the overwrite.
+    pub fn replayed_since_forgotten(&self, store: &Store, path: &str, contents: &[Fingerprint]) -> Result<u64> {
+        let known = self.intake.loaded.get(store, path)?.unwrap_or_default();
+        let then: u64 = known.forgotten.iter().filter(|it| contents.contains(&it.content)).map(|it| it.records).sum();
+        let mut held = self.held_batches(store)?;
+        held.retain(|batch| batch.origin.as_ref().is_some_and(|it| it.path == path && contents.contains(&it.content)));
+        Ok(then.saturating_sub(held.iter().map(|batch| batch.records).sum()))
+    }
+
     /// What an overwrite does. Held records stay, and their files are noted so that loading one again holds them once.
     pub fn forget_loaded(&mut self, store: &Store) -> Result<()> {
         let mut forgotten = std::collections::BTreeMap::<String, Loaded>::new();
-        for origin in self.held_batches(store)?.into_iter().filter_map(|batch| batch.origin) {
-            forgotten.entry(origin.path).or_default().forgotten.push(origin.content);
+        for HeldBatch { origin, records, .. } in self.held_batches(store)? {
+            let Some(Origin { path, content }) = origin else { continue };
+            let entry = forgotten.entry(path).or_default();
+            match entry.forgotten.iter_mut().find(|it| it.content == content) {
+                Some(earlier) => earlier.records += records,
+                None => entry.forgotten.push(Forgotten { content, records }),
+            }
         }
         (self.intake.loaded, self.intake.ids, self.intake.rescued) = Default::default();
         forgotten.into_iter().for_each(|(path, entry)| self.intake.loaded.put(path, entry));

@@ -17,7 +17,7 @@ use self::book::Book;
 use crate::{Error, Result, Store, table::Snapshot};
 pub use decision::{Actor, Decision, Governed};
 pub use held::{HeldBatch, HeldFiles, HeldRecord, Origin, StoredFault};
-pub use loaded::{Loaded, LoadedContent, Stamp};
+pub use loaded::{Forgotten, Loaded, LoadedContent, Stamp};
 pub use proposal::{Closing, DroppedValues, Proposal, ProposalExample, ProposalState, Request};
 
 /// The `txn` whose version names the head.

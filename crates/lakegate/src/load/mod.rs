@@ -160,6 +160,7 @@ impl Source for Files {
                     (file.known, file.sighting) = (known, sighting);
                 }
             }
+            self.check_nothing_lands_twice(&ledger, store)?;
         }
         if self.id_landed.is_some() || self.pending().next().is_none() {
             return match table {
@@ -242,7 +243,7 @@ impl Source for Files {
                 let known =
                     if path.starts_with("http") { ledger.intake.loaded.get(store, path)? } else { known.clone() };
                 let mut known = known.unwrap_or_default();
-                known.forgotten.retain(|content| !sighting.supersedes.contains(content));
+                known.forgotten.retain(|it| !sighting.supersedes.contains(&it.content));
                 ledger.remember_loaded(path, known, LoadedContent { content, end }, found.stamp.clone());
             }
         }
@@ -284,6 +285,25 @@ impl Source for Files {
 }
 
 impl Files {
+    /// A file that an overwrite forgot loads whole, and so would repeat any of its records that a replay has landed.
+    fn check_nothing_lands_twice(&self, ledger: &Ledger, store: &Store) -> Result<()> {
+        let is_checked = !self.options.again && self.id_landed.is_none();
+        for Planned { found, sighting, .. } in
+            self.pending().filter(|it| is_checked && !it.sighting.supersedes.is_empty())
+        {
+            let path = found.path.as_deref().unwrap_or_default();
+            let landed = ledger.replayed_since_forgotten(store, path, &sighting.supersedes)?;
+            if landed > 0 {
+                let (source, landed) = (&found.file.source, counted(landed, "record"));
+                return Err(Error::refused(format!(
+                    "{source} has {landed} that a replay landed after the overwrite, and loading it would repeat them"
+                ))
+                .with_hint("load it with --mode overwrite, or regardless with --again"));
+            }
+        }
+        Ok(())
+    }
+
     /// A file that an overwrite forgot holds its bad records anew, so the copies from before must go.
     fn release_superseded(&self, ledger: &mut Ledger, store: &Store) -> Result<()> {
         let again: Vec<_> = self.pending().filter(|file| !file.sighting.supersedes.is_empty()).collect();

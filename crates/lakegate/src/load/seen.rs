@@ -39,7 +39,8 @@ pub fn compare(
     if !contents.is_empty() && known.stamp.is_some() && known.stamp == found.stamp {
         return Ok(Sighting { seen: Seen::Loaded, supersedes: Vec::new() });
     }
-    let earlier = contents.iter().map(|loaded| &loaded.content).chain(&known.forgotten);
+    let forgotten = known.forgotten.iter().map(|it| &it.content);
+    let earlier = contents.iter().map(|loaded| &loaded.content).chain(forgotten.clone());
     let mut lengths: Vec<_> = earlier.map(|content| content.bytes).collect();
     if lengths.is_empty() {
         return Ok(Sighting::default());
@@ -59,8 +60,5 @@ pub fn compare(
     } else {
         grown_from.max_by_key(|end| end.offset).map_or(Seen::Replaced, Seen::Grown)
     };
-    Ok(Sighting {
-        seen,
-        supersedes: known.forgotten.iter().filter(|content| starts.contains(content)).cloned().collect(),
-    })
+    Ok(Sighting { seen, supersedes: forgotten.filter(|content| starts.contains(content)).cloned().collect() })
 }

@@ -93,11 +93,12 @@ pub fn discard(store: &Store, selection: &Selection, actor: &Actor, dry_run: boo
         let table = Table::open(store)?;
         let mut proposals = table.ledger.all_proposals(store)?;
         proposals.retain(|proposal| !proposal.examples.is_empty());
-        let (mut taken, mut discarded) = (Taken::new(&table, selection)?, 0);
-        for batch in &taken.batches {
+        let mut taken = Taken::new(&table, selection)?;
+        let mut per_batch = vec![0; taken.batches.len()];
+        for (batch, count) in taken.batches.iter().zip(&mut per_batch) {
             for record in selection.records(store, batch) {
                 let HeldRecord { line, faults, .. } = record?;
-                discarded += 1;
+                *count += 1;
                 // An example may come from a refused load of the same file by another name, so its fault counts too.
                 let is_quoted_by = |it: &ProposalExample| {
                     it.example.line == line
@@ -107,6 +108,7 @@ pub fn discard(store: &Store, selection: &Selection, actor: &Actor, dry_run: boo
                 proposals.iter_mut().for_each(|proposal| proposal.examples.retain(|it| !is_quoted_by(it)));
             }
         }
+        let discarded: u64 = per_batch.iter().sum();
         if discarded < selection.ids.len() as u64 {
             let unknown = selection.ids.len() as u64 - discarded;
             return Err(Error::refused(format!("{unknown} of the ids named no held record, so nothing was discarded"))
@@ -120,6 +122,9 @@ pub fn discard(store: &Store, selection: &Selection, actor: &Actor, dry_run: boo
         }
         let mut transaction = Transaction::on(&table, "DISCARD", actor)?;
         taken.release(selection, &mut transaction)?;
+        for (batch, count) in taken.batches.iter().zip(per_batch) {
+            transaction.ledger.note_discarded(store, batch, count)?;
+        }
         proposals.into_iter().for_each(|proposal| _ = transaction.ledger.put_proposal(proposal));
         transaction.ledger.compact_held(store)?;
         transaction.decide(&[], vec![format!("discarded {}", counted(discarded, "held record"))], None);
