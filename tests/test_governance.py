@@ -1,5 +1,9 @@
 """Tables that lakegate has rewritten, as delta-rs and Polars read them; and what delta-rs does to a governed table."""
 
+import os
+import subprocess
+from pathlib import Path
+
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
@@ -160,3 +164,20 @@ def test_a_vacuumed_version_cannot_be_restored(lake):
     for flags in (["--dry-run"], []):
         assert "vacuumed" in lake.run("restore", "t", "--to", 0, *flags, status=1).stderr
     assert lake.query("t") == [{"id": 2}]
+
+
+@pytest.mark.parametrize(
+    ("layer", "columns", "status"),
+    [
+        ("dwd", "order_id BIGINT NOT NULL, amount DECIMAL(10,2), city STRING, coupon STRING", 0),
+        ("ads", "order_id BIGINT NOT NULL, amount DECIMAL(10,2), city STRING, coupon STRING", 1),
+        ("dwd", "order_id BIGINT NOT NULL, amount DECIMAL(10,2), city STRING", 1),
+    ],
+    ids=["a change that needs approval", "a frozen table", "a sample that does not fit"],
+)
+def test_the_ci_example_fails_only_on_a_refusal(lake, layer, columns, status):
+    lake.run("create", "lake/dwd/orders", "--layer", layer, "--schema", columns)
+    script = Path(__file__).parent.parent / "examples/ci/check-tables"
+    env = {**lake.env, "PATH": f"{lake.binary.parent}{os.pathsep}{lake.env['PATH']}"}
+    assert subprocess.run([script, "lake"], cwd=lake.folder, env=env, check=False).returncode == status
+    assert lake.json("status", "lake/dwd/orders")["version"] == 0
