@@ -60,7 +60,7 @@ pub(crate) fn refit_records(records: Records, schema: &Schema, policy: &Policy) 
                 findings.merge(fitted.findings);
                 next = fitted.rest;
             }
-            Attempt::Wants(wants) => wants.into_iter().for_each(|record| Arc::make_mut(&mut draft).absorb(record)),
+            Attempt::Wants(wants) => Arc::make_mut(&mut draft).absorb(wants),
             Attempt::NeedsScan => unreachable!("only CSV is scanned"),
         }
     }

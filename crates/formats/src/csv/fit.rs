@@ -133,6 +133,20 @@ fn headings(sheet: &mut Sheet<'_>, syntax: &CsvSyntax) -> Vec<Heading> {
 
 impl RowFitter<'_> {
     fn row(&mut self, sheet: &mut Sheet<'_>, text: &str, row: &Row, record: Range<usize>) -> Result<(), Stop> {
+        if self.cells[0].is_empty()
+            && self.cells.len() > 1
+            && self.cells.iter().all(Cell::is_empty)
+            && row.fault.is_none()
+        {
+            // A blank row, from a writer that quotes every cell.
+            return Ok(());
+        }
+        // Files that were joined end to end bring their marks with them.
+        if let Some(text) = text[row.start..row.end].strip_prefix('\u{feff}') {
+            let text = text.trim_start_matches('\u{feff}');
+            let row = Rows::new(text, self.syntax.dialect).next_row(&mut self.cells);
+            return row.map_or(Ok(()), |row| self.row(sheet, text, &row, record));
+        }
         if sheet.rejects_size(&record) {
             return Ok(());
         }
@@ -169,12 +183,13 @@ impl RowFitter<'_> {
     fn malformation(&self, text: &str, row: &Row) -> Option<String> {
         let (found, expected) = (self.cells.len(), self.headings.len());
         let is_name = |(cell, name): (&Cell, &Option<String>)| {
-            text[cell.start..cell.end].trim_start_matches('\u{feff}').trim() == name.as_deref().unwrap_or_default()
+            text[cell.start..cell.end].trim() == name.as_deref().unwrap_or_default()
         };
         let starts_like_header = matches!(&self.syntax.header[..], [_, Some(second), ..]
             if self.cells.get(1).is_some_and(|cell| cell.end - cell.start == second.len()));
         match row.fault {
             Some(fault) => Some(format!("is not CSV: {fault}")),
+            None if found == 1 && expected > 1 => Some(format!("has 1 cell where the header has {expected}")),
             None if found == 1 && expected > 1 => Some(format!("has 1 cell where the header has {expected}")),
             None if found != expected => Some(format!("has {found} cells where the header has {expected}")),
             None if starts_like_header && self.cells.iter().zip(&self.syntax.header).all(is_name) => {

@@ -56,17 +56,30 @@ impl<'a> Line<'a> {
         })
     }
 
-    fn is_spaced(&self) -> bool {
+    pub(super) fn is_spaced(&self) -> bool {
         self.spacing().next().is_some() && self.spacing().all(|spaced| spaced)
     }
 
-    /// Years are the one kind of value that often names a column.
+    pub(super) fn is_blank(&self) -> bool {
+        self.filled == 0 && self.row.fault.is_none()
+    }
+
+    /// Whether it starts with a number or a date, as the row under it does.
+    pub(super) fn is_data_like(&self, below: &Line) -> bool {
+        let is_figure = |cell: &str| cell.starts_with(|first: char| first.is_ascii_digit()) && is_value(cell);
+        is_figure(self.content(0)) && is_figure(below.content(0)) && !self.contents().all(is_year)
+    }
+
     fn could_name_columns(&self) -> bool {
-        let is_year = |name: &str| name.parse().is_ok_and(|year: u16| (1900..2100).contains(&year));
         self.row.fault.is_none()
             && self.contents().all(|name| !is_value(name) || is_year(name))
             && !self.contents().all(is_value)
     }
+}
+
+/// Years are the one kind of value that often names a column.
+fn is_year(name: &str) -> bool {
+    name.parse().is_ok_and(|year: u16| (1900..2100).contains(&year))
 }
 
 /// Whether the text is a number, a date, a boolean or a word for null.
@@ -175,10 +188,10 @@ fn role(line: &Line, header: &Line, Signs { stands_out, apart, ends_block }: Sig
         return Role::Title;
     }
     if header.filled <= 1 {
-        return match (stands_out && apart, is_phrase) {
-            (true, true) => Role::Title,
-            (true, false) => Role::Doubtful,
-            (false, _) => Role::Table,
+        return match (stands_out, apart, is_phrase) {
+            (true, true, true) => Role::Title,
+            (true, true, false) | (true, false, true) => Role::Doubtful,
+            _ => Role::Table,
         };
     }
     let has_unnamed_index = first.is_empty() && line.filled + 1 == header.width() && line.width() == header.width();
@@ -194,7 +207,7 @@ fn role(line: &Line, header: &Line, Signs { stands_out, apart, ends_block }: Sig
     if (is_note && ((differs && (stands_out || apart)) || (stands_out && apart))) || (fewer && stands_out && ends_block)
     {
         Role::Title
-    } else if fewer && (apart || (stands_out && line.filled * 2 <= header.filled)) {
+    } else if fewer && (apart || stands_out) {
         Role::Doubtful
     } else {
         Role::Table

@@ -10,6 +10,7 @@ mod numbers;
 mod reading;
 mod rows;
 mod sniff;
+mod summary;
 #[cfg(test)]
 mod testing;
 
@@ -20,3 +21,4 @@ pub(crate) use fit::{Stop, fit_text};
 pub use reading::{Reading, Readings, Spelled, needs_whole_column, read_cell, read_number};
 pub use rows::{Cell, Row, Rows};
 pub use sniff::{Layout, sniff};
+pub use summary::is_totals_row;

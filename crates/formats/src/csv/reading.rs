@@ -144,7 +144,7 @@ pub enum Spelled<'x> {
     Bool(bool),
     /// `YYYY-MM-DD`, perhaps with `THH:MM:SS`, a fraction and `±HH:MM`. The month may not have that day.
     Moment(&'x str),
-    /// `NULL`, `\N`, `NA` or `N/A`.
+    /// `NULL`, `null`, `\N`, `NA` or `N/A`.
     NullWord,
     /// A number or date with several meanings, and the flag that chooses one.
     Ambiguous {
@@ -220,7 +220,7 @@ fn spell_date<'x>(date: Date<'_>, order: Evidence<DateOrder>, scratch: &'x mut S
 
 fn spell_word(cell: &str) -> Spelled<'static> {
     match cell {
-        "NULL" | "\\N" | "NA" | "N/A" => Spelled::NullWord,
+        "NULL" | "null" | "\\N" | "NA" | "N/A" => Spelled::NullWord,
         _ if cell.eq_ignore_ascii_case("true") => Spelled::Bool(true),
         _ if cell.eq_ignore_ascii_case("false") => Spelled::Bool(false),
         _ => non_finite(cell).map_or(Spelled::Text, Spelled::NonFinite),

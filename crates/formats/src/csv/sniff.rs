@@ -6,7 +6,8 @@ use memchr::{memchr, memchr2};
 
 use super::dialect::check_delimiter;
 use super::header::{self, Choice, Line, is_value};
-use super::{CsvOptions, DecimalMark, Dialect, RowEnds, Rows};
+use super::summary::starts_with_units;
+use super::{Cell, CsvOptions, DecimalMark, Dialect, RowEnds, Rows};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// Bounds the work for a file of any size, and so also the number of title rows that can be found.
@@ -22,6 +23,8 @@ pub struct Layout {
     pub body_offset: usize,
     /// How many rows above the header were passed over, blank ones and a `sep=` line aside.
     pub skipped_lines: usize,
+    /// Whether the first data row looks like the columns' units.
+    pub starts_with_units: bool,
 }
 
 /// Finds the layout from the start of a file, or from the `whole` of it. `None` means that all its rows are blank.
@@ -62,11 +65,20 @@ pub fn sniff(
     if let Some(fault) = header.row.fault.filter(|_| !options.no_header) {
         return Err(format!("in the header on line {}, {fault}; mend it, or use --skip-rows or --delimiter", line()));
     }
+    let is_settled = options.no_header || options.skip_rows.is_some() || header.known_names(is_column) > 0;
+    if !is_settled && attempt.body().first().is_some_and(|below| header.is_data_like(below)) {
+        return Err(format!(
+            "line {} looks like data, not column names; say --no-header, or --skip-rows {} to take it as the header",
+            line(),
+            line() - 1
+        ));
+    }
     Ok(Some(Layout {
         dialect: Dialect { padded: attempt.is_padded(), ..attempt.dialect },
         header: if options.no_header { vec![None; header.width()] } else { header.names().collect() },
         body_offset: preamble.end + if options.no_header { header.row.start } else { header.next },
         skipped_lines: preamble.skipped + attempt.choice.index,
+        starts_with_units: !options.no_header && starts_with_units(attempt.body()),
     }))
 }
 
@@ -180,7 +192,7 @@ impl<'a> Sniffer<'a> {
         let dialect = Dialect { delimiter, line_end: self.line_end(delimiter), padded: false };
         let (mut rows, mut cells, mut lines) = (Rows::new(self.text, dialect), Vec::new(), Vec::new());
         while lines.len() < ROWS_SAMPLED {
-            let expected_start = rows.offset();
+            let expected_start = lines.last().map_or(0, |line: &Line| line.next);
             let Some(row) = rows.next_row(&mut cells) else { break };
             // The sample may stop anywhere in its last row.
             if !self.whole && rows.offset() == self.text.len() {
@@ -190,7 +202,9 @@ impl<'a> Sniffer<'a> {
                 }
             }
             let follows_blank = row.start > expected_start;
-            lines.push(Line::new(self.text, row, rows.offset(), cells.clone(), follows_blank));
+            let line = Line::new(self.text, row, rows.offset(), cells.clone(), follows_blank);
+            // With no header, a lone `""` is a row whose one cell is null.
+            lines.extend(Some(line).filter(|line| !line.is_blank() || self.options.no_header));
         }
         lines.first()?;
         let is_settled = self.options.no_header || self.options.skip_rows.is_some();
@@ -246,8 +260,11 @@ impl<'a> Attempt<'a> {
     }
 
     fn is_padded(&self) -> bool {
-        let mut spacing = self.table().iter().flat_map(Line::spacing).peekable();
-        self.dialect.delimiter != b' ' && spacing.peek().is_some() && spacing.all(|spaced| spaced)
+        // Such a writer may still leave the space out before a quote.
+        let counts = |line: &&Line| !(self.header().is_spaced() && line.cells.iter().any(Cell::is_quoted));
+        let mut spacing = self.table().iter().filter(counts).flat_map(Line::spacing).peekable();
+        let quotes_all = self.table().iter().all(|line| !counts(&line));
+        self.dialect.delimiter != b' ' && (quotes_all || spacing.peek().is_some()) && spacing.all(|spaced| spaced)
     }
 
     fn merit(&self, is_column: &dyn Fn(&str) -> bool) -> Merit {

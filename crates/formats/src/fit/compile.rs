@@ -24,12 +24,15 @@ struct Compiler {
     room: usize,
     /// A lenient table judges typed input that mismatches by its values.
     lenient: bool,
+    /// Whether the writer's NOT NULL is a promise that each record must keep.
+    checks_not_null: bool,
 }
 
 pub fn compile(draft: &Draft, declared: Option<&Declared>, rules: &FitRules) -> Column {
+    let checks_not_null = declared.is_some_and(|declared| !declared.typed);
     let declared = declared.map(|declared| rules.names.translate(&declared.schema));
     let mut root = bare(Route::default(), Kind::Struct, rules.names.clone());
-    let compiler = Compiler { room: draft.room(), lenient: rules.values.is_lenient() };
+    let compiler = Compiler { room: draft.room(), lenient: rules.values.is_lenient(), checks_not_null };
     compiler.add_fields(&mut root, draft.columns(), declared.as_ref());
     for column in &mut root.children {
         let is_string = matches!(&column.kind, Kind::Scalar(slot) if slot.data_type == DataType::String);
@@ -76,6 +79,7 @@ fn bare(route: Route, kind: Kind, names: NameRules) -> Column {
 
 fn lane_of(slot: &ScalarSlot) -> Lane {
     match slot.data_type {
+        _ if slot.is_widened() => Lane::None,
         DataType::String if slot.max_chars.is_some() => Lane::None,
         DataType::String if slot.declared.is_some() || slot.evidence.is_settled_text() => Lane::Text,
         DataType::Long => Lane::Long,
@@ -92,21 +96,20 @@ fn lane_of(slot: &ScalarSlot) -> Lane {
 impl Compiler {
     fn add_fields<'s>(&self, parent: &mut Column, slots: impl Iterator<Item = &'s Slot>, declared: Option<&Schema>) {
         let claims: Option<foldhash::HashMap<_, _>> =
-            declared.map(|schema| schema.fields.iter().map(|field| (fold(&field.name), &field.data_type)).collect());
+            declared.map(|schema| schema.fields.iter().map(|field| (fold(&field.name), field)).collect());
         for (index, slot) in slots.enumerate() {
-            let claim = match &claims {
-                None => Claim::Nothing,
-                Some(claims) => claims.get(&fold(&slot.name)).map_or(Claim::Absent, |declared| Claim::Type(declared)),
-            };
+            let claimed = claims.as_ref().map(|claims| claims.get(&fold(&slot.name)).copied());
+            let claim = claimed.map_or(Claim::Nothing, |it| it.map_or(Claim::Absent, |it| Claim::Type(&it.data_type)));
             let (route, names) = (parent.route.field(&slot.name), parent.names.below(&slot.name).clone());
             let mut column = self.column(slot, route, names, claim, parent.in_map);
             column.next = index + 1;
+            column.nullable &= !self.checks_not_null || claimed.flatten().is_none_or(|field| field.nullable);
             if parent.names.column_for(&slot.name) == Some(&slot.name) {
                 column.key = KeyToken::new(&slot.name);
                 parent.by_key.insert(slot.name.clone(), index);
             }
             parent.by_folded_name.insert(fold(&slot.name).into_owned(), index);
-            parent.required.extend((!slot.nullable).then_some(index));
+            parent.required.extend((!column.nullable).then_some(index));
             parent.children.push(column);
         }
     }

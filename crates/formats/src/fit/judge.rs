@@ -46,6 +46,8 @@ pub struct Notes {
     pub rescued_earlier: Option<String>,
     pub conversions: Vec<(Arc<FieldPath>, Conversion)>,
     pub wants: Wants,
+    /// The numbers among the wants that ask a column to widen. One type must hold them all.
+    widenings: foldhash::HashMap<Arc<FieldPath>, Evidence>,
     pub kept_out_fields: Shape,
     pub misfits: Vec<(Arc<FieldPath>, Misfits)>,
 }
@@ -250,11 +252,15 @@ impl<'a> Judge<'a> {
             _ => self.rules.fit(&slot.data_type, value),
         };
         match fitted {
-            Some(fitted) => self.store(column, fitted, written),
-            None if let Some(evidence) = self.widening(column, slot, value) => {
+            _ if (fitted.is_none() || slot.is_widened())
+                && let Some(evidence) = self.widening(column, slot, value) =>
+            {
                 self.want(&column.route, Shape::of(evidence));
+                let asked = self.notes().widenings.entry(column.route.path.clone()).or_default();
+                *asked = asked.with(evidence);
                 column.buffer.push_null();
             }
+            Some(fitted) => self.store(column, fitted, written),
             None => self.misfit(column, Some(value), written),
         }
     }
@@ -278,13 +284,19 @@ impl<'a> Judge<'a> {
         if *declared == DataType::Float { Some(as_declared) } else { self.rules.fit(column, value) }
     }
 
+    /// Each number that the table's own type does not hold has a say, in input order, even if the draft's type does.
     fn widening(&self, column: &Column, slot: &ScalarSlot, value: Scalar<'_>) -> Option<Evidence> {
         let declared = slot.declared.as_ref().filter(|_| self.rights().widen && column.origin == Source::Table)?;
         if self.pinned.iter().any(|path| column.route.path.is_within(path)) {
             return None;
         }
         let evidence = Evidence::of_number(self.rules.as_number(declared, value)?);
-        slot.evidence.with(evidence).widen(declared).filter(|wider| *wider != slot.data_type).map(|_| evidence)
+        let known = slot.evidence.with(evidence);
+        if known == slot.evidence || self.rules.fit(declared, value).is_some() {
+            return None;
+        }
+        let asked = self.notes.as_ref().and_then(|notes| notes.widenings.get(&column.route.path).copied());
+        known.with(asked.unwrap_or_default()).widen(declared).map(|_| evidence)
     }
 
     fn store(&mut self, column: &mut Column, Fitted { value, conversion }: Fitted<'_>, written: Written<'_>) {

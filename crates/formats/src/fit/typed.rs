@@ -129,6 +129,8 @@ fn needs_judge(column: &Column, array: &ArrayRef, parent: Option<&dyn Array>) ->
             stored.zip(array.as_struct().columns()).any(|(child, values)| needs_judge(child, values, Some(array)))
         }
         (_, ArrowType::List(_)) => needs_judge(&column.children[0], array.as_list::<i32>().values(), None),
+        // Any of its keys may be ignored.
+        (_, ArrowType::Map(..)) if !column.names.is_empty() => true,
         (_, ArrowType::Map(..)) => needs_judge(&column.children[1], array.as_map().values(), None),
         _ => false,
     }

@@ -67,8 +67,17 @@ pub struct Consumed {
     pub end: Option<TextEnd>,
     /// Whether it has nothing but white space.
     pub blank: bool,
-    /// Lines above a CSV header that were taken for a title.
+    pub odd_rows: OddRows,
+}
+
+/// The rows of a CSV file that may not be data.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct OddRows {
+    /// Lines above the header that were taken for a title.
     pub title_lines: usize,
+    /// Whether the first row looks like units, and the last like totals.
+    pub units: bool,
+    pub totals: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -161,6 +161,6 @@ impl ParquetReader {
     }
 
     pub fn finish(self) -> Consumed {
-        Consumed { content: self.content, end: None, blank: false, title_lines: 0 }
+        Consumed { content: self.content, end: None, blank: false, odd_rows: Default::default() }
     }
 }

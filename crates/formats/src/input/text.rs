@@ -7,7 +7,8 @@ use std::{
 };
 
 use super::{
-    Consumed, Format, InputError, InputFile, Opening, Progress, TextEnd, decode::Decoded, format, unpack::Unpacked,
+    Consumed, Format, InputError, InputFile, OddRows, Opening, Progress, TextEnd, decode::Decoded, format,
+    unpack::Unpacked,
 };
 use crate::{
     Body, Chunk, Declared, Input, JsonForm, Syntax,
@@ -21,6 +22,8 @@ use crate::{
 const SAMPLE_BYTES: usize = 1 << 20;
 /// Room for the white space around a record that is just within the limit.
 const SIZE_SLACK: usize = 4096;
+/// Ctrl-Z, with which `copy` on Windows ends a file.
+const END_OF_FILE_MARK: u8 = 0x1a;
 
 enum Ends {
     Lines,
@@ -58,7 +61,7 @@ pub struct TextReader {
     last_record_open: bool,
     max_record_bytes: usize,
     blank: bool,
-    title_lines: usize,
+    odd_rows: OddRows,
 }
 
 impl TextReader {
@@ -67,13 +70,15 @@ impl TextReader {
         let mut decoded = Decoded::new(Unpacked::open(&file.path, opening.progress)?, options.encoding)?;
         let mut sample = Vec::new();
         decoded.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut sample)?;
-        let (mut syntax, body_offset, title_lines) = match format::of_text(&file.source, options.format, &sample)? {
+        let (mut syntax, body_offset, odd_rows) = match format::of_text(&file.source, options.format, &sample)? {
             Format::Csv => sniff_csv(&sample, opening)?,
             format => match JsonForm::sniff(&String::from_utf8_lossy(&sample), format == Format::JsonLines) {
-                JsonForm::Array => {
-                    (Syntax::Json(JsonForm::Array), sample.len() - sample.trim_ascii_start().len() + 1, 0)
-                }
-                form => (Syntax::Json(form), 0, 0),
+                JsonForm::Array => (
+                    Syntax::Json(JsonForm::Array),
+                    sample.len() - sample.trim_ascii_start().len() + 1,
+                    OddRows::default(),
+                ),
+                form => (Syntax::Json(form), 0, OddRows::default()),
             },
         };
         if let (Syntax::Csv(csv), true) = (&mut syntax, opening.scan) {
@@ -101,7 +106,7 @@ impl TextReader {
             offset: 0,
             last_record_open: false,
             max_record_bytes: opening.max_record_bytes,
-            title_lines,
+            odd_rows,
         };
         reader.pass_to(opening.resume.map_or(0, |end| end.offset).max(body_offset as u64))?;
         if opening.resume.is_some_and(|end| end.open && end.offset >= body_offset as u64) {
@@ -150,6 +155,9 @@ impl TextReader {
                     let message = "its JSON array never closes: it is cut off, or a bracket or quote is missing";
                     return Err(InputError::Unreadable(message.into()));
                 }
+                if let Some(last @ &mut END_OF_FILE_MARK) = self.pending.last_mut() {
+                    *last = b'\n';
+                }
                 self.last_record_open |= !self.pending.trim_ascii().is_empty();
                 return Ok((scanned > 0).then(|| self.cut(scanned)));
             }
@@ -166,6 +174,11 @@ impl TextReader {
         let rest = self.pending.split_off(end);
         let (bytes, first_line) = (mem::replace(&mut self.pending, rest), self.line);
         self.advance(&bytes);
+        if let Syntax::Csv(csv) = &self.input.syntax
+            && let Some(last) = bytes.rsplit(|byte| matches!(byte, b'\r' | b'\n')).find(|line| !line.is_empty())
+        {
+            self.odd_rows.totals = csv::is_totals_row(last, csv.dialect.delimiter);
+        }
         Chunk { input: self.input.clone(), body: Body::Text { bytes, first_line } }
     }
 
@@ -203,13 +216,13 @@ impl TextReader {
             content: self.text.get_ref().get_ref().1.fingerprint(),
             end: can_grow.then_some(TextEnd { offset: self.offset, open: self.last_record_open }),
             blank: self.blank,
-            title_lines: self.title_lines,
+            odd_rows: self.odd_rows,
         }
     }
 }
 
-/// The syntax, the offset of the first data row, and the number of title lines.
-fn sniff_csv(sample: &[u8], opening: &Opening<'_>) -> Result<(Syntax, usize, usize), InputError> {
+/// The syntax, the offset of the first data row, and the rows that may not be data.
+fn sniff_csv(sample: &[u8], opening: &Opening<'_>) -> Result<(Syntax, usize, OddRows), InputError> {
     let (text, whole) = (valid_prefix(sample), sample.len() < SAMPLE_BYTES);
     let cut_character = if whole { 0 } else { 3 };
     if text.len() + cut_character < sample.len() {
@@ -218,13 +231,14 @@ fn sniff_csv(sample: &[u8], opening: &Opening<'_>) -> Result<(Syntax, usize, usi
     let options = opening.options.csv.clone();
     let is_column = |name: &str| opening.known_columns.field(name).is_some();
     let Some(mut layout) = csv::sniff(text, whole, &options, &is_column).map_err(InputError::Unreadable)? else {
-        return Ok((Syntax::Json(JsonForm::Lines), text.len(), 0));
+        return Ok((Syntax::Json(JsonForm::Lines), text.len(), OddRows::default()));
     };
     if let Some(schema) = opening.options.schema.as_ref().filter(|_| options.no_header) {
         layout.header = schema.fields.iter().map(|field| Some(field.name.clone())).collect();
     }
     let syntax = CsvSyntax { dialect: layout.dialect, header: layout.header, options, readings: None };
-    Ok((Syntax::Csv(syntax), layout.body_offset, layout.skipped_lines))
+    let odd_rows = OddRows { title_lines: layout.skipped_lines, units: layout.starts_with_units, totals: false };
+    Ok((Syntax::Csv(syntax), layout.body_offset, odd_rows))
 }
 
 /// Reads the whole file to learn how each column spells its numbers and dates.

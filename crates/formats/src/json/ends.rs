@@ -1,6 +1,6 @@
 //! Finding where records end in JSON that is not one record a line, broken records included.
 
-use super::JsonForm;
+use super::{JsonForm, fit::BYTE_ORDER_MARK};
 
 /// Scans a stream block by block. For an array it starts after the opening bracket.
 #[derive(Debug, Clone)]
@@ -58,7 +58,7 @@ impl DocumentEnds {
             }
             at += 1;
             self.at_line_start = byte == b'\n';
-            if byte.is_ascii_whitespace() {
+            if byte.is_ascii_whitespace() || (self.depth == 0 && BYTE_ORDER_MARK.contains(&byte)) {
                 continue;
             }
             self.last_token = byte;

@@ -7,7 +7,7 @@ use lakegate_rules::ViolationKind;
 use super::{Broken, Cursor, DocumentEnds, JsonForm, walk::Walker};
 use crate::{chunk::Span, fit::Sheet};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Fits records from offset `from` until the sheet is full, and returns where it stopped.
 pub fn fit_text(sheet: &mut Sheet<'_>, form: JsonForm, spans: Option<&[Span]>, from: usize) -> usize {
@@ -92,14 +92,21 @@ fn whole_record(sheet: &mut Sheet<'_>, valid: &mut ValidText<'_>, record: Range<
 fn document_record(sheet: &mut Sheet<'_>, valid: &mut ValidText<'_>, form: JsonForm, at: usize) -> usize {
     let bytes = sheet.bytes;
     let mut after_array = false;
-    let separates = |&byte: &u8| match byte {
+    let mut separates = |byte: u8| match byte {
         b']' | b'[' if form == JsonForm::Array && after_array == (byte == b'[') => {
             after_array = byte == b']';
             true
         }
         _ => byte == b',' || byte.is_ascii_whitespace(),
     };
-    let start = at + bytes[at..].iter().copied().take_while(separates).count();
+    let mut start = at;
+    loop {
+        start += match bytes[start..] {
+            [byte, ..] if separates(byte) => 1,
+            _ if bytes[start..].starts_with(BYTE_ORDER_MARK) => BYTE_ORDER_MARK.len(),
+            _ => break,
+        };
+    }
     if start == bytes.len() {
         return start;
     }

@@ -4,6 +4,7 @@ mod cursor;
 mod ends;
 mod fit;
 mod form;
+mod ignored;
 mod observe;
 mod render;
 mod walk;

@@ -1,11 +1,14 @@
 //! Pulling one record's tokens straight into columns, led by the schema.
 
+use std::borrow::Cow;
+
 use foldhash::HashSet;
-use lakegate_rules::{Conversion, DataType, Fault, NameRules, RESCUED_COLUMN, Scalar, Shape, ViolationKind, fold};
+use lakegate_rules::{DataType, Fault, NameRules, RESCUED_COLUMN, Scalar, Shape, ViolationKind, fold};
 
 use super::{
     Broken, Cursor,
     cursor::{Parsed, Token},
+    ignored::{skip_ignored, take_kept},
     observe::{Observed, observe},
 };
 use crate::fit::{Column, Gate, Judge, Kind, Lane, PlainNumber, Route, Step, Written, fault};
@@ -73,14 +76,17 @@ impl<'w> Walker<'w, '_> {
             return Ok(exact);
         }
         let Some(name) = parent.names.column_for(&key) else {
-            if self.cursor.skip(depth)? != "null" {
-                self.judge.convert(&parent.route.field(&key).path, Conversion::Ignored);
-            }
-            return Ok(None);
+            return skip_ignored(&mut self.cursor, &parent.route, &key, self.judge, depth).map(|()| None);
         };
         match exact.or_else(|| parent.by_folded_name.get(fold(name).as_ref()).copied()) {
             Some(index) => {
                 let column = &mut parent.children[index];
+                // A name with no column has no spelling of its own yet, so the record's is used.
+                if let (Kind::Untyped(known), true) = (&column.kind, column.buffer.len <= row) {
+                    column.buffer.pad_to(row + 1);
+                    self.stranger(&parent.route.field(name), &column.names, column.in_map, Some(known), depth)?;
+                    return Ok(None);
+                }
                 if column.buffer.len <= row && !self.losers.as_ref().is_some_and(|losers| losers.contains(&key_at)) {
                     column.inexact_key_at = Some(key_at);
                     return Ok(Some(index));
@@ -101,8 +107,9 @@ impl<'w> Walker<'w, '_> {
             }
             None => {}
         }
-        let written = Written::Json(self.cursor.skip(depth)?);
-        self.judge.duplicate(&parent.route.field(&key), written);
+        let route = parent.route.field(&key);
+        let json = take_kept(&mut self.cursor, &route, parent.names.below(name), self.judge, depth)?;
+        self.judge.duplicate(&route, Written::Json(&json));
         Ok(None)
     }
 
@@ -175,16 +182,23 @@ impl<'w> Walker<'w, '_> {
             let key = self.cursor.key()?;
             self.judge.places.push(Step::Key(key.to_string()));
             match self.judge.map_key(keys, &key) {
+                _ if column.names.column_for(&key).is_none() => {
+                    skip_ignored(&mut self.cursor, &column.route, &key, self.judge, depth)?;
+                }
                 Some(stored) if seen.insert(stored.identity()) => {
                     keys.buffer.push(&stored);
                     self.value(values, depth)?;
                     self.items += usize::from(!values.children.is_empty());
                 }
-                Some(_) => self.judge.duplicate(&values.route, Written::Json(self.cursor.skip(depth)?)),
+                Some(_) => {
+                    let json = self.kept(values, depth)?;
+                    self.judge.duplicate(&values.route, Written::Json(&json));
+                }
                 None => {
                     let reason = "has a key that is not of the map's key type";
                     let fault = fault(ViolationKind::TypeMismatch, &column.route, reason, Written::Cell(&key));
-                    self.judge.keep_out(&values.route, fault, Written::Json(self.cursor.skip(depth)?));
+                    let json = self.kept(values, depth)?;
+                    self.judge.keep_out(&values.route, fault, Written::Json(&json));
                 }
             }
             self.judge.places.pop();
@@ -210,7 +224,8 @@ impl<'w> Walker<'w, '_> {
                         .is_untyped() => {}
             (Gate::UnusedHint | Gate::NoRoom | Gate::Undeclared, _) => {
                 let mut after = self.cursor.clone();
-                if !self.judge.passes_gate(column, Written::Json(after.skip(depth)?)) {
+                let json = take_kept(&mut after, &column.route, &column.names, self.judge, depth)?;
+                if !self.judge.passes_gate(column, Written::Json(&json)) {
                     self.cursor = after;
                     return Ok(());
                 }
@@ -231,7 +246,10 @@ impl<'w> Walker<'w, '_> {
             (b'{', Kind::Struct) if open => self.nested(column, depth)?,
             (b'{', Kind::Map) if open => self.map(column, depth)?,
             (b'[', Kind::List) if open => self.list(column, depth)?,
-            (b'{' | b'[', _) => self.judge.container(column, Written::Json(self.cursor.skip(depth)?)),
+            (b'{' | b'[', _) => {
+                let json = self.kept(column, depth)?;
+                self.judge.container(column, Written::Json(&json));
+            }
             (b'n', _) if self.cursor.eat(b"null") => self.judge.null(column),
             (b'"', _) if column.lane == Lane::Text && !column.empty_is_null => {
                 self.cursor.string_pieces(|piece| column.buffer.bytes.extend_from_slice(piece.as_bytes()))?;
@@ -244,6 +262,10 @@ impl<'w> Walker<'w, '_> {
             }
         }
         Ok(())
+    }
+
+    fn kept(&mut self, column: &Column, depth: usize) -> Parsed<Cow<'w, str>> {
+        take_kept(&mut self.cursor, &column.route, &column.names, self.judge, depth)
     }
 
     /// Typed input that passes through JSON spells NaN and the infinities as text.
@@ -279,16 +301,19 @@ impl<'w> Walker<'w, '_> {
         // A later record can make this field a string, which takes any key.
         self.judge.provisional |= matches!(observed, Err(Broken::NulInName) | Ok(Observed { duplicate: Some(_), .. }));
         let Observed { shape, duplicate } = observed?;
-        if let Some(inner) = duplicate.filter(|_| !self.judge.rules.is_lenient()) {
-            let path = route.path.segments().iter().chain(inner.segments()).collect();
-            self.judge.hold(Fault::new(
-                ViolationKind::DuplicateKey,
-                Some(std::sync::Arc::new(path)),
-                "two keys name this column",
-                "",
-            ));
+        let mut duplicate = duplicate.map(|inner| {
+            let path = std::sync::Arc::new(route.path.segments().iter().chain(inner.segments()).collect());
+            Fault::new(ViolationKind::DuplicateKey, Some(path), "two keys name this column", "")
+        });
+        if let Some(fault) = duplicate.take_if(|_| !self.judge.rules.is_lenient()) {
+            self.judge.hold(fault);
         }
         if shape.is_untyped() {
+            // It gets no column, though the second of two keys, or an ignored one, may have a value.
+            if duplicate.is_some() || !names.is_empty() {
+                let json = take_kept(&mut again, route, names, self.judge, depth)?;
+                duplicate.into_iter().for_each(|fault| self.judge.keep_out(route, fault, Written::Json(&json)));
+            }
             if !known.is_some_and(|known| known.covers(&shape)) {
                 self.judge.untyped(route, shape);
             }
@@ -308,9 +333,9 @@ impl<'w> Walker<'w, '_> {
         depth: usize,
     ) -> Parsed<()> {
         if cursor.peek() != b'{' || (kind != ViolationKind::ColumnLimit && names.is_empty()) {
-            let json = cursor.skip(depth)?;
+            let json = take_kept(cursor, route, names, self.judge, depth)?;
             if json != "null" {
-                self.judge.no_column(kind, route, Written::Json(json));
+                self.judge.no_column(kind, route, Written::Json(&json));
             }
             return Ok(());
         }
@@ -319,8 +344,7 @@ impl<'w> Walker<'w, '_> {
             let key = cursor.key()?;
             match names.column_for(&key) {
                 Some(name) => self.no_column(cursor, kind, &route.field(name), names.below(name), depth)?,
-                None if cursor.skip(depth)? == "null" => {}
-                None => self.judge.convert(&route.field(&key).path, Conversion::Ignored),
+                None => skip_ignored(cursor, route, &key, self.judge, depth)?,
             }
             more = cursor.more(b'}')?;
         }

@@ -83,12 +83,13 @@ impl Finder<'_> {
         if !input.contains(['*', '?', '[']) {
             return self.path(path);
         }
-        let named_as_hidden = path.file_name().is_some_and(|name| !is_input(name));
+        // A pattern that spells out such a name asks for it.
+        let hidden_parts = |path: &Path| path.iter().filter(|part| *part != "." && !is_input(part)).count();
         let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
         let mut matched = false;
         for entry in glob::glob_with(input, options).map_err(|cause| unreadable(path, cause))? {
             let entry = entry.map_err(|cause| unreadable(path, cause))?;
-            if (named_as_hidden || entry.file_name().is_none_or(is_input)) && !self.is_in_table(&entry) {
+            if hidden_parts(&entry) <= hidden_parts(path) && !self.is_in_table(&entry) {
                 matched = true;
                 self.path(&entry)?;
             }
@@ -137,6 +138,12 @@ impl Finder<'_> {
             return self.spool(&source, File::open(path).map_err(|cause| unreadable(path, cause))?);
         }
         let full = fs::canonicalize(path).map_err(|cause| unreadable(path, cause))?;
+        if self.table.as_ref().is_some_and(|table| full.starts_with(table) && !table.join("_delta_log").is_dir()) {
+            return Err(Error::invalid(format!("{source} is inside the folder that would become the table"))
+                .with_hint(
+                    "give the table a folder of its own, since vacuum deletes the files that it does not know",
+                ));
+        }
         if self.taken.insert(full.clone()) {
             self.found.push(Found {
                 path: Some(lakegate_formats::escape_invalid(full.as_os_str().as_encoded_bytes()).into_owned()),
@@ -153,7 +160,13 @@ impl Finder<'_> {
     fn folder(&mut self, folder: &Path) -> Result<()> {
         let mut entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next() {
-            let entry = entry.map_err(|cause| unreadable(folder, cause))?;
+            let entry = match entry {
+                // An editor's lock is a link to nowhere, and a temporary file may be gone by now.
+                Err(cause) if cause.depth() > 0 && !cause.path().and_then(Path::file_name).is_none_or(is_input) => {
+                    continue;
+                }
+                entry => entry.map_err(|cause| unreadable(folder, cause))?,
+            };
             let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
             if entry.depth() > 0 && (!is_input(entry.file_name()) || (is_folder && self.is_in_table(path))) {
                 if is_folder {

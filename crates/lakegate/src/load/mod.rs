@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use lakegate_formats::{
     Chunk, Declared, Input,
-    input::{Consumed, Format, InputError, Opening, Progress, ReadOptions, Reader, typed_schema},
+    input::{Consumed, Format, InputError, OddRows, Opening, Progress, ReadOptions, Reader, typed_schema},
 };
 use lakegate_rules::Schema;
 
@@ -268,13 +268,15 @@ impl Source for Files {
             "has other content than was loaded from that path, so it counts as a new file",
         );
         note(self.named(Planned::is_blank), "is empty");
-        for file in self.pending().take(8) {
-            if let Some(lines) = file.consumed.as_ref().map(|it| it.title_lines as u64).filter(|&lines| lines > 0) {
-                let text =
-                    format!("took {} above the header for a title; --skip-rows says otherwise", counted(lines, "line"));
-                note(vec![&file.found.file.source], &text);
-            }
+        for file in self.pending().filter(|file| file.odd_rows().title_lines > 0).take(8) {
+            let lines = counted(file.odd_rows().title_lines as u64, "line");
+            let text = format!("took {lines} above the header for a title; --skip-rows says otherwise");
+            note(vec![&file.found.file.source], &text);
         }
+        let read_as_data =
+            |row, kind| format!("its {row} row looks like {kind}, and is read as data; if it is not, remove it");
+        note(self.named(|file| file.odd_rows().units), &read_as_data("first", "units"));
+        note(self.named(|file| file.odd_rows().totals), &read_as_data("last", "totals"));
         if let (Some(id), Some(version)) = (&self.options.id, self.id_landed) {
             report.notes.push(format!("--id {id} landed in version {version}; --again loads it regardless"));
         }
@@ -321,6 +323,10 @@ impl Files {
 }
 
 impl Planned {
+    fn odd_rows(&self) -> OddRows {
+        self.consumed.as_ref().map(|consumed| consumed.odd_rows).unwrap_or_default()
+    }
+
     fn is_blank(&self) -> bool {
         self.consumed.as_ref().is_some_and(|consumed| consumed.blank)
     }

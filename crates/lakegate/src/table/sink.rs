@@ -83,6 +83,12 @@ impl FileSink {
             shared.write_partitions(final_schema, threads)?;
         }
         let mut files: Vec<_> = lock(&shared.written).drain(..).map(|(file, _)| file).collect();
+        // A new table's columns get their spelling from the input, and other readers match these keys exactly.
+        for file in &mut files {
+            let spelled = |name: String| final_schema.field(&name).map_or(name, |field| field.name.clone());
+            let values = std::mem::take(&mut file.partition_values);
+            file.partition_values = values.into_iter().map(|(name, value)| (spelled(name), value)).collect();
+        }
         files.sort_by(|a, b| a.partition_values.cmp(&b.partition_values));
         Ok(files)
     }

@@ -78,6 +78,10 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
     if has(ViolationKind::TooLarge) {
         lines.push(format!("raise a limit with {}, or lakegate.maxDepth", setting("lakegate.maxRecordSize=128MiB")));
     }
+    let is_all_malformed = violations.iter().all(|violation| violation.kind == ViolationKind::Malformed);
+    if is_all_malformed && staged.is_some_and(|staged| staged.findings.fitted == 0) {
+        lines.push("if the input was taken for something that it is not, say what it is: --format, --delimiter".into());
+    }
     let is_number_for_time = |violation: &Violation| {
         let column = violation.path.as_ref().and_then(|path| target.schema.type_at(path));
         column == Some(&DataType::Timestamp) && violation.examples.iter().any(|it| it.value.parse::<f64>().is_ok())

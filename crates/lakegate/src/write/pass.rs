@@ -207,7 +207,7 @@ impl Running<'_, '_> {
 
     fn grow(&self, ordered: &mut Ordered, wants: Vec<Wants>) -> Result<()> {
         let mut draft = Draft::clone(&ordered.passed.draft);
-        wants.into_iter().for_each(|record| draft.absorb(record));
+        draft.absorb(wants);
         if draft.generation() == ordered.passed.draft.generation() {
             return Err(Error::storage(
                 "fit the input",

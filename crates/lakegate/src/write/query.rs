@@ -46,7 +46,7 @@ impl<'r> SourceFitter<'r> {
                 Attempt::Fitted(fitted) => return Ok(Some(fitted)),
                 Attempt::NeedsScan => return Ok(None),
                 // All that a record can want of a schema with no rights is to have an empty field noted.
-                Attempt::Wants(wants) => wants.into_iter().for_each(|it| Arc::make_mut(&mut self.draft).absorb(it)),
+                Attempt::Wants(wants) => Arc::make_mut(&mut self.draft).absorb(wants),
             }
         }
     }

@@ -58,6 +58,7 @@ impl Staged {
             false => refusal(&findings, on_violation, max_bad),
         };
         let schema = match findings.fitted {
+            0 if target.starts_empty() && findings.read > 0 => draft.schema(),
             0 if target.starts_empty() => with_bare_columns(&draft, source, &rules.names).schema(),
             0 => metadata.schema.clone(),
             _ => draft.schema(),
@@ -152,6 +153,6 @@ fn with_bare_columns(draft: &Draft, source: &dyn Source, names: &NameRules) -> D
     for name in source.bare_columns().iter().filter_map(|name| names.column_for(name)) {
         wants.shape.field_mut(name).scalars = Evidence::blank();
     }
-    draft.absorb(wants);
+    draft.absorb([wants]);
     draft
 }

@@ -61,10 +61,11 @@ impl Admission {
         if wants.is_mixed() || !wants.has_containers() {
             return self.spend(1);
         }
+        let had_room = self.room > 0;
         wants.scalars = Evidence::default();
         self.fields(None, wants);
         self.item(None, wants);
-        true
+        had_room
     }
 
     fn item(&mut self, slot: Option<&Slot>, wants: &mut Shape) {

@@ -110,11 +110,15 @@ impl Draft {
         Admission::weigh(&self.slots, wants, self.room).excess
     }
 
-    /// Grows to hold one record, unless that record can no longer land.
-    pub fn absorb(&mut self, Wants { mut shape, rescued_column }: Wants) {
+    /// Grows to hold records, up to the first that those before it have ruled out. That one must be judged again.
+    pub fn absorb(&mut self, records: impl IntoIterator<Item = Wants>) {
+        records.into_iter().try_for_each(|record| self.absorb_one(record));
+    }
+
+    fn absorb_one(&mut self, Wants { mut shape, rescued_column }: Wants) -> Option<()> {
         let admission = Admission::weigh(&self.slots, &mut shape, self.room);
         if self.validation == Validation::Strict && (admission.conflicts || !admission.excess.is_empty()) {
-            return;
+            return None;
         }
         let mut growth = Growth { untyped_room: self.untyped_room, changed: false, revised: false };
         growth.fields(&mut self.slots, shape, false);
@@ -124,6 +128,7 @@ impl Draft {
         if rescued_column {
             self.add_trailing(&Field::new(RESCUED_COLUMN, DataType::String));
         }
+        Some(())
     }
 
     /// The paths that had only `null`, `[]` and `{}`.

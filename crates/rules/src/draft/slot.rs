@@ -54,6 +54,11 @@ pub struct ScalarSlot {
 }
 
 impl ScalarSlot {
+    /// Whether this write's values have widened the type that it found.
+    pub fn is_widened(&self) -> bool {
+        self.declared.as_ref().is_some_and(|declared| *declared != self.data_type)
+    }
+
     pub(super) fn inferred(evidence: Evidence) -> Self {
         let inferred = evidence.infer();
         Self { data_type: inferred.data_type, any_kind: inferred.any_kind, max_chars: None, declared: None, evidence }

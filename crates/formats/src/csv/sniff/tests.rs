@@ -27,6 +27,7 @@ fn the_separator_is_found() {
         ("\"a,b\";\"c\"\n\"1,2\";\"3\"\n", "a,b/c ¶ 1,2/3"),
         ("sep=:\r\na:b\r\n1:2\r\n", "a/b ¶ 1/2"),
         ("a, b\n1, \"x, y\"\n2, z\n", "a/b ¶ 1/x, y ¶ 2/z"),
+        ("a, b, c\n1,\"x, y\", z\n", "a/b/c ¶ 1/x, y/z"),
         ("a, b \n1, x\n2,y\n", "a/b ¶ 1/ x ¶ 2/y"),
         ("Orders, May\n\nid;n\n1;2,5\n3;4,5\n", "id/n ¶ 1/2,5 ¶ 3/4,5"),
     ]);
@@ -39,6 +40,7 @@ fn a_single_column_keeps_its_cells_whole() {
         ("n\n\"1,478,026\"\n\"6,718\"\n", "n ¶ 1,478,026 ¶ 6,718"),
         ("note\na;b\nc\nd\n", "note ¶ a;b ¶ c ¶ d"),
         ("full name\n\nAda\nBob\n", "full name ¶ Ada ¶ Bob"),
+        ("Sales report\n\"\"\namount\n1\n", "amount ¶ 1"),
         ("Prices, May\n\nprice\n1,5\n2,5\n", "price ¶ 1,5 ¶ 2,5"),
     ]);
 }
@@ -72,7 +74,7 @@ fn a_header_is_not_taken_for_a_title() {
     assert_reads(&[
         ("a,b\n1,2,3\n4,5,6\n", "a/b ¶ 1/2/3 ¶ 4/5/6"),
         ("a,b\nx,y,z\np,q,r\n", "a/b ¶ x/y/z ¶ p/q/r"),
-        ("a,,c\nx,y,z\n1,2,3\n", "a/_/c ¶ x/y/z ¶ 1/2/3"),
+        ("a,,c\nx,y,1\nz,w,3\n", "a/_/c ¶ x/y/1 ¶ z/w/3"),
         ("a,,\n1,2,3\n", "a/_/_ ¶ 1/2/3"),
         (",a\nx,y\nz,1\n", "_/a ¶ x/y ¶ z/1"),
         ("#,name\nx,y\n1,z\n", "#/name ¶ x/y ¶ 1/z"),
@@ -88,6 +90,9 @@ fn doubt_names_the_flag_that_ends_it() {
         ("name\nLee, Ada\nRay, Bob\n", "--skip-rows 1"),
         ("Who,,What,\nid,name,n,m\n1,x,2,3\n", "--skip-rows 1"),
         ("name,age\nAda,3\n\nx,y,z\n1,2,3\n", "--skip-rows 3"),
+        ("Who,,What\nid,name,n\n1,x,2\n", "--skip-rows 1"),
+        ("Sales report\namount\n1\n2\n", "--skip-rows 1"),
+        ("1,Ada\n2,Bob\n", "--no-header"),
         ("a|b,c\nx|y,z\n", "--delimiter"),
         ("\"a,b\n1,2\n", "never closes"),
     ];
