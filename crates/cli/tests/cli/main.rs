@@ -1,10 +1,14 @@
 //! Drives the binary as a user would. One test binary keeps linking short.
 
 mod by_hand;
+mod csv;
+mod faults;
 mod going_back;
+mod inputs;
 mod lake;
 mod load;
 mod messages;
 mod quarantine;
 mod review;
 mod review_races;
+mod values;

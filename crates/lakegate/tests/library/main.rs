@@ -1,3 +1,4 @@
 //! Drives the library as a door would. One test binary keeps linking short.
 
 mod governance;
+mod loading;

@@ -1,0 +1,98 @@
+//! CSV as people save it.
+
+use serde_json::{Value, json};
+
+use crate::lake::Lake;
+
+const CLEAN: &str = "id,city,amount,day\n1,\"Zürich, ZH\",1234.5,2026-01-25\n2,北京,,2026-02-03\n";
+
+fn load(text: impl AsRef<[u8]>, flags: &str, code: i32) -> (Lake, Value) {
+    let lake = Lake::new();
+    let report = lake.report(&format!("load t {} {flags}", lake.file("csv", text)), code);
+    (lake, report)
+}
+
+#[test]
+fn every_way_of_saving_gives_the_clean_table() {
+    let expected = [
+        json!({"id": 1, "city": "Zürich, ZH", "amount": 1234.5, "day": "2026-01-25"}),
+        json!({"id": 2, "city": "北京", "amount": null, "day": "2026-02-03"}),
+    ];
+    let texts = [
+        CLEAN.to_owned(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        format!("Sales report,,,\n,,,\n{CLEAN},,,\n\n"),
+        format!("{CLEAN}\"\",\"\",\"\",\"\"\n"),
+        format!("{CLEAN}\x1a"),
+        format!("{}\x1a", CLEAN.trim_end()),
+        CLEAN.replace("\n2,", "\n\u{feff}\"2\","),
+        CLEAN.replace(",,", ",null,"),
+        "id, city, amount, day\n1,\"Zürich, ZH\", 1234.5, 2026-01-25\n2, 北京, , 2026-02-03".into(),
+        "id;city;amount;day\n1;Zürich, ZH;1.234,5;25.01.2026\n2;北京;NA;03.02.2026\n".into(),
+        " id \tcity\tamount\tday\t\n1\tZürich, ZH\t1,234.5\t2026年1月25日\t\n2\t北京\t\\N\t2026/2/3\t\n".into(),
+    ];
+    for text in texts {
+        assert_eq!(load(&text, "", 0).0.rows("t"), expected, "{text:?}");
+    }
+    let utf16: Vec<_> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(load(utf16, "", 0).0.rows("t"), expected);
+    let gbk = b"city\n\xb1\xb1\xbe\xa9\n";
+    assert!(load(gbk, "", 1).1["error"].to_string().contains("--encoding"));
+    assert_eq!(load(gbk, "--encoding gbk", 0).0.rows("t"), [json!({"city": "北京"})]);
+}
+
+#[test]
+fn text_with_two_readings_waits_for_its_flag() {
+    for (cell, column, flag, value) in [
+        ("03/02/2026", "DATE", "--date-order dmy", json!("2026-02-03")),
+        ("\"6,718\"", "DOUBLE", "--decimal ,", json!(6.718)),
+        ("3/22/20", "DATE", "--date-format %m/%d/%y", json!("2020-03-22")),
+    ] {
+        let (text, name) = (format!("id,v\n1,{cell}\n"), flag.split(' ').next().unwrap());
+        let (lake, report) = load(&text, "", 0);
+        assert_eq!(lake.rows("t")[0]["v"], cell.trim_matches('"'));
+        assert!(report["notes"].to_string().contains(name), "{report}");
+        let declared = format!("--schema 'id INT, v {column}'");
+        assert!(load(&text, &declared, 1).1["hint"].to_string().contains(name));
+        assert_eq!(load(&text, &format!("{declared} {flag}"), 0).0.rows("t")[0]["v"], value);
+    }
+}
+
+#[test]
+fn a_file_with_no_header_does_not_lose_its_first_row() {
+    assert!(load("1,Ada\n2,Bob\n", "", 1).1["error"].to_string().contains("--no-header"));
+    assert_eq!(load("1,Ada\n2,Bob\n", "--no-header", 0).0.rows("t")[0], json!({"_c0": 1, "_c1": "Ada"}));
+    assert_eq!(load("0,1\n5,6\n", "--skip-rows 0", 0).0.rows("t"), [json!({"0": 5, "1": 6})]);
+    assert_eq!(load("2025,2026\n5,6\n", "", 0).0.rows("t"), [json!({"2025": 5, "2026": 6})]);
+}
+
+#[test]
+fn rows_of_units_and_totals_are_pointed_out() {
+    let notes = |text| load(text, "", 0).1["notes"].to_string();
+    assert!(notes("item,mass\n,kg\nbolt,1\nnut,2\n").contains("units"));
+    assert!(notes("item,mass\r\nbolt,1\r\nnut,2\r\n合计,3\r\n").contains("totals"));
+    assert_eq!(notes("item,mass\nTotal Recall,1\nnut,2\nSum of parts,3\n"), "[]");
+}
+
+#[test]
+fn ragged_rows_and_a_second_header_are_held_with_their_lines() {
+    let text = "\"a\",\"b\"\n1,\"x\ny\"\n2\n\u{feff}\"a\",\"b\"\n3,z,surplus\n";
+    let (lake, _) = load(text, "--on-violation quarantine", 0);
+    assert_eq!(lake.rows("t"), [json!({"a": 1, "b": "x\ny"})]);
+    let held: Vec<_> = lake.list("quarantine list t").iter().map(|it| json!([it["line"], it["record"]])).collect();
+    assert_eq!(held, [json!([4, "2"]), json!([5, "\u{feff}\"a\",\"b\""]), json!([6, "3,z,surplus"])]);
+}
+
+#[test]
+fn a_header_makes_a_table_unless_all_its_rows_are_held() {
+    assert_eq!(load("a,b\n", "", 0).1["changes"][1]["type"], "string");
+    assert_eq!(load("a,b\n1,\"open\n2,x\n", "--on-violation quarantine", 1).1["version"], Value::Null);
+}
+
+#[test]
+fn codes_stay_text_and_null_words_are_null_only_outside_text() {
+    let (lake, report) = load("zip,n,note\n01234,N/A,N/A\n98765,2,fine\n", "", 0);
+    assert_eq!(lake.rows("t")[0], json!({"zip": "01234", "n": null, "note": "N/A"}));
+    assert_eq!(report["conversions"], json!([{"path": "n", "kind": "null_word", "count": 1}]));
+}
