@@ -80,7 +80,7 @@ pub fn refusal(findings: &Findings, on_violation: OnViolation, max_bad: Option<M
 pub fn changes_to_let_in(kept_out: &KeptOut, schema: &Schema, hints: &Schema, policy: &Policy) -> Vec<Change> {
     let as_many_as_fit = Policy { validation: Validation::Lenient, ..policy.clone() };
     let mut draft = Draft::new(schema, hints, &as_many_as_fit, Rights::ALL);
-    draft.absorb([Wants { shape: kept_out.fields.clone(), rescued_column: false }]);
+    draft.absorb([Wants { shape: kept_out.fields.clone(), ..Wants::default() }]);
     let mut changes = diff(schema, &draft.schema());
     changes.retain(|change| matches!(change.action, Action::Add { .. }));
     changes.extend(kept_out.misfits.iter().flat_map(|(path, misfits)| misfits.changes(path)));

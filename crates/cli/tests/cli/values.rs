@@ -87,6 +87,14 @@ fn a_lenient_table_converts_and_rescues() {
 }
 
 #[test]
+fn the_exact_spelling_takes_its_column_at_any_depth_and_among_any_number_of_keys() {
+    let lake = Lake::new();
+    lake.run("create t --schema 'ab STRUCT<c: INT>' --set lakegate.validation=lenient", 0);
+    lake.load(r#"{"AB": 1, "Ab": 2, "ab": {"C": 3, "c": 4}}"#, "", 0);
+    assert_eq!(lake.rows("t"), [json!({"ab": {"c": 4}, "_rescued_data": r#"{"AB":1,"Ab":2,"ab.C":3}"#})]);
+}
+
+#[test]
 fn an_ignored_path_is_left_out_wherever_its_parent_goes() {
     let lake = Lake::new();
     let policy = "--set lakegate.validation=lenient --set lakegate.ignore=new.pin,n.pin,m.pin,hollow.pin";

@@ -86,8 +86,6 @@ pub struct Column {
     pub empty_is_null: bool,
     pub in_map: bool,
     pub names: NameRules,
-    /// Where this record has a key that took the column with another spelling.
-    pub inexact_key_at: Option<usize>,
 }
 
 impl KeyToken {
@@ -154,7 +152,6 @@ impl Column {
     /// Takes back every row from `len` on, half-read ones included.
     pub fn truncate(&mut self, len: usize) {
         self.buffer.truncate(len);
-        self.inexact_key_at = None;
         let child_len = if matches!(self.kind, Kind::Struct) { len } else { self.buffer.last_end() };
         self.children.iter_mut().for_each(|child| child.truncate(child_len));
     }
@@ -190,7 +187,6 @@ impl Column {
 
     fn take(&mut self, rows: usize, arrow_type: &ArrowType) -> Result<ArrayRef, ArrowError> {
         self.buffer.pad_to(rows);
-        self.inexact_key_at = None;
         let items = self.buffer.last_end();
         Ok(match (&self.kind, arrow_type) {
             (Kind::Scalar(slot), _) => self.buffer.take_scalars(&slot.data_type)?,

@@ -73,7 +73,6 @@ fn bare(route: Route, kind: Kind, names: NameRules) -> Column {
         empty_is_null: false,
         in_map: false,
         names,
-        inexact_key_at: None,
     }
 }
 

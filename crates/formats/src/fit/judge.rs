@@ -126,6 +126,12 @@ impl<'a> Judge<'a> {
         notes.rescued.push((key, written.json()));
     }
 
+    /// Which of two keys wins hangs on the column's spelling, and there is no column yet.
+    pub fn duplicate_without_column(&mut self) {
+        self.provisional = true;
+        self.notes().wants.provisional = true;
+    }
+
     pub fn duplicate(&mut self, route: &Route, written: Written<'_>) {
         let fault = fault(ViolationKind::DuplicateKey, route, "two keys name this column", written);
         self.keep_out(route, fault, written);

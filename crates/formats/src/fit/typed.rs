@@ -6,10 +6,11 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray},
+    array::{Array, ArrayRef, AsArray, Int64Array, MapArray, RecordBatch, StringArray, TimestampMicrosecondArray},
     compute::cast,
     datatypes::{DataType as ArrowType, TimeUnit, TimestampNanosecondType},
     error::ArrowError,
+    row::{RowConverter, SortField},
 };
 use chrono_tz::Tz;
 use lakegate_rules::{Conversion, DataType, ELEMENT, FieldPath, Findings, MAP_VALUE, Schema, fold, reconcile};
@@ -129,11 +130,23 @@ fn needs_judge(column: &Column, array: &ArrayRef, parent: Option<&dyn Array>) ->
             stored.zip(array.as_struct().columns()).any(|(child, values)| needs_judge(child, values, Some(array)))
         }
         (_, ArrowType::List(_)) => needs_judge(&column.children[0], array.as_list::<i32>().values(), None),
-        // Any of its keys may be ignored.
-        (_, ArrowType::Map(..)) if !column.names.is_empty() => true,
+        // Where there are rules for names, any key may be ignored.
+        (_, ArrowType::Map(..)) if !column.names.is_empty() || repeats_a_key(array.as_map()) => true,
         (_, ArrowType::Map(..)) => needs_judge(&column.children[1], array.as_map().values(), None),
         _ => false,
     }
+}
+
+fn repeats_a_key(map: &MapArray) -> bool {
+    let converter = RowConverter::new(vec![SortField::new(map.key_type().clone())]);
+    let Ok(keys) = converter.and_then(|converter| converter.convert_columns(&[map.keys().clone()])) else {
+        return true;
+    };
+    let mut seen = foldhash::HashSet::default();
+    map.offsets().windows(2).any(|ends| {
+        seen.clear();
+        !(ends[0]..ends[1]).all(|entry| seen.insert(keys.row(entry as usize)))
+    })
 }
 
 fn count_lost_nanoseconds(path: &FieldPath, array: &ArrayRef, counts: &mut Vec<Counted>) -> Result<(), ArrowError> {

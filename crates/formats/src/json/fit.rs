@@ -127,20 +127,21 @@ const NOT_AN_OBJECT: &str = "is not a JSON object";
 /// Fits the object that `text` starts with, and returns its length.
 #[inline]
 fn walk(sheet: &mut Sheet<'_>, text: &str, offset: usize) -> Result<usize, (Broken, usize)> {
-    let mut losers = None;
+    let (mut reserved, mut known) = (None, 0);
     loop {
         sheet.begin(offset);
-        let is_second_reading = losers.is_some();
-        let mut walker = Walker { cursor: Cursor::new(text, 0), judge: &mut sheet.judge, items: 0, losers };
+        let mut walker = Walker { cursor: Cursor::new(text, 0), judge: &mut sheet.judge, items: 0, reserved };
         if walker.cursor.peek() != b'{' {
             return Err((Broken::Syntax(NOT_AN_OBJECT), 0));
         }
         walker.object(sheet.root, sheet.rows, sheet.rules.max_depth).map_err(|broken| (broken, walker.cursor.at))?;
-        if is_second_reading || walker.losers.is_none() {
+        // Each reading can find duplicates inside the values that won the one before.
+        let found = walker.reserved.as_ref().map_or(0, |reserved| reserved.len());
+        if found == known {
             sheet.items += walker.items;
             return Ok(walker.cursor.at);
         }
-        losers = walker.losers;
+        (reserved, known) = (walker.reserved, found);
         sheet.undo();
     }
 }

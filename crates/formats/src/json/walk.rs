@@ -18,8 +18,8 @@ pub struct Walker<'w, 'a> {
     pub judge: &'w mut Judge<'a>,
     /// Array elements and map entries.
     pub items: usize,
-    /// Where keys start that lose their column to a later key with the exact spelling.
-    pub losers: Option<HashSet<usize>>,
+    /// The columns that a key with the exact spelling takes from an earlier key, by their object's start and index.
+    pub reserved: Option<HashSet<(usize, usize)>>,
 }
 
 /// The folded names of one object's keys that have no column.
@@ -69,7 +69,6 @@ impl<'w> Walker<'w, '_> {
         strangers: &mut Strangers,
         depth: usize,
     ) -> Parsed<Option<usize>> {
-        let key_at = self.cursor.at;
         let key = self.cursor.key()?;
         let exact = parent.by_key.get(key.as_ref()).copied();
         if exact.is_some_and(|index| parent.children[index].buffer.len <= row) {
@@ -87,12 +86,15 @@ impl<'w> Walker<'w, '_> {
                     self.stranger(&parent.route.field(name), &column.names, column.in_map, Some(known), depth)?;
                     return Ok(None);
                 }
-                if column.buffer.len <= row && !self.losers.as_ref().is_some_and(|losers| losers.contains(&key_at)) {
-                    column.inexact_key_at = Some(key_at);
+                if column.buffer.len <= row
+                    && !self.reserved.as_ref().is_some_and(|it| it.contains(&(object_start, index)))
+                {
                     return Ok(Some(index));
                 }
-                if let Some(loser) = column.inexact_key_at.filter(|&at| exact.is_some() && at > object_start) {
-                    self.losers.get_or_insert_default().insert(loser);
+                if matches!(column.kind, Kind::Untyped(_)) {
+                    self.judge.duplicate_without_column();
+                } else if exact.is_some() {
+                    self.reserved.get_or_insert_default().insert((object_start, index));
                 }
             }
             None if key.contains('\0') => return Err(Broken::NulInName),
@@ -105,7 +107,7 @@ impl<'w> Walker<'w, '_> {
                 }
                 return Ok(None);
             }
-            None => {}
+            None => self.judge.duplicate_without_column(),
         }
         let route = parent.route.field(&key);
         let json = take_kept(&mut self.cursor, &route, parent.names.below(name), self.judge, depth)?;
@@ -223,12 +225,11 @@ impl<'w> Walker<'w, '_> {
                         .shape
                         .is_untyped() => {}
             (Gate::UnusedHint | Gate::NoRoom | Gate::Undeclared, _) => {
-                let mut after = self.cursor.clone();
-                let json = take_kept(&mut after, &column.route, &column.names, self.judge, depth)?;
+                let json = self.kept(column, depth)?;
                 if !self.judge.passes_gate(column, Written::Json(&json)) {
-                    self.cursor = after;
                     return Ok(());
                 }
+                self.cursor.at = start;
             }
             (_, Kind::Untyped(known)) => {
                 column.buffer.push_null();
@@ -299,9 +300,10 @@ impl<'w> Walker<'w, '_> {
         let mut again = self.cursor.clone();
         let observed = observe(&mut self.cursor, names, self.judge.rules, depth);
         // A later record can make this field a string, which takes any key.
-        self.judge.provisional |= matches!(observed, Err(Broken::NulInName) | Ok(Observed { duplicate: Some(_), .. }));
+        self.judge.provisional |= matches!(observed, Err(Broken::NulInName));
         let Observed { shape, duplicate } = observed?;
         let mut duplicate = duplicate.map(|inner| {
+            self.judge.duplicate_without_column();
             let path = std::sync::Arc::new(route.path.segments().iter().chain(inner.segments()).collect());
             Fault::new(ViolationKind::DuplicateKey, Some(path), "two keys name this column", "")
         });

@@ -4,13 +4,13 @@ mod find;
 mod objects;
 mod seen;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use lakegate_formats::{
     Chunk, Declared, Input,
     input::{Consumed, Format, InputError, OddRows, Opening, Progress, ReadOptions, Reader, typed_schema},
 };
-use lakegate_rules::Schema;
+use lakegate_rules::{ChangeSummary, Schema, fold};
 
 use crate::{
     Error, Result, Store, Table,
@@ -110,6 +110,15 @@ impl Files {
         }
         self.downloads.fetch(found, to_read(&self.files[index + 1..]))?;
         typed_schema(&found.file, given).map_err(|error| input_error(&found.file.source, error))
+    }
+
+    /// The keys of Hive's `key=value` folders that name no column, before or after these changes.
+    fn folder_keys(&self, changes: &[ChangeSummary]) -> Vec<&str> {
+        let Some(reading) = self.reading.as_ref().filter(|_| !self.options.read.lineage) else { return Vec::new() };
+        let folders = self.pending().flat_map(|file| file.found.file.source.rsplit('/').skip(1));
+        let keys: BTreeSet<_> = folders.filter_map(|folder| Some(folder.split_once('=')?.0)).collect();
+        let is_added = |key: &str| changes.iter().any(|change| fold(&change.path) == fold(key));
+        keys.into_iter().filter(|key| reading.schema.field(key).is_none() && !is_added(key)).collect()
     }
 
     fn open_next(&mut self) -> Result<Option<Reader>> {
@@ -277,6 +286,12 @@ impl Source for Files {
             |row, kind| format!("its {row} row looks like {kind}, and is read as data; if it is not, remove it");
         note(self.named(|file| file.odd_rows().units), &read_as_data("first", "units"));
         note(self.named(|file| file.odd_rows().totals), &read_as_data("last", "totals"));
+        if let keys @ [_, ..] = &self.folder_keys(&report.changes)[..] {
+            report.notes.push(format!(
+                "no column is filled from folder names such as {}=…; --lineage keeps each row's path",
+                listed(keys)
+            ));
+        }
         if let (Some(id), Some(version)) = (&self.options.id, self.id_landed) {
             report.notes.push(format!("--id {id} landed in version {version}; --again loads it regardless"));
         }

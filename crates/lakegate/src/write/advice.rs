@@ -131,6 +131,13 @@ pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &
             .extend(faults().filter_map(|it| it.path.as_deref().zip(it.flag)).map(|(path, flag)| settling(path, flag)));
         notes.extend(spark_name_warning(changes));
         notes.extend(unused_hints(target, &staged.schema));
+        for hint in &target.options.hints.fields {
+            let column =
+                staged.schema.field(&hint.name).filter(|it| it.data_type.is_scalar() && it.data_type != hint.data_type);
+            notes.extend(
+                column.map(|it| format!("{} stays {}, because a hint types only a new column", it.name, it.data_type)),
+            );
+        }
     }
     let undeclared = report.conversions.iter().filter(|it| it.kind == Conversion::Undeclared).map(|it| &it.path);
     if let paths @ [_, ..] = &undeclared.collect::<Vec<_>>()[..] {

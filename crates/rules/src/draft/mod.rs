@@ -23,6 +23,8 @@ const MOST_UNTYPED_PATHS: usize = 10_000;
 pub struct Wants {
     pub shape: Shape,
     pub rescued_column: bool,
+    /// Whether the record could want something else of a draft with more columns.
+    pub provisional: bool,
 }
 
 impl Wants {
@@ -110,12 +112,17 @@ impl Draft {
         Admission::weigh(&self.slots, wants, self.room).excess
     }
 
-    /// Grows to hold records, up to the first that those before it have ruled out. That one must be judged again.
+    /// Grows to hold records, up to the first that must be judged again because of those before it.
     pub fn absorb(&mut self, records: impl IntoIterator<Item = Wants>) {
-        records.into_iter().try_for_each(|record| self.absorb_one(record));
+        let generation = self.generation;
+        for record in records {
+            if (record.provisional && self.generation != generation) || self.absorb_one(record).is_none() {
+                return;
+            }
+        }
     }
 
-    fn absorb_one(&mut self, Wants { mut shape, rescued_column }: Wants) -> Option<()> {
+    fn absorb_one(&mut self, Wants { mut shape, rescued_column, .. }: Wants) -> Option<()> {
         let admission = Admission::weigh(&self.slots, &mut shape, self.room);
         if self.validation == Validation::Strict && (admission.conflicts || !admission.excess.is_empty()) {
             return None;

@@ -110,7 +110,8 @@ impl Case {
         ];
         let properties = properties.iter().filter(|(odds, ..)| dice.chance(*odds));
         let properties = properties.map(|(_, key, value)| (format!("lakegate.{key}"), (*value).to_owned())).collect();
-        let partition = table.iter().flat_map(|table| &table.fields[1..]).find(|field| field.data_type.is_scalar());
+        let can_partition = |field: &&Field| field.data_type.is_scalar() && field.data_type != DataType::Binary;
+        let partition = table.iter().flat_map(|table| &table.fields[1..]).find(can_partition);
         let partition_by = partition.filter(|_| dice.chance(0.25)).map(|field| field.name.clone());
         let hints = if dice.chance(0.25) { dice.variant(&usual, false) } else { Schema::default() };
         let loads = (0..2).map(|_| dice.load(&usual)).collect();

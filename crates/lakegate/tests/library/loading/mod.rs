@@ -23,7 +23,8 @@ use case::{Case, Form, Load};
 use oracle::Oracle;
 use value::{Value, exactly};
 
-const USUAL_SEEDS: &str = "0..150";
+/// The single ones reach rare corners: widenings that conflict, and keys that repeat before they have a column.
+const USUAL_SEEDS: &str = "0..200,598,861,1286,1303,1390,1743,1816,1938";
 
 /// All that a user can see of a table.
 #[derive(Debug, Default, PartialEq)]
@@ -231,11 +232,23 @@ fn check(case: &Case, seed: u64) -> (usize, usize) {
 }
 
 #[test]
+fn a_typed_map_that_repeats_a_key_is_held() {
+    let case = Case { table: None, properties: Vec::new(), partition_by: Vec::new(), ..Case::random(0) };
+    let records = vec![case::Record { value: None, text: r#"{"m": {"k": 1, "k": 2}}"#.into() }];
+    let columns = lakegate_rules::parse_columns("m MAP<STRING, INT>").unwrap();
+    let report = Run::new(&case, 1, 1 << 20).load(&Load { form: Form::Arrow, columns, records });
+    assert_eq!(report.violations[0].kind, lakegate_rules::ViolationKind::DuplicateKey);
+}
+
+#[test]
 fn every_record_is_stored_or_held_once_and_unchanged_however_the_input_is_cut() {
     let seeds = std::env::var("LAKEGATE_SEEDS").unwrap_or(USUAL_SEEDS.into());
-    let (first, end) = seeds.split_once("..").unwrap();
+    let range = |part: &str| {
+        let ends: Vec<u64> = part.split("..").map(|end| end.parse().unwrap()).collect();
+        ends[0]..*ends.get(1).unwrap_or(&(ends[0] + 1))
+    };
     let (mut failed, mut landed, mut held) = (Vec::new(), 0, 0);
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in seeds.split(',').flat_map(range) {
         let case = Case::random(seed);
         match std::panic::catch_unwind(|| check(&case, seed)) {
             Ok(counts) => (landed, held) = (landed + counts.0, held + counts.1),

@@ -195,7 +195,7 @@ impl Oracle {
     fn is_read_as_null(&self, given: &Value, column: &DataType, at: &Place) -> bool {
         let Value::Text(text) = given else { return false };
         let is_partition = at.names.len() == 1 && self.partition_by.contains(&at.names[0]);
-        (text.is_empty() && is_partition && matches!(column, DataType::String | DataType::Binary))
+        (text.is_empty() && is_partition && *column == DataType::String)
             || (self.form == Form::Csv && *column != DataType::String && ["NULL", "N/A"].contains(&text.as_str()))
     }
 
