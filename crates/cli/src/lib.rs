@@ -9,7 +9,7 @@ use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
-use commands::{change, load, quarantine, read, review, status};
+use commands::{change, load, quarantine, read, review, status, upkeep};
 use output::{Exit, Output, Ran};
 
 /// Loads data into Delta tables under each table's own schema policy.
@@ -67,6 +67,10 @@ enum Command {
     Rollback(change::Rollback),
     /// Return to an earlier version's data and schema
     Restore(change::Restore),
+    /// Merge a table's small files
+    Optimize(upkeep::Optimize),
+    /// Delete the files that no version within the retention needs
+    Vacuum(upkeep::Vacuum),
     /// Take records over HTTP, and serve the review page
     #[cfg(feature = "server")]
     Serve(commands::serve::Serve),
@@ -95,6 +99,8 @@ impl Command {
             Self::Quarantine(command) => command.run(out),
             Self::Rollback(command) => command.run(out),
             Self::Restore(command) => command.run(out),
+            Self::Optimize(command) => command.run(out),
+            Self::Vacuum(command) => command.run(out),
             #[cfg(feature = "server")]
             Self::Serve(command) => command.run(out),
         }

@@ -17,7 +17,7 @@ pub use fit::{
 };
 pub use json::{JsonForm, Nulls, RowRenderer};
 pub use kafka::{Envelope, KAFKA_COLUMNS, KafkaOrigin};
-pub use refit::{Refitted, refit, relabel};
+pub use refit::{Refitted, refit, relabel, relabel_to};
 pub use rescued::{move_rescued, rescued_waiting};
 pub use text::escape_invalid;
 use text::valid_prefix;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{Array, ArrayData, RecordBatch, make_array},
+    array::{Array, ArrayData, RecordBatch, RecordBatchOptions, make_array},
     compute::concat_batches,
-    datatypes::DataType as ArrowType,
+    datatypes::{DataType as ArrowType, SchemaRef},
     error::ArrowError,
 };
 use lakegate_rules::{Draft, Findings, Policy, Rights, Schema, Validation, keys};
@@ -69,13 +69,18 @@ pub(crate) fn refit_records(records: Records, schema: &Schema, policy: &Policy) 
 
 /// The same columns under the names of `schema`, which differs from the batch's own in nothing else.
 pub fn relabel(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch, ArrowError> {
-    let target = arrow_schema(schema);
+    relabel_to(batch, &arrow_schema(schema))
+}
+
+/// The same columns under the names and field metadata of `target`.
+pub fn relabel_to(batch: &RecordBatch, target: &SchemaRef) -> Result<RecordBatch, ArrowError> {
     let relabelled = target
         .fields()
         .iter()
         .zip(batch.columns())
         .map(|(field, array)| relabel_data(array.to_data(), field.data_type()).map(make_array));
-    RecordBatch::try_new(target.clone(), relabelled.collect::<Result<_, _>>()?)
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(target.clone(), relabelled.collect::<Result<_, _>>()?, &options)
 }
 
 fn relabel_data(data: ArrayData, target: &ArrowType) -> Result<ArrayData, ArrowError> {

@@ -6,7 +6,7 @@ use crate::{
     Error, Result, Store, Table,
     expressions::RowRules,
     ledger::Actor,
-    table::{Metadata, Protocol},
+    table::{Metadata, check_metadata},
     transaction::{Transaction, until_settled},
 };
 
@@ -22,7 +22,7 @@ impl Creation {
     pub fn metadata(&self, schema: Schema) -> Result<Metadata> {
         let properties = edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::invalid)?;
         let metadata = Metadata::new(schema, self.partition_by.clone(), properties);
-        Protocol::needed_for(None, &metadata)?;
+        check_metadata(None, &metadata)?;
         Ok(metadata)
     }
 
@@ -33,7 +33,9 @@ impl Creation {
         let edited = edit_properties(current, &self.properties, &[]).ok();
         let same_policy = edited.and_then(|edited| Policy::from_properties(&edited).ok()) == Some(table.policy()?);
         let differs = |(key, value): &(&String, &String)| {
-            current.get(*key) != Some(value) && !(same_policy && key.starts_with("lakegate."))
+            current.get(*key) != Some(value)
+                && !table.snapshot.protocol().fulfils(key, value)
+                && !(same_policy && key.starts_with("lakegate."))
         };
         let Some((key, value)) = asked.iter().find(differs) else { return Ok(()) };
         let (location, now) = (table.location(), current.get(key).map_or("not set", String::as_str));

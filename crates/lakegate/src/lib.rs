@@ -18,6 +18,7 @@ pub mod stream;
 pub mod table;
 mod text_file;
 pub mod transaction;
+pub mod upkeep;
 pub mod words;
 pub mod write;
 

@@ -97,6 +97,7 @@ impl<'a> Transaction<'a> {
             return Err(append_only(base));
         }
         self.note.events = alerts::of_commit(&self, &self.decided)?;
+        self.commit.complete(self.base.map(|base| &base.snapshot))?;
         let metadata = self.commit.metadata.as_ref().or(self.base.map(Table::metadata));
         self.ledger.governed = metadata.map(|metadata| Governed::new(version, metadata));
         let head = self.ledger.save(self.store)?;

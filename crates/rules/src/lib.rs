@@ -28,7 +28,9 @@ pub use policy::{
     Setting, TicketError, Validation, ValueError, edit_properties, join_names, keys, loosenings, parse_interval,
     parse_names, parse_size, parse_time_zone,
 };
-pub use schema::{DECLARED_TEXT_KEY, DataType, ELEMENT, Field, MAP_VALUE, MAX_DECIMAL_DIGITS, RESCUED_COLUMN, Schema};
+pub use schema::{
+    DECLARED_TEXT_KEY, DataType, ELEMENT, Field, MAP_VALUE, MAPPING_PREFIX, MAX_DECIMAL_DIGITS, RESCUED_COLUMN, Schema,
+};
 pub use value::{
     Conversion, DOUBLE_DIGITS, Evidence, Fitted, Inferred, Moment, Number, Scalar, Stored, ValueRules, parse_date,
 };

@@ -16,6 +16,8 @@ pub const MAP_VALUE: &str = "value";
 const ANY_KIND_KEY: &str = "lakegate.anyKind";
 /// Where Spark keeps the `varchar(n)` or `char(n)` that a string column was declared as.
 pub const DECLARED_TEXT_KEY: &str = "__CHAR_VARCHAR_TYPE_STRING";
+/// The keys of field metadata that say where a table with column mapping stores the field. No change touches them.
+pub const MAPPING_PREFIX: &str = "delta.columnMapping.";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum DataType {
@@ -147,6 +149,17 @@ impl Field {
     pub fn max_chars(&self) -> Option<usize> {
         let declared = self.metadata.get(DECLARED_TEXT_KEY)?.as_str()?;
         declared.rsplit_once("char(")?.1.split_once(')')?.0.parse().ok()
+    }
+
+    /// The metadata, but for what column mapping keeps there.
+    pub fn description(&self) -> Map<String, Value> {
+        let described = self.metadata.iter().filter(|(key, _)| !key.starts_with(MAPPING_PREFIX));
+        described.map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    pub fn describe(&mut self, description: Map<String, Value>) {
+        self.metadata.retain(|key, _| key.starts_with(MAPPING_PREFIX));
+        self.metadata.extend(description);
     }
 
     pub fn comment(&self) -> Option<&str> {

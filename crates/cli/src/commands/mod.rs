@@ -10,3 +10,4 @@ pub mod serve;
 pub mod status;
 #[cfg(feature = "kafka")]
 pub mod stream;
+pub mod upkeep;

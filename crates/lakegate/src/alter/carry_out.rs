@@ -9,7 +9,7 @@ use crate::{
     expressions::{self, RowRules},
     ledger::{DroppedValues, Request},
     rewrite::{Conversion, Dropped, Rewrite, Rewrites, evolved_metadata},
-    table::{Metadata, Protocol},
+    table::{Metadata, check_metadata},
     transaction::{Rows, Transaction, append_only},
 };
 
@@ -28,7 +28,7 @@ impl Effect {
                 let properties = edit_properties(&before.properties, set, unset).map_err(Error::invalid)?;
                 Metadata { properties, ..before.clone() }
             }
-            Request::Restore { to, .. } => restore::metadata(table, &At::Version(*to).snapshot(table.store())?),
+            Request::Restore { to, .. } => before.restored_to(&At::Version(*to).snapshot(table.store())?)?,
             Request::Alter { changes } | Request::Rollback { changes, .. } => {
                 if let Some(rules) = RowRules::of(before, None)? {
                     changes.iter().try_for_each(|change| rules.check_change(change))?;
@@ -54,7 +54,7 @@ impl Effect {
                 metadata
             }
         };
-        Protocol::needed_for(Some(table.snapshot.protocol()), &metadata)?;
+        check_metadata(Some(&table.snapshot), &metadata)?;
         if rewrite == Some(Rows::Changed) && before.append_only() && table.bytes()? > 0 {
             return Err(append_only(table));
         }

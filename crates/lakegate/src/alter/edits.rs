@@ -144,10 +144,11 @@ impl Edits {
         }
         for (path, comment) in &self.comment {
             let (path, field) = editor.find(path)?;
-            let mut metadata = field.metadata.clone();
+            let mut metadata = field.description();
             metadata.insert("comment".into(), comment.as_str().into());
-            editor
-                .make((metadata != field.metadata).then_some(Change { path, action: Action::Describe { metadata } }))?;
+            editor.make(
+                (metadata != field.description()).then_some(Change { path, action: Action::Describe { metadata } }),
+            )?;
         }
         Ok(editor.changes)
     }

@@ -8,7 +8,7 @@ use crate::{
     expressions::check_rows,
     inspect::{count_rows, schema_changes},
     ledger::{LEDGER_TXN, OWN_TXN_PREFIX, Request},
-    table::{AddFile, Metadata, Snapshot},
+    table::{AddFile, Metadata, locate},
     transaction::{Rows, Transaction, append_only},
     words::grouped,
 };
@@ -22,12 +22,6 @@ pub fn restore(store: &Store, to: At, options: &ChangeOptions) -> Result<ChangeR
         let request = Request::Restore { to: old.version(), changes: schema_changes(table, &table.snapshot, &old)? };
         Ok(Planned { effects: restore_effects(table, old.version())?, ..request.into() })
     })
-}
-
-/// The properties are the policy, which does not rewind.
-pub(super) fn metadata(table: &Table, old: &Snapshot) -> Metadata {
-    let Metadata { schema, partition_columns, .. } = old.metadata().clone();
-    Metadata { schema, partition_columns, ..table.metadata().clone() }
 }
 
 /// What restoring version `to` would do to the rows and the quarantine as they are today.
@@ -53,15 +47,16 @@ impl<'a> Rewind<'a> {
         let store = table.store();
         let old = Table::at(At::Version(version).snapshot(store)?)?;
         let (mut leaving, mut returning) = (table.snapshot.files()?, old.snapshot.files()?);
-        let identity = |file: &AddFile| (file.path.clone(), file.deletion_vector.as_ref().map(ToString::to_string));
+        let identity = |file: &AddFile| (file.path.clone(), file.deletion_vector.clone());
         let [live, restored] = [&leaving, &returning].map(|files| files.iter().map(identity).collect::<HashSet<_>>());
         leaving.retain(|file| !restored.contains(&identity(file)));
         returning.retain(|file| !live.contains(&identity(file)));
         if table.metadata().append_only() && !leaving.is_empty() {
             return Err(append_only(table));
         }
-        let data_files = returning.iter().map(AddFile::store_path).collect::<Result<Vec<_>>>()?;
-        for path in data_files.into_iter().chain(old.ledger.files(store)?) {
+        let data_files = returning.iter().map(AddFile::uris).collect::<Result<Vec<_>>>()?.concat();
+        for uri in data_files.into_iter().chain(old.ledger.files(store)?) {
+            let (store, path) = locate(store, &uri)?;
             if store.size(&path)?.is_none() {
                 let message = format!("cannot restore version {version}: {} has been vacuumed", store.describe(&path));
                 return Err(Error::refused(message));

@@ -8,6 +8,7 @@ use crate::{
     inspect::renames,
     ledger::{DroppedValues, Request},
     rewrite::Dropped,
+    table::forget_mapping,
     words::listed,
 };
 
@@ -23,6 +24,7 @@ pub fn rollback(store: &Store, to: At, accept_loss: bool, options: &ChangeOption
         for change in diff(&current, &wanted) {
             if let (Action::Add { .. }, Some((field, _))) = (change.action, wanted.field_at_mut(&change.path)) {
                 field.nullable = true;
+                forget_mapping(field);
                 returning.push(change.path);
             }
         }

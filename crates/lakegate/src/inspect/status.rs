@@ -68,14 +68,7 @@ pub fn unacknowledged(table: &Table) -> Result<Vec<HistoryEntry>> {
 }
 
 pub(crate) fn count_rows(table: &Table, files: &[AddFile]) -> Result<u64> {
-    files.iter().map(|file| rows_in(table, file)).sum()
-}
-
-fn rows_in(table: &Table, file: &AddFile) -> Result<u64> {
-    match file.num_records() {
-        Some(rows) if file.deletion_vector.is_none() => Ok(rows),
-        _ => table.snapshot.read_file(file)?.map(|batch| Ok(batch?.num_rows() as u64)).sum(),
-    }
+    files.iter().map(|file| table.snapshot.count_rows(file)).sum()
 }
 
 /// The paths of the tables below a folder, relative to it and sorted.

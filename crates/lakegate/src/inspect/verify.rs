@@ -40,7 +40,9 @@ impl Verified {
 /// Reads every row and every held record of the latest version.
 pub fn verify(store: &Store) -> Result<Verified> {
     let mut verified = Verified::default();
-    let Some(snapshot) = verified.attempt(At::Latest.snapshot(store))? else { return Ok(verified) };
+    let Some(snapshot) = verified.attempt(Snapshot::reload(store).and_then(|_| At::Latest.snapshot(store)))? else {
+        return Ok(verified);
+    };
     verified.version = Some(snapshot.version());
     if let Err(cause) = Policy::from_properties(&snapshot.metadata().properties) {
         verified.problems.push(format!("the policy cannot be read: {cause}"));
@@ -63,7 +65,7 @@ pub fn verify(store: &Store) -> Result<Verified> {
 }
 
 fn check_file(snapshot: &Snapshot, file: &AddFile) -> Result<u64> {
-    let (store, path) = (snapshot.store(), file.store_path()?);
+    let (store, path) = crate::table::locate(snapshot.store(), &file.path)?;
     let problem = |what: String| Err(Error::refused(format!("{} {what}", store.describe(&path))));
     match store.size(&path)? {
         None => return problem("is in the log, and missing".into()),
@@ -75,8 +77,8 @@ fn check_file(snapshot: &Snapshot, file: &AddFile) -> Result<u64> {
     }
     let rows = snapshot.read_file(file)?.map(|batch| Ok(batch?.num_rows() as u64)).sum::<Result<u64>>()?;
     match file.num_records() {
-        Some(logged) if logged != rows && file.deletion_vector.is_none() => {
-            problem(format!("has {rows} rows, and the log says {logged}"))
+        Some(logged) if logged != rows + file.deleted_rows() => {
+            problem(format!("has {} rows, and the log says {logged}", rows + file.deleted_rows()))
         }
         _ => Ok(rows),
     }

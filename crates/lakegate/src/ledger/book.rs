@@ -3,7 +3,7 @@
 //! Recent changes are inline and older ones in segment files. Each segment is more than twice the size of the next
 //! newer one, so their number, and the times that an entry is rewritten, grow only with the logarithm of the size.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -67,6 +67,19 @@ impl<V: Serialize + DeserializeOwned + Clone> Book<V> {
             }
         }
         Ok(entries)
+    }
+
+    /// The inline values, and those of the segments whose paths are not in `seen`, replaced ones included.
+    pub fn unseen_values(&self, store: &Store, seen: &HashSet<String>) -> Result<Vec<V>> {
+        let mut values: Vec<_> = self.recent.values().cloned().collect();
+        for segment in self.segments.iter().filter(|segment| !seen.contains(&segment.path())) {
+            for entry in segment.scan(store)? {
+                if let (key, Some(json)) = entry? {
+                    values.push(decode(store, &key, &json)?);
+                }
+            }
+        }
+        Ok(values)
     }
 
     pub fn put(&mut self, key: impl Into<String>, value: V) {

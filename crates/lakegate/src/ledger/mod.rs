@@ -10,6 +10,8 @@ mod loaded;
 mod proposal;
 mod segment;
 
+use std::collections::HashSet;
+
 use lakegate_rules::Waiting;
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +72,11 @@ pub fn head_path(head: i64) -> String {
     format!("_lakegate/heads/{head:019}.json")
 }
 
+/// The head that is stored at this path, if one is.
+pub fn head_at(path: &str) -> Option<i64> {
+    path.strip_prefix("_lakegate/heads/")?.strip_suffix(".json")?.parse().ok()
+}
+
 /// Numbers as keys that sort in their order.
 fn key(number: u64) -> String {
     format!("{number:012}")
@@ -117,12 +124,23 @@ impl Ledger {
 
     /// Every file that this head reaches.
     pub fn files(&self, store: &Store) -> Result<Vec<String>> {
+        Ok(self.files_with(&self.held_batches(store)?))
+    }
+
+    /// Adds those files to the files of other heads, and reads no segment twice. It may add some that only an
+    /// earlier head reaches.
+    pub fn gather_files(&self, store: &Store, files: &mut HashSet<String>) -> Result<()> {
+        files.extend(self.files_with(&self.intake.held.unseen_values(store, files)?));
+        Ok(())
+    }
+
+    fn files_with(&self, batches: &[HeldBatch]) -> Vec<String> {
         let Intake { loaded, ids, held, .. } = &self.intake;
         let books = [loaded.segment_paths(), ids.segment_paths(), held.segment_paths()];
         let mut files = books.concat();
         files.extend(self.proposals.segment_paths().into_iter().chain(self.decisions.segment_paths()));
-        files.extend(self.held_batches(store)?.iter().flat_map(HeldBatch::files).cloned());
-        Ok(files)
+        files.extend(batches.iter().flat_map(HeldBatch::files).cloned());
+        files
     }
 
     pub fn held_records(&self) -> u64 {

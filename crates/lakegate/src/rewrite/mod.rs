@@ -5,7 +5,7 @@ mod rescued;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Mutex, PoisonError},
 };
 
 use arrow::array::RecordBatch;
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Error, Result, Store, Table,
-    table::{AddFile, FileSink, Metadata, delete_files, in_parallel},
+    table::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, delete_files, in_parallel},
     transaction::{Rows, Transaction},
 };
 pub(crate) use conversion::{Conversion, Dropped};
@@ -67,6 +67,8 @@ struct Done {
     to: Metadata,
     sources: Vec<AddFile>,
     files: NewFiles,
+    /// For the change data feed.
+    changes: NewFiles,
 }
 
 /// What to rewrite, and into what.
@@ -85,9 +87,7 @@ impl Rewrites {
         let Rewrite { table, metadata, .. } = rewrite;
         let mut left: HashMap<_, _> = rewrite.files.iter().map(|file| (&file.path, file)).collect();
         self.0.take_if(|done| {
-            let is_current = |source: &AddFile| {
-                left.get(&source.path).is_some_and(|it| it.deletion_vector == source.deletion_vector)
-            };
+            let is_current = |source: &AddFile| left.get(&source.path).is_some_and(|it| it.has_same_rows(source));
             done.from != *table.metadata() || done.to != *metadata || !done.sources.iter().all(is_current)
         });
         let done = self.0.get_or_insert_with(|| Done {
@@ -95,13 +95,17 @@ impl Rewrites {
             to: metadata.clone(),
             sources: Vec::new(),
             files: NewFiles::new(table.store()),
+            changes: NewFiles::new(table.store()),
         });
         done.sources.iter().for_each(|source| _ = left.remove(&source.path));
         let todo: Vec<_> = rewrite.files.iter().filter(|file| left.contains_key(&file.path)).cloned().collect();
-        done.files.extend(write_again(&rewrite, &todo)?);
+        done.write_again(&rewrite, &todo)?;
         done.sources.extend(todo);
         transaction.remove(done.sources.clone(), rewrite.rows);
         transaction.add(done.files.all().to_vec(), rewrite.rows);
+        let commit = &mut transaction.commit;
+        commit.changes.extend_from_slice(done.changes.all());
+        commit.covered_by_changes.extend(done.sources.iter().chain(done.files.all()).map(|file| file.path.clone()));
         Ok(())
     }
 
@@ -120,7 +124,7 @@ impl Rewrites {
     }
 
     pub fn keep(&mut self) {
-        self.0.iter_mut().for_each(|done| done.files.keep());
+        self.0.iter_mut().flat_map(|done| [&mut done.files, &mut done.changes]).for_each(NewFiles::keep);
     }
 }
 
@@ -128,20 +132,32 @@ fn cannot_rewrite(table: &Table, cause: impl std::fmt::Display) -> Error {
     Error::storage(format!("rewrite {}", table.location()), cause)
 }
 
-fn write_again(rewrite: &Rewrite<'_>, files: &[AddFile]) -> Result<Vec<AddFile>> {
-    let Rewrite { table, metadata, transform, threads, .. } = *rewrite;
-    let (sink, schema) = (FileSink::new(table.store(), metadata), Arc::new(metadata.schema.clone()));
-    // Writers pass from file to file, so that small files merge.
-    let idle = Mutex::new(Vec::new());
-    let writers = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-    in_parallel(files.iter().collect(), threads, |file| {
-        let mut writer = writers().pop().unwrap_or_else(|| sink.writer());
-        table.snapshot.read_file(file)?.try_for_each(|batch| writer.write(&schema, transform(batch?)?))?;
-        writers().push(writer);
+impl Done {
+    fn write_again(&mut self, rewrite: &Rewrite<'_>, files: &[AddFile]) -> Result<()> {
+        let Rewrite { table, metadata, transform, rows, threads, .. } = *rewrite;
+        let (sink, copier) = (FileSink::new(table.store(), metadata), Copier::new(&table.snapshot, &metadata.schema));
+        let feed = ChangeFeed::new(table.store(), metadata).filter(|_| rows == Rows::Changed && !files.is_empty());
+        // Writers pass from file to file, so that small files merge.
+        let idle = Mutex::new(Vec::new());
+        let writers = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        in_parallel(files.iter().collect(), threads, |file| {
+            let new_writers = || (sink.writer(), feed.as_ref().map(ChangeFeed::writer));
+            let (mut writer, mut changes) = writers().pop().unwrap_or_else(new_writers);
+            copier.copy(file, &mut writer, |before| {
+                let after = transform(before.clone())?;
+                let feed = feed.as_ref().zip(changes.as_mut());
+                feed.map_or(Ok(()), |(feed, changes)| feed.compare(changes, &before, &after)).map(|()| after)
+            })?;
+            writers().push((writer, changes));
+            Ok(())
+        })?;
+        in_parallel(std::mem::take(&mut *writers()), threads, |(writer, changes)| {
+            writer.finish().and_then(|()| changes.map_or(Ok(()), FileWriter::finish))
+        })?;
+        self.files.extend(sink.finish(copier.schema(), threads)?);
+        self.changes.extend(feed.map_or(Ok(Vec::new()), |feed| feed.finish(threads))?);
         Ok(())
-    })?;
-    in_parallel(std::mem::take(&mut *writers()), threads, |writer| writer.finish())?;
-    sink.finish(&schema, threads)
+    }
 }
 
 /// `metadata` with the schema that `changes` led to, and all that follows from them.

@@ -69,7 +69,10 @@ fn survey(table: &Table, policy: &Policy, rules: Option<&RowRules>, threads: usi
     open.retain(|proposal| proposal.state == ProposalState::Open);
     let proposed: Vec<Change> = open.iter().flat_map(|proposal| proposal.request.changes()).cloned().collect();
     let mut candidates = table.snapshot.files()?;
-    candidates.retain(|file| !has_no_rescued_values(file));
+    if let Some(bounds) = table.snapshot.column_bounds(&candidates, RESCUED_COLUMN) {
+        let mut counts = bounds.null_counts.iter().zip(&bounds.row_counts);
+        candidates.retain(|_| counts.next().is_none_or(|(nulls, rows)| nulls.is_none() || nulls != rows));
+    }
     let total = Mutex::new(Survey::default());
     in_parallel(candidates, threads, |file| {
         let (mut rows, mut staying) = (0, Waiting::default());
@@ -88,9 +91,4 @@ fn survey(table: &Table, policy: &Policy, rules: Option<&RowRules>, threads: usi
         Ok(())
     })?;
     Ok(total.into_inner().unwrap_or_else(PoisonError::into_inner))
-}
-
-fn has_no_rescued_values(file: &AddFile) -> bool {
-    let stats: Option<serde_json::Value> = file.stats.as_deref().and_then(|json| serde_json::from_str(json).ok());
-    stats.is_some_and(|stats| stats["numRecords"].is_u64() && stats["nullCount"][RESCUED_COLUMN] == stats["numRecords"])
 }

@@ -23,7 +23,7 @@ pub use file::{FileReader, Upload};
 use crate::{Error, Result};
 
 /// It stays, so that later probes take one request.
-const PROBE_FILE: &str = "_lakegate/put-if-absent";
+pub(crate) const PROBE_FILE: &str = "_lakegate/put-if-absent";
 
 #[derive(Clone)]
 pub struct Store(Arc<Root>);
@@ -197,6 +197,14 @@ impl Store {
     pub(crate) fn holds(&self, bucket: &Bucket, key: &str) -> bool {
         matches!(&self.0.medium, Medium::S3(own) if own.name == bucket.name)
             && key.strip_prefix(self.0.prefix.as_ref()).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    /// Whether the way to a file passes a symbolic link, so that it may lie outside the table.
+    pub(crate) fn is_behind_link(&self, path: &str) -> bool {
+        let (Ok(Some(file)), Medium::Disk { folder: root, .. }) = (self.local_path(path), &self.0.medium) else {
+            return false;
+        };
+        file.ancestors().take_while(|step| step != root).any(std::path::Path::is_symlink)
     }
 
     /// Removes the folders that deleting `path` left empty, so that a refused load leaves no trace.

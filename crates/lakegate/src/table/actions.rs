@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use serde::{Deserialize, Serialize};
+use lakegate_rules::fold;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
 
-use super::Protocol;
+use super::{DeletionVector, Protocol, relative_path};
 use crate::{Error, Result};
 
 /// A map of text in the log, where any value may be null.
 pub(super) type TextMap = BTreeMap<String, Option<String>>;
-
-const ESCAPED_IN_URIS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.');
 
 /// One line of a commit or one row of a checkpoint.
 #[derive(Serialize)]
@@ -24,6 +22,9 @@ pub(super) enum Action<'a> {
     Txn(&'a Txn),
     Add(&'a AddFile),
     Remove(&'a RemoveFile),
+    Cdc(ChangeFile<'a>),
+    DomainMetadata(&'a Domain),
+    CheckpointMetadata { version: u64 },
 }
 
 /// A line as read by those who need no files, which are then skipped without being built.
@@ -34,19 +35,50 @@ pub(super) struct TableAction {
     pub protocol: Option<Protocol>,
     pub meta_data: Option<StoredMetadata>,
     pub txn: Option<Txn>,
+    pub domain_metadata: Option<Domain>,
+    pub add: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct FileAction {
     pub add: Option<AddFile>,
     pub remove: Option<RemoveFile>,
+    pub cdc: Option<NamedFile>,
+    pub sidecar: Option<NamedFile>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct NamedFile {
+    pub path: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Domain {
+    pub(super) domain: String,
+    pub(super) configuration: String,
+    pub(super) removed: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ChangeFile<'a> {
+    path: &'a str,
+    partition_values: &'a TextMap,
+    size: u64,
+    data_change: bool,
+}
+
+impl<'a> From<&'a AddFile> for ChangeFile<'a> {
+    fn from(AddFile { path, partition_values, size, .. }: &'a AddFile) -> Self {
+        Self { path, partition_values, size: *size, data_change: false }
+    }
 }
 
 /// A data file, as its `add` action describes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AddFile {
-    /// A URI. [`Self::store_path`] is the name on storage.
+    /// A URI. [`super::locate`] finds it on storage.
     pub path: String,
     pub partition_values: BTreeMap<String, Option<String>>,
     pub size: u64,
@@ -57,7 +89,7 @@ pub struct AddFile {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tags: Option<BTreeMap<String, Option<String>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub deletion_vector: Option<Value>,
+    pub deletion_vector: Option<DeletionVector>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_row_id: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,7 +99,7 @@ pub struct AddFile {
 }
 
 impl AddFile {
-    /// How many rows the file holds, if its writer recorded that.
+    /// How many rows the file holds, deleted ones included, if its writer recorded that.
     pub fn num_records(&self) -> Option<u64> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -77,36 +109,63 @@ impl AddFile {
         serde_json::from_str::<Count>(self.stats.as_ref()?).ok().map(|count| count.num_records)
     }
 
-    /// The path to give to the table's store.
+    pub fn deleted_rows(&self) -> u64 {
+        self.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality)
+    }
+
+    /// Whether this is the same file, with the same rows deleted and the same ids for the rest.
+    pub fn has_same_rows(&self, other: &Self) -> bool {
+        self.path == other.path
+            && self.deletion_vector == other.deletion_vector
+            && self.base_row_id == other.base_row_id
+    }
+
+    /// The path to give to the table's store. It is an error if the log names the file by an absolute one.
     pub fn store_path(&self) -> Result<String> {
-        if self.path.starts_with('/') || self.path.contains(":/") {
-            let message = format!("the table names the file {} by an absolute path, which is not supported", self.path);
-            return Err(Error::unsupported(message));
-        }
-        Ok(decode_uri(&self.path))
+        let absolute = || Error::unsupported(format!("the table names the file {} by an absolute path", self.path));
+        relative_path(&self.path).ok_or_else(absolute)
+    }
+
+    /// The file's URI, and its deletion vector's.
+    pub fn uris(&self) -> Result<Vec<String>> {
+        uris(&self.path, self.deletion_vector.as_ref())
+    }
+
+    /// By the column's physical name.
+    pub(super) fn partition_value(&self, column: &str) -> Option<&str> {
+        let in_any_case = || self.partition_values.iter().find(|(name, _)| fold(name) == fold(column));
+        self.partition_values.get_key_value(column).or_else(in_any_case)?.1.as_deref()
     }
 }
 
-pub(super) fn encode_uri(path: &str) -> String {
-    utf8_percent_encode(path, ESCAPED_IN_URIS).to_string()
-}
-
-pub(super) fn decode_uri(uri: &str) -> String {
-    percent_decode_str(uri).decode_utf8_lossy().into_owned()
+fn uris(path: &str, vector: Option<&DeletionVector>) -> Result<Vec<String>> {
+    Ok(std::iter::once(path.to_owned()).chain(vector.map_or(Ok(None), DeletionVector::uri)?).collect())
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct RemoveFile {
+pub(crate) struct RemoveFile {
     pub path: String,
     pub deletion_timestamp: Option<i64>,
     pub data_change: bool,
     pub extended_file_metadata: Option<bool>,
     pub partition_values: Option<TextMap>,
     pub size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_vector: Option<DeletionVector>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_row_id: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_row_commit_version: Option<i64>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+impl RemoveFile {
+    pub fn uris(&self) -> Result<Vec<String>> {
+        uris(&self.path, self.deletion_vector.as_ref())
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Txn {
     pub app_id: String,

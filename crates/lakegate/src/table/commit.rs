@@ -1,22 +1,28 @@
 //! One attempt to add a version to the log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use bytes::Bytes;
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::{
     AddFile, Metadata, Protocol, Snapshot,
-    actions::{Action, RemoveFile, Txn},
-    checkpoint,
+    actions::{Action, Domain, RemoveFile, Txn},
+    change_feed, checkpoint,
+    clean_up::clean_up,
+    delete_files,
+    evolution::{self, IN_COMMIT_TIMESTAMPS},
     log::commit_path,
+    relative_path, row_tracking,
 };
 use crate::{Error, ErrorKind, Result, Store};
 
 /// Spark expires a `txn` by its age, so ours claim the last day of the year 9999.
 const NEVER_EXPIRES: i64 = 253_402_214_400_000;
+/// However short the retention, vacuum leaves a file that no commit names for this long: its writer may be at work.
+pub const UNCOMMITTED_GRACE: TimeDelta = TimeDelta::hours(1);
 const IN_DOUBT: &str = "the commit may have happened: look at the table's history before writing again";
 
 #[derive(Debug, Clone, Default)]
@@ -29,6 +35,39 @@ pub struct Commit {
     pub adds: Vec<AddFile>,
     pub removes: Vec<Removal>,
     pub txns: Vec<(String, i64)>,
+    /// Files of the change data feed, and the paths of the added and removed files whose changes they tell.
+    pub changes: Vec<AddFile>,
+    pub covered_by_changes: HashSet<String>,
+    /// Set by [`Self::complete`].
+    pub completion: Option<Completion>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Completion {
+    timestamp: i64,
+    protocol: Protocol,
+    domains: Vec<Domain>,
+}
+
+impl Commit {
+    /// Adds what the table's features ask of a commit after `base`. It holds for that version alone.
+    pub fn complete(&mut self, base: Option<&Snapshot>) -> Result<()> {
+        let after_last = base.and_then(Snapshot::in_commit_timestamp).map_or(0, |last| last.saturating_add(1));
+        let timestamp = Utc::now().timestamp_millis().max(after_last);
+        let protocol = match (&mut self.metadata, base) {
+            (Some(metadata), _) => evolution::complete(base, metadata, timestamp)?,
+            (None, Some(base)) => base.protocol().clone(),
+            (None, None) => return Err(Error::invalid("a table's first commit needs a schema")),
+        };
+        let domains = if protocol.supports("rowTracking") { row_tracking::assign(base, self)? } else { None };
+        self.completion = Some(Completion { timestamp, protocol, domains: Vec::from_iter(domains) });
+        Ok(())
+    }
+
+    /// The table's metadata once this commit is made.
+    pub(super) fn metadata_after<'a>(&'a self, base: Option<&'a Snapshot>) -> Option<&'a Metadata> {
+        self.metadata.as_ref().or(base.map(Snapshot::metadata))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -54,19 +93,54 @@ pub fn may_have_committed(error: &Error) -> bool {
 /// Tries once to write the version after `base`, or to create the table if there is no base.
 pub fn commit(store: &Store, base: Option<&Snapshot>, commit: &Commit) -> Result<Attempt> {
     base.map_or(Ok(()), Snapshot::check_writable)?;
-    let metadata = commit.metadata.as_ref().or(base.map(Snapshot::metadata));
-    let metadata = metadata.ok_or_else(|| Error::invalid("a table's first commit needs a schema"))?;
-    let version = base.map_or(0, |base| base.version() + 1);
-    let (path, content) = (commit_path(version), serialize(base, commit)?);
-
-    let put = || settle(store.put_if_absent(&path, content.clone()), || store.get(&path), &content, version);
-    // Once the version exists, a request that is still on its way can no longer land. So sending it again settles it.
-    let attempt = put().or_else(|first| if may_have_committed(&first) { put().or(Err(first)) } else { Err(first) })?;
-    if attempt != Attempt::Lost && version > 0 && version.is_multiple_of(metadata.checkpoint_interval()) {
-        // A checkpoint only speeds up reading, and the next one makes up for one that fails.
-        let _ = Snapshot::at(store, version).and_then(|snapshot| checkpoint::write(&snapshot));
+    let (Some(completion), Some(metadata)) = (&commit.completion, commit.metadata_after(base)) else {
+        let mut completed = commit.clone();
+        return completed.complete(base).and_then(|()| self::commit(store, base, &completed));
+    };
+    let more_changes = base.map_or(Ok(Vec::new()), |base| change_feed::beside_rewrite(base, commit, metadata))?;
+    let outcome = serialize(base, commit, completion, &more_changes).and_then(|content| {
+        let attempt = put(store, base, commit, &content)?;
+        if let Some(base) = base.filter(|_| attempt != Attempt::Lost) {
+            // These only speed up reading, and the next time makes up for one that fails.
+            let _ = follow_up(base.clone(), &content);
+        }
+        Ok(attempt)
+    });
+    if !outcome.as_ref().map_or_else(may_have_committed, |attempt| *attempt != Attempt::Lost) {
+        delete_files(store, &more_changes);
     }
-    Ok(attempt)
+    outcome
+}
+
+fn put(store: &Store, base: Option<&Snapshot>, commit: &Commit, content: &Bytes) -> Result<Attempt> {
+    // Had the log been cleaned up or made anew, the next version could be free without being next.
+    if !base.map_or(Ok(true), Snapshot::is_in_log)? {
+        return Ok(Attempt::Lost);
+    }
+    check_not_vacuumed(store, commit)?;
+    let version = base.map_or(0, |base| base.version() + 1);
+    let path = commit_path(version);
+    let put = || settle(store.put_if_absent(&path, content.clone()), || store.get(&path), content, version);
+    // Once the version exists, a request that is still on its way can no longer land. So sending it again settles it.
+    put().or_else(|first| if may_have_committed(&first) { put().or(Err(first)) } else { Err(first) })
+}
+
+/// A write that has taken long may have lost its first files to a vacuum with a short retention.
+fn check_not_vacuumed(store: &Store, commit: &Commit) -> Result<()> {
+    let at_risk = (Utc::now() - UNCOMMITTED_GRACE).timestamp_millis();
+    let old = commit.adds.iter().filter(|file| (1..at_risk).contains(&file.modification_time));
+    for path in old.filter_map(|file| relative_path(&file.path)) {
+        if store.size(&path)?.is_none() {
+            return Err(Error::storage(format!("commit {}", store.describe(&path)), "it has been vacuumed")
+                .with_hint("nothing was written; give vacuum a retention longer than the longest write"));
+        }
+    }
+    Ok(())
+}
+
+fn follow_up(base: Snapshot, content: &[u8]) -> Result<()> {
+    let committed = base.next(content)?.remembered();
+    if checkpoint::is_due(&committed) { clean_up(&checkpoint::write(committed)?.remembered()) } else { Ok(()) }
 }
 
 /// A put can fail, or answer "exists" when retried, after it has landed. The UUID makes our content unique.
@@ -90,21 +164,33 @@ fn settle(
     }
 }
 
-fn serialize(base: Option<&Snapshot>, commit: &Commit) -> Result<Bytes> {
-    let now = Utc::now().timestamp_millis();
-    let current = base.map(Snapshot::protocol);
-    let protocol = commit.metadata.as_ref().map(|metadata| Protocol::needed_for(current, metadata)).transpose()?;
-    let protocol = protocol.filter(|needed| Some(needed) != current);
+fn serialize(
+    base: Option<&Snapshot>,
+    commit: &Commit,
+    completion: &Completion,
+    more_changes: &[AddFile],
+) -> Result<Bytes> {
+    let now = completion.timestamp;
+    let protocol = Some(&completion.protocol).filter(|needed| Some(*needed) != base.map(Snapshot::protocol));
     let metadata = commit.metadata.as_ref().map(Metadata::to_stored);
     let txn = |(app_id, version): (String, i64)| Txn { app_id, version, last_updated: Some(NEVER_EXPIRES) };
     let txns: Vec<_> = commit.txns.iter().cloned().map(txn).collect();
     let removes: Vec<_> = commit.removes.iter().map(|removal| tombstone(removal, now)).collect();
-    let info = commit_info(base, commit, now);
+    let mut info = commit_info(base, commit, now);
+    if commit.metadata_after(base).is_some_and(|metadata| metadata.is_enabled(IN_COMMIT_TIMESTAMPS)) {
+        info["inCommitTimestamp"] = now.into();
+    }
+    if completion.protocol.supports("rowTracking") {
+        let is_enabled = base.is_none_or(|base| base.metadata().is_enabled(row_tracking::ENABLED));
+        info["tags"] = json!({"delta.rowTracking.preserved": (is_enabled || removes.is_empty()).to_string()});
+    }
 
     let actions = std::iter::once(Action::CommitInfo(&info))
-        .chain(protocol.iter().map(Action::Protocol))
+        .chain(protocol.map(Action::Protocol))
         .chain(metadata.iter().map(Action::MetaData))
         .chain(txns.iter().map(Action::Txn))
+        .chain(completion.domains.iter().map(Action::DomainMetadata))
+        .chain(commit.changes.iter().chain(more_changes).map(|file| Action::Cdc(file.into())))
         .chain(removes.iter().map(Action::Remove))
         .chain(commit.adds.iter().map(Action::Add));
     let mut lines = Vec::new();
@@ -123,6 +209,9 @@ fn tombstone(Removal { file, data_change }: &Removal, now: i64) -> RemoveFile {
         extended_file_metadata: Some(true),
         partition_values: Some(file.partition_values.clone()),
         size: Some(file.size),
+        deletion_vector: file.deletion_vector.clone(),
+        base_row_id: file.base_row_id,
+        default_row_commit_version: file.default_row_commit_version,
     }
 }
 

@@ -13,10 +13,9 @@ use parquet::{
 };
 use uuid::Uuid;
 
-use super::encoding;
+use super::{Metadata, encoding, statistics::MAX_TEXT_BYTES};
 use crate::{Result, Store, store::Upload};
 
-const FILE_BYTES: usize = 128 << 20;
 const ROW_GROUP_BYTES: usize = 32 << 20;
 const ROW_GROUP_ROWS: usize = 1 << 20;
 /// The footer is held until the end, and grows by an entry for each column of each row group.
@@ -25,7 +24,26 @@ const MAX_COLUMN_CHUNKS: usize = 50_000;
 /// batches wait until their row group is full, and the columns are then encoded one after another.
 const MAX_COLUMNS_AT_ONCE: usize = 48;
 
+/// What a table's properties say of its files.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    file_bytes: usize,
+    /// The length to which text is cut in statistics.
+    bound_bytes: usize,
+}
+
+impl Limits {
+    pub fn of(metadata: &Metadata) -> Self {
+        let prefix = metadata.property("delta.dataSkippingStringPrefixLength").and_then(|text| text.parse().ok());
+        Self {
+            file_bytes: metadata.target_file_bytes().try_into().unwrap_or(usize::MAX),
+            bound_bytes: prefix.unwrap_or(MAX_TEXT_BYTES).clamp(1, 2 * MAX_TEXT_BYTES),
+        }
+    }
+}
+
 pub(super) struct DataFile {
+    full_bytes: usize,
     store: Store,
     path: String,
     schema: SchemaRef,
@@ -50,15 +68,16 @@ pub(super) struct FinishedFile {
 
 impl DataFile {
     /// `sample` gives the schema and guides the encodings. It is not written.
-    pub fn create(store: &Store, folder: &str, sample: &RecordBatch) -> Result<Self> {
+    pub fn create(store: &Store, folder: &str, sample: &RecordBatch, limits: Limits) -> Result<Self> {
         let path = format!("{folder}part-{}.zstd.parquet", Uuid::new_v4());
         let failure = |cause| store.failure("write", &path, &cause);
         let columns = ArrowSchemaConverter::new().convert(sample.schema_ref()).map_err(failure)?;
-        let properties = Arc::new(encoding::properties(&columns, sample));
+        let properties = Arc::new(encoding::properties(&columns, sample, limits.bound_bytes));
         let file = SerializedFileWriter::new(store.create(&path)?, columns.root_schema_ptr(), properties);
         let file = file.map_err(failure)?;
         let factory = ArrowRowGroupWriterFactory::try_new(&file, sample.schema()).map_err(failure)?;
-        Ok(Self { store: store.clone(), path, schema: sample.schema(), file, factory, group: RowGroup::default() })
+        let (full_bytes, group) = (limits.file_bytes, RowGroup::default());
+        Ok(Self { full_bytes, store: store.clone(), path, schema: sample.schema(), file, factory, group })
     }
 
     pub fn write(&mut self, batch: RecordBatch) -> Result<()> {
@@ -67,7 +86,7 @@ impl DataFile {
 
     pub fn is_full(&self) -> bool {
         let chunks = self.file.flushed_row_groups().len() * self.file.schema_descr().num_columns();
-        self.file.bytes_written() >= FILE_BYTES || chunks >= MAX_COLUMN_CHUNKS
+        self.file.bytes_written() >= self.full_bytes || chunks >= MAX_COLUMN_CHUNKS
     }
 
     pub fn finish(mut self) -> Result<FinishedFile> {
@@ -94,7 +113,12 @@ impl DataFile {
         }
         let RowGroup { columns, waiting_bytes, rows, .. } = &self.group;
         let bytes = waiting_bytes + columns.iter().map(ArrowColumnWriter::memory_size).sum::<usize>();
-        if bytes >= ROW_GROUP_BYTES || *rows >= ROW_GROUP_ROWS { self.flush_row_group() } else { Ok(()) }
+        let encoded = waiting_bytes + columns.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum::<usize>();
+        if bytes >= ROW_GROUP_BYTES || encoded >= self.full_bytes || *rows >= ROW_GROUP_ROWS {
+            self.flush_row_group()
+        } else {
+            Ok(())
+        }
     }
 
     fn open_columns(&mut self) -> ParquetResult<()> {

@@ -12,18 +12,16 @@ use parquet::{
     schema::types::SchemaDescriptor,
 };
 
-use super::statistics::MAX_TEXT_BYTES;
-
 const SAMPLE_SIZE: usize = 1024;
 /// Fewer values say nothing, and a dictionary that turns out wrong is given up once it is full.
 const MIN_SAMPLE_SIZE: usize = 32;
 const PAGE_BYTES: usize = 256 << 10;
 
-pub(super) fn properties(schema: &SchemaDescriptor, first: &RecordBatch) -> WriterProperties {
+pub(super) fn properties(schema: &SchemaDescriptor, first: &RecordBatch, bound_bytes: usize) -> WriterProperties {
     let mut builder = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_statistics_truncate_length(Some(MAX_TEXT_BYTES))
+        .set_statistics_truncate_length(Some(bound_bytes))
         .set_offset_index_disabled(true)
         .set_data_page_size_limit(PAGE_BYTES)
         .set_dictionary_page_size_limit(PAGE_BYTES);
@@ -91,7 +89,7 @@ mod tests {
         let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(0..500));
         let kinds: ArrayRef = Arc::new(StringArray::from_iter_values((0..500).map(|row| (row % 9).to_string())));
         let batch = RecordBatch::try_from_iter([("id", ids), ("kind", kinds)]).unwrap();
-        let chosen = properties(&ArrowSchemaConverter::new().convert(batch.schema_ref()).unwrap(), &batch);
+        let chosen = properties(&ArrowSchemaConverter::new().convert(batch.schema_ref()).unwrap(), &batch, 64);
         assert!(!chosen.dictionary_enabled(&"id".into()) && chosen.dictionary_enabled(&"kind".into()));
     }
 }

@@ -5,11 +5,12 @@ use std::{
     ops::RangeInclusive,
 };
 
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, Store};
 
-pub(super) const FOLDER: &str = "_delta_log";
+pub(crate) const FOLDER: &str = "_delta_log";
 
 pub(super) fn commit_path(version: u64) -> String {
     format!("{FOLDER}/{version:020}.json")
@@ -17,57 +18,59 @@ pub(super) fn commit_path(version: u64) -> String {
 
 /// The actions in a JSON file of the log, or `None` if there is no such file.
 pub(super) fn read_actions<A: DeserializeOwned>(store: &Store, path: &str) -> Result<Option<Vec<A>>> {
-    let Some(bytes) = store.get(path)? else { return Ok(None) };
-    parse_actions(&bytes).map(Some).map_err(|cause| store.failure("read", path, &cause))
+    store.get(path)?.map(|bytes| actions_in(store, path, &bytes)).transpose()
+}
+
+pub(super) fn actions_in<A: DeserializeOwned>(store: &Store, path: &str, content: &[u8]) -> Result<Vec<A>> {
+    parse_actions(content).map_err(|cause| store.failure("read", path, &cause))
 }
 
 pub(super) fn parse_actions<A: DeserializeOwned>(lines: &[u8]) -> serde_json::Result<Vec<A>> {
     serde_json::Deserializer::from_slice(lines).into_iter().collect()
 }
 
+/// A file that the log must have.
+pub(super) fn required(store: &Store, path: &str) -> Result<Bytes> {
+    let missing = || Error::storage(format!("read {}", store.describe(path)), "it is missing from the log");
+    store.get(path)?.ok_or_else(missing)
+}
+
+/// The version that a name in the log starts with, and what follows its dot.
+pub(super) fn split_name(name: &str) -> Option<(u64, &str)> {
+    let (digits, kind) = name.split_once('.').filter(|(digits, _)| digits.len() == 20)?;
+    Some((digits.parse().ok()?, kind))
+}
+
+/// The oldest version that can still be read.
+pub(crate) fn earliest_version(store: &Store) -> Result<u64> {
+    Ok(Listing::read(store)?.earliest().unwrap_or(0))
+}
+
 /// The files that add up to one version.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Segment {
     /// The parts of a checkpoint. There are none if the commits start at 0.
     pub checkpoint: Vec<String>,
     pub commits: RangeInclusive<u64>,
 }
 
-impl Segment {
-    /// Visits every file's actions, oldest first. From a checkpoint only `columns` are read.
-    pub fn replay<A: DeserializeOwned>(
-        &self,
-        store: &Store,
-        columns: &[&str],
-        mut visit: impl FnMut(Vec<A>),
-    ) -> Result<()> {
-        for path in self.checkpoint.iter().cloned().chain(self.commits.clone().map(commit_path)) {
-            if path.ends_with(".parquet") {
-                super::checkpoint::read(store, &path, columns, &mut visit)?;
-            } else {
-                let missing =
-                    || Error::storage(format!("read {}", store.describe(&path)), "it is missing from the log");
-                visit(read_actions(store, &path)?.ok_or_else(missing)?);
-            }
-        }
-        Ok(())
-    }
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Listing {
     pub commits: BTreeSet<u64>,
     /// Only those that have all their parts.
-    checkpoints: BTreeMap<u64, Vec<String>>,
+    pub checkpoints: BTreeMap<u64, Vec<String>>,
 }
 
 impl Listing {
     pub fn read(store: &Store) -> Result<Self> {
+        Ok(Self::of(&store.names(FOLDER)?))
+    }
+
+    pub fn of(names: &[String]) -> Self {
         let mut listing = Self::default();
         let mut parts = BTreeMap::<_, Vec<_>>::new();
-        for name in store.names(FOLDER)? {
-            let Some((digits, kind)) = name.split_once('.').filter(|(digits, _)| digits.len() == 20) else { continue };
-            let Ok(version) = digits.parse::<u64>() else { continue };
+        for name in names {
+            let Some((version, kind)) = split_name(name) else { continue };
             if kind == "json" {
                 listing.commits.insert(version);
             } else if let Some(count) = checkpoint_part_count(kind) {
@@ -79,7 +82,7 @@ impl Listing {
             paths.truncate(count);
             listing.checkpoints.insert(version, paths);
         }
-        Ok(listing)
+        listing
     }
 
     pub fn latest(&self) -> Option<u64> {
@@ -100,9 +103,9 @@ impl Listing {
     }
 }
 
-fn checkpoint_part_count(kind: &str) -> Option<usize> {
+pub(super) fn checkpoint_part_count(kind: &str) -> Option<usize> {
     match kind.split('.').collect::<Vec<_>>()[..] {
-        // The second form is a V2 checkpoint, which is read far enough to refuse the table by name.
+        // The second form is a V2 checkpoint, named by a UUID.
         ["checkpoint", "parquet"] | ["checkpoint", _, "parquet" | "json"] => Some(1),
         ["checkpoint", _, count, "parquet"] => count.parse().ok().filter(|&count| count > 0),
         _ => None,

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use chrono::{TimeDelta, Utc};
-use lakegate_rules::Schema;
+use lakegate_rules::{FieldPath, Schema, parse_interval, parse_size};
 use serde_json::json;
 use uuid::Uuid;
 
 use super::actions::StoredMetadata;
 use crate::{Error, Result};
 
-const DEFAULT_CHECKPOINT_INTERVAL: u64 = 10;
+const DEFAULT_FILE_BYTES: u64 = 128 << 20;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Metadata {
     pub id: String,
     pub name: Option<String>,
@@ -22,13 +22,15 @@ pub struct Metadata {
     pub properties: BTreeMap<String, String>,
     /// Milliseconds since 1970.
     pub created_time: Option<i64>,
+    /// By physical names. The log keeps them in a domain of their own, which lakegate never changes.
+    pub clustering_columns: Vec<FieldPath>,
 }
 
 impl Metadata {
     /// The metadata of a new table.
     pub fn new(schema: Schema, partition_columns: Vec<String>, properties: BTreeMap<String, String>) -> Self {
         let (id, created_time) = (Uuid::new_v4().to_string(), Some(Utc::now().timestamp_millis()));
-        Self { id, name: None, description: None, schema, partition_columns, properties, created_time }
+        Self { id, schema, partition_columns, properties, created_time, ..Self::default() }
     }
 
     /// Delta's own keys match in any case.
@@ -38,6 +40,29 @@ impl Metadata {
 
     pub fn is_enabled(&self, key: &str) -> bool {
         self.property(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// For a switch that is on unless it is set.
+    pub fn is_disabled(&self, key: &str) -> bool {
+        self.property(key).is_some_and(|value| value.eq_ignore_ascii_case("false"))
+    }
+
+    pub(super) fn interval(&self, key: &str) -> Option<TimeDelta> {
+        TimeDelta::from_std(parse_interval(self.property(key)?).ok()?).ok()
+    }
+
+    fn retention(&self, key: &str, default: TimeDelta) -> Option<TimeDelta> {
+        self.property(key).map_or(Some(default), |_| self.interval(key))
+    }
+
+    pub fn has_change_feed(&self) -> bool {
+        self.is_enabled("delta.enableChangeDataFeed")
+    }
+
+    /// The size at which a data file is full.
+    pub fn target_file_bytes(&self) -> u64 {
+        let size = self.property("delta.targetFileSize").and_then(|text| parse_size(text).ok());
+        size.filter(|&bytes| bytes > 0).unwrap_or(DEFAULT_FILE_BYTES)
     }
 
     pub fn append_only(&self) -> bool {
@@ -51,12 +76,15 @@ impl Metadata {
 
     /// How long removed files are kept, or `None` if the property cannot be understood.
     pub fn deleted_file_retention(&self) -> Option<TimeDelta> {
-        self.property("delta.deletedFileRetentionDuration").map_or(Some(TimeDelta::weeks(1)), parse_interval)
+        self.retention("delta.deletedFileRetentionDuration", TimeDelta::weeks(1))
     }
 
-    pub(super) fn checkpoint_interval(&self) -> u64 {
-        let interval = self.property("delta.checkpointInterval").and_then(|text| text.parse().ok());
-        interval.filter(|&commits| commits > 0).unwrap_or(DEFAULT_CHECKPOINT_INTERVAL)
+    pub(super) fn log_retention(&self) -> Option<TimeDelta> {
+        self.retention("delta.logRetentionDuration", TimeDelta::days(30))
+    }
+
+    pub(super) fn checkpoint_interval(&self) -> Option<u64> {
+        self.property("delta.checkpointInterval")?.parse().ok().filter(|&commits| commits > 0)
     }
 
     pub(super) fn from_stored(stored: StoredMetadata, location: &str) -> Result<Self> {
@@ -64,11 +92,12 @@ impl Metadata {
             .map_err(|cause| Error::unsupported(format!("cannot read the schema of {location}: {cause}")))?;
         let properties = stored.configuration.into_iter().flatten().filter_map(|(key, value)| Some((key, value?)));
         let StoredMetadata { id, name, description, partition_columns, created_time, .. } = stored;
-        Ok(Self { id, name, description, schema, partition_columns, properties: properties.collect(), created_time })
+        let (properties, clustering_columns) = (properties.collect(), Vec::new());
+        Ok(Self { id, name, description, schema, partition_columns, properties, created_time, clustering_columns })
     }
 
     pub(super) fn to_stored(&self) -> StoredMetadata {
-        let Self { id, name, description, schema, partition_columns, properties, created_time } = self.clone();
+        let Self { id, name, description, schema, partition_columns, properties, created_time, .. } = self.clone();
         StoredMetadata {
             id,
             name,
@@ -78,41 +107,6 @@ impl Metadata {
             partition_columns,
             configuration: Some(properties.into_iter().map(|(key, value)| (key, Some(value))).collect()),
             created_time,
-        }
-    }
-}
-
-/// Reads Spark's `interval 1 week 2 days`, in which the first word is optional.
-fn parse_interval(text: &str) -> Option<TimeDelta> {
-    let text = text.to_ascii_lowercase();
-    let words: Vec<_> = text.trim_start_matches("interval").split_whitespace().collect();
-    let mut total = None;
-    for pair in words.chunks(2) {
-        let unit = match pair.get(1)?.trim_end_matches('s') {
-            "week" => TimeDelta::weeks(1),
-            "day" => TimeDelta::days(1),
-            "hour" => TimeDelta::hours(1),
-            "minute" => TimeDelta::minutes(1),
-            "second" => TimeDelta::seconds(1),
-            "millisecond" => TimeDelta::milliseconds(1),
-            _ => return None,
-        };
-        let count = pair[0].parse().ok().filter(|&count: &i32| count >= 0)?;
-        total = Some(unit.checked_mul(count)?.checked_add(&total.unwrap_or_default())?);
-    }
-    total
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn intervals_are_read_as_spark_writes_them() {
-        assert_eq!(parse_interval("INTERVAL 1 week 2 days"), Some(TimeDelta::days(9)));
-        assert_eq!(parse_interval("0 hours"), Some(TimeDelta::zero()));
-        for text in ["", "interval", "7", "1 month", "-1 day"] {
-            assert_eq!(parse_interval(text), None, "{text}");
         }
     }
 }

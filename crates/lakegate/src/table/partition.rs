@@ -10,7 +10,7 @@ use arrow::{
 };
 use chrono::{DateTime, Datelike};
 use lakegate_formats::columns::reshape_array;
-use lakegate_rules::{DataType, Field, Schema};
+use lakegate_rules::{DataType, Field, Schema, fold};
 
 use crate::{Error, Result};
 
@@ -19,7 +19,7 @@ pub(super) type Values = Vec<Option<String>>;
 
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 /// File systems allow 255 bytes in a name, and S3 1,024 in a whole key.
-const MAX_NAME_BYTES: usize = 200;
+pub(super) const MAX_NAME_BYTES: usize = 200;
 const MAX_FOLDER_BYTES: usize = 700;
 
 /// Which columns are kept in the log and which in the files.
@@ -78,8 +78,16 @@ fn spell(data_type: &DataType, column: &ArrayRef, row: usize) -> Result<String, 
 
 /// An array of one value.
 pub(super) fn parse_value(text: Option<&str>, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
-    let text: ArrayRef = Arc::new(StringArray::from(vec![text.filter(|text| !text.is_empty())]));
-    reshape_array(&text, data_type)
+    parse_values(StringArray::from(vec![text]), data_type)
+}
+
+pub(super) fn parse_values(texts: StringArray, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
+    let texts = StringArray::from_iter(texts.iter().map(|text| text.filter(|text| !text.is_empty())));
+    reshape_array(&(Arc::new(texts) as ArrayRef), data_type)
+}
+
+pub(super) fn is_among(field: &Field, partition_columns: &[String]) -> bool {
+    partition_columns.iter().any(|name| fold(name) == fold(&field.name))
 }
 
 /// Ends with a slash unless it is empty. Readers take the values from the log, so a long one is simply cut.

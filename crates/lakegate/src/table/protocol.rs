@@ -2,8 +2,9 @@
 
 use lakegate_rules::DataType;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::Metadata;
+use super::{Metadata, evolution::IN_COMMIT_TIMESTAMPS, mapping::Mapping, row_tracking};
 use crate::{Error, Result, expressions::GENERATION_KEY};
 
 /// From these versions on, a protocol lists its features by name.
@@ -20,15 +21,44 @@ const LEGACY_FEATURES: [(&str, u32); 7] = [
     ("columnMapping", 5),
     ("identityColumns", 6),
 ];
-const HONOURED_READER_FEATURES: [&str; 4] =
-    ["timestampNtz", "typeWidening", "typeWidening-preview", "vacuumProtocolCheck"];
-const HONOURED_WRITER_FEATURES: [&str; 2] = ["appendOnly", "changeDataFeed"];
+const HONOURED_READER_FEATURES: [&str; 7] = [
+    "columnMapping",
+    "deletionVectors",
+    "timestampNtz",
+    "typeWidening",
+    "typeWidening-preview",
+    "v2Checkpoint",
+    "vacuumProtocolCheck",
+];
+const HONOURED_WRITER_FEATURES: [&str; 8] = [
+    "appendOnly",
+    "changeDataFeed",
+    "checkConstraints",
+    "domainMetadata",
+    "generatedColumns",
+    "inCommitTimestamp",
+    "invariants",
+    "rowTracking",
+];
+/// Honoured in a table that has them, but only another engine can give them to one. The variant features ask nothing
+/// until a column has the type, and then the schema is refused.
+const INHERITED_FEATURES: [&str; 6] = [
+    "checkpointProtection",
+    "clustering",
+    "variantShredding",
+    "variantShredding-preview",
+    "variantType",
+    "variantType-preview",
+];
+const FEATURE_PREFIX: &str = "delta.feature.";
+const MIN_READER_KEY: &str = "delta.minReaderVersion";
+const MIN_WRITER_KEY: &str = "delta.minWriterVersion";
 
 /// The prefixes of field metadata that put a feature to use.
 const FIELD_FEATURES: [(&str, &str); 2] =
     [("delta.identity.", "identityColumns"), ("CURRENT_DEFAULT", "allowColumnDefaults")];
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Protocol {
     pub min_reader_version: u32,
@@ -51,6 +81,8 @@ impl Protocol {
             )));
         }
         let mut protocol = current.cloned().unwrap_or(Self::PLAIN);
+        let asked = |key| metadata.property(key).and_then(|version| version.parse().ok()).unwrap_or(1);
+        protocol.raise_to(asked(MIN_READER_KEY), asked(MIN_WRITER_KEY));
         let has_widening = protocol.supports("typeWidening-preview");
         let has_required_field = metadata.schema.walk().iter().any(|(_, field)| !field.nullable);
         for (feature, needed) in [
@@ -58,7 +90,15 @@ impl Protocol {
             ("invariants", has_required_field),
             ("checkConstraints", metadata.constraints().next().is_some()),
             ("generatedColumns", metadata.schema.fields.iter().any(|it| it.metadata.contains_key(GENERATION_KEY))),
-            ("changeDataFeed", metadata.is_enabled("delta.enableChangeDataFeed")),
+            ("changeDataFeed", metadata.has_change_feed()),
+            ("columnMapping", Mapping::of(metadata) != Mapping::None),
+            ("deletionVectors", metadata.is_enabled("delta.enableDeletionVectors")),
+            ("inCommitTimestamp", metadata.is_enabled(IN_COMMIT_TIMESTAMPS)),
+            ("rowTracking", metadata.is_enabled(row_tracking::ENABLED)),
+            (
+                "v2Checkpoint",
+                metadata.property("delta.checkpointPolicy").is_some_and(|it| it.eq_ignore_ascii_case("v2")),
+            ),
             ("timestampNtz", metadata.schema.contains(&|data_type| *data_type == DataType::TimestampNtz)),
             ("typeWidening", metadata.type_widening() && !has_widening),
         ] {
@@ -67,7 +107,7 @@ impl Protocol {
             }
         }
         for key in metadata.properties.keys() {
-            let Some(feature) = key.strip_prefix("delta.feature.") else { continue };
+            let Some(feature) = key.strip_prefix(FEATURE_PREFIX) else { continue };
             if !is_honoured(feature) && !protocol.supports(feature) {
                 return Err(Error::unsupported(format!("{key} asks for a feature that lakegate does not support")));
             }
@@ -84,27 +124,56 @@ impl Protocol {
         }
     }
 
-    fn add(&mut self, feature: &str) {
-        if self.supports(feature) {
-            return;
+    /// Whether readers must heed `delta.columnMapping.mode`.
+    pub(super) fn maps_columns(&self) -> bool {
+        self.min_reader_version == 2 || self.reader_features.iter().flatten().any(|name| name == "columnMapping")
+    }
+
+    /// Whether this protocol is all that a property asks for.
+    pub fn fulfils(&self, key: &str, value: &str) -> bool {
+        match key {
+            MIN_READER_KEY => value.parse().is_ok_and(|asked: u32| asked <= self.min_reader_version),
+            MIN_WRITER_KEY => value.parse().is_ok_and(|asked: u32| asked <= self.min_writer_version),
+            _ => key.strip_prefix(FEATURE_PREFIX).is_some_and(|feature| self.supports(feature)),
         }
-        if self.min_writer_version < LISTING_WRITER {
-            if let Some(version) = legacy_version(feature) {
-                self.min_writer_version = version;
-                return;
-            }
+    }
+
+    /// Keeps every feature. A version that lists them starts with those that the older one implied.
+    fn raise_to(&mut self, reader: u32, writer: u32) {
+        if reader == 2 && self.min_reader_version < 2 {
+            self.min_reader_version = 2;
+            self.add("columnMapping");
+        }
+        let writer = if reader >= LISTING_READER { LISTING_WRITER } else { writer };
+        if writer >= LISTING_WRITER && self.min_writer_version < LISTING_WRITER {
             let implied = LEGACY_FEATURES.iter().filter(|(name, _)| self.supports(name));
             self.writer_features = Some(implied.map(|(name, _)| name.to_string()).collect());
-            self.min_writer_version = LISTING_WRITER;
         }
-        self.writer_features.get_or_insert_default().push(feature.into());
-        if HONOURED_READER_FEATURES.contains(&feature) {
-            let listed = self.reader_features.get_or_insert_default();
-            if self.min_reader_version == 2 {
-                listed.push("columnMapping".into());
-            }
-            listed.push(feature.into());
+        self.min_writer_version = self.min_writer_version.max(writer);
+        if reader >= LISTING_READER && self.min_reader_version < LISTING_READER {
+            self.reader_features = Some(Vec::from_iter(self.supports("columnMapping").then(|| "columnMapping".into())));
             self.min_reader_version = LISTING_READER;
+        }
+    }
+
+    fn add(&mut self, feature: &str) {
+        let binds_readers = HONOURED_READER_FEATURES.contains(&feature);
+        let list = |listed: &mut Option<Vec<String>>| {
+            listed
+                .iter_mut()
+                .filter(|listed| !listed.iter().any(|it| it == feature))
+                .for_each(|it| it.push(feature.into()));
+        };
+        match legacy_version(feature) {
+            Some(writer) => self.raise_to(if binds_readers { 2 } else { 1 }, writer),
+            None => self.raise_to(if binds_readers { LISTING_READER } else { 1 }, LISTING_WRITER),
+        }
+        list(&mut self.writer_features);
+        if binds_readers {
+            list(&mut self.reader_features);
+        }
+        if feature == "rowTracking" {
+            self.add("domainMetadata");
         }
     }
 
@@ -113,21 +182,36 @@ impl Protocol {
         if self.min_reader_version > LISTING_READER {
             return Some(format!("Delta reader version {}", self.min_reader_version));
         }
-        let maps_columns =
-            metadata.property("delta.columnMapping.mode").is_some_and(|mode| !mode.eq_ignore_ascii_case("none"));
-        if maps_columns && self.min_reader_version > 1 {
-            return Some("the Delta feature columnMapping (column mapping)".into());
-        }
-        name_unhonoured(&self.reader_features)
+        name_unhonoured(&self.reader_features).or_else(|| unknown_type_change(metadata))
     }
 
     pub(super) fn obstacle_to_writing(&self, metadata: &Metadata) -> Option<String> {
         if self.min_writer_version > LISTING_WRITER {
             return Some(format!("Delta writer version {}", self.min_writer_version));
         }
+        if Mapping::of(metadata) != Mapping::None && !self.maps_columns() {
+            return Some("delta.columnMapping.mode under a protocol without the feature columnMapping".into());
+        }
         let in_use = || unhonoured_in_use(metadata).map(|(name, cause)| format!("the Delta feature {name} ({cause})"));
         self.obstacle_to_reading(metadata).or_else(|| name_unhonoured(&self.writer_features)).or_else(in_use)
     }
+}
+
+/// Whether a property asks for a protocol, and means nothing after that.
+pub(super) fn is_protocol_request(key: &str) -> bool {
+    key.starts_with(FEATURE_PREFIX) || [MIN_READER_KEY, MIN_WRITER_KEY].contains(&key)
+}
+
+/// Files are read by casting them, which is right only for the changes that Delta defines.
+fn unknown_type_change(metadata: &Metadata) -> Option<String> {
+    let is_known = |change: &Value| match ["fromType", "toType"].map(|end| DataType::deserialize(&change[end])) {
+        [Ok(from), Ok(to)] => from.widens_to(&to) || (from, to) == (DataType::Date, DataType::TimestampNtz),
+        _ => false,
+    };
+    metadata.schema.walk().into_iter().find_map(|(path, field)| {
+        let change = field.metadata.get("delta.typeChanges")?.as_array()?.iter().find(|change| !is_known(change))?;
+        Some(format!("typeWidening from {} to {} in the column {path}", change["fromType"], change["toType"]))
+    })
 }
 
 fn legacy_version(feature: &str) -> Option<u32> {
@@ -142,7 +226,10 @@ fn is_honoured(feature: &str) -> bool {
 fn name_unhonoured(listed: &Option<Vec<String>>) -> Option<String> {
     let is_dormant = |name: &str| legacy_version(name).is_some() || FIELD_FEATURES.iter().any(|(_, of)| *of == name);
     let names = listed.iter().flatten().map(String::as_str);
-    match &names.filter(|name| !is_honoured(name) && !is_dormant(name)).collect::<Vec<_>>()[..] {
+    match &names
+        .filter(|name| !is_honoured(name) && !INHERITED_FEATURES.contains(name) && !is_dormant(name))
+        .collect::<Vec<_>>()[..]
+    {
         [] => None,
         [name] => Some(format!("the Delta feature {name}")),
         names => Some(format!("the Delta features {}", names.join(", "))),
@@ -166,12 +253,7 @@ fn unhonoured_in_use(metadata: &Metadata) -> Option<(&'static str, String)> {
 
 fn switched_on(key: &str, value: &str) -> Option<&'static str> {
     Some(match (key.strip_prefix("delta.")?, value) {
-        ("columnmapping.mode", mode) if mode != "none" => "columnMapping",
-        ("enabledeletionvectors", "true") => "deletionVectors",
-        ("enablerowtracking", "true") => "rowTracking",
-        ("enableincommittimestamps", "true") => "inCommitTimestamp",
-        ("enablevariantshredding", "true") => "variantShredding",
-        ("checkpointpolicy", "v2") => "v2Checkpoint",
+        ("compatibility.symlinkformatmanifest.enabled", "true") => "symlinkFormatManifest",
         (key, "true") if key.starts_with("enableicebergcompat") => "icebergCompat",
         ("universalformat.enabledformats", formats) if formats.contains("iceberg") => "icebergCompat",
         _ => return None,
@@ -211,7 +293,7 @@ mod tests {
 
     #[test]
     fn a_property_that_needs_another_feature_is_refused_by_name() {
-        for (key, value) in [("delta.enableDeletionVectors", "TRUE"), ("delta.feature.rowTracking", "supported")] {
+        for (key, value) in [("delta.enableIcebergCompatV2", "TRUE"), ("delta.feature.variantType", "supported")] {
             let error = Protocol::needed_for(None, &metadata(DataType::Long, &[(key, value)])).unwrap_err();
             assert!(error.message.contains(key), "{error}");
         }

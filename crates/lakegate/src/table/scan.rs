@@ -1,62 +1,162 @@
 //! Reads a data file back.
 
-use std::sync::Arc;
+use std::{error::Error as StdError, ops::Range, sync::Arc};
 
 use arrow::{
-    array::{ArrayRef, RecordBatch, UInt32Array},
+    array::{ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, RecordBatchReader, UInt32Array},
     compute::take,
     datatypes::{self as arrow_types, DataType as Arrow, FieldRef, SchemaRef, TimeUnit},
     error::ArrowError,
 };
-use lakegate_formats::columns::{arrow_schema, reshape_to};
-use lakegate_rules::{Schema, fold};
+use lakegate_formats::{
+    columns::{arrow_schema, reshape_to},
+    relabel_to,
+};
+use lakegate_rules::Schema;
 use parquet::{
-    arrow::arrow_reader::{
-        ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    arrow::{
+        ProjectionMask,
+        arrow_reader::{
+            ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+            RowSelection,
+        },
     },
     basic::Type as PhysicalType,
+    file::metadata::RowGroupMetaData,
 };
+use roaring::RoaringTreemap;
 
-use super::{AddFile, partition};
+use super::{
+    AddFile, Snapshot, locate,
+    mapping::{Mapping, stored_id},
+    partition,
+};
 use crate::{Result, Store, store::FileReader};
 
 const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 8 << 20;
+
+impl Snapshot {
+    /// Streams a file's rows in this version's schema, partition columns included and deleted rows left out.
+    pub fn read_file(&self, file: &AddFile) -> Result<FileBatches> {
+        self.read_columns(file, &self.metadata().schema, None)
+    }
+
+    /// Like [`Self::read_file`], but reads only the columns at these positions of the schema, in this order, and
+    /// only one part of the file if [`Self::split_file`] gave one. With no columns, batches still count their rows.
+    pub fn scan_file(
+        &self,
+        file: &AddFile,
+        columns: &[usize],
+        row_groups: Option<Range<usize>>,
+    ) -> Result<FileBatches> {
+        let fields = &self.metadata().schema.fields;
+        self.read_columns(file, &Schema::new(columns.iter().map(|&at| fields[at].clone()).collect()), row_groups)
+    }
+
+    /// Cuts a file's row groups into runs of about `bytes` on storage, which threads can scan apart.
+    pub fn split_file(&self, file: &AddFile, bytes: u64) -> Result<Vec<Range<usize>>> {
+        let (mut parts, mut room) = (Vec::<Range<usize>>::new(), 0);
+        for (position, group) in self.footer(file)?.metadata().row_groups().iter().enumerate() {
+            match parts.last_mut().filter(|_| room > 0) {
+                Some(part) => part.end += 1,
+                None => {
+                    parts.push(position..position + 1);
+                    room = bytes;
+                }
+            }
+            room = room.saturating_sub(group.compressed_size() as u64);
+        }
+        Ok(parts)
+    }
+
+    /// How many rows a file adds to the table.
+    pub fn count_rows(&self, file: &AddFile) -> Result<u64> {
+        Ok(self.stored_rows(file)?.saturating_sub(file.deleted_rows()))
+    }
+
+    /// How many rows a file holds, the deleted ones included.
+    pub(super) fn stored_rows(&self, file: &AddFile) -> Result<u64> {
+        file.num_records().map_or_else(|| Ok(self.footer(file)?.metadata().file_metadata().num_rows() as u64), Ok)
+    }
+
+    fn footer(&self, file: &AddFile) -> Result<ArrowReaderMetadata> {
+        let (store, path) = locate(self.store(), &file.path)?;
+        read_footer(&store.reader(&path)?).map_err(|cause| store.failure("read", &path, &cause))
+    }
+
+    pub(super) fn read_columns(
+        &self,
+        file: &AddFile,
+        schema: &Schema,
+        row_groups: Option<Range<usize>>,
+    ) -> Result<FileBatches> {
+        self.check_readable()?;
+        let partition_columns = &self.metadata().partition_columns;
+        FileBatches::open(self.store(), file, Scan { schema, partition_columns, mapping: self.mapping(), row_groups })
+    }
+}
+
+/// What to read of a file.
+pub(super) struct Scan<'a> {
+    pub schema: &'a Schema,
+    pub partition_columns: &'a [String],
+    pub mapping: Mapping,
+    pub row_groups: Option<Range<usize>>,
+}
 
 /// The rows of one file, in the table's schema.
 pub struct FileBatches {
     store: Store,
     path: String,
     reader: ParquetRecordBatchReader,
+    /// The reader's columns under the table's names, where those differ.
+    labels: Option<SchemaRef>,
     schema: SchemaRef,
     stored_schema: SchemaRef,
     /// Each partition column's position and its one value, by position.
     partition_values: Vec<(usize, ArrayRef)>,
+    pub(super) deleted: Arc<RoaringTreemap>,
 }
 
 impl FileBatches {
-    pub(super) fn open(store: &Store, file: &AddFile, schema: &Schema, partition_columns: &[String]) -> Result<Self> {
-        let path = file.store_path()?;
-        let reader = open_parquet(store.reader(&path)?).map_err(|cause| store.failure("read", &path, &cause))?;
-        let layout = partition::Layout::new(schema, partition_columns)?;
-        let mut partition_values = Vec::new();
-        for &position in &layout.partition_positions {
-            let field = &schema.fields[position];
-            let text = file.partition_values.iter().find(|(name, _)| fold(name) == fold(&field.name));
-            let value = partition::parse_value(text.and_then(|(_, text)| text.as_deref()), &field.data_type);
-            partition_values.push((position, value.map_err(|cause| store.failure("read", &path, &cause))?));
+    pub(super) fn open(table: &Store, file: &AddFile, scan: Scan<'_>) -> Result<Self> {
+        let (store, path) = locate(table, &file.path)?;
+        let (mut stored, mut partition_values) = (Schema::default(), Vec::new());
+        for (position, field) in scan.schema.fields.iter().enumerate() {
+            if partition::is_among(field, scan.partition_columns) {
+                let value = partition::parse_value(file.partition_value(scan.mapping.name(field)), &field.data_type);
+                partition_values.push((position, value.map_err(|cause| store.failure("read", &path, &cause))?));
+            } else {
+                stored.fields.push(field.clone());
+            }
         }
-        partition_values.sort_unstable_by_key(|(position, _)| *position);
-        let (schema, stored_schema) = (arrow_schema(schema), arrow_schema(&layout.stored));
-        Ok(Self { store: store.clone(), path, reader, schema, stored_schema, partition_values })
+        let deleted = file.deletion_vector.as_ref().map(|vector| vector.read(table)).transpose()?.unwrap_or_default();
+        let reader = open_parquet(
+            store.reader(&path)?,
+            &Scan { schema: &stored, row_groups: scan.row_groups, ..scan },
+            &deleted,
+        )
+        .map_err(|cause| store.failure("read", &path, &*cause))?;
+        let labels = (scan.mapping != Mapping::None).then(|| scan.mapping.logical(reader.schema().fields(), &stored));
+        let (schema, stored_schema) = (arrow_schema(scan.schema), arrow_schema(&stored));
+        Ok(Self { store, path, reader, labels, schema, stored_schema, partition_values, deleted: deleted.into() })
     }
 
-    fn complete(&self, stored: &RecordBatch) -> Result<RecordBatch, ArrowError> {
-        let mut columns = reshape_to(stored, &self.stored_schema)?.columns().to_vec();
-        for (position, value) in &self.partition_values {
-            columns.insert(*position, take(value, &UInt32Array::from_value(0, stored.num_rows()), None)?);
+    fn complete(&self, mut stored: RecordBatch) -> Result<RecordBatch, ArrowError> {
+        let rows = stored.num_rows();
+        if let Some(labels) = &self.labels {
+            stored = relabel_to(&stored, labels)?;
         }
-        RecordBatch::try_new(self.schema.clone(), columns)
+        let mut columns = reshape_to(&stored, &self.stored_schema)?.columns().to_vec();
+        for (position, value) in &self.partition_values {
+            columns.insert(*position, take(value, &UInt32Array::from_value(0, rows), None)?);
+        }
+        RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            columns,
+            &RecordBatchOptions::new().with_row_count(Some(rows)),
+        )
     }
 }
 
@@ -64,26 +164,61 @@ impl Iterator for FileBatches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let batch = self.reader.next()?.and_then(|stored| self.complete(&stored));
+        let batch = self.reader.next()?.and_then(|stored| self.complete(stored));
         Some(batch.map_err(|cause| self.store.failure("read", &self.path, &cause)))
     }
 }
 
-fn open_parquet(file: FileReader) -> parquet::errors::Result<ParquetRecordBatchReader> {
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let mut footer = ArrowReaderMetadata::load(&file, options.clone())?;
-    let mut is_int96 = footer.parquet_schema().columns().iter().map(|leaf| leaf.physical_type() == PhysicalType::INT96);
-    if is_int96.clone().any(|is_int96| is_int96) {
-        let fields: Vec<_> =
-            footer.schema().fields().iter().map(|field| int96_as_micros(field, &mut is_int96)).collect();
-        let options = options.with_schema(Arc::new(arrow_types::Schema::new(fields)));
-        footer = ArrowReaderMetadata::try_new(footer.metadata().clone(), options)?;
+fn open_parquet(
+    file: FileReader,
+    scan: &Scan<'_>,
+    deleted: &RoaringTreemap,
+) -> Result<ParquetRecordBatchReader, Box<dyn StdError>> {
+    let footer = read_footer(&file)?;
+    let (fields, columns, groups) = (footer.schema().fields(), footer.parquet_schema(), footer.metadata().row_groups());
+    if scan.mapping == Mapping::Id && fields.iter().all(|field| stored_id(field).is_none()) {
+        return Err("the table maps columns by id, and this file has no field ids".into());
     }
-    let row_bytes =
-        footer.metadata().row_groups().iter().map(|group| group.total_byte_size() / group.num_rows().max(1));
-    let row_bytes = (row_bytes.max().unwrap_or(0).max(1) as usize).max(8 * footer.parquet_schema().num_columns());
-    let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS);
-    ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer).with_batch_size(batch_rows).build()
+    let wanted = scan.mapping.resolve(fields, scan.schema);
+    let leaves = (0..columns.num_columns()).filter(|&leaf| wanted[columns.get_column_root_idx(leaf)].is_some());
+    let leaves: Vec<_> = leaves.collect();
+    let row_bytes = |group: &RowGroupMetaData| {
+        leaves.iter().map(|&leaf| group.column(leaf).uncompressed_size()).sum::<i64>() / group.num_rows().max(1)
+    };
+    let row_bytes = (groups.iter().map(row_bytes).max().unwrap_or(0).max(1) as usize).max(8 * leaves.len());
+    let part = scan.row_groups.clone().unwrap_or(0..groups.len());
+    let rows_before = |end| {
+        let before = groups.get(..end).ok_or("it has too few row groups");
+        before.map(|groups| groups.iter().map(|group| group.num_rows() as u64).sum::<u64>())
+    };
+    let rows = rows_before(part.start)?..rows_before(part.end)?;
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer.clone())
+        .with_projection(ProjectionMask::leaves(columns, leaves))
+        .with_row_groups(part.collect())
+        .with_batch_size((BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS));
+    Ok(if deleted.is_empty() { builder } else { builder.with_row_selection(kept_rows(rows, deleted)) }.build()?)
+}
+
+fn kept_rows(rows: Range<u64>, deleted: &RoaringTreemap) -> RowSelection {
+    let count = rows.end.saturating_sub(rows.start) as usize;
+    let mut kept = BooleanBufferBuilder::new(count);
+    kept.append_n(count, true);
+    for row in deleted.iter().skip_while(|row| *row < rows.start).take_while(|row| *row < rows.end) {
+        kept.set_bit((row - rows.start) as usize, false);
+    }
+    RowSelection::from_boolean_buffer(kept.finish())
+}
+
+pub(super) fn read_footer(file: &FileReader) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let footer = ArrowReaderMetadata::load(file, options.clone())?;
+    let mut is_int96 = footer.parquet_schema().columns().iter().map(|leaf| leaf.physical_type() == PhysicalType::INT96);
+    if !is_int96.clone().any(|is_int96| is_int96) {
+        return Ok(footer);
+    }
+    let fields: Vec<_> = footer.schema().fields().iter().map(|field| int96_as_micros(field, &mut is_int96)).collect();
+    let options = options.with_schema(Arc::new(arrow_types::Schema::new(fields)));
+    ArrowReaderMetadata::try_new(footer.metadata().clone(), options)
 }
 
 /// Spark's INT96 is read as nanoseconds by default, which wrap around outside the years 1677 to 2262.

@@ -1,39 +1,86 @@
 //! A table as it stands at one version.
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
 };
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::{
-    AddFile, FileBatches, Metadata, Protocol,
-    actions::{FileAction, RemoveFile, TableAction, Txn, decode_uri},
-    log::{Listing, Segment},
+    Metadata, Protocol,
+    actions::{Domain, TableAction, Txn},
+    checkpoint, domains,
+    log::{Listing, Segment, actions_in, commit_path, required},
+    mapping::Mapping,
+    recent,
+    spill::lock,
 };
 use crate::{Error, Result, Store};
 
+/// A snapshot that is further behind than this is loaded again from a checkpoint.
+const MOST_COMMITS_TO_CATCH_UP: usize = 100;
+
 #[derive(Debug, Clone)]
-pub struct Snapshot(Arc<State>);
+pub struct Snapshot {
+    store: Store,
+    state: Arc<State>,
+}
 
 /// All but the files, which an append never needs.
-#[derive(Debug)]
-struct State {
-    store: Store,
+#[derive(Debug, Clone)]
+pub(super) struct State {
     version: u64,
     segment: Segment,
     metadata: Metadata,
     protocol: Protocol,
     txns: BTreeMap<String, Txn>,
+    domains: BTreeMap<String, Domain>,
+    /// These two are of this version's commit, if the log has it.
+    commit_hash: Option<u64>,
+    in_commit_timestamp: Option<i64>,
+    files_added: u64,
+    reminders: Arc<Mutex<Reminders>>,
+}
+
+/// What spares a long-running writer from looking for upkeep at every commit. A snapshot shares it with those that
+/// follow from it, and one that is loaded afresh knows nothing, so that all is due.
+#[derive(Debug, Default)]
+pub(crate) struct Reminders {
+    /// The value of [`Snapshot::files_added`] from which compaction may have work.
+    pub compact_at: u64,
+    /// Milliseconds since 1970.
+    pub(super) log_cleaned_at: i64,
 }
 
 impl Snapshot {
-    /// The newest version, or `None` if there is no table.
+    /// The newest version, or `None` if there is no table. Of a table that this process has seen before, it reads
+    /// only the commits made since.
     pub fn latest(store: &Store) -> Result<Option<Self>> {
-        let listing = Listing::read(store)?;
-        listing.latest().map(|version| Self::load(store, &listing, version)).transpose()
+        let known = recent::find(store).map(|state| Self { store: store.clone(), state });
+        match known.map(Self::catch_up).transpose()?.flatten() {
+            Some(snapshot) => Ok(Some(snapshot.remembered())),
+            None => Self::reload(store),
+        }
+    }
+
+    /// Like [`Self::latest`], but takes nothing from memory.
+    pub fn reload(store: &Store) -> Result<Option<Self>> {
+        let load = || {
+            let listing = Listing::read(store)?;
+            listing.latest().map(|version| Self::load(store, &listing, version)).transpose()
+        };
+        // The log's clean-up may take a file between the listing and the read.
+        Ok(load().or_else(|_| load())?.map(Self::remembered))
     }
 
     pub fn at(store: &Store, version: u64) -> Result<Self> {
+        let known = recent::find(store).filter(|state| state.version == version);
+        if let Some(known) = known.map(|state| Self { store: store.clone(), state })
+            && known.is_in_log()?
+        {
+            return Ok(known);
+        }
         let (listing, location) = (Listing::read(store)?, store.location());
         let latest = listing.latest().ok_or_else(|| no_table(store))?;
         let earliest = listing.earliest().unwrap_or(0);
@@ -45,41 +92,113 @@ impl Snapshot {
     }
 
     fn load(store: &Store, listing: &Listing, version: u64) -> Result<Self> {
-        let segment = listing.segment(version);
-        let (mut metadata, mut protocol, mut txns) = (None, None, BTreeMap::new());
-        segment.replay(store, &["metaData", "protocol", "txn"], |actions: Vec<TableAction>| {
-            for action in actions {
-                metadata = action.meta_data.or(metadata.take());
-                protocol = action.protocol.or(protocol.take());
-                txns.extend(action.txn.map(|txn| (txn.app_id.clone(), txn)));
-            }
-        })?;
-        let (Some(metadata), Some(protocol)) = (metadata, protocol) else {
-            return Err(Error::storage(format!("read {}", store.location()), "its log has no metadata or no protocol"));
+        let (segment, mut actions) = (listing.segment(version), Vec::new());
+        for path in &segment.checkpoint {
+            actions.extend(checkpoint::read_table_actions(store, path)?);
+        }
+        let is_about_table = |action: &TableAction| action.commit_info.is_none() && action.add.is_none();
+        for path in (*segment.commits.start()..version).map(commit_path) {
+            actions.extend(actions_in(store, &path, &required(store, &path)?)?.into_iter().filter(is_about_table));
+        }
+        let path = commit_path(version);
+        let content = if segment.commits.is_empty() { store.get(&path)? } else { Some(required(store, &path)?) };
+        let mut state = State {
+            version,
+            segment,
+            metadata: Metadata::default(),
+            protocol: Protocol::default(),
+            txns: BTreeMap::new(),
+            domains: BTreeMap::new(),
+            commit_hash: content.as_deref().map(xxh3_64),
+            in_commit_timestamp: None,
+            files_added: 0,
+            reminders: Arc::default(),
         };
-        let metadata = Metadata::from_stored(metadata, store.location())?;
-        Ok(Self(Arc::new(State { store: store.clone(), version, segment, metadata, protocol, txns })))
+        actions.extend(actions_in(store, &path, &content.unwrap_or_default())?);
+        if actions.iter().all(|it| it.meta_data.is_none()) || actions.iter().all(|it| it.protocol.is_none()) {
+            return Err(Error::storage(format!("read {}", store.location()), "its log has no metadata or no protocol"));
+        }
+        state.apply(actions, store)?;
+        Ok(Self { store: store.clone(), state: Arc::new(state) })
+    }
+
+    /// `None` if the log has gone on without this snapshot's history.
+    fn catch_up(self) -> Result<Option<Self>> {
+        let mut commits = Vec::new();
+        while let Some(content) = self.store.get(&commit_path(self.version() + 1 + commits.len() as u64))? {
+            if commits.len() == MOST_COMMITS_TO_CATCH_UP {
+                return Ok(None);
+            }
+            commits.push(content);
+        }
+        // Clean-up takes the oldest commits first. While ours is there, the one that was missing is yet to be made.
+        if !self.is_in_log()? {
+            return Ok(None);
+        }
+        Ok(commits.iter().try_fold(self, |snapshot, content| snapshot.next(content)).ok())
+    }
+
+    /// Whether the log still has this version's commit: it may have been cleaned up, or the table made anew.
+    pub(super) fn is_in_log(&self) -> Result<bool> {
+        Ok(self.store.get(&commit_path(self.version()))?.as_deref().map(xxh3_64) == self.state.commit_hash)
+    }
+
+    /// The version that the commit with this content makes of this one.
+    pub(super) fn next(mut self, content: &[u8]) -> Result<Self> {
+        let state = Arc::make_mut(&mut self.state);
+        state.version += 1;
+        state.segment.commits = *state.segment.commits.start()..=state.version;
+        (state.commit_hash, state.in_commit_timestamp) = (Some(xxh3_64(content)), None);
+        state.apply(actions_in(&self.store, &commit_path(state.version), content)?, &self.store)?;
+        Ok(self)
+    }
+
+    pub(super) fn with_segment(mut self, segment: Segment) -> Self {
+        Arc::make_mut(&mut self.state).segment = segment;
+        self
+    }
+
+    /// For reading files as a commit will leave them.
+    pub(super) fn with_metadata(mut self, metadata: &Metadata) -> Self {
+        Arc::make_mut(&mut self.state).metadata.clone_from(metadata);
+        self
+    }
+
+    pub(super) fn remembered(self) -> Self {
+        if self.state.commit_hash.is_some() {
+            recent::keep(&self.store, self.state.clone());
+        }
+        self
     }
 
     pub fn version(&self) -> u64 {
-        self.0.version
+        self.state.version
     }
 
     pub fn store(&self) -> &Store {
-        &self.0.store
+        &self.store
     }
 
     pub fn metadata(&self) -> &Metadata {
-        &self.0.metadata
+        &self.state.metadata
     }
 
     pub fn protocol(&self) -> &Protocol {
-        &self.0.protocol
+        &self.state.protocol
+    }
+
+    pub(super) fn segment(&self) -> &Segment {
+        &self.state.segment
+    }
+
+    /// The property counts only under a protocol that has the feature.
+    pub(super) fn mapping(&self) -> Mapping {
+        if self.protocol().maps_columns() { Mapping::of(self.metadata()) } else { Mapping::None }
     }
 
     /// The value that the log gave this application last, which need not be the highest.
     pub fn txn_version(&self, app_id: &str) -> Result<Option<i64>> {
-        Ok(self.0.txns.get(app_id).map(|txn| txn.version))
+        Ok(self.state.txns.get(app_id).map(|txn| txn.version))
     }
 
     /// Every application with its value.
@@ -88,44 +207,24 @@ impl Snapshot {
     }
 
     pub(super) fn txns(&self) -> impl Iterator<Item = &Txn> {
-        self.0.txns.values()
+        self.state.txns.values()
     }
 
-    /// The data files, oldest first, as far as another engine's checkpoint has not shuffled them.
-    pub fn files(&self) -> Result<Vec<AddFile>> {
-        Ok(self.replay_files(&["add"])?.0)
+    pub(super) fn domains(&self) -> &BTreeMap<String, Domain> {
+        &self.state.domains
     }
 
-    pub(super) fn files_and_tombstones(&self) -> Result<(Vec<AddFile>, Vec<RemoveFile>)> {
-        self.replay_files(&["add", "remove"])
+    pub(super) fn in_commit_timestamp(&self) -> Option<i64> {
+        self.state.in_commit_timestamp
     }
 
-    fn replay_files(&self, columns: &[&str]) -> Result<(Vec<AddFile>, Vec<RemoveFile>)> {
-        self.check_readable()?;
-        // Engines escape paths differently, so they are compared decoded.
-        let (mut live, mut tombstones, mut order) = (HashMap::new(), BTreeMap::new(), 0_u64);
-        self.0.segment.replay(self.store(), columns, |mut actions: Vec<FileAction>| {
-            for remove in actions.iter_mut().filter_map(|action| action.remove.take()) {
-                let path = decode_uri(&remove.path);
-                live.remove(&path);
-                tombstones.insert(path, remove);
-            }
-            for add in actions.into_iter().filter_map(|action| action.add) {
-                let path = decode_uri(&add.path);
-                tombstones.remove(&path);
-                live.insert(path, (order, add));
-                order += 1;
-            }
-        })?;
-        let mut live: Vec<_> = live.into_values().collect();
-        live.sort_unstable_by_key(|(order, _)| *order);
-        Ok((live.into_iter().map(|(_, add)| add).collect(), tombstones.into_values().collect()))
+    /// Counts up with each file that a commit adds. Only its difference from an earlier value means anything.
+    pub(crate) fn files_added(&self) -> u64 {
+        self.state.files_added
     }
 
-    /// Streams a file's rows in this version's schema, partition columns included.
-    pub fn read_file(&self, file: &AddFile) -> Result<FileBatches> {
-        self.check_readable()?;
-        FileBatches::open(self.store(), file, &self.metadata().schema, &self.metadata().partition_columns)
+    pub(crate) fn reminders(&self) -> MutexGuard<'_, Reminders> {
+        lock(&self.state.reminders)
     }
 
     pub fn check_readable(&self) -> Result<()> {
@@ -142,6 +241,30 @@ impl Snapshot {
         Err(Error::unsupported(format!(
             "cannot {verb} {location}: it uses {obstacle}, which lakegate does not support"
         )))
+    }
+}
+
+impl State {
+    fn apply(&mut self, actions: Vec<TableAction>, store: &Store) -> Result<()> {
+        let mut metadata = None;
+        for action in actions {
+            metadata = action.meta_data.or(metadata);
+            if let Some(protocol) = action.protocol {
+                self.protocol = protocol;
+            }
+            if let Some(info) = action.commit_info {
+                self.in_commit_timestamp = info["inCommitTimestamp"].as_i64();
+            }
+            self.txns.extend(action.txn.map(|txn| (txn.app_id.clone(), txn)));
+            self.domains.extend(action.domain_metadata.map(|domain| (domain.domain.clone(), domain)));
+            self.files_added += u64::from(action.add.is_some());
+        }
+        self.domains.retain(|_, domain| !domain.removed);
+        if let Some(metadata) = metadata {
+            self.metadata = Metadata::from_stored(metadata, store.location())?;
+        }
+        self.metadata.clustering_columns = domains::clustering_columns(&self.domains);
+        Ok(())
     }
 }
 

@@ -11,7 +11,7 @@ use parquet::file::{
 };
 use serde_json::{Number, Value};
 
-use super::Metadata;
+use super::{Metadata, mapping::Mapping};
 
 /// The Parquet writer cuts text bounds to this length, and rounds a cut maximum up.
 pub(super) const MAX_TEXT_BYTES: usize = 64;
@@ -19,34 +19,52 @@ const DEFAULT_INDEXED_COLUMNS: usize = 32;
 const MICROS_PER_DAY: i128 = 86_400_000_000;
 
 /// The columns that get statistics.
-pub(super) enum Indexed {
-    First(usize),
-    Named(Vec<FieldPath>),
+pub(super) struct Indexed {
+    first: usize,
+    named: Vec<FieldPath>,
+    mapping: Mapping,
 }
 
 impl Indexed {
     pub fn of(metadata: &Metadata) -> Self {
-        if let Some(paths) = metadata.property("delta.dataSkippingStatsColumns") {
-            return Self::Named(parse_paths(paths));
-        }
         let count = metadata.property("delta.dataSkippingNumIndexedCols").and_then(|text| text.parse::<i64>().ok());
-        // A negative count means all.
-        Self::First(count.map_or(DEFAULT_INDEXED_COLUMNS, |count| count.try_into().unwrap_or(usize::MAX)))
+        let (first, mut named) = match metadata.property("delta.dataSkippingStatsColumns") {
+            Some(paths) => (0, parse_paths(paths)),
+            // A negative count means all.
+            None => (count.map_or(DEFAULT_INDEXED_COLUMNS, |count| count.try_into().unwrap_or(usize::MAX)), Vec::new()),
+        };
+        let mapping = Mapping::of(metadata);
+        let clustered = metadata.clustering_columns.iter().filter_map(|it| mapping.fields_along(&metadata.schema, it));
+        named.extend(clustered.map(|fields| fields.iter().map(|field| &field.name).collect::<FieldPath>()));
+        Self { first, named, mapping }
     }
 
     /// Whether a file whose columns stand in another order lacks statistics that readers of `table` expect of it.
     pub fn misses(&self, file: &Schema, table: &Schema) -> bool {
-        let &Self::First(count) = self else { return false };
         let (in_file, in_table) = (columns(file, &FieldPath::root()), columns(table, &FieldPath::root()));
-        let expected: HashSet<_> = in_table.iter().take(count).collect();
-        in_file.iter().skip(count).any(|path| expected.contains(path))
+        let expected: HashSet<_> = in_table.iter().take(self.first).collect();
+        in_file.iter().skip(self.first).any(|path| expected.contains(path))
     }
 
     fn includes(&self, position: usize, path: &FieldPath) -> bool {
-        match self {
-            Self::First(count) => position < *count,
-            Self::Named(paths) => paths.iter().any(|named| path.is_within(named)),
-        }
+        position < self.first || self.named.iter().any(|named| path.is_within(named))
+    }
+
+    /// The part of `schema` that gets statistics, under the names that it has there.
+    pub fn select(&self, schema: &Schema) -> Schema {
+        self.select_within(schema, &FieldPath::root(), &mut 0)
+    }
+
+    fn select_within(&self, schema: &Schema, parent: &FieldPath, position: &mut usize) -> Schema {
+        let select = |field: &Field| {
+            let (name, path) = (self.mapping.name(field), parent.child(&field.name));
+            if let DataType::Struct(nested) = &field.data_type {
+                return Some(Field::new(name, DataType::Struct(self.select_within(nested, &path, position))));
+            }
+            *position += 1;
+            self.includes(*position - 1, &path).then(|| Field::new(name, field.data_type.clone()))
+        };
+        Schema::new(schema.fields.iter().filter_map(select).collect())
     }
 }
 
@@ -100,7 +118,7 @@ impl Walk<'_> {
         for field in &schema.fields {
             let entries = self.field(&field.data_type, &parent.child(&field.name));
             for (members, entry) in objects.iter_mut().zip(entries) {
-                members.extend(entry.map(|json| format!("{}:{json}", Value::from(field.name.as_str()))));
+                members.extend(entry.map(|json| format!("{}:{json}", Value::from(self.indexed.mapping.name(field)))));
             }
         }
         objects.map(|members| (!members.is_empty()).then(|| format!("{{{}}}", members.join(","))))

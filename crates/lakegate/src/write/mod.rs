@@ -103,8 +103,10 @@ impl WriteOptions {
 /// Writes what `source` has, in one commit. A write that the data or the policy refuses is a report, not an error.
 pub fn write(store: &Store, source: &mut dyn Source, options: &WriteOptions) -> Result<Report> {
     let (mut earlier, mut rewrites, mut may_rewrite) = (None::<Staged>, Rewrites::default(), true);
+    let mut compacts = false;
     let mut attempt = || {
         let table = Table::find(store)?;
+        compacts = table.as_ref().is_some_and(|table| crate::upkeep::compacts_by_itself(table.metadata()));
         let mut target = Target::new(store, table.as_ref(), options, may_rewrite)?;
         match source.plan(table.as_ref(), options.mode)? {
             Plan::Nothing => return Ok(Some(Report::new(Outcome::Skipped, table.as_ref().map(Table::version)))),
@@ -129,6 +131,9 @@ pub fn write(store: &Store, source: &mut dyn Source, options: &WriteOptions) -> 
     source.annotate(&mut report);
     if report.outcome == Outcome::Refused && !options.check_only {
         crate::alerts::record_refusal(store, &report, &options.actor.by);
+    }
+    if compacts && report.outcome == Outcome::Committed {
+        report.notes.extend(crate::upkeep::compact_after_write(store, &options.actor, options.threads));
     }
     Ok(report)
 }

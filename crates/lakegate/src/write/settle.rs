@@ -9,7 +9,7 @@ use crate::{
     create::{check_schema, creation_details},
     ledger::HeldBatch,
     rewrite::{Rewrites, evolved_metadata},
-    table::Metadata,
+    table::{Metadata, check_metadata},
     transaction::{Rows, Transaction},
 };
 
@@ -51,6 +51,9 @@ pub fn settle(
         false => evolved_metadata(&target.metadata, staged.schema.clone(), &changes),
     };
     check_schema(&mut metadata, before)?;
+    if !changes.is_empty() {
+        check_metadata(table.map(|table| &table.snapshot), &metadata)?;
+    }
 
     let mut transaction = Transaction::begin(store, *table, options.operation, &options.actor)?;
     let raised = propose(target, Some(staged), WriteEnd::Committed, &mut transaction)?;

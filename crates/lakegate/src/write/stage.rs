@@ -84,6 +84,11 @@ impl Staged {
     /// The same files for the table as another writer left it, unless fitting again could store something differently.
     pub fn rebase(mut self, target: &Target<'_>) -> Option<Self> {
         let (old, new) = (&self.base, &target.metadata);
+        // Physical names follow from the table's id, and a table that was deleted took our files with it.
+        let is_plain_creation = old.schema.fields.is_empty() && new.property("delta.columnMapping.mode").is_none();
+        if old.id != new.id && !is_plain_creation {
+            return None;
+        }
         if old.properties != new.properties || old.partition_columns != new.partition_columns {
             return None;
         }

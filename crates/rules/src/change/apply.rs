@@ -70,7 +70,7 @@ fn apply(root: &mut DataType, Change { path, action }: &Change) -> Result<(), Ch
                 _ => enclosing_field(root, path)?.nullable = nullable,
             }
         }
-        Action::Describe { metadata } => enclosing_field(root, path)?.metadata.clone_from(metadata),
+        Action::Describe { metadata } => enclosing_field(root, path)?.describe(metadata.clone()),
     }
     Ok(())
 }

@@ -40,8 +40,8 @@ fn diff_fields(parent: &FieldPath, old: &Schema, new: &Schema, changes: &mut Vec
         }
         diff_nullability(&path, before.nullable, field.nullable, changes);
         diff_types(&path, &before.data_type, &field.data_type, changes);
-        if before.metadata != field.metadata {
-            changes.push(Change { path, action: Action::Describe { metadata: field.metadata.clone() } });
+        if before.metadata != field.metadata && before.description() != field.description() {
+            changes.push(Change { path, action: Action::Describe { metadata: field.description() } });
         }
     }
     changes.extend(dropped.iter().rev().map(|field| Change {

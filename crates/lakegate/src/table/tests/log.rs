@@ -31,7 +31,7 @@ fn everything_survives_checkpoints_and_log_clean_up() {
     let metadata = table_of(&store, 21);
     (0..20).for_each(|version| store.delete(&commit_path(version)).unwrap());
 
-    let snapshot = Snapshot::latest(&store).unwrap().unwrap();
+    let snapshot = Snapshot::reload(&store).unwrap().unwrap();
 
     assert_eq!((snapshot.version(), snapshot.metadata()), (21, &metadata));
     assert!(snapshot.protocol().supports("timestampNtz"));
@@ -47,7 +47,7 @@ fn a_gap_in_the_log_is_an_error() {
     let (_folder, store) = temporary();
     table_of(&store, 3);
     store.delete(&commit_path(2)).unwrap();
-    assert!(Snapshot::latest(&store).unwrap_err().message.contains("2.json"));
+    assert!(Snapshot::reload(&store).unwrap_err().message.contains("2.json"));
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_checkpoint_that_lacks_a_part_is_passed_over() {
     let (_folder, store) = temporary();
     table_of(&store, 3);
     store.put(&commit_path(2).replace("json", "checkpoint.0000000001.0000000002.parquet"), "".into()).unwrap();
-    assert_eq!(Snapshot::latest(&store).unwrap().unwrap().files().unwrap().len(), 3);
+    assert_eq!(Snapshot::reload(&store).unwrap().unwrap().files().unwrap().len(), 3);
 }
 
 #[test]
@@ -70,11 +70,11 @@ fn the_second_writer_of_a_version_loses_even_with_the_same_change() {
 fn nothing_is_committed_past_a_feature_that_is_not_honoured() {
     let (_folder, store) = temporary();
     table_of(&store, 0);
-    let protocol = r#"{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["rowTracking"]}}"#;
+    let protocol = r#"{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["icebergCompatV1"]}}"#;
     store.put(&commit_path(1), protocol.into()).unwrap();
     let snapshot = Snapshot::latest(&store).unwrap().unwrap();
     snapshot.check_readable().unwrap();
-    assert!(commit(&store, Some(&snapshot), &Commit::default()).unwrap_err().message.contains("rowTracking"));
+    assert!(commit(&store, Some(&snapshot), &Commit::default()).unwrap_err().message.contains("icebergCompatV1"));
 }
 
 #[test]

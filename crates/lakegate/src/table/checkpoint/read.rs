@@ -1,0 +1,130 @@
+//! Reads a checkpoint in any of its forms: classic, in parts, or V2 as Parquet or JSON, with or without sidecars.
+
+use arrow::{
+    array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StructArray},
+    compute::filter_record_batch,
+    json::{WriterBuilder, writer::LineDelimited},
+};
+use parquet::{
+    arrow::{ProjectionMask, arrow_reader::ParquetRecordBatchReaderBuilder},
+    file::metadata::{ColumnChunkMetaData, ParquetMetaData},
+};
+use serde::de::DeserializeOwned;
+
+use super::{BATCH_ROWS, Fallible, SIDECAR_FOLDER, parsed};
+use crate::{
+    Result, Store,
+    store::FileReader,
+    table::{
+        Snapshot,
+        actions::{FileAction, TableAction},
+        location::decode_uri,
+        log::{actions_in, parse_actions, required},
+        scan::read_footer,
+    },
+};
+
+/// Takes a batch of actions, and their `stats_parsed` if those were read.
+type Visit<'a, A> = &'a mut dyn FnMut(Vec<A>, Option<ArrayRef>);
+
+pub(in crate::table) fn read_table_actions(store: &Store, path: &str) -> Result<Vec<TableAction>> {
+    let mut all = Vec::new();
+    read(store, path, &["metaData", "protocol", "txn", "domainMetadata"], &mut |actions, _| all.extend(actions))?;
+    Ok(all)
+}
+
+/// Visits the actions of these `kinds`, a batch at a time, those in sidecars included.
+pub(in crate::table) fn read_file_actions(
+    snapshot: &Snapshot,
+    path: &str,
+    kinds: &[&str],
+    visit: &mut dyn FnMut(Vec<FileAction>),
+) -> Result<()> {
+    let mut pending = vec![path.to_owned()];
+    let mut columns = [kinds, &["sidecar"]].concat();
+    while let Some(path) = pending.pop() {
+        read(snapshot.store(), &path, &columns, &mut |mut actions: Vec<FileAction>, stats| {
+            pending.extend(actions.iter().filter_map(sidecar_path).filter(|_| columns.contains(&"sidecar")));
+            let stats = stats.and_then(|stats| parsed::statistics_as_json(snapshot, &stats).ok());
+            for (action, stats) in actions.iter_mut().zip(stats.into_iter().flatten()) {
+                action.add.iter_mut().for_each(|add| add.stats = add.stats.take().or(stats.clone()));
+            }
+            visit(actions);
+        })?;
+        // A sidecar has none of its own.
+        columns.truncate(kinds.len());
+    }
+    Ok(())
+}
+
+pub(in crate::table) fn sidecars(store: &Store, path: &str) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    read(store, path, &["sidecar"], &mut |actions, _| paths.extend(actions.iter().filter_map(sidecar_path)))?;
+    Ok(paths)
+}
+
+/// However it is spelled, a sidecar is in the table's own folder for them.
+fn sidecar_path(action: &FileAction) -> Option<String> {
+    Some(format!("{SIDECAR_FOLDER}/{}", decode_uri(action.sidecar.as_ref()?.path.rsplit('/').next()?)))
+}
+
+fn read<A: DeserializeOwned>(store: &Store, path: &str, columns: &[&str], visit: Visit<'_, A>) -> Result<()> {
+    if path.ends_with(".json") {
+        visit(actions_in(store, path, &required(store, path)?)?, None);
+        return Ok(());
+    }
+    decode(store.reader(path)?, columns, visit).map_err(|cause| store.failure("read", path, &*cause))
+}
+
+fn decode<A: DeserializeOwned>(file: FileReader, columns: &[&str], visit: Visit<'_, A>) -> Fallible<()> {
+    let footer = read_footer(&file)?;
+    let (schema, groups) = (footer.parquet_schema(), footer.metadata().row_groups());
+    // The `_parsed` structs repeat statistics and partition values in the table's own types.
+    let lacks_statistics = null_count(footer.metadata(), "add.stats")
+        .is_none_or(|nulls| Some(nulls) != null_count(footer.metadata(), "add.path"));
+    let is_repeat = |name: &String| name.ends_with("_parsed") && !(name == parsed::STATISTICS && lacks_statistics);
+    let is_wanted = |path: &[String]| columns.contains(&path[0].as_str()) && !path.get(1).is_some_and(is_repeat);
+    let leaves: Vec<_> =
+        (0..schema.num_columns()).filter(|&leaf| is_wanted(schema.column(leaf).path().parts())).collect();
+    let is_all_null = |chunk: &ColumnChunkMetaData| nulls_in(chunk) == Some(chunk.num_values() as u64);
+    let used = (0..groups.len()).filter(|&at| !leaves.iter().all(|&leaf| is_all_null(groups[at].column(leaf))));
+    let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer.clone())
+        .with_row_groups(used.collect())
+        .with_projection(ProjectionMask::leaves(schema, leaves))
+        .with_batch_size(BATCH_ROWS);
+
+    for batch in reader.build()? {
+        let (batch, stats) = take_statistics(without_empty_rows(&batch?)?)?;
+        let mut lines = WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(Vec::new());
+        lines.write(&batch)?;
+        visit(parse_actions(&lines.into_inner())?, stats);
+    }
+    Ok(())
+}
+
+fn nulls_in(chunk: &ColumnChunkMetaData) -> Option<u64> {
+    chunk.statistics()?.null_count_opt()
+}
+
+fn null_count(footer: &ParquetMetaData, column: &str) -> Option<u64> {
+    let leaf =
+        footer.file_metadata().schema_descr().columns().iter().position(|leaf| leaf.path().string() == column)?;
+    footer.row_groups().iter().map(|group| nulls_in(group.column(leaf))).sum()
+}
+
+fn without_empty_rows(batch: &RecordBatch) -> Fallible<RecordBatch> {
+    let has_action = |row| batch.columns().iter().any(|column| column.is_valid(row));
+    let kept = BooleanArray::from((0..batch.num_rows()).map(has_action).collect::<Vec<_>>());
+    Ok(filter_record_batch(batch, &kept)?)
+}
+
+fn take_statistics(batch: RecordBatch) -> Fallible<(RecordBatch, Option<ArrayRef>)> {
+    let add = batch.column_by_name("add").and_then(|add| add.as_struct_opt());
+    let Some((add, (position, _))) = add.and_then(|add| Some((add, add.fields().find(parsed::STATISTICS)?))) else {
+        return Ok((batch, None));
+    };
+    let (fields, mut columns, nulls) = add.clone().into_parts();
+    let (mut fields, stats) = (fields.to_vec(), columns.remove(position));
+    fields.remove(position);
+    Ok((parsed::with_add(&batch, StructArray::try_new(fields.into(), columns, nulls)?)?, Some(stats)))
+}

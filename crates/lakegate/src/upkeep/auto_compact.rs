@@ -1,0 +1,53 @@
+//! `delta.autoOptimize.autoCompact`: a writer merges small files once there are many.
+
+use super::{OptimizeOptions, optimize::compact, plan};
+use crate::{Actor, At, Result, Store, table::Metadata, words::counted};
+
+const SMALL_FILES: usize = 50;
+/// What one write takes on. A table that is further behind catches up over the next ones.
+const MOST_BYTES: u64 = 1 << 30;
+const MOST_FILES: usize = 2000;
+
+pub fn compacts_by_itself(metadata: &Metadata) -> bool {
+    let setting = metadata.property("delta.autoOptimize.autoCompact");
+    setting.is_some_and(|setting| ["true", "auto", "legacy"].iter().any(|on| setting.eq_ignore_ascii_case(on)))
+}
+
+/// The write has landed whatever happens here, so all that comes of it is a note for its report.
+pub fn compact_after_write(store: &Store, actor: &Actor, threads: usize) -> Option<String> {
+    let options = OptimizeOptions { actor: Actor::named(&actor.by), dry_run: false, threads };
+    compact_if_due(store, &options).unwrap_or_else(|error| {
+        Some(format!("the write has landed, but merging small files failed, and a later write tries again: {error}"))
+    })
+}
+
+fn compact_if_due(store: &Store, options: &OptimizeOptions) -> Result<Option<String>> {
+    let snapshot = At::Latest.snapshot(store)?;
+    // Reading the list of files costs more than a commit, so it waits until enough have been added.
+    let look_again_after = |files: usize| snapshot.reminders().compact_at = snapshot.files_added() + files as u64;
+    if snapshot.files_added() < snapshot.reminders().compact_at {
+        return Ok(None);
+    }
+    look_again_after(SMALL_FILES);
+    let files = snapshot.files()?;
+    let count = files.len();
+    let mut bins = plan::tiered(files, snapshot.metadata().target_file_bytes());
+    let waiting: usize = bins.iter().map(Vec::len).sum();
+    if waiting < SMALL_FILES {
+        look_again_after(SMALL_FILES - count.min(waiting + plan::LEAST_TO_COMPACT).min(SMALL_FILES));
+        return Ok(None);
+    }
+    let (mut bytes, mut files) = (0, 0);
+    bins.retain_mut(|bin| {
+        bin.truncate(MOST_FILES);
+        let has_room = bytes < MOST_BYTES && files < MOST_FILES;
+        (bytes, files) = (bytes + plan::bytes(bin), files + bin.len());
+        has_room
+    });
+    let Some(done) = compact(&snapshot, bins, options, true)? else { return Ok(None) };
+    if done.files_removed < waiting as u64 {
+        look_again_after(0);
+    }
+    let (small, merged) = (counted(done.files_removed, "small file"), done.files_added);
+    Ok(Some(format!("merged {small} into {merged}, as version {}", done.version)))
+}

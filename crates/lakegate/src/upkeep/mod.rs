@@ -1,0 +1,11 @@
+//! Keeping a table quick and small: merging its files, and deleting those that nothing needs.
+
+mod auto_compact;
+mod needed;
+mod optimize;
+mod plan;
+mod vacuum;
+
+pub(crate) use auto_compact::{compact_after_write, compacts_by_itself};
+pub use optimize::{OptimizeOptions, Optimized, optimize, optimize_files};
+pub use vacuum::{VacuumOptions, Vacuumed, vacuum};

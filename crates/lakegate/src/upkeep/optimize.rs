@@ -1,0 +1,125 @@
+//! Merges small files. No row changes, so streaming readers and the change data feed see nothing.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+};
+
+use serde::Serialize;
+
+use super::plan::{self, Bin};
+use crate::{
+    Actor, Result, Store, Table,
+    rewrite::NewFiles,
+    table::{AddFile, Copier, FileSink, Snapshot, in_parallel},
+    transaction::{Rows, Transaction, until_settled},
+    write::available_threads,
+};
+
+#[derive(Debug, Clone)]
+pub struct OptimizeOptions {
+    pub actor: Actor,
+    pub dry_run: bool,
+    pub threads: usize,
+}
+
+impl OptimizeOptions {
+    pub fn new(actor: Actor) -> Self {
+        Self { actor, dry_run: false, threads: available_threads() }
+    }
+}
+
+/// In a dry run, the added files are an estimate and have no size.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Optimized {
+    pub version: u64,
+    pub files_removed: u64,
+    pub files_added: u64,
+    pub bytes_removed: u64,
+    pub bytes_added: u64,
+}
+
+struct Merged {
+    sources: Bin,
+    files: NewFiles,
+}
+
+pub fn optimize(store: &Store, options: &OptimizeOptions) -> Result<Optimized> {
+    optimize_files(store, options, &Snapshot::files)
+}
+
+/// Like [`optimize`], among the files that `select` gives.
+pub fn optimize_files(
+    store: &Store,
+    options: &OptimizeOptions,
+    select: &dyn Fn(&Snapshot) -> Result<Vec<AddFile>>,
+) -> Result<Optimized> {
+    until_settled(store, || {
+        let table = Table::open(store)?;
+        table.snapshot.check_writable()?;
+        let bins = plan::thorough(select(&table.snapshot)?, table.metadata().target_file_bytes());
+        if options.dry_run || bins.is_empty() {
+            let files_added = bins.len() as u64;
+            return Ok(Some(Optimized { files_added, ..of_sources(table.version(), &bins) }));
+        }
+        compact(&table.snapshot, bins, options, false)
+    })
+}
+
+fn of_sources<'a>(version: u64, bins: impl IntoIterator<Item = &'a Bin>) -> Optimized {
+    let mut optimized = Optimized { version, ..Optimized::default() };
+    for bin in bins {
+        optimized.files_removed += bin.len() as u64;
+        optimized.bytes_removed += plan::bytes(bin);
+    }
+    optimized
+}
+
+/// Merges each bin, and commits those whose files no other writer has touched by then. `None` if that leaves none.
+pub(super) fn compact(
+    snapshot: &Snapshot,
+    bins: Vec<Bin>,
+    options: &OptimizeOptions,
+    is_automatic: bool,
+) -> Result<Option<Optimized>> {
+    let (store, merged) = (snapshot.store(), Mutex::new(Vec::new()));
+    in_parallel(bins, options.threads, |sources| {
+        let files = merge(snapshot, &sources)?;
+        merged.lock().unwrap_or_else(PoisonError::into_inner).push(Merged { sources, files });
+        Ok(())
+    })?;
+    let mut merged = merged.into_inner().unwrap_or_else(PoisonError::into_inner);
+    until_settled(store, || {
+        let table = Table::open(store)?;
+        // A change of schema that leaves a file in place leaves its copy readable too.
+        let files = table.snapshot.files()?;
+        let live: HashMap<_, _> = files.iter().map(|file| (&file.path, file)).collect();
+        let is_live = |source: &AddFile| live.get(&source.path).is_some_and(|file| file.has_same_rows(source));
+        merged.retain(|bin| bin.sources.iter().all(is_live));
+        if merged.is_empty() {
+            return Ok(Some(None));
+        }
+        let mut transaction = Transaction::on(&table, "OPTIMIZE", &options.actor)?;
+        transaction.commit.parameters.insert("auto".into(), is_automatic.to_string());
+        for Merged { sources, files } in &merged {
+            transaction.remove(sources.clone(), Rows::Same);
+            transaction.add(files.all().to_vec(), Rows::Same);
+        }
+        let added = &transaction.commit.adds;
+        let removed = of_sources(transaction.version(), merged.iter().map(|bin| &bin.sources));
+        let optimized = Optimized { files_added: added.len() as u64, bytes_added: plan::bytes(added), ..removed };
+        let attempt = transaction.commit(|| merged.iter_mut().for_each(|bin| bin.files.keep()))?;
+        Ok(attempt.version().map(|_| Some(optimized)))
+    })
+}
+
+fn merge(snapshot: &Snapshot, sources: &[AddFile]) -> Result<NewFiles> {
+    let (store, metadata) = (snapshot.store(), snapshot.metadata());
+    let (sink, copier) = (FileSink::new(store, metadata), Copier::new(snapshot, &metadata.schema));
+    let mut writer = sink.partition_writer();
+    sources.iter().try_for_each(|file| copier.copy(file, &mut writer, Ok))?;
+    writer.finish()?;
+    let mut files = NewFiles::new(store);
+    files.extend(sink.finish(copier.schema(), 1)?);
+    Ok(files)
+}

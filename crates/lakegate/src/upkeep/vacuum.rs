@@ -1,0 +1,157 @@
+//! Deletes the files that no version within the retention needs: the table's, and its ledger's.
+
+use std::{collections::HashSet, time::Duration};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::Serialize;
+
+use super::needed::Needs;
+use crate::{
+    Actor, Error, Result, Store, Table,
+    ledger::head_at,
+    store::{PROBE_FILE, StoredFile},
+    table::{CHANGE_FOLDER, LOG_FOLDER, UNCOMMITTED_GRACE, in_parallel},
+    transaction::{Transaction, until_settled},
+    words::counted,
+};
+
+const LEDGER_FOLDER: &str = "_lakegate";
+/// No commit ever names what is in these, and nobody writes to a file there for long.
+const JOURNALS: [&str; 2] = ["_lakegate/events/", "_lakegate/alerts/"];
+/// Deleting waits on storage, not on a processor.
+const DELETING_THREADS: usize = 16;
+
+#[derive(Debug, Clone, Default)]
+pub struct VacuumOptions {
+    pub actor: Actor,
+    /// In place of the table's `delta.deletedFileRetentionDuration`.
+    pub retention: Option<Duration>,
+    /// Consent to a retention that is shorter than the table's.
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Vacuumed {
+    pub version: u64,
+    pub retention_seconds: i64,
+    pub dry_run: bool,
+    /// What was deleted, or in a dry run would be.
+    pub files: u64,
+    pub bytes: u64,
+    pub paths: Vec<String>,
+}
+
+pub fn vacuum(store: &Store, options: &VacuumOptions) -> Result<Vacuumed> {
+    // The listing comes before the log is read, so that no file is seen without the commit that names it.
+    Table::open(store)?.snapshot.check_writable()?;
+    let (now, mut files) = (Utc::now(), own_files(store)?);
+    let table = Table::open(store)?;
+    let retention = retention(&table, options)?;
+    let before = |age| now.checked_sub_signed(age).unwrap_or(DateTime::<Utc>::MIN_UTC);
+    let (cutoff, abandoned) = (before(retention), before(retention.max(UNCOMMITTED_GRACE)));
+
+    let mut needs = Needs::of(&table, cutoff, abandoned)?;
+    needs.follow_obsolete_heads(files.iter().filter(|file| cutoff > abandoned && file.modified > abandoned))?;
+    needs.catch_up()?;
+    files.retain(|StoredFile { path, modified, .. }| {
+        let is_journal = JOURNALS.iter().any(|folder| path.starts_with(folder));
+        let is_obsolete = needs.was_committed(path) || *modified <= if is_journal { cutoff } else { abandoned };
+        is_obsolete && !needs.includes(path) && !store.is_behind_link(path)
+    });
+    let version = if options.dry_run { None } else { delete(store, &files, retention, &options.actor)? };
+    Ok(Vacuumed {
+        version: version.unwrap_or(table.version()),
+        retention_seconds: retention.num_seconds(),
+        dry_run: options.dry_run,
+        files: files.len() as u64,
+        bytes: files.iter().map(|file| file.size).sum(),
+        paths: files.into_iter().map(|file| file.path).collect(),
+    })
+}
+
+/// Returns the version that records it. Each commit leaves a head behind, so deleting only heads makes none.
+fn delete(store: &Store, files: &[StoredFile], retention: TimeDelta, actor: &Actor) -> Result<Option<u64>> {
+    // Heads go first, so that an interrupted vacuum leaves none that names a missing file.
+    let (heads, others): (Vec<_>, Vec<_>) = files.iter().partition(|file| head_at(&file.path).is_some());
+    let is_worth_recording = !others.is_empty();
+    for files in [heads, others] {
+        in_parallel(files, DELETING_THREADS, |file| store.delete(&file.path))?;
+    }
+    files.iter().for_each(|file| store.remove_empty_folders(&file.path));
+    let record = || {
+        let table = Table::open(store)?;
+        let mut transaction = Transaction::on(&table, "VACUUM END", actor)?;
+        let parameters =
+            [("status", "COMPLETED".into()), ("retention", in_words(retention)), ("files", files.len().to_string())];
+        transaction.commit.parameters.extend(parameters.map(|(key, value)| (key.to_owned(), value)));
+        Ok(transaction.commit(|| ())?.version())
+    };
+    is_worth_recording.then(|| until_settled(store, record)).transpose()
+}
+
+fn retention(table: &Table, options: &VacuumOptions) -> Result<TimeDelta> {
+    const KEY: &str = "delta.deletedFileRetentionDuration";
+    let location = table.location();
+    let own = table.metadata().deleted_file_retention().ok_or_else(|| {
+        Error::invalid(format!("{KEY} of {location} is not an interval"))
+            .with_hint(format!("repair it: `lakegate policy {location} --set '{KEY}=7 days'`"))
+    })?;
+    let asked = options.retention.map_or(own, |asked| TimeDelta::from_std(asked).unwrap_or(TimeDelta::MAX));
+    if asked < own && !options.force {
+        let (asked, own) = (in_words(asked), in_words(own));
+        let message = format!(
+            "a retention of {asked} is shorter than the {own} of {location}: readers of earlier versions would fail"
+        );
+        return Err(Error::refused(message).with_hint(format!("shorten {KEY}, or use `lakegate vacuum --force`")));
+    }
+    Ok(asked)
+}
+
+fn in_words(time: TimeDelta) -> String {
+    let seconds = time.num_seconds() as u64;
+    let units = [("day", 86_400), ("hour", 3600), ("minute", 60)];
+    let (unit, length) = units.into_iter().find(|(_, length)| seconds.is_multiple_of(*length)).unwrap_or(("second", 1));
+    counted(seconds / length, unit)
+}
+
+/// The files that are this table's to delete. Those of a table inside its folder are not.
+fn own_files(store: &Store) -> Result<Vec<StoredFile>> {
+    let mut files = store.list("")?;
+    let log = format!("/{LOG_FOLDER}/");
+    let nested: HashSet<_> = files.iter().filter_map(|file| Some(file.path.split_once(&log)?.0.to_owned())).collect();
+    let is_nested = |path: &str| path.match_indices('/').any(|(end, _)| nested.contains(&path[..end]));
+    files.retain(|file| is_ours_by_name(&file.path) && !is_nested(&file.path));
+    Ok(files)
+}
+
+/// Delta leaves hidden names alone. Notes, inputs and the like that people keep in the folder are not ours either.
+fn is_ours_by_name(path: &str) -> bool {
+    let (first, rest) = path.split_once('/').unwrap_or_default();
+    if first == LEDGER_FOLDER {
+        return path != PROBE_FILE;
+    }
+    let path = if first == CHANGE_FOLDER { rest } else { path };
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_hidden = |name: &str| name.starts_with(['_', '.']);
+    let is_data = name.ends_with(".parquet") || (name.starts_with("deletion_vector_") && name.ends_with(".bin"));
+    is_data && !is_hidden(name) && folders.split('/').all(|folder| !is_hidden(folder) || folder.contains('='))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_data_and_the_ledger_are_ours_to_delete() {
+        for path in
+            ["a.parquet", "_day=1/a.parquet", "_change_data/a.parquet", "ab/deletion_vector_1.bin", "_lakegate/x"]
+        {
+            assert!(is_ours_by_name(path), "{path}");
+        }
+        for path in ["_delta_log/1.checkpoint.parquet", "_checkpoints/a.parquet", ".a.parquet", "in.jsonl", PROBE_FILE]
+        {
+            assert!(!is_ours_by_name(path), "{path}");
+        }
+    }
+}
