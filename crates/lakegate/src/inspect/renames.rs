@@ -1,10 +1,17 @@
 //! Following fields from one version to another.
 //!
-//! Comparing two schemas alone takes a renamed field for a new one. The record of decisions knows better.
+//! Comparing two schemas alone takes a renamed field for a new one. The record of decisions knows better,
+//! and so does column mapping, under which another engine renames a field and keeps its id.
+
+use std::collections::HashMap;
 
 use lakegate_rules::{Action, Change, DataType, FieldPath, Schema, apply_all, diff, fold};
 
-use crate::{Error, Result, Table, ledger::Decision, table::Snapshot};
+use crate::{
+    Error, Result, Table,
+    ledger::Decision,
+    table::{Snapshot, column_id},
+};
 
 /// The changes that lead from one version's schema to another's, which may be the earlier.
 pub fn schema_changes(table: &Table, from: &Snapshot, to: &Snapshot) -> Result<Vec<Change>> {
@@ -19,9 +26,13 @@ pub(crate) fn renames(table: &Table, from: &Snapshot, to: &Snapshot) -> Result<(
     let decisions = table.ledger.all_decisions(table.store())?;
     let [undone, made] = [from, to].map(|end| changes_leading_to(end.version(), &decisions));
     let shared = undone.iter().zip(&made).take_while(|(a, b)| std::ptr::eq(**a, **b)).count();
-    let route = Route { undone: &undone[shared..], made: &made[shared..], end: &to.metadata().schema };
+    let end = &to.metadata().schema;
+    let by_id =
+        end.walk().into_iter().filter_map(|(_, field)| Some((column_id(field)?, field.name.as_str()))).collect();
+    let route = Route { undone: &undone[shared..], made: &made[shared..], end, by_id };
     let (schema, mut changes) = (&from.metadata().schema, Vec::new());
-    if route.undone.iter().chain(route.made).any(|change| matches!(change.action, Action::Rename { .. })) {
+    let is_rename = |change: &&Change| matches!(change.action, Action::Rename { .. });
+    if !route.by_id.is_empty() || route.undone.iter().chain(route.made).any(is_rename) {
         route.rename_fields(&FieldPath::root(), schema, &mut changes);
     }
     let renamed = apply_all(schema, &changes).map_err(Error::refused)?;
@@ -47,6 +58,8 @@ struct Route<'a> {
     undone: &'a [&'a Change],
     made: &'a [&'a Change],
     end: &'a Schema,
+    /// The names at the end.
+    by_id: HashMap<i64, &'a str>,
 }
 
 impl Route<'_> {
@@ -73,7 +86,8 @@ impl Route<'_> {
     fn rename_fields(&self, parent: &FieldPath, fields: &Schema, changes: &mut Vec<Change>) {
         let mut pending: Vec<(String, &str)> = Vec::new();
         for field in &fields.fields {
-            let name = self.name_of(&parent.child(&field.name));
+            let mapped = column_id(field).and_then(|id| self.by_id.get(&id).copied());
+            let name = mapped.or_else(|| self.name_of(&parent.child(&field.name)));
             let (mut path, mut inner) = (parent.child(&field.name), &field.data_type);
             while let Some((segment, item)) = inner.item() {
                 (path, inner) = (path.child(segment), item);
