@@ -205,7 +205,8 @@ pub(super) fn is_protocol_request(key: &str) -> bool {
 /// Files are read by casting them, which is right only for the changes that Delta defines.
 fn unknown_type_change(metadata: &Metadata) -> Option<String> {
     let is_known = |change: &Value| match ["fromType", "toType"].map(|end| DataType::deserialize(&change[end])) {
-        [Ok(from), Ok(to)] => from.widens_to(&to) || (from, to) == (DataType::Date, DataType::TimestampNtz),
+        [Ok(DataType::Date), Ok(DataType::TimestampNtz)] => true,
+        [Ok(from), Ok(to)] => from.fits(&to) && from != DataType::TimestampNtz,
         _ => false,
     };
     metadata.schema.walk().into_iter().find_map(|(path, field)| {
