@@ -108,6 +108,9 @@ pub struct Load {
     /// The first row is data. Columns are named by --schema, or else _c0, _c1 and so on
     #[arg(long)]
     no_header: bool,
+    /// Inside quotes, a backslash escapes a quote, as Spark writes it [default: found from the file's start]
+    #[arg(long)]
+    backslash_quotes: bool,
     #[command(flatten)]
     creation: CreationFlags,
     #[command(flatten)]
@@ -152,8 +155,8 @@ impl Load {
     }
 
     fn write(self, options: &WriteOptions, out: &mut Output) -> Ran {
-        let Self { format, encoding, delimiter, skip_rows, no_header, again, .. } = self;
-        let csv = CsvOptions { delimiter, skip_rows, no_header, ..self.spelling.options() };
+        let Self { format, encoding, delimiter, skip_rows, no_header, backslash_quotes, again, .. } = self;
+        let csv = CsvOptions { delimiter, skip_rows, no_header, backslash_quotes, ..self.spelling.options() };
         let read = ReadOptions { format, encoding, csv, schema: self.fit.declared()?, lineage: self.fit.lineage };
         let store = self.table.store()?;
         let mut files = Files::find(&self.inputs, &store, LoadOptions { read, again, id: self.id })?;

@@ -96,3 +96,13 @@ fn codes_stay_text_and_null_words_are_null_only_outside_text() {
     assert_eq!(lake.rows("t")[0], json!({"zip": "01234", "n": null, "note": "N/A"}));
     assert_eq!(report["conversions"], json!([{"path": "n", "kind": "null_word", "count": 1}]));
 }
+
+#[test]
+fn quotes_are_escaped_as_the_file_shows() {
+    let value = |text: &str, flags| load(text, flags, 0).0.rows("t")[0]["v"].clone();
+    assert_eq!(value("id,v\n1,\"say \\\"hi\\\", \\\\ \\n\"\n", ""), r#"say "hi", \ \n"#);
+    assert_eq!(value("id,v\n1,\"C:\\\"\n2,\"\\\\\"\n", ""), r"C:\");
+    assert_eq!(value("id,v\n1,\"a,\\\\\"\n", "--backslash-quotes"), r"a,\");
+    assert_eq!(value("id\x01v\n1\x01a,b\n", ""), "a,b");
+    assert_eq!(load("\"\"\n1\n", "", 0).0.rows("t"), [json!({"_c0": 1})]);
+}

@@ -1,6 +1,6 @@
 //! Finds where rows end in a stream, so that it can be cut into chunks without splitting cells.
 
-use memchr::{memchr, memchr3, memrchr2};
+use memchr::{memchr, memchr2, memchr3, memrchr2};
 
 use super::Dialect;
 
@@ -12,6 +12,7 @@ enum Place {
     Quoted,
     /// Just past a quote inside quotes: the next byte tells whether it closed or was doubled.
     AfterQuote,
+    AfterBackslash,
 }
 
 /// Follows quoting across the blocks of a stream that begins at the start of a row.
@@ -70,14 +71,15 @@ impl RowEnds {
             match self.place {
                 Place::CellStart | Place::Bare => return Some(at),
                 Place::Quoted => {
-                    at += memchr(b'"', &bytes[at..])? + 1;
-                    self.place = Place::AfterQuote;
+                    at += memchr2(b'"', self.dialect.escape(), &bytes[at..])? + 1;
+                    self.place = if bytes[at - 1] == b'"' { Place::AfterQuote } else { Place::AfterBackslash };
                 }
-                Place::AfterQuote if *bytes.get(at)? == b'"' => {
+                Place::AfterQuote if *bytes.get(at)? != b'"' => self.place = Place::Bare,
+                Place::AfterQuote | Place::AfterBackslash => {
+                    bytes.get(at)?;
                     at += 1;
                     self.place = Place::Quoted;
                 }
-                Place::AfterQuote => self.place = Place::Bare,
             }
         }
     }
@@ -120,11 +122,12 @@ mod tests {
     fn row_ends_agree_with_rows_whatever_the_cuts() {
         let mut rng = StdRng::seed_from_u64(1);
         for _ in 0..3000 {
-            let text = random_text(&mut rng, &["\"", "\"", ",", ";", " ", "\n", "\r", "a", "é"], 30);
+            let text = random_text(&mut rng, &["\"", "\"", ",", ";", " ", "\n", "\r", "a", "é", "\\"], 30);
             let dialect = Dialect {
                 delimiter: *b",; ".choose(&mut rng).unwrap(),
                 line_end: *b"\n\r".choose(&mut rng).unwrap(),
                 padded: rng.random(),
+                backslash_quotes: rng.random(),
             };
             let ends = ends_by_rows(&text, dialect);
             let (mut scanner, mut at) = (RowEnds::new(dialect), 0);

@@ -14,6 +14,7 @@ pub struct CsvOptions {
     /// Lines to pass over at the top, blank ones included, as an editor counts them.
     pub skip_rows: Option<usize>,
     pub no_header: bool,
+    pub backslash_quotes: bool,
     pub decimal: Option<DecimalMark>,
     pub date_order: Option<DateOrder>,
     /// Strftime patterns, tried in order before the built-in spellings.
@@ -85,11 +86,14 @@ pub struct Dialect {
     pub line_end: u8,
     /// A space follows every separator, so that one space is not data.
     pub padded: bool,
+    /// Inside quotes, a backslash escapes a quote or a backslash, as in the files that Spark writes.
+    #[serde(default)]
+    pub backslash_quotes: bool,
 }
 
 impl Default for Dialect {
     fn default() -> Self {
-        Self { delimiter: b',', line_end: b'\n', padded: false }
+        Self { delimiter: b',', line_end: b'\n', padded: false, backslash_quotes: false }
     }
 }
 
@@ -102,6 +106,12 @@ impl Dialect {
     #[inline]
     pub(super) fn ends_cell(self, byte: u8) -> bool {
         byte == self.delimiter || self.ends_row(byte)
+    }
+
+    /// The byte that, besides a quote, means something inside quotes.
+    #[inline]
+    pub(super) fn escape(self) -> u8 {
+        if self.backslash_quotes { b'\\' } else { b'"' }
     }
 
     /// Whether the byte may stand between a separator and an opening quote.

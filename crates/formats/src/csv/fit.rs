@@ -188,6 +188,9 @@ impl RowFitter<'_> {
         let starts_like_header = matches!(&self.syntax.header[..], [_, Some(second), ..]
             if self.cells.get(1).is_some_and(|cell| cell.end - cell.start == second.len()));
         match row.fault {
+            Some(fault) if !self.syntax.dialect.backslash_quotes && text[row.start..row.end].contains("\\\"") => {
+                Some(format!("is not CSV: {fault}; if a backslash escapes a quote, say --backslash-quotes"))
+            }
             Some(fault) => Some(format!("is not CSV: {fault}")),
             None if found == 1 && expected > 1 => Some(format!("has 1 cell where the header has {expected}")),
             None if found == 1 && expected > 1 => Some(format!("has 1 cell where the header has {expected}")),

@@ -1,6 +1,6 @@
 //! Splits text into rows and cells without copying it.
 
-use memchr::{memchr, memchr3};
+use memchr::{memchr2, memchr3};
 
 use super::Dialect;
 
@@ -19,7 +19,8 @@ pub struct Cell {
 enum Quoting {
     Bare,
     Quoted,
-    WithDoubledQuotes,
+    /// It holds this byte, which is a quote or a backslash, as an escape.
+    Escaped(u8),
 }
 
 impl Cell {
@@ -38,19 +39,21 @@ impl Cell {
         self.quoting != Quoting::Bare
     }
 
-    /// The cell's value within the `text` it was read from. Only doubled quotes need `scratch`.
+    /// The cell's value within the `text` it was read from. Only escapes need `scratch`.
     #[inline]
     pub fn text<'x>(&self, text: &'x str, scratch: &'x mut String) -> &'x str {
         let content = &text[self.start..self.end];
-        if self.quoting == Quoting::WithDoubledQuotes { undouble_quotes(content, scratch) } else { content }
+        if let Quoting::Escaped(escape) = self.quoting { unescape(content, escape, scratch) } else { content }
     }
 }
 
-fn undouble_quotes<'x>(mut content: &str, scratch: &'x mut String) -> &'x str {
+fn unescape<'x>(mut content: &str, escape: u8, scratch: &'x mut String) -> &'x str {
     scratch.clear();
-    while let Some(quote) = memchr(b'"', content.as_bytes()) {
-        scratch.push_str(&content[..=quote]);
-        content = &content[quote + 2..];
+    while let Some(at) = memchr2(b'"', escape, content.as_bytes()) {
+        let is_pair = content.as_bytes().get(at + 1).is_some_and(|&next| next == b'"' || next == escape);
+        let kept = at + usize::from(is_pair);
+        scratch.extend([&content[..at], &content[kept..=kept]]);
+        content = &content[kept + 1..];
     }
     scratch.push_str(content);
     scratch
@@ -177,11 +180,12 @@ impl<'a> Rows<'a> {
     #[inline]
     fn quoted_cell(&self, start: usize) -> Cell {
         let (mut at, mut quoting) = (start, Quoting::Quoted);
-        while let Some(found) = memchr(b'"', &self.bytes[at..]) {
-            if self.bytes.get(at + found + 1) != Some(&b'"') {
+        let escape = self.dialect.escape();
+        while let Some(found) = self.bytes.get(at..).and_then(|rest| memchr2(b'"', escape, rest)) {
+            if self.bytes[at + found] == b'"' && self.bytes.get(at + found + 1) != Some(&b'"') {
                 return Cell { start, end: at + found, quoting };
             }
-            quoting = Quoting::WithDoubledQuotes;
+            quoting = Quoting::Escaped(escape);
             at += found + 2;
         }
         Cell { start, end: self.bytes.len(), quoting }

@@ -7,9 +7,10 @@ use memchr::{memchr, memchr2};
 use super::dialect::check_delimiter;
 use super::header::{self, Choice, Line, is_value};
 use super::summary::starts_with_units;
-use super::{Cell, CsvOptions, DecimalMark, Dialect, RowEnds, Rows};
+use super::{Cell, CsvOptions, DecimalMark, Dialect, Row, RowEnds, Rows};
 
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', HIVE_DELIMITER];
+const HIVE_DELIMITER: u8 = 1;
 /// Bounds the work for a file of any size, and so also the number of title rows that can be found.
 const ROWS_SAMPLED: usize = 100;
 
@@ -189,7 +190,8 @@ impl<'a> Sniffer<'a> {
 
     /// Reads the first rows with this delimiter. `None` if there is none.
     fn attempt(&self, delimiter: u8) -> Option<Attempt<'a>> {
-        let dialect = Dialect { delimiter, line_end: self.line_end(delimiter), padded: false };
+        let mut dialect = Dialect { delimiter, line_end: self.line_end(delimiter), ..Dialect::default() };
+        dialect.backslash_quotes = self.options.backslash_quotes || self.needs_backslashes(dialect);
         let (mut rows, mut cells, mut lines) = (Rows::new(self.text, dialect), Vec::new(), Vec::new());
         while lines.len() < ROWS_SAMPLED {
             let expected_start = lines.last().map_or(0, |line: &Line| line.next);
@@ -203,8 +205,9 @@ impl<'a> Sniffer<'a> {
             }
             let follows_blank = row.start > expected_start;
             let line = Line::new(self.text, row, rows.offset(), cells.clone(), follows_blank);
-            // With no header, a lone `""` is a row whose one cell is null.
-            lines.extend(Some(line).filter(|line| !line.is_blank() || self.options.no_header));
+            // A lone `""` at the top is a column with no name, or a null.
+            let is_cell = line.width() == 1 && lines.is_empty();
+            lines.extend(Some(line).filter(|line| !line.is_blank() || is_cell));
         }
         lines.first()?;
         let is_settled = self.options.no_header || self.options.skip_rows.is_some();
@@ -212,10 +215,20 @@ impl<'a> Sniffer<'a> {
         Some(Attempt { dialect, lines, choice })
     }
 
+    /// Whether the sample has broken quotes, and none if a backslash escapes them.
+    fn needs_backslashes(&self, dialect: Dialect) -> bool {
+        let is_broken = |backslash_quotes| {
+            let (mut rows, mut cells) = (Rows::new(self.text, Dialect { backslash_quotes, ..dialect }), Vec::new());
+            let is_complete = |row: &Row| self.whole || row.end < self.text.len();
+            std::iter::from_fn(|| rows.next_row(&mut cells)).filter(is_complete).any(|row| row.fault.is_some())
+        };
+        self.text.contains("\\\"") && is_broken(false) && !is_broken(true)
+    }
+
     /// A carriage return ends rows only if the first row ends with one alone.
     fn line_end(&self, delimiter: u8) -> u8 {
         let bytes = self.text.as_bytes();
-        let first = RowEnds::new(Dialect { delimiter, line_end: b'\r', padded: false }).first_end(bytes);
+        let first = RowEnds::new(Dialect { delimiter, line_end: b'\r', ..Dialect::default() }).first_end(bytes);
         let after_returns = first.and_then(|end| bytes[end - 1..].iter().find(|&&byte| byte != b'\r'));
         if after_returns.is_some_and(|&byte| byte != b'\n') { b'\r' } else { b'\n' }
     }

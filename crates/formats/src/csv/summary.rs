@@ -13,7 +13,8 @@ pub(super) fn starts_with_units(body: &[Line]) -> bool {
         cells().count() >= 2 && cells().all(is_value)
     };
     let mut filled = (0..first.width()).filter(|&column| !first.content(column).is_empty());
-    filled.clone().any(|column| holds_values(&column)) && filled.all(|column| !is_value(first.content(column)))
+    let is_word = |cell: &str| !is_value(cell) && !cell.starts_with(|first: char| first.is_ascii_digit());
+    filled.clone().any(|column| holds_values(&column)) && filled.all(|column| is_word(first.content(column)))
 }
 
 /// Whether this line's first filled cell is a word for a total.

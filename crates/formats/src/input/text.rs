@@ -237,7 +237,8 @@ fn sniff_csv(sample: &[u8], opening: &Opening<'_>) -> Result<(Syntax, usize, Odd
         layout.header = schema.fields.iter().map(|field| Some(field.name.clone())).collect();
     }
     let syntax = CsvSyntax { dialect: layout.dialect, header: layout.header, options, readings: None };
-    let odd_rows = OddRows { title_lines: layout.skipped_lines, units: layout.starts_with_units, totals: false };
+    let title_lines = if opening.options.csv.skip_rows.is_some() { 0 } else { layout.skipped_lines };
+    let odd_rows = OddRows { title_lines, units: layout.starts_with_units, totals: false };
     Ok((Syntax::Csv(syntax), layout.body_offset, odd_rows))
 }
 
