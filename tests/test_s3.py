@@ -1,0 +1,193 @@
+"""Tables and inputs on an S3 server."""
+
+import gzip
+import io
+import json
+import random
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from services import KEY, MINIO, SECRET
+
+
+def ids(lake, table="t"):
+    return sorted(row["id"] for row in lake.lines("read", table))
+
+
+def lines(*numbers):
+    return "".join(json.dumps({"id": number}) + "\n" for number in numbers).encode()
+
+
+def is_commit(request):
+    return request.command == "PUT" and "_delta_log" in request.path
+
+
+def test_a_table_is_governed_on_s3_as_on_disk(lake, s3):
+    key = "dwd/订单 a+b"
+    table = s3.url(key)
+    schema = ["--schema", "id INT, city STRING", "--partition-by", "city", "--set", "delta.checkpointInterval=2"]
+    lake.run("create", table + "/", "--layer", "dwd", *schema)
+    records = [{"id": 1, "city": "a/b %20=+"}, {"id": 2, "city": "上海", "x": True}, {"id": "bad"}]
+    assert lake.load(table, records, "--on-violation", "quarantine")["quarantined"] == 2
+    lake.run("approve", table.replace("s3:", "s3a:"), 1)
+    assert s3.query(key, "SELECT * FROM t ORDER BY id") == [{**records[0], "x": None}, records[1]]
+    assert [held["record"] for held in lake.lines("quarantine", "list", table)] == ['{"id": "bad"}']
+    lake.run("verify", table)
+    lake.run("restore", table, "--to", 3)
+    assert ids(lake, table) == [1, 2]
+    assert "订单" in lake.run("status", s3.url("")).stdout
+
+
+def test_a_large_file_goes_up_in_parts_and_is_read_in_ranges(lake, s3, relay):
+    generator = random.Random(1)
+    rows = pa.table({"id": range(1200), "blob": [generator.randbytes(16_000) for _ in range(1200)]})
+    pq.write_table(rows, content := io.BytesIO(), compression="none")
+    s3.put("raw/big.parquet", content.getvalue())
+    lake.run("load", s3.url("t"), s3.url("raw"), "--threads", 1)
+    parts = [len(request.body) for request in relay.requests if "partNumber" in request.path]
+    assert len(parts) == 3 and max(parts) == 8 << 20
+
+    relay.requests.clear()
+    lake.run("alter", s3.url("t"), "--rename", "id=n", "--rewrite")
+    reads = [request for request in relay.requests if request.command == "GET" and "part-" in request.path]
+    assert 0 < len(reads) <= 12
+    assert s3.query("t", "SELECT blob FROM t ORDER BY n") == rows.select(["blob"]).to_pylist()
+
+
+def test_racing_writers_lose_nothing(lake, s3, background):
+    files = [lake.write(f"{number}.jsonl", [{"id": number, f"c{number}": 1}]) for number in range(5)]
+    for writer in [background("load", s3.url("t"), file, "--layer", "ods") for file in files]:
+        writer.report()
+    rows = s3.query("t", "SELECT * FROM t ORDER BY id")
+    assert [row[f"c{number}"] for number, row in enumerate(rows)] == [1] * 5
+
+
+def test_a_folder_or_a_glob_names_only_input(lake, s3):
+    for key in ["raw/_SUCCESS", "raw/_temporary/a.json", "raw/a.json.tmp", "rawer/a.json"]:
+        s3.put(key, lines(99))
+    s3.put("raw/day=1/", b"")
+    s3.put("raw/day=1/a b[1].json.gz", gzip.compress(lines(1)))
+    s3.put("raw/day=2/no-ending", lines(2))
+    s3.put("raw/top.csv", b"id\n3\n")
+    cases = {"raw": [1, 2, 3], "raw/*/*.json*": [1], "raw/day=*": [1, 2], "raw/day=1/a b[1].json.gz": [1]}
+    for number, (key, expected) in enumerate(cases.items()):
+        lake.run("load", f"t{number}", s3.url(key))
+        assert ids(lake, f"t{number}") == expected, key
+    assert "no object matches" in lake.run("load", "t", s3.url("raw/*.xml"), status=2).stderr
+
+    for _ in range(2):
+        lake.run("load", s3.url("raw/table"), s3.url("raw/"))
+    assert ids(lake, s3.url("raw/table")) == [1, 2, 3]
+    assert "is a Delta table" in lake.run("load", "t", s3.url("raw"), status=2).stderr
+
+
+def test_an_unchanged_object_is_not_downloaded_and_a_grown_one_adds_its_tail(lake, s3, relay):
+    for number in range(40):
+        s3.put(f"raw/{number}.jsonl", lines(number))
+    lake.run("load", "t", s3.url("raw"))
+    s3.put("raw/7.jsonl", lines(7, 40))
+    relay.requests.clear()
+    assert lake.json("load", "t", s3.url("raw").replace("s3:", "s3a:"))["skipped_files"] == 39
+    assert [request.path for request in relay.requests if ".jsonl" in request.path] == [f"/{s3.name}/raw/7.jsonl"]
+    assert ids(lake) == list(range(41))
+
+
+def test_an_object_that_changes_during_a_load_is_not_taken_for_what_was_listed(lake, s3, relay):
+    def rewrite_first(request):
+        if request.path.endswith("a.jsonl"):
+            s3.put("raw/a.jsonl", lines(2))
+        return request.forward()
+
+    s3.put("raw/a.jsonl", lines(1))
+    relay.handle = rewrite_first
+    assert "changed while" in lake.run("load", "t", s3.url("raw"), status=2).stderr
+
+
+@pytest.mark.parametrize("answer", [None, (503, {}, b"")], ids=["no answer", "an error"])
+def test_a_commit_whose_answer_is_lost_lands_once(lake, s3, relay, answer):
+    def lose_the_answer(request):
+        forwarded = request.forward()
+        return answer if is_commit(request) and forwarded[0] == 200 else forwarded
+
+    relay.handle = lose_the_answer
+    assert [lake.load(s3.url("t"), [{"id": number}])["version"] for number in (1, 2)] == [0, 1]
+    assert s3.query("t", "SELECT id FROM t ORDER BY id") == [{"id": 1}, {"id": 2}]
+
+
+def test_a_commit_that_arrives_after_the_writer_gave_up_still_has_its_files(lake, s3, relay):
+    # An answer that makes no sense is not retried, which keeps the test short.
+    relay.handle = lambda request: (42, {}, b"") if is_commit(request) else request.forward()
+    assert "may have happened" in lake.load(s3.url("t"), [{"id": 1}], status=2)["hint"]
+    next(filter(is_commit, relay.requests)).forward()
+    assert s3.query("t") == [{"id": 1}]
+    lake.run("verify", s3.url("t"))
+
+
+def test_a_server_that_ignores_put_if_absent_is_not_written_to(lake, s3, relay):
+    def overwrite(request):
+        forwarded = request.forward()
+        return (200, {"ETag": '"1"'}, b"") if forwarded[0] == 412 else forwarded
+
+    relay.handle = overwrite
+    assert "ignores put-if-absent" in lake.load(s3.url("t"), [{"id": 1}], status=2)["error"]
+    assert s3.keys() == []
+
+
+def test_a_missing_bucket_is_named(lake, s3):
+    for command in (["read", "s3://nowhere/t"], ["load", "t", "s3://nowhere/a.json"]):
+        assert "NoSuchBucket" in lake.run(*command, status=2).stderr
+
+
+@pytest.mark.skipif(not MINIO, reason="moto checks no signature")
+def test_no_error_shows_a_secret(lake, s3):
+    lake.env["AWS_SECRET_ACCESS_KEY"] = "hunter2"
+    wrong_key = lake.run("read", s3.url("t"), status=2).stderr
+    in_url = lake.run("read", f"s3a://key:hunter2/x@{s3.name}/t", status=2).stderr
+    assert "SignatureDoesNotMatch" in wrong_key and "hunter2" not in wrong_key + in_url
+
+
+@pytest.mark.parametrize("source", ["file", "process"])
+def test_a_profile_gives_the_keys_and_the_endpoint(lake, s3, source):
+    config = f"[profile etl]\nendpoint_url = {lake.env['AWS_ENDPOINT_URL']}\n"
+    if source == "file":
+        lake.write("keys", f"[etl]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n")
+    else:
+        keys = {"Version": 1, "AccessKeyId": KEY, "SecretAccessKey": SECRET, "Expiration": "2999-01-01T00:00:00+00:00"}
+        config += f"credential_process = cat {lake.write('keys.json', [keys])}\n"
+    lake.write("config", config)
+    del lake.env["AWS_ACCESS_KEY_ID"], lake.env["AWS_SECRET_ACCESS_KEY"]
+    lake.env["AWS_PROFILE"] = "etl"
+    lake.load(s3.url("t"), [{"id": 1}])
+    assert s3.query("t") == [{"id": 1}]
+
+
+def test_the_metadata_service_is_asked_only_on_request(lake, s3, relay):
+    keys = {"AccessKeyId": "from-role", "SecretAccessKey": "s", "Token": "t", "Expiration": "2999-01-01T00:00:00Z"}
+    roles = "/latest/meta-data/iam/security-credentials/"
+    service = {"/latest/api/token": b"token", roles: b"etl", roles + "etl": json.dumps(keys).encode()}
+    relay.handle = lambda request: (200, {}, service[request.path]) if request.path in service else (403, {}, b"")
+    del lake.env["AWS_ACCESS_KEY_ID"], lake.env["AWS_SECRET_ACCESS_KEY"]
+    lake.env["AWS_EC2_METADATA_SERVICE_ENDPOINT"] = lake.env["AWS_METADATA_ENDPOINT"] = relay.url
+
+    assert "AWS_EC2_METADATA_DISABLED=false" in lake.run("read", s3.url("t"), status=2).stderr
+    assert relay.requests == []
+    lake.env["AWS_EC2_METADATA_DISABLED"] = "false"
+    lake.run("read", s3.url("t"), status=2)
+    assert "from-role" in relay.requests[-1].headers["Authorization"]
+
+
+def test_a_download_loads_once_and_its_token_is_not_kept(lake):
+    lake.write("a.jsonl", [{"id": 1}])
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=lake.folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        site = f"http://127.0.0.1:{server.server_port}"
+        for number in range(2):
+            lake.run("load", "t", f"{site}/a.jsonl?token=hunter{number}", "--lineage")
+        missing = lake.run("load", "t", f"{site}/b.jsonl?token=hunter", status=2).stderr
+        server.shutdown()
+    assert [row["_source"] for row in lake.query("t")] == [f"{site}/a.jsonl"]
+    assert "404" in missing and "hunter" not in missing

@@ -1,0 +1,175 @@
+"""Streams that are killed, paused, rebalanced and cut off."""
+
+import contextlib
+import random
+import signal
+import time
+
+import pytest
+from confluent_kafka import KafkaError
+from services import Kafka, eventually
+
+QUICK_GROUP = ["-X", "session.timeout.ms=6000", "-X", "heartbeat.interval.ms=500"]
+COUNT = "SELECT count(*) AS n, count(DISTINCT id) AS ids FROM t"
+
+
+def records(start, end, **more):
+    return [{"id": number, **more} for number in range(start, end)]
+
+
+def rows(lake, table="t"):
+    return lake.json("status", table)["rows"]
+
+
+def drifting(generator, number):
+    """A record, a tombstone or junk. New fields keep appearing, nested ones too."""
+    age = number // 400
+    record = {"id": number, f"f{generator.randint(0, age)}": number, "geo": {f"g{generator.randint(0, age)}": "x"}}
+    return generator.choices([record, {**record, "geo": "none"}, b'{"id":', None], [90, 4, 3, 3])[0]
+
+
+def test_every_offset_lands_once_through_sixty_kills(lake, kafka, background):
+    # With no group, both read every partition and race for every commit. That is the hardest case, and a restart does
+    # not have to wait for a dead member's session to end.
+    generator, expected, sent = random.Random(20260105), set(), [0] * 4
+    arguments = kafka.stream("--layer", "ods", "--kafka-columns", "--set", "delta.checkpointInterval=10")
+    arguments = [word.replace("200ms", "10ms") for word in arguments] + ["-X", "fetch.wait.max.ms=5"]
+    consumers = [background(*arguments) for _ in range(2)]
+
+    def send_some():
+        partition = generator.randrange(4)
+        values = [drifting(generator, sum(sent) + index) for index in range(25)]
+        kafka.send(*values, partition=partition)
+        expected.update((partition, sent[partition] + index) for index, value in enumerate(values) if value)
+        sent[partition] += len(values)
+
+    def commits():
+        return len(list(lake.path("t/_delta_log").glob("*.json")))
+
+    for _ in range(60):
+        before = commits()
+        send_some()
+        eventually(lambda before=before: commits() > before)
+        for _ in range(3):
+            send_some()
+            time.sleep(generator.uniform(0, 0.04))
+        victim = generator.randrange(2)
+        assert consumers[victim].poll() is None
+        consumers[victim].kill()
+        consumers[victim] = background(*arguments)
+    lake.run(*arguments, "--until-end")
+
+    landed = [(row["_partition"], row["_offset"]) for row in lake.query("t", "SELECT _partition, _offset FROM t")]
+    held = [(record["partition"], record["offset"]) for record in lake.lines("quarantine", "list", "t")]
+    assert held and sorted(landed + held) == sorted(expected)
+    lake.run("verify", "t")
+
+
+@pytest.mark.parametrize("strategy", ["range", "cooperative-sticky"])
+def test_a_group_shares_the_work_and_a_member_that_wakes_repeats_nothing(lake, kafka, background, strategy):
+    lake.run("create", "t", "--schema", "id BIGINT", "--layer", "ods")
+    arguments = kafka.stream("-g", kafka.topic, "-X", f"partition.assignment.strategy={strategy}", *QUICK_GROUP)
+    sleeper = background(*[word.replace("200ms", "2s") for word in arguments], "--log-every", "100ms")
+    other = background(*arguments)
+    for member in (sleeper, other):
+        member.says("2 of 4 partitions")
+    kafka.send(*({"id": number, f"p{number % 4}": 1} for number in range(400)))
+    eventually(lambda: rows(lake) == 400)
+    assert lake.query("t", "SELECT sum(p0) + sum(p1) + sum(p2) + sum(p3) AS n FROM t") == [{"n": 400}]
+
+    kafka.send(*records(400, 500))
+    sleeper.says("lag 50;")
+    sleeper.send_signal(signal.SIGSTOP)
+    eventually(lambda: rows(lake) == 500)
+    sleeper.send_signal(signal.SIGCONT)
+    kafka.send(*records(500, 600))
+    eventually(lambda: rows(lake) >= 600)
+    written = [member.stop()["written"] for member in (sleeper, other)]
+    assert lake.query("t", COUNT) == [{"n": 600, "ids": 600}] and sum(written) == 600 and min(written) >= 200
+
+
+def overflow(kafka):
+    """The mock drops a partition's oldest records once it holds 5 MiB."""
+    for number in range(8):
+        kafka.send({"id": 100 + number, "pad": "x" * 900_000}, partition=0)
+
+
+@pytest.mark.parametrize("running", [False, True], ids=["at the start", "while running"])
+def test_expired_offsets_stop_the_stream_until_someone_accepts_the_gap(lake, mock_kafka, background, running):
+    kafka = mock_kafka
+    lake.run("create", "t", "--schema", "id BIGINT", "--layer", "ods")
+    kafka.send(*records(0, 2))
+    stream = background(*kafka.stream())
+    eventually(lambda: rows(lake) == 2)
+    stream.send_signal(signal.SIGSTOP if running else signal.SIGKILL)
+    time.sleep(0.5)  # The fetch that is on its way comes back empty.
+    overflow(kafka)
+    stream.send_signal(signal.SIGCONT)
+    refusal = (stream if running else background(*kafka.stream())).report(status=1)
+    assert f"offsets 1 to 3 of {kafka.topic}/0 have expired" in refusal["error"] and "--accept-gap" in refusal["hint"]
+
+    assert lake.json(*kafka.stream("--until-end", "--accept-gap", "--by", "ops"))["written"] == 5
+    assert "have expired" in lake.run("history", "t", "--decisions").stdout
+    assert lake.json(*kafka.stream("--until-end"))["read"] == 0
+
+
+@pytest.mark.parametrize(("count", "cause"), [(4, "now ends at offset 1"), (12, "in another cluster")])
+def test_another_topic_by_the_same_name_is_a_gap(lake, mock_kafka, count, cause):
+    mock_kafka.send(*records(0, 8))
+    lake.run(*mock_kafka.stream("--until-end"))
+    with contextlib.closing(Kafka()) as other:
+        other.topic = other.create_topic(mock_kafka.topic)
+        other.send(*records(8, 8 + count))
+        assert cause in lake.json(*other.stream("--until-end"), status=1)["error"]
+        lake.run(*other.stream("--until-end", "--accept-gap"))
+        assert lake.json(*other.stream("--until-end"))["read"] == 0
+    assert lake.query("t", COUNT) == [{"n": 8 + count, "ids": 8 + count}]
+
+
+def test_the_stream_waits_for_the_broker(lake, mock_kafka, background):
+    kafka = mock_kafka
+    lake.run("create", "t", "--schema", "id BIGINT")
+    kafka.send(*records(0, 4))
+    kafka.broker.down()
+    stream = background(*kafka.stream("-X", "reconnect.backoff.max.ms=200"))
+    stream.says("waiting: cannot read from Kafka")
+    kafka.broker.up()
+    eventually(lambda: rows(lake) == 4)
+    kafka.broker.down()
+    time.sleep(1)
+    kafka.broker.up()
+    kafka.send(*records(4, 8))
+    eventually(lambda: rows(lake) == 8)
+    kafka.broker.down()
+    assert stream.stop()["written"] == 8
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [(KafkaError.UNKNOWN_TOPIC_OR_PART, "has no topic"), (KafkaError.TOPIC_AUTHORIZATION_FAILED, "needs the rights")],
+)
+def test_waiting_does_not_hide_a_refusal(lake, mock_kafka, code, cause):
+    mock_kafka.broker.fail_topic(mock_kafka.topic, code)
+    assert cause in lake.run(*mock_kafka.stream(), status=2).stderr
+
+
+def test_the_stream_waits_for_s3_and_settles_a_commit_in_doubt(lake, kafka, s3, relay, background):
+    def fail_from_the_commit_on(request):
+        if request.command != "PUT" or "_delta_log" not in request.path:
+            return request.forward()
+        request.forward()
+        relay.handle = lambda _: (503, {}, b"")
+        return None
+
+    table, working = s3.url("t"), relay.handle
+    lake.run("create", table, "--schema", "id BIGINT")
+    relay.handle = fail_from_the_commit_on
+    kafka.send(*records(0, 4))
+    stream = background(*kafka.stream(table=table))
+    stream.says("waiting: cannot")
+    kafka.send(*records(4, 8))
+    relay.handle = working
+    eventually(lambda: rows(lake, table) >= 8)
+    stream.stop()
+    assert s3.query("t", COUNT) == [{"n": 8, "ids": 8}]
+    lake.run("verify", table)
