@@ -35,7 +35,7 @@ def eventually(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.1)
+        time.sleep(0.05)
     return result
 
 
@@ -169,9 +169,9 @@ class Kafka:
             self.producer.produce(topic or self.topic, value, partition=place, **details)
         assert self.producer.flush(60) == 0
 
-    def stream(self, *flags, table="t"):
+    def stream(self, *flags, table="t", latency="200ms"):
         """The arguments of a stream from the topic."""
-        return ["stream", table, "-b", self.address, "-t", self.topic, "--max-latency", "200ms", *flags]
+        return ["stream", table, "-b", self.address, "-t", self.topic, "--max-latency", latency, *flags]
 
     def close(self):
         self.producer.close()

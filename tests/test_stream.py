@@ -9,7 +9,7 @@ from services import eventually
 
 
 def ids(lake):
-    return sorted(row["id"] for row in lake.lines("read", "t")) if lake.path("t/_delta_log").exists() else []
+    return sorted(row["id"] for row in lake.lines("read", "t")) if list(lake.path("t/_delta_log").glob("*.json")) else []
 
 
 def held(lake):
@@ -67,7 +67,7 @@ def test_bad_first_records_wait_for_one_that_makes_the_table(lake, kafka, backgr
     stream = background(*kafka.stream())
     stream.says("waiting for more records")
     kafka.send({"id": 1})
-    eventually(lambda: '"id":1' in lake.run("read", "t", "--json").stdout if lake.path("t/_delta_log").exists() else 0)
+    eventually(lambda: ids(lake) == [1])
     report = stream.stop()
     assert [report[key] for key in ("read", "written", "quarantined", "tombstones")] == [4, 2, 2, 1]
 
@@ -143,8 +143,7 @@ def test_a_topic_that_ends_with_a_transaction_ends(lake, kafka):
 def test_a_full_batch_commits_early_and_sigterm_commits_the_rest(lake, kafka, background):
     lake.run("create", "t", "--schema", "id BIGINT, pad STRING")
     kafka.send(*({"id": number, "pad": "x" * 100_000} for number in range(15)))
-    arguments = [word for word in kafka.stream() if word not in ("--max-latency", "200ms")]
-    stream = background(*arguments, "--max-latency", "1h", "--max-batch", 1, "--log-every", "100ms")
+    stream = background(*kafka.stream("--max-batch", 1, "--log-every", "100ms", latency="1h"))
     stream.says("lag 4; so far 11 written")
     report = stream.stop()
     assert (report["commits"], report["written"]) == (2, 15)
@@ -165,11 +164,11 @@ def test_a_restore_rewinds_a_running_stream(lake, kafka, background):
 def test_a_long_stream_checkpoints_and_compacts(lake, kafka, background):
     keys = ["--set", "delta.autoOptimize.autoCompact=true", "--set", "delta.checkpointInterval=20"]
     lake.run("create", "t", "--schema", "id BIGINT", *keys)
-    stream = background(*[word.replace("200ms", "1ms") for word in kafka.stream("-X", "fetch.wait.max.ms=5")])
+    stream = background(*kafka.stream("-X", "fetch.wait.max.ms=5", latency="1ms"))
     for number in range(55):
-        version = lake.json("status", "t")["version"]
+        commits = len(list(lake.path("t/_delta_log").glob("*.json")))
         kafka.send({"id": number})
-        eventually(lambda version=version: lake.json("status", "t")["version"] > version)
+        eventually(lake.path(f"t/_delta_log/{commits:020}.json").exists)
     eventually(lambda: len(ids(lake)) == 55)
     stream.stop()
     assert len(lake.delta("t").file_uris()) < 10 and list(lake.path("t/_delta_log").glob("*.checkpoint.parquet"))

@@ -9,7 +9,6 @@ import pytest
 from confluent_kafka import KafkaError
 from services import Kafka, eventually
 
-QUICK_GROUP = ["-X", "session.timeout.ms=6000", "-X", "heartbeat.interval.ms=500"]
 COUNT = "SELECT count(*) AS n, count(DISTINCT id) AS ids FROM t"
 
 
@@ -28,12 +27,18 @@ def drifting(generator, number):
     return generator.choices([record, {**record, "geo": "none"}, b'{"id":', None], [90, 4, 3, 3])[0]
 
 
-def test_every_offset_lands_once_through_sixty_kills(lake, kafka, background):
-    # With no group, both read every partition and race for every commit. That is the hardest case, and a restart does
-    # not have to wait for a dead member's session to end.
+def in_group(kafka, strategy):
+    # A real broker takes no session shorter than six seconds.
+    settings = [f"session.timeout.ms={3000 if kafka.broker else 6000}", "heartbeat.interval.ms=200"]
+    return ["-g", kafka.topic, *(f"-X{it}" for it in [*settings, f"partition.assignment.strategy={strategy}"])]
+
+
+# With no group, both consumers read every partition and race for every commit. In a group, a kill costs a rebalance.
+@pytest.mark.parametrize(("strategy", "kills"), [(None, 60), ("range", 3)])
+def test_every_offset_lands_once_through_kills(lake, kafka, background, strategy, kills):
     generator, expected, sent = random.Random(20260105), set(), [0] * 4
-    arguments = kafka.stream("--layer", "ods", "--kafka-columns", "--set", "delta.checkpointInterval=10")
-    arguments = [word.replace("200ms", "10ms") for word in arguments] + ["-X", "fetch.wait.max.ms=5"]
+    arguments = kafka.stream("--layer", "ods", "--kafka-columns", "--set", "delta.checkpointInterval=10", latency="10ms")
+    arguments += ["-X", "fetch.wait.max.ms=5", *(in_group(kafka, strategy) if strategy else [])]
     consumers = [background(*arguments) for _ in range(2)]
 
     def send_some():
@@ -46,7 +51,7 @@ def test_every_offset_lands_once_through_sixty_kills(lake, kafka, background):
     def commits():
         return len(list(lake.path("t/_delta_log").glob("*.json")))
 
-    for _ in range(60):
+    for _ in range(kills):
         before = commits()
         send_some()
         eventually(lambda before=before: commits() > before)
@@ -68,9 +73,8 @@ def test_every_offset_lands_once_through_sixty_kills(lake, kafka, background):
 @pytest.mark.parametrize("strategy", ["range", "cooperative-sticky"])
 def test_a_group_shares_the_work_and_a_member_that_wakes_repeats_nothing(lake, kafka, background, strategy):
     lake.run("create", "t", "--schema", "id BIGINT", "--layer", "ods")
-    arguments = kafka.stream("-g", kafka.topic, "-X", f"partition.assignment.strategy={strategy}", *QUICK_GROUP)
-    sleeper = background(*[word.replace("200ms", "2s") for word in arguments], "--log-every", "100ms")
-    other = background(*arguments)
+    sleeper = background(*kafka.stream(*in_group(kafka, strategy), "--log-every", "100ms", latency="1500ms"))
+    other = background(*kafka.stream(*in_group(kafka, strategy)))
     for member in (sleeper, other):
         member.says("2 of 4 partitions")
     kafka.send(*({"id": number, f"p{number % 4}": 1} for number in range(400)))

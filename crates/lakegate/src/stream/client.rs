@@ -89,18 +89,19 @@ impl ClientContext for Listener {
 }
 
 impl ConsumerContext for Listener {
-    /// The group waits for this answer, and the table may be slow to give the positions. So a new partition idles at
-    /// its end until [`Client::place`] moves it.
+    /// The group waits for this answer, and the table may be slow to give the positions. So nothing is read until
+    /// [`Client::place`] says where. Idling at an offset such as `End` will not do: librdkafka repeats that look-up if
+    /// its answer comes after the partition was placed, and then jumps there.
     fn rebalance(&self, consumer: &BaseConsumer<Self>, what: RDKafkaRespErr, list: &mut TopicPartitionList) {
         let is_given = what == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
         self.news().was_rebalanced = true;
         self.news().moves.extend(list.elements().iter().map(|it| (partition(it.topic(), it.partition()), is_given)));
-        let answered = list.set_all_offsets(Offset::End).and_then(|()| match (is_given, is_cooperative(consumer)) {
-            (true, true) => consumer.incremental_assign(list),
-            (true, false) => consumer.assign(list),
-            (false, true) => consumer.incremental_unassign(list),
+        let answered = match (is_given, is_cooperative(consumer)) {
+            (true, true) => consumer.incremental_assign(&TopicPartitionList::new()),
+            (true, false) => consumer.assign(&TopicPartitionList::new()),
+            (false, true) => consumer.assignment().and_then(|all| consumer.incremental_unassign(&all)),
             (false, false) => consumer.unassign(),
-        });
+        };
         answered.unwrap_or_else(|cause| self.remark(&cause.to_string()));
     }
 }

@@ -1,4 +1,4 @@
-"""librdkafka's mock broker, with the controls that confluent-kafka does not expose. The benchmark uses it too.
+"""librdkafka's mock broker, with the controls that confluent-kafka does not expose. The tests use it too.
 
 It speaks Kafka's protocol on a loopback port, and keeps about 5 MiB a partition.
 """
