@@ -24,7 +24,7 @@ pub(super) enum Action<'a> {
     Remove(&'a RemoveFile),
     Cdc(ChangeFile<'a>),
     DomainMetadata(&'a Domain),
-    CheckpointMetadata { version: u64 },
+    CheckpointMetadata(&'a Value),
 }
 
 /// A line as read by those who need no files, which are then skipped without being built.

@@ -46,11 +46,11 @@ pub(in crate::table) fn write(snapshot: Snapshot) -> Result<Snapshot> {
     let (file_retention, txn_retention) =
         (metadata.deleted_file_retention(), metadata.interval("delta.setTransactionRetentionDuration"));
     tombstones.retain(|tombstone| is_kept(tombstone.deletion_timestamp, file_retention));
-    let stored_metadata = metadata.to_stored();
+    let (stored_metadata, about) = (metadata.to_stored(), json!({"version": version}));
     let txns = snapshot.txns().filter(|txn| txn.last_updated.is_none() || is_kept(txn.last_updated, txn_retention));
     let table_actions: Vec<_> = [Action::Protocol(snapshot.protocol()), Action::MetaData(&stored_metadata)]
         .into_iter()
-        .chain(snapshot.protocol().supports("v2Checkpoint").then_some(Action::CheckpointMetadata { version }))
+        .chain(snapshot.protocol().supports("v2Checkpoint").then_some(Action::CheckpointMetadata(&about)))
         .chain(txns.map(Action::Txn))
         .chain(snapshot.domains().values().map(Action::DomainMetadata))
         .collect();
