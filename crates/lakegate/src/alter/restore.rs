@@ -7,7 +7,7 @@ use crate::{
     At, Error, Result, Store, Table,
     expressions::check_rows,
     inspect::{count_rows, schema_changes},
-    ledger::{LEDGER_TXN, OWN_TXN_PREFIX, Request},
+    ledger::{LEDGER_TXN, OWN_TXN_PREFIX, Request, head_path},
     table::{AddFile, Metadata, locate},
     transaction::{Rows, Transaction, append_only},
     words::grouped,
@@ -26,12 +26,25 @@ pub fn restore(store: &Store, to: At, options: &ChangeOptions) -> Result<ChangeR
 
 /// What restoring version `to` would do to the rows and the quarantine as they are today.
 pub(crate) fn restore_effects(table: &Table, to: u64) -> Result<Vec<String>> {
-    let old = Table::at(At::Version(to).snapshot(table.store())?)?;
+    let old = old_version(table.store(), to)?;
     let rows = |it: &Table| count_rows(it, &it.snapshot.files()?);
     let counts =
         [("rows", rows(table)?, rows(&old)?), ("held records", table.ledger.held_records(), old.ledger.held_records())];
     let differing = counts.into_iter().filter(|(_, now, then)| now != then);
     Ok(differing.map(|(what, now, then)| format!("{what} go from {} to {}", grouped(now), grouped(then))).collect())
+}
+
+fn old_version(store: &Store, version: u64) -> Result<Table> {
+    let snapshot = At::Version(version).snapshot(store)?;
+    snapshot.txn_version(LEDGER_TXN)?.map_or(Ok(()), |head| check_not_vacuumed(store, &head_path(head), version))?;
+    Table::at(snapshot)
+}
+
+fn check_not_vacuumed(store: &Store, uri: &str, version: u64) -> Result<()> {
+    let (store, path) = locate(store, uri)?;
+    let gone =
+        || Error::refused(format!("cannot restore version {version}: {} has been vacuumed", store.describe(&path)));
+    store.size(&path)?.map(drop).ok_or_else(gone)
 }
 
 /// The way back to a version whose files are all still there.
@@ -45,7 +58,7 @@ pub(super) struct Rewind<'a> {
 impl<'a> Rewind<'a> {
     pub fn to(table: &'a Table, version: u64, metadata: &Metadata, threads: usize) -> Result<Self> {
         let store = table.store();
-        let old = Table::at(At::Version(version).snapshot(store)?)?;
+        let old = old_version(store, version)?;
         let (mut leaving, mut returning) = (table.snapshot.files()?, old.snapshot.files()?);
         let identity = |file: &AddFile| (file.path.clone(), file.deletion_vector.clone());
         let [live, restored] = [&leaving, &returning].map(|files| files.iter().map(identity).collect::<HashSet<_>>());
@@ -56,11 +69,7 @@ impl<'a> Rewind<'a> {
         }
         let data_files = returning.iter().map(AddFile::uris).collect::<Result<Vec<_>>>()?.concat();
         for uri in data_files.into_iter().chain(old.ledger.files(store)?) {
-            let (store, path) = locate(store, &uri)?;
-            if store.size(&path)?.is_none() {
-                let message = format!("cannot restore version {version}: {} has been vacuumed", store.describe(&path));
-                return Err(Error::refused(message));
-            }
+            check_not_vacuumed(store, &uri, version)?;
         }
         // The constraints stay as they are today, so the rows that come back must meet them.
         check_rows(&old.snapshot, metadata, threads)?;

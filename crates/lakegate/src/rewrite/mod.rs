@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Error, Result, Store, Table,
-    table::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, delete_files, in_parallel},
+    table::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, TYPE_CHANGES, delete_files, in_parallel},
     transaction::{Rows, Transaction},
 };
 pub(crate) use conversion::{Conversion, Dropped};
@@ -175,7 +175,7 @@ pub(crate) fn evolved_metadata(metadata: &Metadata, schema: Schema, changes: &[C
             // The files are written again, so none has an earlier type any more.
             Action::Retype { .. } => {
                 if let Some((field, _)) = evolved.schema.field_at_mut(path) {
-                    field.metadata.shift_remove("delta.typeChanges");
+                    field.metadata.shift_remove(TYPE_CHANGES);
                 }
             }
             // Readers learn from this that old files have the narrower type.
@@ -185,7 +185,7 @@ pub(crate) fn evolved_metadata(metadata: &Metadata, schema: Schema, changes: &[C
                 if !inner.is_root() {
                     entry["fieldPath"] = inner.to_string().into();
                 }
-                if let Value::Array(history) = field.metadata.entry("delta.typeChanges").or_insert(json!([])) {
+                if let Value::Array(history) = field.metadata.entry(TYPE_CHANGES).or_insert(json!([])) {
                     history.push(entry);
                 }
             }

@@ -53,22 +53,15 @@ impl Snapshot {
     }
 }
 
-/// The URIs of the files that one commit names, those of deletion vectors included.
-#[derive(Default)]
-pub(crate) struct FileChanges {
-    /// With the change data feed's.
-    pub added: Vec<String>,
-    pub removed: Vec<String>,
-}
-
-pub(crate) fn file_changes(store: &Store, version: u64) -> Result<FileChanges> {
-    let mut changes = FileChanges::default();
+/// The URIs of the files that one commit adds or removes, with their deletion vectors and the change data feed's.
+pub(crate) fn files_named_by(store: &Store, version: u64) -> Result<Vec<String>> {
+    let mut uris = Vec::new();
     for action in read_actions::<FileAction>(store, &commit_path(version))?.into_iter().flatten() {
-        changes.added.extend(action.cdc.map(|file| file.path));
-        changes.added.extend(action.add.map_or(Ok(Vec::new()), |file| file.uris())?);
-        changes.removed.extend(action.remove.map_or(Ok(Vec::new()), |file| file.uris())?);
+        uris.extend(action.cdc.map(|file| file.path));
+        uris.extend(action.add.map_or(Ok(Vec::new()), |file| file.uris())?);
+        uris.extend(action.remove.map_or(Ok(Vec::new()), |file| file.uris())?);
     }
-    Ok(changes)
+    Ok(uris)
 }
 
 /// Engines escape paths differently, so they are compared decoded.

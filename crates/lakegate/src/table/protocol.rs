@@ -50,6 +50,8 @@ const INHERITED_FEATURES: [&str; 6] = [
     "variantType",
     "variantType-preview",
 ];
+/// The key of field metadata that lists the narrower types which files may still have.
+pub const TYPE_CHANGES: &str = "delta.typeChanges";
 const FEATURE_PREFIX: &str = "delta.feature.";
 const MIN_READER_KEY: &str = "delta.minReaderVersion";
 const MIN_WRITER_KEY: &str = "delta.minWriterVersion";
@@ -210,7 +212,7 @@ fn unknown_type_change(metadata: &Metadata) -> Option<String> {
         _ => false,
     };
     metadata.schema.walk().into_iter().find_map(|(path, field)| {
-        let change = field.metadata.get("delta.typeChanges")?.as_array()?.iter().find(|change| !is_known(change))?;
+        let change = field.metadata.get(TYPE_CHANGES)?.as_array()?.iter().find(|change| !is_known(change))?;
         Some(format!("typeWidening from {} to {} in the column {path}", change["fromType"], change["toType"]))
     })
 }

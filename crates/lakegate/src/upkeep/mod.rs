@@ -4,6 +4,8 @@ mod auto_compact;
 mod needed;
 mod optimize;
 mod plan;
+#[cfg(test)]
+mod tests;
 mod vacuum;
 
 pub(crate) use auto_compact::{compact_after_write, compacts_by_itself};

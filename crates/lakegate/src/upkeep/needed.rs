@@ -8,8 +8,48 @@ use crate::{
     Result, Store, Table,
     ledger::{LEDGER_TXN, Ledger, head_at, head_path},
     store::StoredFile,
-    table::{FileChanges, Snapshot, earliest_version, file_changes, log_entry, relative_path},
+    table::{Snapshot, earliest_version, files_named_by, in_parallel, log_entry, relative_path},
 };
+
+/// Commits are read this many at a time, since each read only waits on storage.
+const READ_AT_ONCE: u64 = 16;
+
+/// What one commit names.
+struct Named {
+    time: DateTime<Utc>,
+    uris: Vec<String>,
+    head: Option<i64>,
+    /// `None` also if a vacuum with a shorter retention has taken the head.
+    ledger: Option<Ledger>,
+}
+
+impl Named {
+    fn by(store: &Store, version: u64) -> Result<Option<Self>> {
+        let Some(entry) = log_entry(store, version)? else { return Ok(None) };
+        let head = entry.txns.iter().find(|(id, _)| id == LEDGER_TXN).map(|(_, head)| *head);
+        let (uris, ledger) = (files_named_by(store, version)?, ledger_if_stored(store, head)?);
+        Ok(Some(Self { time: entry.timestamp, uris, head, ledger }))
+    }
+
+    /// Newest first, as far back as the log goes.
+    fn back_from(store: &Store, newest: u64) -> impl Iterator<Item = Result<Self>> {
+        let read_run = move |last: u64| {
+            let versions = (last.saturating_sub(READ_AT_ONCE - 1)..=last).rev();
+            let mut run: Vec<_> = versions.map(|version| (version, Ok(None))).collect();
+            let _ = in_parallel(run.iter_mut().collect(), READ_AT_ONCE as usize, |(version, named)| {
+                *named = Self::by(store, *version);
+                Ok(())
+            });
+            run
+        };
+        (0..=newest).rev().step_by(READ_AT_ONCE as usize).flat_map(read_run).map_while(|(_, named)| named.transpose())
+    }
+}
+
+fn ledger_if_stored(store: &Store, head: Option<i64>) -> Result<Option<Ledger>> {
+    let Some(head) = head else { return Ok(None) };
+    Ledger::read(store, head).map(Some).or_else(|error| store.size(&head_path(head))?.map_or(Ok(None), |_| Err(error)))
+}
 
 /// A version is retained if it was the newest at some time after the cutoff.
 pub(super) struct Needs {
@@ -49,15 +89,14 @@ impl Needs {
 
         // A checkpoint forgets tombstones after the table's own retention, which may be shorter than this one.
         let mut oldest_retained = version;
-        for version in (0..=version).rev() {
-            let Some(entry) = log_entry(store, version)? else { break };
-            if entry.timestamp > cutoff {
-                needs.keep_commit(version, &entry.txns)?;
-                oldest_retained = version.saturating_sub(1);
-            } else if entry.timestamp > look_back {
-                let FileChanges { added, removed } = file_changes(store, version)?;
-                needs.note_committed([added, removed].concat());
-                needs.committed.extend(head_of(&entry.txns).map(head_path));
+        for named in Named::back_from(store, version) {
+            let named = named?;
+            if named.time > cutoff {
+                needs.keep_named(named)?;
+                oldest_retained = oldest_retained.saturating_sub(1);
+            } else if named.time > look_back {
+                needs.note_committed(named.uris);
+                needs.committed.extend(named.head.map(head_path));
             } else {
                 break;
             }
@@ -68,9 +107,9 @@ impl Needs {
 
     /// Takes in the commits made since, such as a restore.
     pub fn catch_up(&mut self) -> Result<()> {
-        while let Some(entry) = log_entry(&self.store, self.version + 1)? {
+        while let Some(named) = Named::by(&self.store, self.version + 1)? {
             self.version += 1;
-            self.keep_commit(self.version, &entry.txns)?;
+            self.keep_named(named)?;
         }
         Ok(())
     }
@@ -114,30 +153,23 @@ impl Needs {
         self.committed.extend(uris.iter().filter_map(|uri| relative_path(uri)));
     }
 
-    fn keep_commit(&mut self, version: u64, txns: &[(String, i64)]) -> Result<()> {
-        let FileChanges { added, removed } = file_changes(&self.store, version)?;
-        self.keep([added, removed].concat());
-        head_of(txns).map_or(Ok(()), |head| self.keep_head(head))
+    fn keep_named(&mut self, named: Named) -> Result<()> {
+        self.keep(named.uris);
+        self.keep_head(named.head.zip(named.ledger))
     }
 
     /// Commits of other engines name no head, so the one in force may come from far back.
     fn keep_head_at(&mut self, version: u64) -> Result<()> {
         let version = version.max(earliest_version(&self.store)?).min(self.version);
-        Snapshot::at(&self.store, version)?.txn_version(LEDGER_TXN)?.map_or(Ok(()), |head| self.keep_head(head))
+        let head = Snapshot::at(&self.store, version)?.txn_version(LEDGER_TXN)?;
+        self.keep_head(head.zip(ledger_if_stored(&self.store, head)?))
     }
 
-    fn keep_head(&mut self, head: i64) -> Result<()> {
-        // A vacuum with a shorter retention may have taken it.
-        if !self.heads.insert(head) || self.store.size(&head_path(head))?.is_none() {
-            return Ok(());
-        }
+    fn keep_head(&mut self, stored: Option<(i64, Ledger)>) -> Result<()> {
+        let Some((head, ledger)) = stored.filter(|(head, _)| self.heads.insert(*head)) else { return Ok(()) };
         self.paths.insert(head_path(head));
-        Ledger::read(&self.store, head)?.gather_files(&self.store, &mut self.ledger_files)
+        ledger.gather_files(&self.store, &mut self.ledger_files)
     }
-}
-
-fn head_of(txns: &[(String, i64)]) -> Option<i64> {
-    txns.iter().find(|(id, _)| id == LEDGER_TXN).map(|(_, head)| *head)
 }
 
 fn last_part(path: &str) -> &str {

@@ -120,6 +120,8 @@ fn merge(snapshot: &Snapshot, sources: &[AddFile]) -> Result<NewFiles> {
     sources.iter().try_for_each(|file| copier.copy(file, &mut writer, Ok))?;
     writer.finish()?;
     let mut files = NewFiles::new(store);
-    files.extend(sink.finish(copier.schema(), 1)?);
+    // Spark reads a time with no zone in its session's, so the values keep their spelling.
+    let respell = |file| AddFile { partition_values: sources[0].partition_values.clone(), ..file };
+    files.extend(sink.finish(copier.schema(), 1)?.into_iter().map(respell).collect());
     Ok(files)
 }

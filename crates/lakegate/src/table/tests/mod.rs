@@ -2,6 +2,8 @@
 
 mod files;
 mod log;
+mod recent;
+mod scan;
 mod statistics;
 
 use std::sync::Arc;

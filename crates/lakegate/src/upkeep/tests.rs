@@ -1,0 +1,51 @@
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+
+use super::*;
+use crate::{
+    Actor, At, Store,
+    store::temporary,
+    write::{Batches, Mode, Outcome, WriteOptions, write},
+};
+
+fn write_row(store: &Store, id: i64, options: &WriteOptions) {
+    let batch = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![id])) as ArrayRef)]).unwrap();
+    let mut source = Batches::once("rows", &batch.schema(), Box::new(std::iter::once(Ok(batch)))).unwrap();
+    assert_eq!(write(store, &mut source, options).unwrap().outcome, Outcome::Committed);
+}
+
+fn files_and_rows(store: &Store) -> (usize, u64) {
+    let snapshot = At::Latest.snapshot(store).unwrap();
+    let files = snapshot.files().unwrap();
+    (files.len(), files.iter().map(|file| snapshot.count_rows(file).unwrap()).sum())
+}
+
+#[test]
+fn a_long_running_writer_keeps_its_files_few() {
+    let (_folder, store) = temporary();
+    let mut options = WriteOptions::new(Actor::named("stream"));
+    options.creation.properties.push(("delta.autoOptimize.autoCompact".into(), "true".into()));
+    for id in 1..=110 {
+        write_row(&store, id, &options);
+        let (files, rows) = files_and_rows(&store);
+        assert!(files < 50 && rows == id as u64, "{files} files hold {rows} of {id} rows");
+    }
+    assert_eq!(At::Latest.snapshot(&store).unwrap().version(), 111);
+}
+
+#[test]
+fn optimize_brings_back_no_row_that_was_overwritten_meanwhile() {
+    let (_folder, store) = temporary();
+    let options = WriteOptions::new(Actor::named("ops"));
+    (0..3).for_each(|id| write_row(&store, id, &options));
+    let overwritten = std::sync::Once::new();
+
+    let optimized = optimize_files(&store, &OptimizeOptions::new(Actor::named("ops")), &|snapshot| {
+        overwritten.call_once(|| write_row(&store, 9, &WriteOptions { mode: Mode::Overwrite, ..options.clone() }));
+        snapshot.files()
+    });
+
+    assert_eq!((optimized.unwrap().files_removed, files_and_rows(&store)), (0, (1, 1)));
+    assert_eq!(store.names("").unwrap().iter().filter(|name| name.ends_with(".parquet")).count(), 4);
+}
