@@ -80,7 +80,7 @@ pub struct CreationFlags {
 impl CreationFlags {
     pub fn creation(&self) -> Result<Creation> {
         let partition_by = paths(&self.partition_by)?.iter().map(|path| path.segments().join(".")).collect();
-        Ok(Creation { properties: self.properties.properties(), partition_by })
+        Ok(Creation { properties: self.properties.properties(), partition_by, description: None })
     }
 }
 

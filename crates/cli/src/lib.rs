@@ -67,6 +67,9 @@ enum Command {
     Rollback(change::Rollback),
     /// Return to an earlier version's data and schema
     Restore(change::Restore),
+    /// Run Spark or Flink SQL
+    #[cfg(feature = "sql")]
+    Sql(commands::sql::Sql),
     /// Merge a table's small files
     Optimize(upkeep::Optimize),
     /// Delete the files that no version within the retention needs
@@ -99,6 +102,8 @@ impl Command {
             Self::Quarantine(command) => command.run(out),
             Self::Rollback(command) => command.run(out),
             Self::Restore(command) => command.run(out),
+            #[cfg(feature = "sql")]
+            Self::Sql(command) => command.run(out),
             Self::Optimize(command) => command.run(out),
             Self::Vacuum(command) => command.run(out),
             #[cfg(feature = "server")]
@@ -109,6 +114,8 @@ impl Command {
 
 /// Runs a command line, the program's name first, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    #[cfg(feature = "sql")]
+    lakegate_sql::install();
     match Cli::try_parse_from(arguments) {
         Ok(Cli { json, command }) => {
             let mut out = Output::new(json);

@@ -15,13 +15,17 @@ use crate::{
 pub struct Creation {
     pub properties: Vec<(String, String)>,
     pub partition_by: Vec<String>,
+    pub description: Option<String>,
 }
 
 impl Creation {
     /// The metadata of a table with these columns, which [`check_schema`] has yet to see.
     pub fn metadata(&self, schema: Schema) -> Result<Metadata> {
         let properties = edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::invalid)?;
-        let metadata = Metadata::new(schema, self.partition_by.clone(), properties);
+        let metadata = Metadata {
+            description: self.description.clone(),
+            ..Metadata::new(schema, self.partition_by.clone(), properties)
+        };
         check_metadata(None, &metadata)?;
         Ok(metadata)
     }

@@ -7,6 +7,8 @@ pub mod read;
 pub mod review;
 #[cfg(feature = "server")]
 pub mod serve;
+#[cfg(feature = "sql")]
+pub mod sql;
 pub mod status;
 #[cfg(feature = "kafka")]
 pub mod stream;

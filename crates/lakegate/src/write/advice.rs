@@ -146,8 +146,8 @@ pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &
             listed(paths)
         ));
     }
-    if let filtered @ 1.. = report.read.saturating_sub(report.written + report.quarantined) {
-        notes.push(format!("the query's WHERE left out {}", counted(filtered, "record")));
+    if report.read > report.written + report.quarantined {
+        notes.push("the records that are neither written nor held were left out by the query's WHERE".into());
     }
     if target.options.mode == Mode::OverwriteSchema && !target.starts_empty() {
         notes.push(format!("the schema is kept, because lakegate.evolution is {}", target.policy.evolution));

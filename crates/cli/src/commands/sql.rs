@@ -1,0 +1,114 @@
+//! `sql`.
+
+use std::io::{IsTerminal, Read};
+
+use clap::Args;
+use lakegate::{Error, write::WriteOptions};
+use lakegate_rules::{MaxBad, OnViolation};
+use lakegate_sql::{Ending, Listener, Output as Shown, Session, Settings};
+
+use super::change::show_change;
+use crate::{
+    alerting::AlertFlags,
+    flags::ActorFlags,
+    output::{Exit, Output, Ran, RowPrinter, report},
+};
+
+#[derive(Args)]
+pub struct Sql {
+    /// Statements, separated by semicolons [default: read from standard input]
+    #[arg(short, long, value_name = "STATEMENTS", conflicts_with = "file", allow_hyphen_values = true)]
+    execute: Option<String>,
+    /// A file of statements
+    #[arg(short, long)]
+    file: Option<String>,
+    /// The folder or s3:// URL in which ods.events is the table ods/events
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    warehouse: String,
+    /// End an INSERT from Kafka once all that the topics hold now is in the table
+    #[arg(long)]
+    until_end: bool,
+    /// Let writes add and widen columns, if the table's policy allows
+    #[arg(long)]
+    merge_schema: bool,
+    /// With a record that does not fit: fail, so nothing lands, or quarantine it
+    #[arg(long, value_name = "ACTION")]
+    on_violation: Option<OnViolation>,
+    /// Refuse a whole write if it holds or rescues more records than this
+    #[arg(long, value_name = "N|P%")]
+    max_bad: Option<MaxBad>,
+    #[command(flatten)]
+    actor: ActorFlags,
+    #[command(flatten)]
+    alerts: AlertFlags,
+}
+
+impl Sql {
+    pub fn run(self, out: &mut Output) -> Ran {
+        let script = match (self.execute, self.file.filter(|path| path != "-")) {
+            (Some(script), _) => script,
+            (_, Some(path)) => lakegate::text_file(&path)?,
+            _ => standard_input(out)?,
+        };
+        let Self { merge_schema, on_violation, max_bad, until_end, .. } = self;
+        let write = WriteOptions { merge_schema, on_violation, max_bad, ..WriteOptions::new(self.actor.actor()) };
+        let (mut session, _alerting) =
+            (Session::new(&self.warehouse, Settings { until_end, ..Settings::new(write) }), self.alerts.start()?);
+        let ending = session.run(&script, &mut Terminal { out, printer: None })?;
+        Ok(Exit::refused_if(ending == Ending::Refused))
+    }
+}
+
+fn standard_input(out: &mut Output) -> lakegate::Result<String> {
+    let (mut input, mut script) = (std::io::stdin(), String::new());
+    if input.is_terminal() {
+        out.aside("note", "type the statements, then Ctrl-D to run them");
+    }
+    input
+        .read_to_string(&mut script)
+        .map_err(|cause| Error::invalid(format!("cannot read standard input: {cause}")))?;
+    Ok(script)
+}
+
+struct Terminal<'a> {
+    out: &'a mut Output,
+    printer: Option<RowPrinter>,
+}
+
+impl Listener for Terminal<'_> {
+    fn show(&mut self, shown: Shown<'_>) {
+        let Self { out, printer } = self;
+        match shown {
+            Shown::Columns(names) => *printer = Some(RowPrinter::new(names)),
+            Shown::Rows(batch) => printer.iter_mut().for_each(|printer| printer.print(out, batch)),
+            Shown::End => printer.take().into_iter().for_each(|printer| printer.finish(out)),
+            Shown::Wrote { table, report } => _ = report::show(out, table, report, report),
+            Shown::Changed { table, report } => _ = show_change(out, table, report),
+            Shown::Done { report, .. } if out.json => out.object(&report),
+            Shown::Done { text, .. } => text.lines().for_each(|line| out.line(line)),
+            Shown::Note(note) => out.aside("note", note),
+        }
+        out.flush();
+    }
+
+    fn is_closed(&self) -> bool {
+        self.out.is_closed()
+    }
+
+    #[cfg(feature = "kafka")]
+    fn stream(
+        &mut self,
+        store: &lakegate::Store,
+        mut options: lakegate::stream::StreamOptions,
+    ) -> lakegate::Result<Ending> {
+        use crate::output::stream::{StreamLog, show, stop_on_signals};
+        options.stop = stop_on_signals()?;
+        let mut totals = lakegate::stream::stream(store, &options, &mut StreamLog::new(self.out))?;
+        lakegate_sql::respell_report(&mut totals.report);
+        Ok(match show(self.out, store.location(), &totals) {
+            Exit::Done if options.stop.load(std::sync::atomic::Ordering::Relaxed) => Ending::Stopped,
+            Exit::Done => Ending::Done,
+            _ => Ending::Refused,
+        })
+    }
+}

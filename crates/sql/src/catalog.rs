@@ -1,0 +1,92 @@
+//! From a table's name to where it is. There is no metastore: a warehouse's tables are its folders.
+
+use std::collections::HashMap;
+
+use lakegate::{Result, Store};
+use lakegate_rules::{Schema, fold};
+
+use crate::{connector::SourceTable, script::TableName};
+
+/// What a name stands for.
+#[derive(Clone)]
+pub enum Entry {
+    Delta(Delta),
+    Source(SourceTable),
+}
+
+#[derive(Clone)]
+pub struct Delta {
+    pub store: Store,
+    /// The columns that Flink's form declared, which are then all that this name shows and writes.
+    pub declared: Option<Schema>,
+}
+
+pub struct Catalog {
+    warehouse: String,
+    /// What `USE` named.
+    pub database: Option<String>,
+    /// The names that this session declared, by their folded form, each with its spelling.
+    declared: HashMap<String, (String, Entry)>,
+}
+
+impl Catalog {
+    pub fn new(warehouse: &str) -> Self {
+        Self { warehouse: warehouse.to_owned(), database: None, declared: HashMap::new() }
+    }
+
+    /// The folders that lead to a table. The database `default` is the warehouse itself.
+    fn folders(&self, parts: &[String]) -> Vec<String> {
+        let database = self.database.iter().filter(|_| parts.len() == 1);
+        let mut folders: Vec<_> = database.chain(parts).cloned().collect();
+        if folders.len() > 1 && folders[0].eq_ignore_ascii_case("default") {
+            folders.remove(0);
+        }
+        folders
+    }
+
+    fn spelling(&self, name: &TableName) -> Option<String> {
+        if let TableName::Named(parts) = name { Some(self.folders(parts).join(".")) } else { None }
+    }
+
+    pub fn declare(&mut self, name: &TableName, entry: Entry) {
+        self.declared.extend(self.spelling(name).map(|name| (fold(&name).into_owned(), (name, entry))));
+    }
+
+    pub fn forget(&mut self, name: &TableName) -> bool {
+        self.spelling(name).is_some_and(|name| self.declared.remove(&*fold(&name)).is_some())
+    }
+
+    pub fn declared(&self, name: &TableName) -> Option<&Entry> {
+        self.declared.get(&*fold(&self.spelling(name)?)).map(|(_, entry)| entry)
+    }
+
+    pub fn declared_names(&self) -> impl Iterator<Item = &str> {
+        self.declared.values().map(|(name, _)| name.as_str())
+    }
+
+    /// There need be no table where a name leads.
+    pub fn find(&self, name: &TableName) -> Result<Entry> {
+        let store = match (name, self.declared(name)) {
+            (_, Some(entry)) => return Ok(entry.clone()),
+            (TableName::Path(path), _) => Store::open(path)?,
+            (TableName::Named(parts), _) => self.folder(&self.folders(parts))?,
+        };
+        Ok(Entry::Delta(Delta { store, declared: None }))
+    }
+
+    /// Each folder that exists keeps its own spelling.
+    pub fn folder(&self, names: &[String]) -> Result<Store> {
+        let (warehouse, mut path) = (Store::open(&self.warehouse)?, String::new());
+        for name in names {
+            let existing = warehouse.folders(&path)?;
+            let alike = || existing.iter().filter(|other| fold(other) == fold(name)).min();
+            path += existing.iter().find(|other| *other == name).or_else(alike).unwrap_or(name);
+            path.push('/');
+        }
+        match path.trim_end_matches('/') {
+            "" => Ok(warehouse),
+            path if self.warehouse == "." && !path.contains(':') => Store::open(path),
+            path => Store::open(&warehouse.describe(path)),
+        }
+    }
+}

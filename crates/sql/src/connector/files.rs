@@ -1,0 +1,109 @@
+//! The `filesystem` connector.
+
+use std::sync::Arc;
+
+use lakegate::{
+    Error, Result, Store,
+    load::{Files, LoadOptions},
+    write::{Mode, Reading, Source},
+};
+use lakegate_formats::{
+    Chunk, Declared, Input,
+    csv::CsvOptions,
+    input::{Format, ReadOptions},
+};
+use lakegate_rules::{Policy, Schema};
+
+use super::{Connector, Feed, Options};
+
+#[derive(Clone)]
+pub struct FileSource {
+    path: String,
+    read: ReadOptions,
+    /// Whether CSV has a header, if the statement says.
+    header: Option<bool>,
+}
+
+pub(super) fn connector(options: &mut Options) -> Result<Connector> {
+    let path = options.required("path")?;
+    let format = options.choice("format", &["json", "csv", "parquet"])?;
+    let format = format.ok_or_else(|| Error::invalid("the option 'format' is missing"))?;
+    let (mut read, mut header) = (ReadOptions { format: format.parse().ok(), ..ReadOptions::default() }, None);
+    if format != "parquet" {
+        read.encoding = options.parsed("encoding")?;
+    }
+    if format == "csv" {
+        header = options.parsed("csv.header")?;
+        read.csv = CsvOptions {
+            delimiter: options.take("csv.field-delimiter").map(|text| delimiter(&text)).transpose()?,
+            skip_rows: options.parsed("csv.skip-rows")?,
+            decimal: options.parsed("csv.decimal")?,
+            date_order: options.parsed("csv.date-order")?,
+            date_formats: options.take("csv.date-format").into_iter().collect(),
+            no_header: false,
+        };
+    }
+    Ok(Connector::Source(Feed::Files(FileSource { path, read, header }), options.format("", format)?))
+}
+
+fn delimiter(text: &str) -> Result<u8> {
+    match text.as_bytes() {
+        [byte] => Ok(*byte),
+        b"\\t" => Ok(b'\t'),
+        b"\\001" | b"\\u0001" => Ok(1),
+        _ => Err(Error::invalid(r"the option 'csv.field-delimiter' takes one ASCII character, \t or \u0001")),
+    }
+}
+
+impl FileSource {
+    /// The columns as a chunk's input declares them.
+    pub fn declared(&self, columns: &Schema) -> Declared {
+        Declared { schema: columns.clone(), typed: self.read.format == Some(Format::Parquet) }
+    }
+
+    /// The files, ready to be rewound. As in Flink, each statement reads all of them. None inside `table` is input.
+    pub fn open(&self, columns: &Schema, table: &Store) -> Result<Files> {
+        let find = |no_header| {
+            let csv = CsvOptions { no_header, ..self.read.csv.clone() };
+            let read = ReadOptions { csv, schema: Some(columns.clone()), ..self.read.clone() };
+            let mut files =
+                Files::find(std::slice::from_ref(&self.path), table, LoadOptions { read, again: true, id: None })?;
+            match files.plan(None, Mode::Append) {
+                Err(_) if files.size_hint() == 0 => {
+                    Err(Error::invalid(format!("there is no file to read in {}", self.path)))
+                }
+                planned => planned.map(|_| files),
+            }
+        };
+        if self.read.format != Some(Format::Csv) || self.header.is_some() {
+            return find(self.header == Some(false));
+        }
+        // Flink's CSV has no header, and most other CSV does. A line that names the columns is one.
+        let mut files = find(false)?;
+        files.rewind(Reading { policy: Policy::default(), schema: columns.clone(), scan: false })?;
+        let header = files.next_chunk(1).map(|_| files.bare_columns()).unwrap_or_default();
+        let named = header.iter().filter(|name| columns.field(name).is_some()).count();
+        match named {
+            0 => find(true),
+            _ if 2 * named > columns.fields.len().min(header.len()) => Ok(files),
+            _ => Err(Error::invalid(format!(
+                "the first line of {} names only some of the columns, so it may be data",
+                self.path
+            ))
+            .with_hint("say 'csv.header' = 'true' or 'false'")),
+        }
+    }
+}
+
+/// Gives the chunks of each file another input. Held records are batched by input, so a file keeps the same one.
+#[derive(Default)]
+pub struct Relabelled(Option<(Arc<Input>, Arc<Input>)>);
+
+impl Relabelled {
+    pub fn chunk(&mut self, chunk: Chunk, change: impl FnOnce(Input) -> Input) -> Chunk {
+        self.0.take_if(|(own, _)| !Arc::ptr_eq(own, &chunk.input));
+        let (_, input) =
+            self.0.get_or_insert_with(|| (chunk.input.clone(), Arc::new(change(Input::clone(&chunk.input)))));
+        Chunk { input: input.clone(), ..chunk }
+    }
+}

@@ -1,0 +1,60 @@
+//! `INSERT INTO … SELECT` from Kafka.
+
+use std::sync::Arc;
+
+use lakegate::{
+    Error, Result, Table,
+    expressions::GENERATION_KEY,
+    stream::StreamOptions,
+    write::{Mode, Outcome},
+};
+use lakegate_formats::{Declared, Query};
+use lakegate_rules::{Field, Schema};
+
+use super::{Target, show_write};
+use crate::{Ending, Listener, Session, run::agreement};
+
+impl Session {
+    /// `rows` is what the query gives.
+    pub(super) fn stream(
+        &mut self,
+        target: &Target,
+        mut options: StreamOptions,
+        query: Arc<Query>,
+        rows: Schema,
+        listener: &mut dyn Listener,
+    ) -> Result<Ending> {
+        let (store, location) = (&target.store, target.store.location());
+        if options.write.mode != Mode::Append || target.columns.fields.is_empty() {
+            return Err(Error::unsupported("a stream is supported only in INSERT INTO a table that exists"));
+        }
+        options.until_end |= self.settings.until_end;
+        if !options.until_end && !self.is_last {
+            return Err(Error::invalid("this INSERT never ends, so the statements after it would not run")
+                .with_hint("run each stream in a process of its own, or say --until-end"));
+        }
+        for topic in &options.topics {
+            let earlier = self.streamed.insert([location, &options.pipeline, topic].map(str::to_owned), query.clone());
+            if earlier.is_some_and(|earlier| earlier != query) {
+                return Err(Error::invalid(format!(
+                    "an earlier INSERT has read {topic} into {location}, so this one would find nothing"
+                ))
+                .with_hint("give each its own positions, with a source that has the option 'pipeline' = 'NAME'"));
+            }
+        }
+        // Otherwise every record would be held, one after another, for a fault of the statement's.
+        let report = agreement(store, &rows, &options.write)?;
+        if report.outcome == Outcome::Refused {
+            return Ok(show_write(store, report, listener));
+        }
+        let is_unfilled = |field: &&Field| {
+            !field.nullable && rows.field(&field.name).is_none() && !field.metadata.contains_key(GENERATION_KEY)
+        };
+        if let Some(field) = Table::open(store)?.schema().fields.iter().find(is_unfilled) {
+            return Err(Error::refused(format!("{} is NOT NULL, and the query gives it no value", field.name)));
+        }
+        options.max_latency = self.settings.max_latency.unwrap_or(options.max_latency);
+        (options.declared, options.query) = (Some(Declared { schema: rows, typed: true }), Some(query));
+        listener.stream(store, options)
+    }
+}

@@ -1,0 +1,80 @@
+//! Which column of the target each selected column fills.
+
+use lakegate::{
+    Error, Result,
+    expressions::GENERATION_KEY,
+    words::{counted, listed},
+};
+use lakegate_rules::{Field, RESCUED_COLUMN, Schema, fold};
+
+use crate::{query::Selected, script::Matching};
+
+/// The name that each of `selected` lands under. The last `fixed` of them are a partition's values.
+pub fn landing_names(matching: &Matching, selected: &[Selected], fixed: usize, target: &Schema) -> Result<Vec<String>> {
+    let (free, partition) = selected.split_at(selected.len() - fixed);
+    let mut names = match matching {
+        Matching::Listed(names) if names.len() == free.len() => names.clone(),
+        Matching::Listed(names) => {
+            let (listed, given) = (counted(names.len() as u64, "column"), free.len());
+            return Err(Error::refused(format!("the statement lists {listed}, and its query gives {given}")));
+        }
+        Matching::ByName => free.iter().map(own_name).collect::<Result<_>>()?,
+        Matching::ByPosition => by_position(free, partition, target)?,
+    };
+    names.extend(partition.iter().map(|column| column.name.clone()));
+    let is_repeat = |(at, name): &(usize, &String)| names[..*at].iter().any(|earlier| fold(earlier) == fold(name));
+    match names.iter().enumerate().find(is_repeat) {
+        Some((_, name)) => Err(Error::refused(format!("two columns would fill {name}; names match ignoring case"))),
+        None => Ok(names),
+    }
+}
+
+fn own_name(column: &Selected) -> Result<String> {
+    match column.is_named {
+        true => Ok(column.name.clone()),
+        false => Err(Error::refused(format!("{} matches no column, and has no name for a new one", column.name))
+            .with_hint("name it with AS, or list the columns after the table's name")),
+    }
+}
+
+fn by_position(selected: &[Selected], partition: &[Selected], target: &Schema) -> Result<Vec<String>> {
+    let is_among = |columns: &[Selected], field: &Field| {
+        columns.iter().any(|it| it.is_named && fold(&it.name) == fold(&field.name))
+    };
+    // lakegate adds the rescue column by itself, so a statement that worked before the first rescue still does.
+    let is_filled =
+        |field: &&Field| !is_among(partition, field) && (field.name != RESCUED_COLUMN || is_among(selected, field));
+    let mut columns: Vec<_> = target.fields.iter().filter(is_filled).collect();
+    if selected.len() < columns.len() {
+        columns.retain(|field| !field.metadata.contains_key(GENERATION_KEY));
+    }
+    if selected.len() < columns.len() {
+        let names: Vec<_> = columns.iter().map(|field| &field.name).collect();
+        let given = counted(selected.len() as u64, "column");
+        return Err(Error::refused(format!(
+            "the query gives {given}, and the table has {}: {}",
+            names.len(),
+            listed(&names)
+        ))
+        .with_hint("list the columns to fill after the table's name, or say BY NAME"));
+    }
+    let land = |(position, column): (usize, &Selected)| {
+        let (place, namesake) = (columns.get(position), target.field(&column.name).filter(|_| column.is_named));
+        match (place, namesake) {
+            (_, Some(namesake)) if place.is_none_or(|place| place.name != namesake.name) => {
+                let place = place.map_or("a new column", |place| &place.name);
+                let message = format!(
+                    "column {} of the query is named {}, but by position it fills {place}",
+                    position + 1,
+                    column.name
+                );
+                Err(Error::refused(message).with_hint(
+                    "put the columns in the table's order, or say BY NAME; if it is meant, rename it with AS",
+                ))
+            }
+            (Some(place), _) => Ok(place.name.clone()),
+            (None, _) => own_name(column),
+        }
+    };
+    selected.iter().enumerate().map(land).collect()
+}

@@ -1,0 +1,235 @@
+//! A query's rows as the write path is to see them: under the target's names, and with the types to judge them by.
+//!
+//! A stored column or a cast is judged by its type, as Parquet is. A literal is judged by its value, as JSON is, and so
+//! is a computed number, whose type is only what the engine chose to compute in.
+
+use std::sync::Arc;
+
+use arrow::{
+    array::{ArrayRef, RecordBatch},
+    compute::{CastOptions, cast_with_options},
+    datatypes::{DataType as Arrow, Field as ArrowField, FieldRef, Schema as ArrowSchema, SchemaRef},
+};
+use datafusion::{
+    common::{Column, ScalarValue},
+    logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit},
+};
+use lakegate::{Error, Result};
+use lakegate_formats::{columns::arrow_type, input::checked_schema, relabel_to};
+use lakegate_rules::{DataType, FieldPath, Number, Policy, Scalar, Schema, Stored, ValueRules, fold};
+
+use crate::spark::{Planner, failure};
+
+/// A double gives back any decimal of this many digits.
+const DOUBLE_SAFE_DIGITS: u8 = 15;
+
+pub struct Shape {
+    pub plan: LogicalPlan,
+    /// The plan's columns, under the names that they land under.
+    pub labels: SchemaRef,
+    /// What the write path is told that they are.
+    pub declared: Schema,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Origin {
+    Typed,
+    Computed,
+    Literal(ScalarValue),
+}
+
+/// Where a plan's column comes from.
+fn origin(plan: &LogicalPlan, index: usize) -> Origin {
+    let inputs = plan.inputs();
+    let below = |column: &Column| {
+        let found = inputs.iter().find_map(|input| Some(origin(input, input.schema().maybe_index_of_column(column)?)));
+        found.unwrap_or(Origin::Computed)
+    };
+    match plan {
+        LogicalPlan::TableScan(_) => Origin::Typed,
+        LogicalPlan::SubqueryAlias(alias) => origin(&alias.input, index),
+        LogicalPlan::Union(_) if inputs.iter().all(|input| origin(input, index) == Origin::Typed) => Origin::Typed,
+        LogicalPlan::Union(_) => Origin::Computed,
+        LogicalPlan::Projection(projection) => match projection.expr[index].clone().unalias_nested().data {
+            Expr::Column(column) => below(&column),
+            Expr::Literal(value, _) => Origin::Literal(value),
+            Expr::Cast(_) | Expr::TryCast(_) => Origin::Typed,
+            Expr::ScalarFunction(call) if call.name().contains("cast as") => Origin::Typed,
+            _ => Origin::Computed,
+        },
+        _ => match below(&plan.schema().qualified_field(index).into()) {
+            // An outer join or a rollup may have made it null.
+            Origin::Literal(_)
+                if matches!(plan, LogicalPlan::Join(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Unnest(_)) =>
+            {
+                Origin::Computed
+            }
+            same => same,
+        },
+    }
+}
+
+/// The literal in its column's type, if that changes nothing of it.
+fn fitted_literal(value: &ScalarValue, column: &DataType, planner: &Planner) -> Option<ScalarValue> {
+    let text = match value {
+        ScalarValue::Utf8(Some(text)) if *column == DataType::Binary => {
+            return Some(ScalarValue::Binary(Some(text.clone().into())));
+        }
+        _ if value.is_null() => return None,
+        _ => value.cast_to(&Arrow::Utf8).ok()?.to_string(),
+    };
+    let scalar = match value.data_type() {
+        Arrow::Utf8 if column.is_scalar() && *column != DataType::String => Scalar::Text(&text),
+        number if number.is_numeric() => Scalar::Number(Number::parse(&text)?),
+        _ => return None,
+    };
+    let rules = ValueRules::of(&Policy { time_zone: planner.zone, ..Policy::default() });
+    let target = planner.arrow_type(column);
+    match (rules.fit(column, scalar).filter(|fitted| fitted.conversion.is_none())?.value, &target) {
+        (Stored::Integer(days), Arrow::Date32) => Some(ScalarValue::Date32(Some(days.try_into().ok()?))),
+        (Stored::Integer(micros), Arrow::Timestamp(_, zone)) => {
+            Some(ScalarValue::TimestampMicrosecond(Some(micros), zone.clone()))
+        }
+        (Stored::Integer(word), _) => ScalarValue::from(word).cast_to(&target).ok(),
+        (Stored::Float(real), _) => ScalarValue::from(real).cast_to(&target).ok(),
+        (Stored::Decimal(unscaled), Arrow::Decimal128(precision, scale)) => {
+            Some(ScalarValue::Decimal128(Some(unscaled), *precision, *scale))
+        }
+        _ => None,
+    }
+}
+
+/// A fraction with no column, or with one for integers, asks for a double.
+fn as_in_json(value: &ScalarValue, column: Option<&DataType>) -> Option<ScalarValue> {
+    let is_fraction = matches!(value, ScalarValue::Decimal128(_, ..=DOUBLE_SAFE_DIGITS, _));
+    (is_fraction && column.is_none_or(DataType::is_integer)).then(|| value.cast_to(&Arrow::Float64).ok())?
+}
+
+/// The same type, in which the fields of a `ROW(a, b)` have the names of those that they fill.
+pub fn with_field_names(own: &Arrow, column: Option<&DataType>, path: &FieldPath) -> Result<Arrow> {
+    let inner = |field: &FieldRef, name: &str, column: Option<&DataType>| -> Result<FieldRef> {
+        let data_type = with_field_names(field.data_type(), column, &path.child(name))?;
+        Ok(Arc::new(ArrowField::new(name, data_type, field.is_nullable())))
+    };
+    Ok(match (own, column) {
+        (Arrow::Struct(fields), Some(DataType::Struct(target))) => {
+            let is_unnamed = |(at, field): (usize, &FieldRef)| {
+                [format!("c{at}"), format!("col{}", at + 1)].contains(field.name())
+                    && target.field(field.name()).is_none()
+            };
+            let by_position = fields.iter().enumerate().all(is_unnamed);
+            if by_position && fields.len() != target.fields.len() {
+                let (given, has) = (fields.len(), target.fields.len());
+                return Err(Error::refused(format!("{path} has {has} fields, and the row for it gives {given}"))
+                    .with_hint("name the fields with named_struct('a', 1, 'b', 2)"));
+            }
+            let field = |(at, field): (usize, &FieldRef)| {
+                let name = if by_position { &target.fields[at].name } else { field.name() };
+                inner(field, name, target.field(name).map(|it| &it.data_type))
+            };
+            Arrow::Struct(fields.iter().enumerate().map(field).collect::<Result<_>>()?)
+        }
+        (Arrow::List(item), Some(DataType::Array { element, .. })) => {
+            Arrow::List(inner(item, item.name(), Some(element))?)
+        }
+        (Arrow::Map(entry, sorted), Some(DataType::Map { value, .. }))
+            if let Arrow::Struct(pair) = entry.data_type() =>
+        {
+            let pair = vec![pair[0].clone(), inner(&pair[1], pair[1].name(), Some(value))?];
+            Arrow::Map(Arc::new(ArrowField::clone(entry).with_data_type(Arrow::Struct(pair.into()))), *sorted)
+        }
+        _ => own.clone(),
+    })
+}
+
+/// Declares a computed value to be of its column's type, wherever the value alone can say if it fits.
+fn judge_by_value(own: &mut DataType, column: &DataType) {
+    use DataType::*;
+    match (&mut *own, column) {
+        (Struct(fields), Struct(target)) => {
+            for field in &mut fields.fields {
+                target
+                    .field(&field.name)
+                    .into_iter()
+                    .for_each(|it| judge_by_value(&mut field.data_type, &it.data_type));
+            }
+        }
+        (Array { element, .. }, Array { element: column, .. }) => judge_by_value(element, column),
+        (Map { key, value, .. }, Map { key: key_column, value: column, .. }) => {
+            judge_by_value(key, key_column);
+            judge_by_value(value, column);
+        }
+        (given, _) if given.fits(column) => {}
+        (Double, Float) => {}
+        (String | Date, Date | Timestamp | TimestampNtz) => own.clone_from(column),
+        (given, _) if given.is_number() && column.is_number() => own.clone_from(column),
+        _ => {}
+    }
+}
+
+impl Shape {
+    /// `names` has an entry for each of the plan's columns.
+    pub fn new(planner: &Planner, plan: LogicalPlan, names: &[String], target: &Schema) -> Result<Self> {
+        if names.len() != plan.schema().fields().len() {
+            return Err(Error::refused("the query no longer gives the columns that it gave when it was stored"));
+        }
+        let (mut exprs, mut by_value) = (Vec::new(), Vec::new());
+        for (index, name) in names.iter().enumerate() {
+            let (column, origin) = (target.field(name).map(|field| &field.data_type), origin(&plan, index));
+            let literal = match &origin {
+                Origin::Literal(value) => {
+                    column.and_then(|it| fitted_literal(value, it, planner)).or_else(|| as_in_json(value, column))
+                }
+                _ => None,
+            };
+            // A literal that does not fit asks for a wider column. One that only loses digits is counted, not refused.
+            let may_round = matches!(
+                column,
+                Some(DataType::Float | DataType::Double | DataType::Timestamp | DataType::TimestampNtz)
+            );
+            by_value.push(origin == Origin::Computed || (origin != Origin::Typed && may_round));
+            exprs.push(
+                literal.map_or_else(|| plan.schema().qualified_field(index).into(), lit).alias(format!("#{index}")),
+            );
+        }
+        let plan =
+            LogicalPlanBuilder::from(plan).project(exprs).and_then(LogicalPlanBuilder::build).map_err(failure)?;
+        let label = |(name, field): (&String, &FieldRef)| {
+            let column = target.field(name).map(|field| &field.data_type);
+            Ok(ArrowField::new(name, with_field_names(field.data_type(), column, &FieldPath::of(name))?, true))
+        };
+        let labels = Arc::new(ArrowSchema::new(
+            names.iter().zip(plan.schema().fields()).map(label).collect::<Result<Vec<_>>>()?,
+        ));
+        let mut declared =
+            checked_schema(&labels).map_err(|cause| Error::refused(format!("the query cannot be stored: {cause}")))?;
+        for (name, _) in names.iter().zip(by_value).filter(|(_, by_value)| *by_value) {
+            let own = declared.fields.iter_mut().find(|field| fold(&field.name) == fold(name));
+            own.zip(target.field(name))
+                .into_iter()
+                .for_each(|(own, column)| judge_by_value(&mut own.data_type, &column.data_type));
+        }
+        Ok(Self { plan, labels, declared })
+    }
+
+    /// One of the plan's batches, for the write path.
+    pub fn label(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let batch = relabel_to(batch, &self.labels).map_err(Error::refused)?;
+        let columns = self.labels.fields().iter().zip(batch.columns());
+        let columns = columns.map(|(field, values)| {
+            (field.name(), self.narrowed(field.name(), values).unwrap_or_else(|| values.clone()), true)
+        });
+        RecordBatch::try_from_iter_with_nullable(columns).map_err(Error::refused)
+    }
+
+    /// Exact numbers in their declared type, if all of them fit it. That spares judging each.
+    fn narrowed(&self, name: &str, values: &ArrayRef) -> Option<ArrayRef> {
+        let scale = |data_type: &Arrow| match data_type {
+            Arrow::Decimal128(_, scale) => Some(*scale),
+            other => other.is_integer().then_some(0),
+        };
+        let (own, declared) = (scale(values.data_type())?, arrow_type(&self.declared.field(name)?.data_type));
+        let exact = CastOptions { safe: false, ..CastOptions::default() };
+        (own <= scale(&declared)?).then(|| cast_with_options(values, &declared, &exact).ok())?
+    }
+}

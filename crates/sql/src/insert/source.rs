@@ -1,0 +1,125 @@
+//! A statement's rows as a source of the write path.
+
+use std::sync::Arc;
+
+use lakegate::{
+    Error, Result, Table,
+    load::Files,
+    table::Snapshot,
+    transaction::Transaction,
+    write::{Batches, Mode, Plan, Reading, Report, Source},
+};
+use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Query, Records, Syntax};
+
+use crate::connector::Relabelled;
+
+pub enum Rows<'a> {
+    /// With the records that this reading has yet to give.
+    Literals(Records, Option<Records>),
+    Batches(Batches<'a>),
+    /// Files whose records pass through a query inside the write path, which can then hold them as they came.
+    Files(Box<Files>, Arc<Query>),
+}
+
+/// What the table must be, for the rows to be the statement's.
+#[derive(Default)]
+pub struct Premise {
+    pub is_new: bool,
+    /// The tables that the query read. If the target is one, it must not have changed.
+    pub read: Vec<Snapshot>,
+    /// The target's version before those were opened.
+    pub version: Option<u64>,
+}
+
+pub struct StatementSource<'a> {
+    rows: Rows<'a>,
+    declared: Option<Declared>,
+    premise: Premise,
+    inputs: Relabelled,
+    mode: Option<Mode>,
+    /// Whether the write ended because the query must run again.
+    pub is_stale: bool,
+}
+
+impl<'a> StatementSource<'a> {
+    pub fn new(rows: Rows<'a>, declared: Option<Declared>, premise: Premise) -> Self {
+        Self { rows, declared, premise, inputs: Relabelled::default(), mode: None, is_stale: false }
+    }
+}
+
+impl Source for StatementSource<'_> {
+    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
+        if let Some(table) = table {
+            let Premise { is_new, read, version } = &self.premise;
+            if *is_new {
+                return Err(already_there(table.location()));
+            }
+            self.is_stale =
+                *version != Some(table.version()) && read.iter().any(|it| it.metadata().id == table.metadata().id);
+            if self.is_stale {
+                return Err(Error::storage(
+                    format!("write to {}", table.location()),
+                    "it changed while the query read it",
+                ));
+            }
+        }
+        Ok(if self.mode.replace(mode).is_some() { Plan::Unchanged } else { Plan::Changed })
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        self.declared.iter().cloned().collect()
+    }
+
+    fn size_hint(&self) -> u64 {
+        match &self.rows {
+            Rows::Literals(records, _) => records.byte_len() as u64,
+            Rows::Batches(batches) => batches.size_hint(),
+            Rows::Files(files, _) => files.size_hint(),
+        }
+    }
+
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        match &mut self.rows {
+            Rows::Literals(all, unread) => {
+                *unread = Some(all.clone());
+                Ok(())
+            }
+            Rows::Batches(batches) => batches.rewind(reading),
+            Rows::Files(files, query) => files.rewind(Reading { schema: query.source.schema.clone(), ..reading }),
+        }
+    }
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        let (chunk, query) = match &mut self.rows {
+            Rows::Literals(_, unread) => {
+                let (syntax, declared) = (Syntax::Json(JsonForm::Lines), None);
+                let input = Arc::new(Input {
+                    source: "VALUES".into(),
+                    syntax,
+                    declared,
+                    lineage: false,
+                    kafka: None,
+                    query: None,
+                });
+                (unread.take().map(|records| Chunk { input, body: Body::Records(records) }), None)
+            }
+            Rows::Batches(batches) => (batches.next_chunk(target_bytes)?, None),
+            Rows::Files(files, query) => (files.next_chunk(target_bytes)?, Some(query.clone())),
+        };
+        Ok(chunk
+            .map(|chunk| self.inputs.chunk(chunk, |input| Input { declared: self.declared.clone(), query, ..input })))
+    }
+
+    fn needs_commit(&self, report: &Report) -> bool {
+        report.written + report.quarantined > 0 || report.version.is_none() || self.mode != Some(Mode::Append)
+    }
+
+    fn record(&mut self, _: &mut Transaction<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub fn already_there(location: &str) -> Error {
+    Error::refused(format!("there is already a table at {location}"))
+        .with_hint("say IF NOT EXISTS, or change it with ALTER TABLE or INSERT OVERWRITE")
+}

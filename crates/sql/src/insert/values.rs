@@ -1,0 +1,135 @@
+//! `VALUES` as JSON records, so that each literal is judged by what it says.
+
+use std::sync::Arc;
+
+use arrow::{
+    array::{Array, ArrayRef, RecordBatch},
+    datatypes::{DataType as Arrow, Field as ArrowField, Schema as ArrowSchema},
+};
+use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr, UnaryOperator, Value};
+use lakegate::{Error, Result};
+use lakegate_formats::{
+    Records, RowRenderer,
+    columns::{declared_schema, reshape},
+    relabel_to,
+};
+use lakegate_rules::{DataType, Field, FieldPath, Schema};
+
+use super::shape::with_field_names;
+use crate::{query::constant, spark::Planner};
+
+pub struct Literals {
+    pub records: Records,
+    /// The types that the statement gave new columns, as with a cast.
+    pub hints: Schema,
+}
+
+/// The rows of a query that is nothing but `VALUES`.
+pub fn rows_of(query: &Query) -> Option<Vec<&[Expr]>> {
+    let is_bare =
+        query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
+    match &*query.body {
+        SetExpr::Values(values) if is_bare => Some(values.rows.iter().map(|row| &row.content[..]).collect()),
+        SetExpr::Query(inner) if is_bare => rows_of(inner),
+        _ => None,
+    }
+}
+
+/// SQL also writes `.5`, `5.` and `007`.
+fn json_number(digits: &str) -> String {
+    let (mantissa, exponent) = digits.split_at(digits.find(['e', 'E']).unwrap_or(digits.len()));
+    let mantissa = mantissa.trim_start_matches('0').trim_end_matches('.');
+    let zero = if mantissa.is_empty() || mantissa.starts_with('.') { "0" } else { "" };
+    format!("{zero}{mantissa}{exponent}")
+}
+
+fn plain_literal(expr: &Expr) -> Option<String> {
+    match expr {
+        Expr::Value(literal) => match &literal.value {
+            Value::Number(digits, _) => Some(json_number(digits)),
+            Value::SingleQuotedString(text) => Some(serde_json::Value::from(text.as_str()).to_string()),
+            Value::Boolean(truth) => Some(truth.to_string()),
+            Value::Null => Some("null".into()),
+            _ => None,
+        },
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr }
+            if let Expr::Value(it) = &**expr
+                && let Value::Number(digits, _) = &it.value =>
+        {
+            Some(format!("-{}", json_number(digits)))
+        }
+        _ => None,
+    }
+}
+
+impl Literals {
+    /// None if a value has no JSON, as NaN has not. The rows are then judged as a query's are.
+    pub fn read(planner: &Planner, rows: &[Vec<&Expr>], names: &[String], target: &Schema) -> Result<Option<Self>> {
+        let mut literals = Self { records: Records::default(), hints: Schema::default() };
+        let keys: Vec<_> =
+            names.iter().map(|name| (serde_json::Value::from(name.as_str()), target.field(name))).collect();
+        for (row, line) in rows.iter().zip(1..) {
+            if row.len() != names.len() {
+                return Err(Error::refused(format!(
+                    "row {line} of VALUES has {} values, and the first has {}",
+                    row.len(),
+                    names.len()
+                )));
+            }
+            let mut members = Vec::new();
+            for ((expr, name), (key, column)) in row.iter().zip(names).zip(&keys) {
+                let column = column.map(|field| &field.data_type);
+                let json = match plain_literal(expr).filter(|_| column != Some(&DataType::Binary)) {
+                    Some(json) => json,
+                    None => match literals.computed(constant(planner, Expr::clone(expr))?, name, column)? {
+                        Some(json) => json,
+                        None => return Ok(None),
+                    },
+                };
+                members.push(format!("{key}:{json}"));
+            }
+            literals.records.push(line, format!("{{{}}}", members.join(",")).as_bytes());
+        }
+        Ok(Some(literals))
+    }
+
+    fn computed(&mut self, mut value: ArrayRef, name: &str, column: Option<&DataType>) -> Result<Option<String>> {
+        // JSON would take a string for base64, where SQL means its bytes.
+        if column == Some(&DataType::Binary) && value.data_type().is_string() {
+            value = arrow::compute::cast(&value, &Arrow::Binary).map_err(Error::refused)?;
+        }
+        let labelled = ArrowField::new(name, with_field_names(value.data_type(), column, &FieldPath::of(name))?, true);
+        let row = RecordBatch::try_from_iter([(name, value)])
+            .and_then(|row| relabel_to(&row, &Arc::new(ArrowSchema::new(vec![labelled]))));
+        let row = row.map_err(Error::refused)?;
+        let schema = declared_schema(row.schema_ref()).map_err(Error::refused)?;
+        let Some(Field { data_type, .. }) = schema.fields.first() else {
+            let shown = crate::run::printable(row.column(0))?;
+            return Ok(Some(RowRenderer::of_column(&shown).to_string(0)));
+        };
+        let row = reshape(&row, &schema).map_err(Error::refused)?;
+        let json = RowRenderer::of_column(row.column(0)).to_string(0);
+        let has_real = data_type.contains(&|it| matches!(it, DataType::Float | DataType::Double));
+        let has_no_json = has_real && (json.contains("\"NaN\"") || json.contains("Infinity\""));
+        if has_no_json || (*data_type == DataType::Binary && column.is_some_and(|it| it != data_type)) {
+            return Ok(None);
+        }
+        if column.is_none() && self.hints.field(name).is_none() {
+            self.hints.fields.push(Field::new(name, data_type.clone()));
+        }
+        Ok(Some(json))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_their_digits() {
+        assert_eq!(
+            ["007", ".50", "5.", "0", "0.0", "1.e3", "100"].map(json_number),
+            ["7", "0.50", "5", "0", "0.0", "1e3", "100"]
+        );
+    }
+}

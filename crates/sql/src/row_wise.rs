@@ -1,0 +1,153 @@
+//! A query that takes one row at a time, run straight on batches, so that each result knows its row.
+
+use std::sync::Arc;
+
+use arrow::{
+    array::{AsArray, RecordBatch, RecordBatchOptions},
+    compute::{concat_batches, filter_record_batch},
+    datatypes::SchemaRef,
+};
+use datafusion::{
+    catalog::TableProvider,
+    common::tree_node::TreeNode,
+    datasource::empty::EmptyTable,
+    error::Result as Ran,
+    logical_expr::{Expr, LogicalPlan},
+    physical_expr::PhysicalExpr,
+    sql::sqlparser::ast::{self, SelectItem, SetExpr},
+};
+use lakegate::{
+    Error, Result,
+    expressions::{Failures, Projected},
+};
+use lakegate_formats::columns::reshape_to;
+use lakegate_rules::Schema;
+
+use crate::{
+    script::parse_query,
+    spark::{Names, Planner, Tables, cause, failure},
+};
+
+#[derive(Debug)]
+enum Step {
+    Filter(Arc<dyn PhysicalExpr>),
+    Project(Vec<Arc<dyn PhysicalExpr>>, SchemaRef),
+}
+
+#[derive(Debug)]
+pub struct RowWise {
+    input: SchemaRef,
+    steps: Vec<Step>,
+    output: SchemaRef,
+}
+
+/// The query `template`, with `expr` in place of what it selects.
+pub fn select_of(template: &str, expr: ast::Expr) -> Result<ast::Query> {
+    let mut query = parse_query(template)?;
+    if let SetExpr::Select(select) = &mut *query.body {
+        select.projection = vec![SelectItem::ExprWithAlias { expr, alias: "#value".into() }];
+    }
+    Ok(query)
+}
+
+/// A table to plan against, whose rows come from elsewhere.
+pub fn stand_in(planner: &Planner, columns: &Schema) -> Arc<dyn TableProvider> {
+    Arc::new(EmptyTable::new(planner.schema(columns)))
+}
+
+/// Plans a query in which every table has these columns.
+pub fn plan_over(planner: &Planner, mut query: ast::Query, columns: &Schema) -> Result<LogicalPlan> {
+    let table = stand_in(planner, columns);
+    let tables: Tables = Names::fold(&mut query)?.references.into_iter().map(|it| (it.key, table.clone())).collect();
+    planner.plan(query, &tables)
+}
+
+/// What keeps a plan from taking one row of one table at a time, by its name in SQL.
+pub fn obstacle(plan: &LogicalPlan) -> Option<&'static str> {
+    let is_subquery = |it: &Expr| {
+        Ok(matches!(it, Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_) | Expr::SetComparison(_)))
+    };
+    Some(match plan {
+        _ if plan.expressions().iter().any(|expr| expr.exists(is_subquery).unwrap_or(true)) => "a subquery",
+        LogicalPlan::TableScan(_) => return None,
+        LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::SubqueryAlias(_) => {
+            return obstacle(plan.inputs()[0]);
+        }
+        LogicalPlan::Join(_) => "a JOIN",
+        LogicalPlan::Aggregate(_) => "an aggregate (GROUP BY)",
+        LogicalPlan::Window(_) => "a window (OVER)",
+        LogicalPlan::Distinct(_) => "DISTINCT",
+        LogicalPlan::Sort(_) => "ORDER BY",
+        LogicalPlan::Limit(_) => "LIMIT",
+        LogicalPlan::Union(_) => "UNION",
+        LogicalPlan::Unnest(_) => "explode",
+        _ => "a query that reads no table",
+    })
+}
+
+impl RowWise {
+    pub fn new(planner: &Planner, plan: &LogicalPlan) -> Result<Self> {
+        if let Some(obstacle) = obstacle(plan) {
+            return Err(Error::unsupported(format!("{obstacle} is not supported here")));
+        }
+        let (mut steps, mut node) = (Vec::new(), plan);
+        while let [input] = node.inputs()[..] {
+            let physical = |expr: &Expr| planner.physical(expr.clone(), input.schema()).map_err(failure);
+            match node {
+                LogicalPlan::Filter(filter) => steps.push(Step::Filter(physical(&filter.predicate)?)),
+                LogicalPlan::Projection(projection) => {
+                    let columns = projection.expr.iter().map(physical).collect::<Result<_>>()?;
+                    steps.push(Step::Project(columns, node.schema().inner().clone()));
+                }
+                _ => {}
+            }
+            node = input;
+        }
+        steps.reverse();
+        Ok(Self { input: node.schema().inner().clone(), steps, output: plan.schema().inner().clone() })
+    }
+
+    /// `batch` has the table's columns by name, and may have others.
+    pub fn run(&self, batch: &RecordBatch) -> Result<Projected> {
+        let (mut parts, mut sources, mut failures) = (Vec::new(), Vec::new(), Failures::new());
+        let mut pending = vec![(0, reshape_to(batch, &self.input).map_err(Error::refused)?)];
+        // An error does not say which row it is about, so a batch that fails is halved until it does.
+        while let Some((first, rows)) = pending.pop() {
+            match (self.run_whole(&rows, first), rows.num_rows() / 2) {
+                (Ok((part, kept)), _) => {
+                    parts.push(part);
+                    sources.extend(kept);
+                }
+                (Err(error), 0) => failures.extend((rows.num_rows() == 1).then(|| (first, cause(&error)))),
+                (Err(_), half) => pending
+                    .extend([(first + half, rows.slice(half, rows.num_rows() - half)), (first, rows.slice(0, half))]),
+            }
+        }
+        let batch = if parts.len() == 1 { Ok(parts.remove(0)) } else { concat_batches(&self.output, &parts) };
+        Ok(Projected { batch: batch.map_err(Error::refused)?, sources, failures })
+    }
+
+    fn run_whole(&self, batch: &RecordBatch, first: usize) -> Ran<(RecordBatch, Vec<usize>)> {
+        let (mut sources, mut batch): (Vec<_>, _) = ((first..first + batch.num_rows()).collect(), batch.clone());
+        for step in &self.steps {
+            let values = |expr: &Arc<dyn PhysicalExpr>| expr.evaluate(&batch)?.into_array(batch.num_rows());
+            batch = match step {
+                Step::Filter(predicate) => {
+                    let passes = arrow::compute::cast(&values(predicate)?, &arrow::datatypes::DataType::Boolean)?;
+                    let mut each = passes.as_boolean().iter();
+                    sources.retain(|_| each.next() == Some(Some(true)));
+                    filter_record_batch(&batch, passes.as_boolean())?
+                }
+                Step::Project(columns, schema) => {
+                    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+                    RecordBatch::try_new_with_options(
+                        schema.clone(),
+                        columns.iter().map(values).collect::<Ran<_>>()?,
+                        &options,
+                    )?
+                }
+            };
+        }
+        Ok((batch, sources))
+    }
+}

@@ -1,0 +1,75 @@
+//! `ALTER TABLE` and `RESTORE`.
+
+use lakegate::{
+    Error, Result, Store, Table,
+    alter::{ChangeOptions, ChangeOutcome, ChangeReport, Edits, alter, restore, set_properties},
+    expressions::CONSTRAINT_PREFIX,
+};
+use lakegate_rules::{edit_properties, quote_name, type_ddl};
+
+use crate::{
+    Ending, Listener, Output, Session,
+    script::{Alteration, AsOf},
+};
+
+impl Session {
+    pub(super) fn alter(&self, store: &Store, alteration: Alteration, listener: &mut dyn Listener) -> Result<Ending> {
+        let options = self.settings.change_options();
+        let report = match alteration {
+            Alteration::Columns(edits) => alter(store, &edits, &options).map_err(|mut error| {
+                if error.hint.as_deref().is_some_and(|hint| hint.contains("--rewrite")) {
+                    error.hint = Some(format!("no statement does that; run `{}`", rewriting_command(store, &edits)));
+                }
+                error
+            })?,
+            Alteration::Set(properties) => set_properties(store, &properties, &[], &options)?,
+            Alteration::AddConstraint(key, check) => {
+                if let Some(other) = Table::open(store)?.metadata().property(&key).filter(|other| *other != check) {
+                    let name = &key[CONSTRAINT_PREFIX.len()..];
+                    return Err(Error::refused(format!(
+                        "{} already has a constraint {name}: {other}",
+                        store.location()
+                    ))
+                    .with_hint(format!("DROP CONSTRAINT {name} first")));
+                }
+                set_properties(store, &[(key, check)], &[], &options)?
+            }
+            Alteration::Unset { keys, if_exists } => {
+                let properties = Table::open(store)?.metadata().properties.clone();
+                let is_absent = |key: &&String| {
+                    edit_properties(&properties, &[], std::slice::from_ref(key)).is_ok_and(|left| left == properties)
+                };
+                if let Some(key) = keys.iter().find(is_absent).filter(|_| !if_exists) {
+                    return Err(Error::refused(format!("{} has no {key}", store.location())).with_hint("say IF EXISTS"));
+                }
+                set_properties(store, &[], &keys, &options)?
+            }
+        };
+        Ok(show_change(store, &report, listener))
+    }
+
+    pub(super) fn restore(&self, store: &Store, as_of: &AsOf, listener: &mut dyn Listener) -> Result<Ending> {
+        let options = ChangeOptions { rewrite: true, ..self.settings.change_options() };
+        Ok(show_change(store, &restore(store, self.version(store, as_of)?, &options)?, listener))
+    }
+}
+
+fn show_change(store: &Store, report: &ChangeReport, listener: &mut dyn Listener) -> Ending {
+    listener.show(Output::Changed { table: store.location(), report });
+    if report.outcome == ChangeOutcome::Proposed { Ending::Refused } else { Ending::Done }
+}
+
+/// The command that makes these edits by writing the table again.
+fn rewriting_command(store: &Store, edits: &Edits) -> String {
+    let drops = edits.drop.iter().map(|path| ("--drop", path.to_string()));
+    let renames = edits.rename.iter().map(|(path, to)| ("--rename", format!("{path}={}", quote_name(to))));
+    let types = edits.retype.iter().map(|(path, to)| ("--type", format!("{path} {}", type_ddl(to))));
+    let flags: String =
+        drops.chain(renames).chain(types).map(|(flag, value)| format!(" {flag} {}", shell_word(&value))).collect();
+    format!("lakegate alter {}{flags} --rewrite", shell_word(store.location()))
+}
+
+fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|it| it.is_alphanumeric() || "_-./=:".contains(it));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,115 @@
+//! The `filesystem` connector's files, for a query that has no table to hold a bad record on.
+
+use std::{
+    collections::BTreeSet,
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::{
+    catalog::{Session, TableProvider},
+    error::Result as Planned,
+    logical_expr::{Expr, TableType},
+    physical_plan::ExecutionPlan,
+};
+use lakegate::{
+    Error, Result, Store,
+    write::{Reading, Source, SourceFitter, source_rules},
+};
+use lakegate_formats::{Held, Position};
+use lakegate_rules::{Conversion, Policy, Schema};
+
+use super::{Emit, projected, scan_with};
+use crate::{connector::FileSource, spark::Planner};
+
+const CHUNK_BYTES: usize = 1 << 20;
+const MOST_DRIFTING_FIELDS: usize = 2000;
+
+/// The fields that the files have and their source does not declare.
+pub type Drift = Arc<Mutex<BTreeSet<String>>>;
+
+#[derive(Clone)]
+pub struct FileTable {
+    source: FileSource,
+    columns: Schema,
+    /// The statement's target, whose own files are never input.
+    target: Store,
+    policy: Policy,
+    schema: SchemaRef,
+    drift: Drift,
+}
+
+impl FileTable {
+    pub fn new(source: FileSource, columns: Schema, target: Store, planner: &Planner, drift: Drift) -> Self {
+        let policy = Policy { time_zone: planner.zone, ..Policy::default() };
+        Self { schema: planner.schema(&columns), source, columns, target, policy, drift }
+    }
+
+    fn read(&self, emit: Emit<'_>) -> Result<()> {
+        let (mut files, rules) = (self.source.open(&self.columns, &self.target)?, source_rules(&self.policy, &[]));
+        // Rows that have gone to the query cannot be read again, so CSV is scanned from the start.
+        files.rewind(Reading { policy: self.policy.clone(), schema: self.columns.clone(), scan: true })?;
+        let mut fitter = SourceFitter::new(&rules, &self.columns);
+        while let Some(mut chunk) = files.next_chunk(CHUNK_BYTES)? {
+            let mut next = Some(Position::default());
+            while let Some(from) = next {
+                let fitted =
+                    fitter.fit(&mut chunk, from)?.ok_or_else(|| Error::storage("read CSV", "it was not scanned"))?;
+                if let Some(held) = fitted.held.first() {
+                    return Err(misfit(&chunk.input.source, held));
+                }
+                let undeclared = fitted.findings.conversions.keys().filter(|(_, kind)| *kind == Conversion::Undeclared);
+                let mut drift = self.drift.lock().unwrap_or_else(PoisonError::into_inner);
+                let room = MOST_DRIFTING_FIELDS - drift.len();
+                drift.extend(undeclared.take(room).map(|(path, _)| path.to_string()));
+                drop(drift);
+                next = fitted.rest;
+                if !emit(fitted.batch) {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn misfit(file: &str, Held { line, faults, .. }: &Held) -> Error {
+    let fault = &faults[0];
+    let what = match &fault.path {
+        Some(path) => format!("{path}: {}, found {}", fault.reason, fault.value),
+        None => format!("the record {}", fault.reason),
+    };
+    Error::refused(format!("{file}:{line} does not fit the source's columns: {what}")).with_hint(
+        "fix the record or the column's type; only an INSERT that selects and filters from one source can hold records",
+    )
+}
+
+impl fmt::Debug for FileTable {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("FileTable")
+    }
+}
+
+#[async_trait]
+impl TableProvider for FileTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&[usize]>,
+        _: &[Expr],
+        limit: Option<usize>,
+    ) -> Planned<Arc<dyn ExecutionPlan>> {
+        let table = self.clone();
+        scan_with(projected(&self.schema, projection)?, vec![Arc::new(move |emit| table.read(emit))], limit)
+    }
+}

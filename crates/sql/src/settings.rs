@@ -1,0 +1,72 @@
+//! What a session starts with, and what `SET` changes.
+
+use std::time::Duration;
+
+use chrono_tz::Tz;
+use lakegate::{Error, Result, alter::ChangeOptions, write::WriteOptions};
+use lakegate_rules::parse_time_zone;
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// What every write starts from.
+    pub write: WriteOptions,
+    /// Have a continuous insert end at the offsets that its topics have when it starts.
+    pub until_end: bool,
+    /// Without one, each statement takes the zone of its tables.
+    pub zone: Option<Tz>,
+    /// The longest that a stream's record waits for its commit.
+    pub max_latency: Option<Duration>,
+    /// Whether `VACUUM` refuses a retention that is shorter than the table's.
+    pub checks_retention: bool,
+}
+
+impl Settings {
+    pub fn new(write: WriteOptions) -> Self {
+        Self { write, until_end: false, zone: None, max_latency: None, checks_retention: true }
+    }
+
+    pub(crate) fn change_options(&self) -> ChangeOptions {
+        ChangeOptions { threads: self.write.threads, ..ChangeOptions::new(self.write.actor.clone()) }
+    }
+
+    /// The message for an unknown key does not show its value, which may be a secret meant for Spark.
+    pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let wrong = |why: &dyn std::fmt::Display| Error::invalid(format!("SET {key}: {why}"));
+        let flag = || value.to_ascii_lowercase().parse().map_err(|_| wrong(&"expected true or false"));
+        match key.to_ascii_lowercase().as_str() {
+            "mergeschema" | "spark.databricks.delta.schema.automerge.enabled" => self.write.merge_schema = flag()?,
+            "spark.databricks.delta.retentiondurationcheck.enabled" => self.checks_retention = flag()?,
+            "onviolation" => self.write.on_violation = Some(value.parse().map_err(|why| wrong(&why))?),
+            "maxbad" => self.write.max_bad = Some(value.parse().map_err(|why| wrong(&why))?),
+            "ticket" => self.write.actor.ticket = Some(value.to_owned()),
+            "timezone" | "spark.sql.session.timezone" | "table.local-time-zone" => {
+                self.zone = Some(parse_time_zone(value).map_err(|why| wrong(&why))?);
+            }
+            "maxlatency" | "execution.checkpointing.interval" => {
+                self.max_latency =
+                    Some(duration(value).ok_or_else(|| wrong(&"expected a time from 1ms to 24h, as in '5s'"))?);
+            }
+            _ => {
+                return Err(Error::unsupported(format!("the setting {key} is not supported"))
+                    .with_hint("the settings are mergeSchema, onViolation, maxBad, ticket, timeZone and maxLatency"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// As Flink writes it: `500 ms`, `10s`, `1min`. A bare number is milliseconds.
+fn duration(text: &str) -> Option<Duration> {
+    let (count, unit) = text.split_at(text.find(|next: char| !next.is_ascii_digit()).unwrap_or(text.len()));
+    let millis: u64 = match unit.trim().to_ascii_lowercase().as_str() {
+        "" | "ms" => 1,
+        "s" | "sec" | "second" | "seconds" => 1_000,
+        "m" | "min" | "minute" | "minutes" => 60_000,
+        "h" | "hour" | "hours" => 3_600_000,
+        _ => return None,
+    };
+    millis
+        .checked_mul(count.parse().ok()?)
+        .filter(|millis| (1..=86_400_000).contains(millis))
+        .map(Duration::from_millis)
+}
