@@ -9,6 +9,7 @@ mod governed;
 pub mod inspect;
 pub mod ledger;
 pub mod load;
+pub mod post;
 pub mod quarantine;
 pub mod review;
 pub mod rewrite;

@@ -9,7 +9,9 @@ use crate::{
     alerts::{SharedWatcher, Watcher},
     answer::{Answer, Failure},
     auth::Tokens,
+    gateway::Gateway,
     sharing::Shares,
+    tables::Statuses,
     warehouse::Warehouse,
 };
 
@@ -21,6 +23,8 @@ pub struct App {
     pub tokens: Tokens,
     pub shares: Shares,
     pub watcher: SharedWatcher,
+    pub(crate) gateway: Gateway,
+    pub(crate) statuses: Statuses,
     pub(crate) open_requests: Semaphore,
     blocking_calls: Arc<Semaphore>,
 }
@@ -33,6 +37,8 @@ impl App {
             watcher: SharedWatcher::new(Watcher::new(&config, &warehouse)?),
             warehouse,
             tokens,
+            gateway: Gateway::new(&config.limits),
+            statuses: Statuses::default(),
             open_requests: Semaphore::new(config.limits.max_open_requests.min(Semaphore::MAX_PERMITS)),
             blocking_calls: Arc::new(Semaphore::new(MOST_BLOCKING_CALLS)),
             config,

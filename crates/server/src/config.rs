@@ -62,6 +62,9 @@ pub struct Limits {
     /// How long a client may take to send its headers, to send its body, or to take the next part of an answer.
     #[serde(deserialize_with = "duration")]
     pub client_timeout: Duration,
+    /// The least time between a table's commits, in which posts gather. More gives fewer, larger files.
+    #[serde(deserialize_with = "duration")]
+    pub commit_interval: Duration,
 }
 
 impl Default for Limits {
@@ -72,6 +75,7 @@ impl Default for Limits {
             max_open_requests: 256,
             max_connections: 768,
             client_timeout: Duration::from_secs(30),
+            commit_interval: Duration::from_millis(10),
         }
     }
 }
@@ -132,7 +136,7 @@ impl Config {
                 return Err(format!("the share {name} has a schema for {table}, which is not among its tables"));
             }
         }
-        let Limits { max_body, max_buffered, max_open_requests, max_connections, client_timeout } = self.limits;
+        let Limits { max_body, max_buffered, max_open_requests, max_connections, client_timeout, .. } = self.limits;
         if max_body == 0 || max_open_requests == 0 || max_connections == 0 || client_timeout.is_zero() {
             return Err("every limit must be more than 0".into());
         }

@@ -11,15 +11,20 @@ use axum::{
     routing::get,
 };
 
-use crate::{answer::Failure, app::App, auth::Caller, metrics, sharing};
+use crate::{answer::Failure, app::App, auth::Caller, decisions, gateway, metrics, openapi, page, sharing, tables};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
         // Each handler takes a `Caller`, or checks in its own way who may call it.
+        .merge(gateway::routes())
+        .merge(tables::routes())
+        .merge(decisions::routes())
+        .route("/openapi.json", get(openapi::publish))
         .route("/metrics", get(metrics::scrape))
         .merge(sharing::routes())
         .fallback(no_route)
         .layer(middleware::from_fn_with_state(app.clone(), count_open))
+        .merge(page::routes())
         .route("/healthz", get(async || "ok\n"))
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::map_response(guard))

@@ -115,6 +115,20 @@ impl Warehouse {
         Store::open(&self.location(name))
     }
 
+    /// A table inside another's folder, or around one, would hide it and be vacuumed with it.
+    pub fn check_free(&self, name: &TableName) -> Result<()> {
+        let path = name.path();
+        for (end, _) in path.match_indices('/') {
+            if self.root.folders(&path[..end])?.iter().any(|folder| folder == "_delta_log") {
+                return Err(Error::refused(format!("{name} would be inside the table {}", &name.as_str()[..end])));
+            }
+        }
+        if tables_in(&self.store(name)?)?.iter().any(|inside| !inside.is_empty()) {
+            return Err(Error::refused(format!("{name} is a folder of tables, so it cannot be one")));
+        }
+        Ok(())
+    }
+
     /// Sorted. A table in a folder that no name can spell is left out.
     pub fn tables(&self) -> Result<Vec<TableName>> {
         let paths = tables_in(&self.root)?.into_iter().filter(|path| !path.contains('.'));

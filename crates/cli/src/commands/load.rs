@@ -7,7 +7,7 @@ use lakegate::{
     write::{Mode, WriteOptions, spark_name_warning, write},
 };
 use lakegate_formats::{
-    csv::CsvOptions,
+    csv::{CsvOptions, parse_delimiter},
     input::{Encoding, Format, ReadOptions},
 };
 use lakegate_rules::{Change, MaxBad, OnViolation, Schema, diff};
@@ -100,7 +100,7 @@ pub struct Load {
     #[arg(long)]
     encoding: Option<Encoding>,
     /// The character between cells, or tab [default: found from the file]
-    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter)]
     delimiter: Option<u8>,
     /// The number of lines above the header [default: found from the file]
     #[arg(long, value_name = "N")]
@@ -117,15 +117,6 @@ pub struct Load {
     actor: ActorFlags,
     #[command(flatten)]
     alerts: AlertFlags,
-}
-
-fn delimiter(text: &str) -> Result<u8, String> {
-    match text.as_bytes() {
-        [byte] => Ok(*byte),
-        b"tab" | b"\\t" => Ok(b'\t'),
-        b"\\001" | b"\\x01" | b"\\u0001" => Ok(1),
-        _ => Err("expected one ASCII character, tab, or \\001 for Hive's".into()),
-    }
 }
 
 impl Load {

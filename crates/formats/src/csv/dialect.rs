@@ -21,6 +21,16 @@ pub struct CsvOptions {
     pub date_formats: Vec<String>,
 }
 
+/// A delimiter as people type it.
+pub fn parse_delimiter(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        [byte] => Ok(*byte),
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"\\001" | b"\\x01" | b"\\u0001" => Ok(1),
+        _ => Err("expected one ASCII character, tab, or \\001 for Hive's".into()),
+    }
+}
+
 impl CsvOptions {
     /// Refuses a delimiter or a date format that could never read a file correctly.
     pub fn validate(&self) -> Result<(), String> {

@@ -15,7 +15,7 @@ mod summary;
 mod testing;
 
 pub use boundary::RowEnds;
-pub use dialect::{CsvOptions, DateOrder, DecimalMark, Dialect};
+pub use dialect::{CsvOptions, DateOrder, DecimalMark, Dialect, parse_delimiter};
 pub use fit::CsvSyntax;
 pub(crate) use fit::{Stop, fit_text};
 pub use reading::{Reading, Readings, Spelled, needs_whole_column, read_cell, read_number};

@@ -16,8 +16,8 @@ pub use self::parquet::{ParquetReader, checked_schema, read_batches};
 use crate::{Chunk, csv::CsvOptions};
 pub use decode::Encoding;
 pub use format::Format;
-use text::TextReader;
-pub use unpack::{Fingerprint, Progress, fingerprints};
+use text::{Text, TextReader};
+pub use unpack::{Fingerprint, Progress, Unpacked, fingerprints};
 
 /// A file that can be read more than once.
 #[derive(Debug, Clone)]
@@ -118,6 +118,12 @@ impl Reader {
         } else {
             Self::Text(Box::new(TextReader::open(file, opening)?))
         })
+    }
+
+    /// Reads JSON or CSV that is in memory and not packed.
+    pub fn of_text(source: &Arc<str>, bytes: &bytes::Bytes, opening: &Opening<'_>) -> Result<Self, InputError> {
+        let text = Text { source, open: &|_| Ok(Unpacked::plain(bytes.clone())) };
+        Ok(Self::Text(Box::new(TextReader::of(&text, opening)?)))
     }
 
     /// The next chunk, of about `target` bytes if it is text.

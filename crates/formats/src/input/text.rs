@@ -49,6 +49,12 @@ impl Ends {
     }
 }
 
+/// Text that can be read more than once.
+pub struct Text<'a> {
+    pub source: &'a Arc<str>,
+    pub open: &'a dyn Fn(&Progress) -> std::io::Result<Unpacked>,
+}
+
 pub struct TextReader {
     input: Arc<Input>,
     text: BufReader<Chain<Cursor<Vec<u8>>, Decoded>>,
@@ -66,11 +72,15 @@ pub struct TextReader {
 
 impl TextReader {
     pub fn open(file: &InputFile, opening: &Opening<'_>) -> Result<Self, InputError> {
+        Self::of(&Text { source: &file.source, open: &|progress| Unpacked::open(&file.path, progress) }, opening)
+    }
+
+    pub fn of(file: &Text<'_>, opening: &Opening<'_>) -> Result<Self, InputError> {
         let options = opening.options;
-        let mut decoded = Decoded::new(Unpacked::open(&file.path, opening.progress)?, options.encoding)?;
+        let mut decoded = Decoded::new((file.open)(opening.progress)?, options.encoding)?;
         let mut sample = Vec::new();
         decoded.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut sample)?;
-        let (mut syntax, body_offset, odd_rows) = match format::of_text(&file.source, options.format, &sample)? {
+        let (mut syntax, body_offset, odd_rows) = match format::of_text(file.source, options.format, &sample)? {
             Format::Csv => sniff_csv(&sample, opening)?,
             format => match JsonForm::sniff(&String::from_utf8_lossy(&sample), format == Format::JsonLines) {
                 JsonForm::Array => (
@@ -243,9 +253,9 @@ fn sniff_csv(sample: &[u8], opening: &Opening<'_>) -> Result<(Syntax, usize, Odd
 }
 
 /// Reads the whole file to learn how each column spells its numbers and dates.
-fn scan(file: &InputFile, opening: &Opening<'_>, csv: &CsvSyntax) -> Result<Vec<Reading>, InputError> {
+fn scan(file: &Text<'_>, opening: &Opening<'_>, csv: &CsvSyntax) -> Result<Vec<Reading>, InputError> {
     let unwatched = Opening { scan: false, resume: None, progress: &Progress::default(), ..*opening };
-    let mut reader = TextReader::open(file, &unwatched)?;
+    let mut reader = TextReader::of(file, &unwatched)?;
     let mut readings = Readings::new(csv.header.len(), &csv.options);
     let (mut cells, mut scratch) = (Vec::new(), String::new());
     while let Some(chunk) = reader.next_chunk(SAMPLE_BYTES)? {

@@ -10,6 +10,7 @@ use std::{
     },
 };
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -75,7 +76,15 @@ pub struct Unpacked {
 impl Unpacked {
     /// The first bytes say whether the file is packed, whatever its name.
     pub fn open(path: &Path, progress: &Progress) -> io::Result<Self> {
-        let mut file = BufReader::with_capacity(BUFFER_BYTES, Counting(File::open(path)?, progress.clone()));
+        Self::of(BufReader::with_capacity(BUFFER_BYTES, Counting(File::open(path)?, progress.clone())))
+    }
+
+    /// Bytes that are taken as they are, whatever they start with.
+    pub(super) fn plain(bytes: Bytes) -> Self {
+        Self { stream: Box::new(io::Cursor::new(bytes)), packed: false, hasher: Xxh3::new(), bytes: 0 }
+    }
+
+    pub fn of(mut file: impl BufRead + Send + 'static) -> io::Result<Self> {
         let start = file.fill_buf()?;
         let (gzip, zstd) =
             (start.starts_with(GZIP_MAGIC), start.starts_with(ZSTD_MAGIC) || start.starts_with(ZSTD_SKIPPED_FRAME));

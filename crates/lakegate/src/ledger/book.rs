@@ -7,7 +7,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::segment::{Entry, Segment};
+use super::{
+    KeyIndex,
+    segment::{Entry, Segment},
+};
 use crate::{Error, Result, Store};
 
 const INLINE_ENTRIES: usize = 64;
@@ -39,6 +42,20 @@ impl<V: Serialize + DeserializeOwned + Clone> Book<V> {
 
     /// The values in the order of `keys`. Each segment is opened once at most.
     pub fn get_many(&self, store: &Store, keys: &[String]) -> Result<Vec<Option<V>>> {
+        self.look_up(store, keys, |segment, wanted| segment.find(store, wanted))
+    }
+
+    /// The same, for a caller that asks again and again for keys that are mostly not there.
+    pub fn get_indexed(&self, store: &Store, keys: &[String], index: &mut KeyIndex) -> Result<Vec<Option<V>>> {
+        self.look_up(store, keys, |segment, wanted| index.find(store, segment, wanted))
+    }
+
+    fn look_up(
+        &self,
+        store: &Store,
+        keys: &[String],
+        mut find: impl FnMut(&Segment, &[&str]) -> Result<Vec<Entry>>,
+    ) -> Result<Vec<Option<V>>> {
         let is_inline = |key: &str| self.recent.contains_key(key) || self.removed.contains(key);
         let mut wanted: Vec<_> = keys.iter().map(String::as_str).filter(|key| !is_inline(key)).collect();
         wanted.sort_unstable();
@@ -47,7 +64,7 @@ impl<V: Serialize + DeserializeOwned + Clone> Book<V> {
             if wanted.is_empty() {
                 break;
             }
-            found.extend(segment.find(store, &wanted)?);
+            found.extend(find(segment, &wanted)?);
             wanted.retain(|key| !found.contains_key(*key));
         }
         let value = |key: &String| match found.get(key) {

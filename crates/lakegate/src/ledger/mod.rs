@@ -6,8 +6,10 @@
 pub mod book;
 mod decision;
 mod held;
+mod key_index;
 mod loaded;
 mod proposal;
+mod receipts;
 mod segment;
 
 use std::collections::HashSet;
@@ -19,8 +21,10 @@ use self::book::Book;
 use crate::{Error, Result, Store, table::Snapshot};
 pub use decision::{Actor, Decision, Governed};
 pub use held::{HeldBatch, HeldFiles, HeldRecord, Origin, StoredFault};
+pub use key_index::KeyIndex;
 pub use loaded::{Forgotten, Loaded, LoadedContent, Stamp};
 pub use proposal::{Closing, DroppedValues, Proposal, ProposalExample, ProposalState, Request};
+pub use receipts::{Receipt, Receipts};
 
 /// The `txn` whose version names the head.
 pub const LEDGER_TXN: &str = "lakegate.ledger";
@@ -51,6 +55,8 @@ pub struct Intake {
     pub ids: Book<u64>,
     /// The rows whose rescued values wait for an open proposal. Held records are counted in their batches.
     pub rescued: Waiting,
+    /// What each idempotency key landed.
+    pub receipts: Receipts,
     held: Book<HeldBatch>,
     held_records: u64,
 }
@@ -112,6 +118,7 @@ impl Ledger {
     pub(crate) fn save(&mut self, store: &Store) -> Result<i64> {
         self.intake.loaded.flush(store)?;
         self.intake.ids.flush(store)?;
+        self.intake.receipts.flush(store, chrono::Utc::now())?;
         self.intake.held.flush(store)?;
         self.proposals.flush(store)?;
         self.decisions.flush(store)?;
@@ -135,8 +142,8 @@ impl Ledger {
     }
 
     fn files_with(&self, batches: &[HeldBatch]) -> Vec<String> {
-        let Intake { loaded, ids, held, .. } = &self.intake;
-        let books = [loaded.segment_paths(), ids.segment_paths(), held.segment_paths()];
+        let Intake { loaded, ids, receipts, held, .. } = &self.intake;
+        let books = [loaded.segment_paths(), ids.segment_paths(), receipts.segment_paths(), held.segment_paths()];
         let mut files = books.concat();
         files.extend(self.proposals.segment_paths().into_iter().chain(self.decisions.segment_paths()));
         files.extend(batches.iter().flat_map(HeldBatch::files).cloned());

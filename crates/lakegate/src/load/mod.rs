@@ -278,12 +278,8 @@ impl Source for Files {
         );
         note(self.named(Planned::is_blank), "is empty");
         for file in self.pending().filter(|file| file.odd_rows().title_lines > 0).take(8) {
-            let lines = counted(file.odd_rows().title_lines as u64, "line");
-            let text = format!("took {lines} above the header for a title; --skip-rows says otherwise");
-            note(vec![&file.found.file.source], &text);
+            note(vec![&file.found.file.source], &title_note(file.odd_rows().title_lines));
         }
-        let read_as_data =
-            |row, kind| format!("its {row} row looks like {kind}, and is read as data; if it is not, remove it");
         note(self.named(|file| file.odd_rows().units), &read_as_data("first", "units"));
         note(self.named(|file| file.odd_rows().totals), &read_as_data("last", "totals"));
         if let keys @ [_, ..] = &self.folder_keys(&report.changes)[..] {
@@ -345,6 +341,14 @@ impl Planned {
     fn is_blank(&self) -> bool {
         self.consumed.as_ref().is_some_and(|consumed| consumed.blank)
     }
+}
+
+pub(crate) fn title_note(lines: usize) -> String {
+    format!("took {} above the header for a title; --skip-rows says otherwise", counted(lines as u64, "line"))
+}
+
+pub(crate) fn read_as_data(row: &str, kind: &str) -> String {
+    format!("its {row} row looks like {kind}, and is read as data; if it is not, remove it")
 }
 
 fn nothing_to_overwrite_with() -> Error {

@@ -1,6 +1,7 @@
 //! Held records: looking at them, landing them, and letting them go.
 
 mod corrected;
+mod page;
 mod replay;
 mod selection;
 
@@ -17,6 +18,7 @@ use crate::{
     transaction::{Transaction, until_settled},
     words::counted,
 };
+pub use page::{HeldExcerpt, Page, page};
 pub use replay::{Replay, Replayed, replay};
 pub use selection::Selection;
 use selection::Taken;

@@ -189,7 +189,7 @@ pub fn proposal_notes(target: &Target<'_>, raised: &Raised) -> Vec<String> {
     let location = target.store.location();
     let open = raised.open.iter().map(|(id, paths)| {
         let change = format!("a change to {}", listed(paths));
-        match target.options.check_only {
+        match target.options.check_only && target.table.is_none_or(|table| *id > table.ledger.last_proposal()) {
             true => format!("{change} would wait as proposal {id}"),
             false => format!(
                 "{change} waits as proposal {id}: see `lakegate proposals {location} {id}`, then approve or reject it"

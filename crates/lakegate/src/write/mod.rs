@@ -102,10 +102,24 @@ impl WriteOptions {
 
 /// Writes what `source` has, in one commit. A write that the data or the policy refuses is a report, not an error.
 pub fn write(store: &Store, source: &mut dyn Source, options: &WriteOptions) -> Result<Report> {
+    write_to(store, &|| Table::find(store), source, options)
+}
+
+/// The report that a write would get from this version of the table. It writes nothing, and does not read the log.
+pub fn rehearse(table: &Table, source: &mut dyn Source, options: &WriteOptions) -> Result<Report> {
+    write_to(table.store(), &|| Ok(Some(table.clone())), source, &WriteOptions { check_only: true, ..options.clone() })
+}
+
+fn write_to(
+    store: &Store,
+    find: &dyn Fn() -> Result<Option<Table>>,
+    source: &mut dyn Source,
+    options: &WriteOptions,
+) -> Result<Report> {
     let (mut earlier, mut rewrites, mut may_rewrite) = (None::<Staged>, Rewrites::default(), true);
     let mut compacts = false;
     let mut attempt = || {
-        let table = Table::find(store)?;
+        let table = find()?;
         compacts = table.as_ref().is_some_and(|table| crate::upkeep::compacts_by_itself(table.metadata()));
         let mut target = Target::new(store, table.as_ref(), options, may_rewrite)?;
         match source.plan(table.as_ref(), options.mode)? {

@@ -1,0 +1,237 @@
+//! Posts as a source. At each attempt to commit, it decides anew which of them the commit takes.
+
+use std::{
+    collections::HashSet,
+    sync::{Mutex, OnceLock, PoisonError},
+};
+
+use chrono::Utc;
+use lakegate_formats::{
+    Chunk, Declared,
+    input::{OddRows, Opening, Progress, Reader},
+};
+
+use super::{Post, Posted};
+use crate::{
+    Error, Result, Table,
+    ledger::{KeyIndex, Receipt},
+    load::{input_error, read_as_data, title_note},
+    table::in_parallel,
+    transaction::Transaction,
+    write::{Mode, Outcome, Plan, Reading, Report, Source, available_threads, rehearse},
+};
+
+pub(super) enum Fate {
+    /// It is read, and no rehearsal has judged it.
+    Open,
+    /// It is read with others, and this is its own report.
+    Shares(Box<Report>),
+    /// Its rehearsal was refused, or found it empty.
+    LandsNothing,
+    /// It needs a commit of its own, or another post's outcome first.
+    Apart,
+    Answered(Posted),
+}
+
+pub(super) struct Posts<'a> {
+    posts: Vec<(&'a Post, Fate)>,
+    /// None in a rehearsal, whose key has been looked up already.
+    index: Option<&'a Mutex<KeyIndex>>,
+    is_sharing: bool,
+    /// Whether the posts did together what none did alone, as when one has `[]` where another has `{}`.
+    pub met_each_other: bool,
+    /// The posts that the last plan took.
+    planned: Vec<usize>,
+    reading: Option<Reading>,
+    opened: usize,
+    reader: Option<Reader>,
+    header: Vec<String>,
+    odd_rows: OddRows,
+}
+
+impl<'a> Posts<'a> {
+    fn new(posts: &[&'a Post], index: Option<&'a Mutex<KeyIndex>>, is_sharing: bool) -> Self {
+        Self {
+            posts: posts.iter().map(|post| (*post, Fate::Open)).collect(),
+            index,
+            is_sharing,
+            met_each_other: false,
+            planned: Vec::new(),
+            reading: None,
+            opened: 0,
+            reader: None,
+            header: Vec::new(),
+            odd_rows: OddRows::default(),
+        }
+    }
+
+    pub fn alone(post: &'a Post, index: &'a Mutex<KeyIndex>) -> Self {
+        Self::new(&[post], Some(index), false)
+    }
+
+    pub fn sharing(posts: &[&'a Post], index: &'a Mutex<KeyIndex>) -> Self {
+        Self::new(posts, Some(index), true)
+    }
+
+    pub fn into_fates(self) -> Vec<Fate> {
+        self.posts.into_iter().map(|(_, fate)| fate).collect()
+    }
+
+    fn taken(&mut self) -> impl Iterator<Item = &mut (&'a Post, Fate)> {
+        self.posts.iter_mut().filter(|(_, fate)| matches!(fate, Fate::Open | Fate::Shares(_)))
+    }
+
+    fn planned(&self) -> impl Iterator<Item = &'a Post> {
+        self.planned.iter().map(|&at| self.posts[at].0)
+    }
+
+    fn answer_known_keys(&mut self, table: &Table) -> Result<()> {
+        let Some(index) = self.index else { return Ok(()) };
+        let keyed: Vec<_> = self.taken().filter_map(|(post, fate)| Some((post.key.as_ref()?, fate))).collect();
+        let ids: Vec<_> = keyed.iter().map(|(key, _)| key.id.clone()).collect();
+        let mut index = index.lock().unwrap_or_else(PoisonError::into_inner);
+        let receipts = table.ledger.intake.receipts.get(table.store(), &ids, &mut index, Utc::now())?;
+        let mut seen = HashSet::new();
+        for ((key, fate), receipt) in keyed.into_iter().zip(receipts) {
+            match receipt {
+                Some(receipt) if receipt.body_hash == key.body_hash => {
+                    *fate = Fate::Answered(Posted::Repeated(receipt))
+                }
+                Some(receipt) => *fate = Fate::Answered(Posted::KeyTaken(receipt)),
+                None if !seen.insert(&key.id) => *fate = Fate::Apart,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn rehearse_each(&mut self, table: &Table) -> Result<()> {
+        let taken: Vec<_> = self.taken().map(|(post, fate)| (*post, fate, OnceLock::new())).collect();
+        let tasks = taken.iter().map(|(post, _, found)| (*post, found)).collect();
+        in_parallel(tasks, available_threads(), |(post, found)| {
+            found.get_or_init(|| match rehearse(table, &mut Posts::new(&[post], None, false), &post.write) {
+                Ok(report) if report.proposals.iter().any(|id| *id > table.ledger.last_proposal()) => Fate::Apart,
+                Ok(report) if report.outcome != Outcome::Checked || report.read == 0 => Fate::LandsNothing,
+                Ok(report) if report.changes.is_empty() => Fate::Shares(Box::new(report)),
+                Ok(_) => Fate::Apart,
+                Err(_) => Fate::LandsNothing,
+            });
+            Ok(())
+        })?;
+        taken.into_iter().for_each(|(_, fate, found)| *fate = found.into_inner().unwrap_or(Fate::Apart));
+        Ok(())
+    }
+
+    fn open_next(&mut self) -> Result<Option<Reader>> {
+        let (Some(reading), Some(post)) = (&self.reading, self.planned().nth(self.opened)) else { return Ok(None) };
+        let opening = Opening {
+            options: &post.read,
+            known_columns: &reading.schema,
+            max_record_bytes: reading.policy.max_record_bytes,
+            scan: reading.scan,
+            resume: None,
+            progress: &Progress::default(),
+        };
+        let reader = Reader::of_text(&post.source, &post.body, &opening).map_err(|it| input_error("the body", it))?;
+        self.header = reader.header().map(str::to_owned).collect();
+        self.opened += 1;
+        Ok(Some(reader))
+    }
+}
+
+impl Source for Posts<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
+        let is_sharing = self.is_sharing;
+        match table {
+            Some(table) => {
+                self.answer_known_keys(table)?;
+                if is_sharing {
+                    self.rehearse_each(table)?;
+                }
+            }
+            None => self.taken().for_each(|(post, fate)| match (post.may_create, is_sharing) {
+                (false, _) => *fate = Fate::Answered(Posted::NoTable),
+                (true, true) => *fate = Fate::Apart,
+                (true, false) => {}
+            }),
+        }
+        let is_taken = |at: &usize| matches!(self.posts[*at].1, Fate::Open | Fate::Shares(_));
+        let planned: Vec<_> = (0..self.posts.len()).filter(is_taken).collect();
+        let before = std::mem::replace(&mut self.planned, planned);
+        Ok(match self.planned.len() {
+            0 => Plan::Nothing,
+            _ if before == self.planned => Plan::Unchanged,
+            _ => Plan::Changed,
+        })
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        let schemas = self.planned().filter_map(|post| post.read.schema.clone());
+        let mut declared: Vec<_> = schemas.map(|schema| Declared { schema, typed: false }).collect();
+        declared.dedup();
+        declared
+    }
+
+    fn has_lineage(&self) -> bool {
+        self.planned().any(|post| post.read.lineage)
+    }
+
+    fn size_hint(&self) -> u64 {
+        self.planned().map(|post| post.body.len() as u64).sum()
+    }
+
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        (self.reading, self.opened, self.reader) = (Some(reading), 0, None);
+        Ok(())
+    }
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        while let Some(mut reader) = self.reader.take().map_or_else(|| self.open_next(), |reader| Ok(Some(reader)))? {
+            let size = self.posts[self.planned[self.opened - 1]].0.body.len();
+            match reader.next_chunk(target_bytes.min(size + 1)).map_err(|error| input_error("the body", error))? {
+                Some(chunk) => {
+                    self.reader = Some(reader);
+                    return Ok(Some(chunk));
+                }
+                None => self.odd_rows = reader.finish().odd_rows,
+            }
+        }
+        Ok(None)
+    }
+
+    fn bare_columns(&self) -> Vec<String> {
+        self.header.clone()
+    }
+
+    fn needs_commit(&self, report: &Report) -> bool {
+        report.read > 0 || report.version.is_none()
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        let (note, version, time) = (&transaction.note, transaction.version(), Utc::now());
+        let in_all = [note.written, note.quarantined, note.rescued].map(Option::unwrap_or_default);
+        let mut summed = [0; 3];
+        for (post, fate) in self.planned.iter().map(|&at| &self.posts[at]) {
+            let counts =
+                if let Fate::Shares(own) = fate { [own.written, own.quarantined, own.rescued] } else { in_all };
+            summed = std::array::from_fn(|at| summed[at] + counts[at]);
+            if let (Some(key), [written, quarantined, rescued]) = (&post.key, counts) {
+                let receipt =
+                    Receipt { body_hash: key.body_hash.clone(), time, version, written, quarantined, rescued };
+                transaction.ledger.intake.receipts.put(&key.id, receipt);
+            }
+        }
+        self.met_each_other = self.is_sharing && (summed != in_all || transaction.commit.metadata.is_some());
+        if self.met_each_other {
+            return Err(Error::invalid("these posts cannot share a commit"));
+        }
+        Ok(())
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        let OddRows { title_lines, units, totals } = self.odd_rows;
+        report.notes.extend((title_lines > 0).then(|| title_note(title_lines)));
+        report.notes.extend(units.then(|| read_as_data("first", "units")));
+        report.notes.extend(totals.then(|| read_as_data("last", "totals")));
+    }
+}

@@ -1,0 +1,131 @@
+//! Taking a body into memory, within the limits on its size, its time, and all bodies together.
+
+use std::{
+    io::{Cursor, Read},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use axum::{
+    body::{Body, HttpBody},
+    http::{HeaderMap, StatusCode, header::CONTENT_ENCODING},
+};
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use lakegate::words::size;
+use lakegate_formats::input::Unpacked;
+
+use super::options::not_taken;
+use crate::{
+    answer::{Answer, Failure},
+    app::App,
+};
+
+/// What a post costs besides its bytes. It bounds the queue that clients who hang up can leave behind.
+const OVERHEAD_BYTES: u64 = 16 << 10;
+const UNPACKED_STEP: u64 = 256 << 10;
+
+/// The room that is left for bodies.
+pub struct Budget(Arc<AtomicU64>);
+
+impl Budget {
+    pub fn new(bytes: u64) -> Self {
+        Self(Arc::new(AtomicU64::new(bytes.saturating_add(2 * OVERHEAD_BYTES))))
+    }
+}
+
+/// Bytes that count against the budget until the last copy of them is dropped.
+struct Buffer {
+    bytes: Vec<u8>,
+    budget: Arc<AtomicU64>,
+    charged: u64,
+    limit: u64,
+}
+
+impl Buffer {
+    fn new(app: &App, limit: u64) -> Answer<Self> {
+        let mut buffer = Self { bytes: Vec::new(), budget: app.gateway.budget.0.clone(), charged: 0, limit };
+        buffer.charge(OVERHEAD_BYTES).map(|()| buffer)
+    }
+
+    fn charge(&mut self, bytes: u64) -> Answer<()> {
+        let taken = self.budget.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes));
+        taken.map_err(|_| Failure::busy("too many bodies in memory", "max_buffered"))?;
+        self.charged += bytes;
+        Ok(())
+    }
+
+    fn extend(&mut self, more: &[u8], what: &str) -> Answer<()> {
+        if (self.bytes.len() + more.len()) as u64 > self.limit {
+            return Err(too_large(what, self.limit));
+        }
+        self.charge(more.len() as u64)?;
+        self.bytes.extend_from_slice(more);
+        Ok(())
+    }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.budget.fetch_add(self.charged, Ordering::Relaxed);
+    }
+}
+
+fn too_large(what: &str, limit: u64) -> Failure {
+    Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("{what} is larger than {}; nothing was done", size(limit)))
+        .with_hint("send less in each request, or raise limits.max_body in the server's configuration")
+}
+
+pub async fn receive(app: &App, mut body: Body, limit: u64) -> Answer<Bytes> {
+    if body.size_hint().lower() > limit {
+        return Err(too_large("the body", limit));
+    }
+    let (mut buffer, patience) = (Buffer::new(app, limit)?, app.config.limits.client_timeout);
+    let read = async {
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| Failure::bad_request("the body was cut off; nothing was done"))?;
+            frame.data_ref().map_or(Ok(()), |data| buffer.extend(data, "the body"))?;
+        }
+        Ok::<_, Failure>(())
+    };
+    tokio::time::timeout(patience, read).await.map_err(|_| {
+        Failure::new(
+            StatusCode::REQUEST_TIMEOUT,
+            format!("the body took over {patience:?} to arrive; nothing was done"),
+        )
+        .with_hint("send less in each request, or raise limits.client_timeout in the server's configuration")
+    })??;
+    Ok(Bytes::from_owner(buffer))
+}
+
+/// A body of records, unpacked. As with a file, its first bytes say whether it is packed.
+pub async fn records(app: &Arc<App>, headers: &HeaderMap, body: Body) -> Answer<Bytes> {
+    for coding in headers.get_all(CONTENT_ENCODING) {
+        let coding = coding.to_str().unwrap_or_default().trim().to_ascii_lowercase();
+        if !["gzip", "x-gzip", "zstd", "identity"].contains(&coding.as_str()) {
+            return Err(not_taken(&format!("packed as {coding:?}")).with_hint("pack it with gzip or zstd"));
+        }
+    }
+    let limit = app.config.limits.max_body;
+    let sent = receive(app, body, limit).await?;
+    let mut stream = Unpacked::of(Cursor::new(sent.clone())).map_err(Failure::bad_request)?;
+    let unpack = move |app: &App, stream: &mut Unpacked| {
+        let (mut buffer, mut step) = (Buffer::new(app, limit)?, Vec::new());
+        let damaged = |_| Failure::bad_request("the packed body is cut off or damaged; nothing was done");
+        while stream.take(UNPACKED_STEP).read_to_end(&mut step).map_err(damaged)? > 0 {
+            buffer.extend(&step, "the unpacked body")?;
+            step.clear();
+        }
+        Ok(Bytes::from_owner(buffer))
+    };
+    let text = if stream.is_packed() { app.blocking(move |app| unpack(app, &mut stream)).await? } else { sent };
+    if text.starts_with(b"PAR1") && text.ends_with(b"PAR1") { Err(not_taken("Parquet")) } else { Ok(text) }
+}

@@ -1,0 +1,103 @@
+//! Records over HTTP. They meet the same gate as files do, and 200 means that they are committed.
+
+mod body;
+mod lanes;
+mod options;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    body::Body,
+    http::{HeaderMap, StatusCode},
+    response::IntoResponse,
+    routing::post,
+};
+use lakegate::{
+    ledger::Receipt,
+    post::{IdempotencyKey, Post, Posted, Poster},
+    write::{Outcome, Report, WriteOptions},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    answer::{Answer, Failure},
+    app::App,
+    auth::Role,
+    config::Limits,
+    request::{Allowed, TableRequest},
+};
+use body::Budget;
+pub use body::receive;
+use lanes::Lanes;
+pub use options::{OPTIONS, QueryOption, Takes, option};
+
+pub struct Gateway {
+    budget: Budget,
+    lanes: Lanes,
+}
+
+impl Gateway {
+    pub fn new(limits: &Limits) -> Self {
+        Self { budget: Budget::new(limits.max_buffered), lanes: Lanes::default() }
+    }
+}
+
+pub fn routes() -> Router<Arc<App>> {
+    Router::new()
+        .route("/v1/tables/{name}/records", post(|request, headers, body| take(request, headers, body, false)))
+        .route("/v1/tables/{name}/check", post(|request, headers, body| take(request, headers, body, true)))
+}
+
+async fn take(request: TableRequest, headers: HeaderMap, body: Body, check_only: bool) -> Answer {
+    let (table, sender) = (request.allow(Role::Write)?, &request.caller.name);
+    let write = WriteOptions { check_only, ..options::write_options(&request.query, sender)? };
+    let (read, key) = (options::read_options(&request.query, &headers)?, options::idempotency_key(&headers)?);
+    let body = body::records(&table.app, &headers, body).await?;
+    let post = Post {
+        source: format!("post:{sender}:{:08x}", rand::random::<u32>()).into(),
+        key: key.map(|key| IdempotencyKey::new(sender, &key, &body)),
+        body,
+        read,
+        write,
+        may_create: false,
+    };
+    let again = request.caller.has(Role::Admin).then(|| post.clone());
+    let posted = match (submit(&table, post).await?, again) {
+        (Posted::NoTable, Some(post)) => {
+            let place = table.clone();
+            table.app.blocking(move |app| place.word(app.warehouse.check_free(&place.name))).await?;
+            submit(&table, Post { may_create: true, ..post }).await?
+        }
+        (posted, _) => posted,
+    };
+    match posted {
+        Posted::Judged(report) => {
+            let status =
+                if report.outcome == Outcome::Refused { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
+            Ok((status, Json(table.wording.json(&report))).into_response())
+        }
+        Posted::Repeated(receipt) => Ok(Json(repeated(&receipt)).into_response()),
+        Posted::KeyTaken(Receipt { version, .. }) => {
+            let message = format!("this Idempotency-Key landed another body in version {version}; nothing was written");
+            Err(Failure::new(StatusCode::CONFLICT, message).with_hint("give each body a key of its own"))
+        }
+        Posted::NoTable => Err(table.missing().with_hint("check the name; only a token with admin creates a table")),
+    }
+}
+
+async fn submit(table: &Allowed, post: Post) -> Answer<Posted> {
+    if !post.write.check_only {
+        return table.app.gateway.lanes.submit(table, post).await;
+    }
+    let checked = table.clone();
+    table.app.blocking(move |_| checked.word(Poster::new(checked.store()?).alone(&post))).await
+}
+
+/// This request wrote nothing. `earlier` has what the answer that its sender missed said.
+fn repeated(Receipt { time, version, written, quarantined, rescued, .. }: &Receipt) -> Value {
+    let notes = vec![format!("this Idempotency-Key landed the same body in version {version}")];
+    let mut report = json!(Report { notes, ..Report::new(Outcome::Skipped, Some(*version)) });
+    report["earlier"] = json!({"time": time, "written": written, "quarantined": quarantined, "rescued": rescued});
+    report
+}

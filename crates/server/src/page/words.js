@@ -1,0 +1,152 @@
+// Every sentence of the page, in English and Chinese. "a|b" is English's singular and plural of the first value.
+
+const WORDS = {
+  otherLanguage: ["中文", "English"],
+  dark: ["Dark", "深色"],
+  light: ["Light", "浅色"],
+  signIn: ["Sign in", "登录"],
+  signOut: ["Sign out", "退出"],
+  token: ["Token", "令牌"],
+  tokenHelp: [
+    "Use your token's secret. A server with no configuration prints one when it starts.",
+    "请输入令牌的密钥。未提供配置文件时，服务启动时会打印一个。",
+  ],
+  remember: ["Stay signed in on this device", "在此设备上保持登录"],
+  unknownToken: ["The server does not know this token.", "服务器无法识别此令牌。"],
+  cannotRead: ["This token lacks the role read, which the page needs.", "此令牌没有 read 角色，无法使用本页面。"],
+  offline: ["The server does not answer. What you see may be out of date.", "服务器没有响应，当前内容可能已过时。"],
+  warehouse: ["Warehouse", "数据仓库"],
+  tables: ["Tables", "表"],
+  filter: ["Find a table", "查找表"],
+  noMatch: ["No table has that in its name.", "没有名称匹配的表。"],
+  noTables: ["There is no table here that this token may see.", "此令牌没有可查看的表。"],
+  attention: ["Needs attention", "待处理"],
+  allClear: ["Nothing waits for anyone.", "没有待处理的事项。"],
+  ods: ["Raw", "贴源层"],
+  dwd: ["Detail", "明细层"],
+  dws: ["Summary", "汇总层"],
+  ads: ["Application", "应用层"],
+  noLayer: ["No layer", "未分层"],
+  auto: ["evolves freely", "自动演进"],
+  manual: ["evolves when asked", "按需演进"],
+  ddl: ["evolves by DDL", "仅 DDL 变更"],
+  review: ["evolves by approval", "变更需审批"],
+  frozen: ["frozen", "已冻结"],
+  strict: ["strict", "严格校验"],
+  lenient: ["lenient", "宽松校验"],
+  needsTicket: ["needs a ticket", "需要工单"],
+  rows: ["Rows", "行数"],
+  size: ["Size", "大小"],
+  version: ["Version", "版本"],
+  updated: ["Last commit", "最近提交"],
+  openProposals: ["Open proposals", "待审批提案"],
+  nRows: ["{0} row|{0} rows", "{0} 行"],
+  nHeld: ["{0} held", "{0} 条隔离"],
+  nProposals: ["{0} proposal|{0} proposals", "{0} 个提案"],
+  nOutside: ["{0} outside change|{0} outside changes", "{0} 次外部变更"],
+  outside: ["Changed by another engine", "被其他引擎修改"],
+  acknowledge: ["Mark as seen", "标为已知悉"],
+  activity: ["Written and held", "写入与隔离"],
+  written: ["Written", "写入"],
+  held: ["Held", "隔离"],
+  noWrites: ["No write yet.", "尚无写入。"],
+  lastWrites: ["the last write|the last {0} writes", "最近 {0} 次写入"],
+  chartHelp: ["Use the arrow keys to read each bar.", "可用方向键逐个查看。"],
+  proposal: ["Proposal {0}", "提案 {0}"],
+  raisedByData: ["raised by incoming data", "由写入的数据触发"],
+  raisedBy: ["asked for by {0}", "由 {0} 提出"],
+  waiting: ["{0} record waits for it|{0} records wait for it", "{0} 条记录在等待"],
+  noRewrite: ["no rewrite", "无需重写文件"],
+  rewrite: ["rewrites {0}", "需重写 {0}"],
+  breaks: ["can break today's queries", "可能导致现有查询失败"],
+  safe: ["queries keep working", "现有查询不受影响"],
+  examples: ["for example", "示例"],
+  ticket: ["Ticket", "工单"],
+  reason: ["Reason", "原因"],
+  optional: ["optional", "选填"],
+  required: ["required", "必填"],
+  neededToReject: ["needed to reject", "驳回时必填"],
+  approve: ["Approve", "批准"],
+  reject: ["Reject", "驳回"],
+  ignore: ["On rejecting, land the records without these fields", "驳回时忽略这些字段，其余内容照常写入"],
+  giveTicket: ["This table needs a ticket for that.", "此表的变更需要填写工单。"],
+  giveReason: ["Say why you reject it.", "请填写驳回原因。"],
+  cannotApprove: ["Deciding needs a token with the role approve.", "审批需要具有 approve 角色的令牌。"],
+  ownProposal: ["You asked for this, so someone else must approve it.", "这是你提出的变更，需由他人批准。"],
+  approved: ["Proposal {0} is approved.", "提案 {0} 已批准。"],
+  rejected: ["Proposal {0} is rejected.", "提案 {0} 已驳回。"],
+  landed: ["{0} record landed.|{0} records landed.", "{0} 条记录已写入。"],
+  stillHeld: ["{0} still does not fit.|{0} still do not fit.", "{0} 条仍不符合。"],
+  heldRecords: ["Held records", "隔离的记录"],
+  noneHeld: ["No record is held.", "没有被隔离的记录。"],
+  noneOfKind: ["No held record has this fault.", "没有此类问题的记录。"],
+  anyFault: ["Any fault", "所有问题"],
+  fault: ["Fault", "问题类型"],
+  showNew: ["Show {0} new", "显示 {0} 条新记录"],
+  more: ["Show more", "显示更多"],
+  replay: ["Replay all", "全部重放"],
+  discard: ["Discard", "丢弃"],
+  confirmDiscard: ["Discard record {0} for good?", "确定永久丢弃记录 {0}？"],
+  discarded: ["Record {0} is discarded.", "记录 {0} 已丢弃。"],
+  line: ["line {0}", "第 {0} 行"],
+  unknown_field: ["Unknown field", "未知字段"],
+  type_mismatch: ["Wrong type", "类型不符"],
+  missing_required: ["Required value missing", "缺少必填值"],
+  duplicate_key: ["Duplicate key", "重复的键"],
+  malformed: ["Malformed", "格式错误"],
+  column_limit: ["Past the column limit", "超出列数上限"],
+  too_large: ["Too large", "记录过大"],
+  constraint: ["Breaks a constraint", "违反约束"],
+  schema: ["Schema", "表结构"],
+  proposed: ["proposed", "待审批"],
+  partition: ["partition", "分区"],
+  anyKind: ["any kind", "任意类型"],
+  timeline: ["Changes", "变更记录"],
+  noChanges: ["No change is recorded.", "尚无变更记录。"],
+  andMore: ["and {0} more", "另有 {0} 项"],
+  anotherEngine: ["another engine", "其他引擎"],
+  policy: ["Policy", "策略"],
+  justNow: ["just now", "刚刚"],
+  "CREATE TABLE": ["Created", "建表"],
+  WRITE: ["Changed by a write", "随写入变更"],
+  ALTER: ["Altered", "修改表结构"],
+  APPROVE: ["Approved", "批准"],
+  REJECT: ["Rejected", "驳回"],
+  OUTDATE: ["Outdated", "已过时"],
+  DISCARD: ["Discarded", "丢弃记录"],
+  ROLLBACK: ["Rolled back", "回滚表结构"],
+  RESTORE: ["Restored", "恢复版本"],
+  ACKNOWLEDGE: ["Marked as seen", "已知悉"],
+  "SET TBLPROPERTIES": ["Policy changed", "修改策略"],
+};
+
+const LANGUAGE = "lakegate.language";
+
+export let language = (localStorage.getItem(LANGUAGE) ?? navigator.language).startsWith("zh") ? "zh-CN" : "en";
+
+export function switchLanguage() {
+  language = language === "en" ? "zh-CN" : "en";
+  localStorage.setItem(LANGUAGE, language);
+}
+
+/** A key that is not known, such as another engine's operation, stands for itself. */
+export function t(key, value) {
+  if (!Object.hasOwn(WORDS, key)) return key;
+  const forms = WORDS[key][language === "en" ? 0 : 1].split("|");
+  return forms.at(value === 1 ? 0 : -1).replace("{0}", () => (typeof value === "number" ? number(value) : value));
+}
+
+export const number = (count) => count.toLocaleString(language);
+export const compact = (count) => count.toLocaleString(language, { notation: "compact" });
+export const moment = (time) => new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "medium" });
+
+export function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function ago(time) {
+  const minutes = (Date.now() - new Date(time)) / 60_000;
+  const [unit, length] = [["day", 1440], ["hour", 60], ["minute", 1]].find(([, length]) => minutes >= length) ?? [];
+  return unit ? new Intl.RelativeTimeFormat(language).format(-Math.floor(minutes / length), unit) : t("justNow");
+}

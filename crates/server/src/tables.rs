@@ -1,0 +1,186 @@
+//! Looking at tables. Each answer is what its command prints with `--json`.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use axum::{
+    Json, Router,
+    extract::{RawQuery, State},
+    http::{HeaderMap, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use lakegate::{
+    Table, inspect,
+    ledger::LEDGER_TXN,
+    quarantine::{self, Page, Selection},
+    review,
+};
+use lakegate_rules::Policy;
+use serde_json::{Value, json};
+
+use crate::{
+    answer::{Answer, Failure},
+    app::App,
+    auth::{Caller, Role},
+    gateway::{QueryOption, Takes, option},
+    json_schema::json_schema,
+    request::{Allowed, Query, TableRequest},
+    warehouse::TableName,
+    wording::storage_failure,
+};
+
+const USUAL_LIMIT: usize = 100;
+const HIGHEST_LIMIT: usize = 1000;
+const JSON_LINES: &str = "application/x-ndjson";
+
+const LIMIT: QueryOption = option("limit", Takes::Count, "At most this many: 100 unless given, and up to 1000");
+pub const HISTORY_OPTIONS: [QueryOption; 2] =
+    [LIMIT, option("decisions", Takes::Switch, "Only changes of schema or policy, and reviews")];
+pub const QUARANTINE_OPTIONS: [QueryOption; 7] = [
+    LIMIT,
+    option("after", Takes::Text, "The id of the last record of the page before"),
+    option("newest_first", Takes::Switch, "Start with the latest write's records"),
+    option("kind", Takes::Text, "Only this kind of fault, such as type_mismatch"),
+    option("path", Takes::Text, "Only faults at this path, or inside it"),
+    option("source", Takes::Text, "Only sources with this in their name"),
+    option("proposal", Takes::Count, "Only records that wait for this proposal"),
+];
+
+pub fn routes() -> Router<Arc<App>> {
+    Router::new()
+        .route("/v1/token", get(token))
+        .route("/v1/tables", get(warehouse))
+        .route("/v1/tables/{name}", get(table))
+        .route("/v1/tables/{name}/json-schema", get(contract))
+        .route("/v1/tables/{name}/history", get(history))
+        .route("/v1/tables/{name}/proposals", get(proposals))
+        .route("/v1/tables/{name}/quarantine", get(held))
+}
+
+/// A version, and the ledger's head, which tells it from that of a table that was made again.
+type Moment = (u64, Option<i64>);
+
+/// Each table's last status. Open pages ask for it every few seconds, and it reads the whole list of files.
+#[derive(Default)]
+pub struct Statuses(Mutex<HashMap<TableName, (Moment, Value)>>);
+
+fn status(allowed: &Allowed, table: &Table) -> Answer<Value> {
+    let known = || allowed.app.statuses.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let moment = (table.version(), allowed.word(table.snapshot.txn_version(LEDGER_TXN))?);
+    if let Some((_, status)) = known().get(&allowed.name).filter(|(then, _)| *then == moment) {
+        return Ok(status.clone());
+    }
+    let mut status = allowed.wording.json(&allowed.word(inspect::status(table))?);
+    let last_commit = allowed.word(lakegate::table::log_entry(table.store(), table.version()))?;
+    (status["table"], status["updated_at"]) = (json!(allowed.name), json!(last_commit.map(|it| it.timestamp)));
+    known().insert(allowed.name.clone(), (moment, status.clone()));
+    Ok(status)
+}
+
+async fn token(caller: Caller) -> Json<Value> {
+    let roles: Vec<_> = Role::ALL.into_iter().filter(|role| caller.has(*role)).collect();
+    Json(json!({"name": caller.name, "roles": roles}))
+}
+
+async fn warehouse(caller: Caller, State(app): State<Arc<App>>, RawQuery(query): RawQuery) -> Answer<Json<Value>> {
+    caller.require(Role::Read)?;
+    Query::parse(&query.unwrap_or_default()).only(&[])?;
+    let shared = app.clone();
+    let list = move |app: &App| {
+        let (mut tables, mut errors) = (Vec::new(), Vec::new());
+        let names = app.warehouse.tables().map_err(|error| storage_failure(&error))?;
+        // One table that cannot be read must not hide the others.
+        for allowed in names.into_iter().filter(|name| caller.sees(name)).map(|name| Allowed::new(&shared, name)) {
+            let found = allowed.store().and_then(|store| allowed.word(Table::find(&store)));
+            match found.and_then(|table| table.map(|table| status(&allowed, &table)).transpose()) {
+                Ok(status) => tables.extend(status),
+                Err(Failure { message, .. }) => errors.push(format!("{}: {message}", allowed.name)),
+            }
+        }
+        Ok(Json(json!({"tables": tables, "errors": errors})))
+    };
+    app.blocking(list).await
+}
+
+async fn table(request: TableRequest) -> Answer<Json<Value>> {
+    let allowed = request.allow(Role::Read)?;
+    request.query.only(&[])?;
+    let describe = |allowed: &Allowed, table: Table| {
+        let (mut answer, metadata) = (status(allowed, &table)?, table.metadata());
+        let policy = Policy::from_readable_properties(&metadata.properties);
+        answer["schema"] = json!(metadata.schema);
+        answer["partition_columns"] = json!(metadata.partition_columns);
+        answer["require_ticket"] = json!(policy.require_ticket);
+        answer["settings"] = json!(Policy::explain(&metadata.properties).unwrap_or_default());
+        Ok(Json(answer))
+    };
+    allowed.with_table(describe).await
+}
+
+/// Producers test against it, so writing is enough.
+async fn contract(request: TableRequest) -> Answer<Json<Value>> {
+    let allowed = request.allow(if request.caller.has(Role::Write) { Role::Write } else { Role::Read })?;
+    request.query.only(&[])?;
+    let describe = |allowed: &Allowed, table: Table| {
+        Ok(Json(json_schema(allowed.name.as_str(), table.schema(), &allowed.word(table.policy())?)))
+    };
+    allowed.with_table(describe).await
+}
+
+fn limit(query: &Query) -> Answer<usize> {
+    let within = |text: &str| text.parse().ok().filter(|limit| *limit <= HIGHEST_LIMIT);
+    let limit = query.read("limit", |text| within(text).ok_or(format!("expected 0 to {HIGHEST_LIMIT}")))?;
+    Ok(limit.unwrap_or(USUAL_LIMIT))
+}
+
+/// An array, or one object a line for a client that asks for that.
+fn list(headers: &HeaderMap, items: Value) -> Response {
+    let wants_lines =
+        headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains(JSON_LINES));
+    match items {
+        Value::Array(items) if wants_lines => {
+            let lines: String = items.iter().map(|item| item.to_string() + "\n").collect();
+            ([(header::CONTENT_TYPE, JSON_LINES)], lines).into_response()
+        }
+        items => Json(items).into_response(),
+    }
+}
+
+async fn history(request: TableRequest, headers: HeaderMap) -> Answer {
+    let (allowed, query) = (request.allow(Role::Read)?, &request.query);
+    query.only(&HISTORY_OPTIONS.map(|option| option.name))?;
+    let (limit, only_decisions) = (limit(query)?, query.switch("decisions")?);
+    let read = move |allowed: &Allowed, table: Table| {
+        let entries = if only_decisions { inspect::decisions(&table) } else { inspect::history(&table, limit) };
+        let mut entries = allowed.word(entries)?;
+        entries.truncate(limit);
+        Ok(allowed.wording.json(&entries))
+    };
+    Ok(list(&headers, allowed.with_table(read).await?))
+}
+
+async fn proposals(request: TableRequest, headers: HeaderMap) -> Answer {
+    let allowed = request.allow(Role::Read)?;
+    request.query.only(&[])?;
+    let read = |allowed: &Allowed, table: Table| Ok(allowed.wording.json(&allowed.word(review::proposals(&table))?));
+    Ok(list(&headers, allowed.with_table(read).await?))
+}
+
+async fn held(request: TableRequest, headers: HeaderMap) -> Answer {
+    let (allowed, query) = (request.allow(Role::Read)?, &request.query);
+    query.only(&QUARANTINE_OPTIONS.map(|option| option.name))?;
+    let page = Page { after: query.get("after")?, newest_first: query.switch("newest_first")?, limit: limit(query)? };
+    let (kind, path, source) = (query.get("kind")?, query.get("path")?, query.get("source")?);
+    let (selection, proposal) = (Selection { kind, path, source, ..Selection::default() }, query.get("proposal")?);
+    let read = move |allowed: &Allowed, table: Table| {
+        let selection = match proposal {
+            Some(id) => allowed.word(selection.for_proposal(&table, id))?,
+            None => selection,
+        };
+        Ok(allowed.wording.json(&allowed.word(quarantine::page(&table, &selection, &page))?))
+    };
+    Ok(list(&headers, allowed.with_table(read).await?))
+}
