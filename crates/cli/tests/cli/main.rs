@@ -11,4 +11,6 @@ mod messages;
 mod quarantine;
 mod review;
 mod review_races;
+#[cfg(feature = "server")]
+mod server;
 mod values;

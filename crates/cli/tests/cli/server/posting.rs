@@ -1,0 +1,124 @@
+use std::thread;
+
+use serde_json::{Value, json};
+
+use super::{Server, gzip};
+
+const EVENTS: &str = "ods.events/records";
+const ORDERS: &str = "dwd.orders/records";
+
+#[test]
+fn every_form_of_body_gives_the_same_rows() {
+    let server = Server::start("");
+    let lines = "{\"id\":1,\"city\":\"杭州\"}\n{\"id\":2,\"city\":null}\n";
+    let bodies: [(&str, Vec<u8>); 8] = [
+        ("application/x-ndjson", lines.into()),
+        ("application/json", "[{\"id\":1,\"city\":\"杭州\"},\n {\"id\":2}]".into()),
+        ("application/json; charset=UTF-8", "{\n \"id\": 1,\n \"city\": \"杭州\"\n}\n{\n \"id\": 2\n}".into()),
+        ("application/x-www-form-urlencoded", lines.into()),
+        ("application/x-ndjson", gzip(lines.as_bytes())),
+        ("application/x-ndjson", zstd::encode_all(lines.as_bytes(), 1).unwrap()),
+        ("text/csv", "\u{feff}Rides;\r\n\r\n id ;city\r\n1;杭州\r\n2;\r\n".into()),
+        ("text/csv; charset=gbk", b"id,city\n1,\xba\xbc\xd6\xdd\n2,\n".into()),
+    ];
+    for (at, (content_type, body)) in bodies.iter().enumerate() {
+        let (status, report) =
+            server.post_with("boss", &format!("ods.t{at}/records"), &[("content-type", content_type)], body);
+        assert_eq!(status, 200, "{at}: {report}");
+        let expected = [json!({"id": 1, "city": "杭州"}), json!({"id": 2, "city": null})];
+        assert_eq!(server.lake.rows(&format!("lake/ods/t{at}")), expected, "{at}");
+    }
+}
+
+#[test]
+fn a_hint_can_be_followed_as_it_is_spelt() {
+    let server = Server::start("");
+    server.lake.run("create lake/ods/days --schema 'day DATE'", 0);
+    let post = |query: &str| server.post("producer", &format!("ods.days/records?{query}"), "day,n\n03/02/2026,1\n");
+    let (status, unclear) = post("");
+    assert!(status == 400 && unclear["error"].as_str().unwrap().ends_with("format=json, jsonl or csv"), "{unclear}");
+    let (status, refused) = post("format=csv");
+    let hint = refused["hint"].as_str().unwrap();
+    assert!(status == 422 && !refused.to_string().contains("--"), "{refused}");
+    assert!(hint.contains("date_order=dmy") && hint.contains("merge_schema=true"), "{hint}");
+    assert_eq!(post("format=csv&date_order=dmy&merge_schema=true").0, 200);
+    assert_eq!(server.lake.rows("lake/ods/days"), [json!({"day": "2026-02-03", "n": 1})]);
+}
+
+#[test]
+fn a_wrong_request_writes_nothing() {
+    let server = Server::start("");
+    for (query, header, body, status, said) in [
+        ("merge_scheme=true", ("a", "b"), "{\"id\":1}", 400, "merge_schema"),
+        ("on_violation=drop", ("a", "b"), "{\"id\":1}", 400, "quarantine"),
+        ("schema=@/etc/hostname", ("a", "b"), "{\"id\":1}", 400, "schema: "),
+        ("layer=ads", ("a", "b"), "{\"id\":1}", 400, "layer"),
+        ("", ("content-type", "multipart/form-data"), "{\"id\":1}", 415, "application/json"),
+        ("", ("content-encoding", "br"), "{\"id\":1}", 415, "gzip"),
+        ("", ("idempotency-key", ""), "{\"id\":1}", 400, "Idempotency-Key"),
+        ("", ("a", "b"), "[{\"id\":1},", 422, "never closes"),
+        ("", ("a", "b"), "", 200, "skipped"),
+    ] {
+        let (found, answer) = server.post_with("producer", &format!("{EVENTS}?{query}"), &[header], body);
+        assert!(found == status && answer.to_string().contains(said), "{query} {header:?}: {found} {answer}");
+    }
+    assert_eq!(server.post("producer", EVENTS, &gzip(b"{\"id\":1}\n")[..20]).0, 400);
+    let (status, checked) = server.post("producer", "ods.events/check", r#"{"id":1,"x":2}"#);
+    assert_eq!((status, &checked["outcome"], &checked["changes"][0]["path"]), (200, &json!("checked"), &json!("x")));
+    assert_eq!(server.post("producer", "dwd.orders/check", r#"{"id":1,"x":2}"#).0, 422);
+    for table in ["ods.events", "dwd.orders"] {
+        assert_eq!(server.get("lead", table).1["version"], 0);
+    }
+}
+
+#[test]
+fn posts_that_arrive_together_share_commits_and_not_verdicts() {
+    let server = Server::start("commit_interval = '300ms'");
+    let body =
+        |id: i64| if id % 4 == 0 { format!("{{\"id\":{id}}}\n{{\"id\":\"x\"}}") } else { format!("{{\"id\":{id}}}") };
+    let answers: Vec<(u16, Value)> = thread::scope(|scope| {
+        let (server, body) = (&server, &body);
+        let posts: Vec<_> = (0..40).map(|id| scope.spawn(move || server.post("producer", ORDERS, body(id)))).collect();
+        posts.into_iter().map(|post| post.join().unwrap()).collect()
+    });
+    for (id, (status, report)) in answers.iter().enumerate() {
+        let expected = if id % 4 == 0 { (422, 2, 0) } else { (200, 1, 1) };
+        assert_eq!((*status, report["read"].as_u64().unwrap(), report["written"].as_u64().unwrap()), expected);
+    }
+    assert_eq!(server.ids("lake/dwd/orders"), Vec::from_iter((0..40).filter(|id| id % 4 != 0)));
+    assert!(server.get("lead", "dwd.orders").1["version"].as_u64().unwrap() < 20);
+}
+
+#[test]
+fn a_key_lands_once_for_its_token_until_a_restore() {
+    let mut server = Server::start("");
+    let post = |server: &Server, token, body: &[u8]| server.post_with(token, ORDERS, &[("idempotency-key", "k")], body);
+    assert_eq!(post(&server, "producer", br#"{"id":"a refusal does not use the key up"}"#).0, 422);
+    assert_eq!(post(&server, "producer", br#"{"id":1}"#).1["outcome"], "committed");
+    server.kill_and_restart();
+    let (status, again) = post(&server, "producer", &gzip(br#"{"id":1}"#));
+    assert_eq!((status, &again["outcome"], &again["version"]), (200, &json!("skipped"), &json!(1)));
+    assert_eq!((&again["written"], &again["earlier"]["written"]), (&json!(0), &json!(1)));
+    assert_eq!(post(&server, "producer", br#"{"id":2}"#).0, 409);
+    assert_eq!(post(&server, "other", br#"{"id":3}"#).0, 200);
+    assert_eq!(server.ids("lake/dwd/orders"), [1, 3]);
+
+    server.lake.run("restore lake/dwd/orders --to 0 --ticket T-1", 0);
+    assert_eq!(post(&server, "producer", br#"{"id":1}"#).1["outcome"], "committed");
+    assert_eq!(server.ids("lake/dwd/orders"), [1]);
+}
+
+#[test]
+fn only_admin_creates_a_table_and_never_around_or_inside_another() {
+    let server = Server::start("");
+    assert_eq!(server.post("producer", "ods.new/records", r#"{"id":1}"#).0, 404);
+    assert_eq!(server.post("boss", "ods.new/check", r#"{"id":1}"#).0, 200);
+    assert_eq!(server.post("boss", "ods.new/records", "{\"id\":1}\n{").0, 422);
+    assert!(!server.lake.path().join("lake/ods/new").exists());
+    for name in ["ods", "ods.events.inner"] {
+        assert_eq!(server.post("boss", &format!("{name}/records"), r#"{"id":1}"#).0, 409, "{name}");
+    }
+    assert_eq!(server.post("boss", "ads.订单/records?layer=ads&partition_by=d", r#"{"id":1,"d":"a"}"#).0, 200);
+    let (_, table) = server.get("boss", "ads.订单");
+    assert_eq!((&table["evolution"], &table["partition_columns"]), (&json!("frozen"), &json!(["d"])));
+}
