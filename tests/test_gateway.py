@@ -1,0 +1,134 @@
+"""The gateway after a crash, and what it publishes about itself, checked by other people's tools."""
+
+import itertools
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import requests
+from deltalake import Field
+from jsonschema import Draft202012Validator
+from openapi_spec_validator import validate
+from watching import eventually
+
+
+def post(server, route, body=None, **options):
+    return server.call(f"/v1/tables/{route}", method="POST", json=body, **options)
+
+
+def test_acknowledged_records_survive_kill_9_and_retries_land_once(lake, watcher):
+    lake.run("create", "lake/ods/events", "--schema", "request BIGINT, n BIGINT")
+    numbers, acknowledged, in_doubt = itertools.count(), set(), []
+
+    def send(number):
+        records = [{"request": number, "n": n} for n in range(10)]
+        answer = post(watcher, "ods.events/records", records, headers={"Idempotency-Key": str(number)})
+        assert answer.status_code == 200, answer.text
+        acknowledged.add(number)
+
+    def send_until_killed():
+        for number in numbers:
+            try:
+                send(number)
+            except requests.RequestException:
+                return in_doubt.append(number)
+
+    def landed():
+        rows = lake.query("lake/ods/events", "SELECT request, count(*) AS n FROM t GROUP BY request")
+        assert {row["n"] for row in rows} == {10}
+        return {row["request"] for row in rows}
+
+    for enough in (60, 150, 240):
+        watcher.start()
+        with ThreadPoolExecutor(12) as pool:
+            clients = [pool.submit(send_until_killed) for _ in range(12)]
+            try:
+                eventually(lambda enough=enough: len(acknowledged) >= enough)
+            finally:
+                watcher.kill()
+        assert [client.result() for client in clients] and acknowledged <= landed()
+    watcher.start()
+    for number in [*in_doubt, 0, 59]:
+        send(number)
+    assert landed() == acknowledged == set(range(next(numbers)))
+    lake.run("verify", "lake/ods/events")
+
+
+def test_every_answer_is_as_openapi_says(lake, watcher):
+    lake.run("create", "lake/dwd/orders", "--schema", "id BIGINT, at TIMESTAMP", "--layer", "dwd")
+    lake.delta("lake/dwd/orders").alter.add_columns([Field("theirs", "string")])
+    watcher.start()
+    document = watcher.call("/openapi.json").json()
+    validate(document)
+    table, called = "/v1/tables/{name}", set()
+    records = [{"id": 1, "at": "2026-01-05T00:00:00.1234567", "u": None}, {"id": 2, "x": 1}, {"id": "a"}, 7]
+    held = {"params": {"on_violation": "quarantine"}}
+    for path, status, options in [
+        ("/v1/tables", 200, {}),
+        (f"{table}/check", 422, {"json": records}),
+        (f"{table}/records", 422, {"json": records}),
+        (f"{table}/records", 200, {"json": records, "headers": {"Idempotency-Key": "k"}, **held}),
+        (f"{table}/records", 200, {"json": records, "headers": {"Idempotency-Key": "k"}}),
+        (f"{table}/records", 409, {"json": [], "headers": {"Idempotency-Key": "k"}}),
+        (f"{table}/records", 200, {"data": "id,\n1,2,3\n", "params": {"format": "csv", **held["params"]}}),
+        (f"{table}/records", 415, {"data": "<a/>", "headers": {"Content-Type": "text/xml"}}),
+        (f"{table}/records", 403, {"token": "ods"}),
+        (table, 200, {}),
+        (table, 401, {"token": "nobody"}),
+        (f"{table}/json-schema", 200, {}),
+        (f"{table}/quarantine", 200, {"params": {"newest_first": True, "limit": 10}}),
+        (f"{table}/quarantine", 400, {"params": {"limit": -1}}),
+        (f"{table}/proposals/{{id}}/approve", 200, {"id": 1, "json": {"ticket": "T-1", "only": ["x"]}}),
+        (f"{table}/proposals/{{id}}/reject", 200, {"id": 2, "json": {"reason": "no", "ignore": False}}),
+        (f"{table}/proposals/{{id}}/reject", 404, {"id": 9, "json": {"reason": "no"}}),
+        (f"{table}/proposals", 200, {}),
+        (f"{table}/quarantine/discard", 200, {"json": {"ids": ["2-1"]}}),
+        (f"{table}/quarantine/replay", 200, {"json": {"without": ["id"]}}),
+        (f"{table}/acknowledge", 200, {}),
+        (f"{table}/history", 200, {}),
+        (f"{table}/history", 200, {"headers": {"Accept": "application/x-ndjson"}}),
+        *((path, 200, {}) for path in ("/v1/token", "/metrics", "/openapi.json", "/healthz")),
+    ]:
+        [(method, operation)] = document["paths"][path].items()
+        assert options.get("params", {}).keys() <= {parameter["name"] for parameter in operation["parameters"]}
+        answer = watcher.call(path.format(name="dwd.orders", id=options.pop("id", None)), method=method, **options)
+        assert answer.status_code == status, (path, answer.text)
+        media_type = answer.headers["Content-Type"].split(";")[0]
+        schema = operation["responses"][str(status)]["content"][media_type]["schema"]
+        validator = Draft202012Validator({**schema, "components": document["components"]})
+        values = [answer.text] if media_type == "text/plain" else map(json.loads, answer.text.splitlines())
+        for value in values:
+            assert value, path
+            validator.validate(value)
+        called.add(path)
+    assert called == document["paths"].keys()
+
+
+COLUMNS = """
+    b BOOLEAN, tiny TINYINT, i INT, l BIGINT, f FLOAT, d DOUBLE, money DECIMAL(5, 2), whole DECIMAL(3, 0), s STRING,
+    short VARCHAR(3), bytes BINARY, day DATE, at TIMESTAMP, local TIMESTAMP_NTZ, list ARRAY<INT>,
+    counts MAP<STRING, INT>, by_id MAP<INT, STRING>, geo STRUCT<lat: DOUBLE NOT NULL, name: STRING>,
+    items ARRAY<STRUCT<sku: STRING>>
+"""
+NUMBERS = [0, 3.0, -129, 127, 999, 1000, 19.99, 2**31, -(2**40), 1e39]
+TEXTS = ["", "abc", "四个汉字", "19.99", "19.999", "019", "1000", "true", "aGk=", "aGl=", "2026-01-05", "2026-13-05"]
+TIMES = ["2026-01-05T08:00", "2026-01-05 08:00:00.5+08:00", "2026-01-05T08:00:00Z", "2026-01-05T24:00", "05/01/2026"]
+NESTED = [[], [1, None], ["a"], {}, {"7": "a"}, {"k": 1}, {"lat": 1.5}, {"lat": None}, {"lat": 1, "secret": [1]}]
+
+
+def test_the_json_schema_takes_what_the_table_takes(lake, watcher):
+    policy = ["ignore=debug,geo.secret,items.cost", "aliases=uid=id,text=s", "evolution=frozen"]
+    lake.run(
+        "create", "lake/t", "--schema", f"id BIGINT NOT NULL, {COLUMNS}", *(f"--set=lakegate.{it}" for it in policy)
+    )
+    watcher.start()
+    schema = watcher.call("/v1/tables/t/json-schema").json()
+    Draft202012Validator.check_schema(schema)
+    validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
+    names = [field["name"] for field in lake.json("schema", "lake/t")["fields"]] + ["debug", "text", "uid", "secret"]
+    values = [None, True, *NUMBERS, *TEXTS, *TIMES, *NESTED, [{"sku": "a", "cost": 1}], [{"size": 1}]]
+    records = [{"id": 1, name: value} for name in names for value in values if (name, value) != ("secret", None)]
+    records += [{}, {"uid": 1}, {"id": 1, "s": "a", "text": "b"}]
+    lines = "\n".join(json.dumps(record) for record in records)
+    assert post(watcher, "t/records?on_violation=quarantine", data=lines).json()["written"] > 100
+    held = {record["line"] for record in lake.lines("quarantine", "list", "lake/t")}
+    assert [record for line, record in enumerate(records, 1) if validator.is_valid(record) == (line in held)] == []
