@@ -132,3 +132,19 @@ def test_the_json_schema_takes_what_the_table_takes(lake, watcher):
     assert post(watcher, "t/records?on_violation=quarantine", data=lines).json()["written"] > 100
     held = {record["line"] for record in lake.lines("quarantine", "list", "lake/t")}
     assert [record for line, record in enumerate(records, 1) if validator.is_valid(record) == (line in held)] == []
+
+
+def test_a_warehouse_on_s3(lake, s3, watcher):
+    watcher.start(warehouse=s3.url("lake"))
+    assert post(watcher, "dwd.orders/records?layer=dwd", [{"id": 0}]).status_code == 200
+
+    def send(number):
+        record, key = {"id": number % 8 + 1, "x": 1}, {"Idempotency-Key": str(number % 8)}
+        return post(watcher, "dwd.orders/records?on_violation=quarantine", [record], headers=key)
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = [*pool.map(send, range(16)), post(watcher, "dwd.orders/proposals/1/approve")]
+    assert all(answer.ok and s3.name not in answer.text for answer in answers)
+    assert sorted(row["id"] for row in s3.query("lake/dwd/orders")) == list(range(9))
+    assert [table["rows"] for table in watcher.call("/v1/tables").json()["tables"]] == [9]
+    assert post(watcher, "dwd/records", [{"id": 1}]).status_code == 409

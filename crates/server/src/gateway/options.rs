@@ -35,7 +35,7 @@ pub const fn option(name: &'static str, takes: Takes, about: &'static str) -> Qu
     QueryOption { name, takes, about }
 }
 
-pub const OPTIONS: [QueryOption; 18] = [
+pub const OPTIONS: [QueryOption; 19] = [
     option("format", Takes::OneOf(&["json", "jsonl", "csv"]), "Replaces what Content-Type says"),
     option("merge_schema", Takes::Switch, "Let this post add and widen columns, if the table's policy allows"),
     option("on_violation", Takes::OneOf(&["fail", "quarantine"]), "What a record that does not fit leads to"),
@@ -47,6 +47,7 @@ pub const OPTIONS: [QueryOption; 18] = [
     option("delimiter", Takes::Text, "CSV: the character between cells, or tab"),
     option("skip_rows", Takes::Count, "CSV: the number of lines above the header"),
     option("no_header", Takes::Switch, "CSV: the first row is data"),
+    option("backslash_quotes", Takes::Switch, "CSV: inside quotes, a backslash escapes a quote"),
     option("decimal", Takes::OneOf(&[".", ","]), "CSV: the decimal mark"),
     option("date_order", Takes::OneOf(&["dmy", "mdy"]), "CSV: whether a date starts with the day or the month"),
     option("date_format", Takes::Texts, "CSV: a strftime spelling of dates to try first"),
@@ -94,6 +95,7 @@ pub fn read_options(query: &Query, headers: &HeaderMap) -> Answer<ReadOptions> {
         delimiter: query.read("delimiter", parse_delimiter)?,
         skip_rows: query.get("skip_rows")?,
         no_header: query.switch("no_header")?,
+        backslash_quotes: query.switch("backslash_quotes")?,
         decimal: query.get("decimal")?,
         date_order: query.get("date_order")?,
         date_formats: query.all("date_format").map(str::to_owned).collect(),
