@@ -40,7 +40,7 @@ pub(super) fn connector(options: &mut Options) -> Result<Connector> {
             decimal: options.parsed("csv.decimal")?,
             date_order: options.parsed("csv.date-order")?,
             date_formats: options.take("csv.date-format").into_iter().collect(),
-            no_header: false,
+            ..CsvOptions::default()
         };
     }
     Ok(Connector::Source(Feed::Files(FileSource { path, read, header }), options.format("", format)?))
