@@ -198,6 +198,11 @@ impl<'a> Sheet<'a> {
         notes.wants.rescued_column = rescued.is_some() && self.rescued_column.is_none();
         if !notes.faults.is_empty() {
             self.root.truncate(self.rows);
+            // A record that is held for another reason takes no column, however much room there is by now.
+            let is_other = |fault: &Fault| fault.kind != ViolationKind::ColumnLimit;
+            if notes.faults.iter().any(is_other) {
+                notes.faults.retain(is_other);
+            }
             let line = self.lines.at(record.start);
             self.findings.held += 1;
             self.findings.violations.add_record(&notes.faults, &self.input.source, line);

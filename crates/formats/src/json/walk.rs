@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use foldhash::HashSet;
-use lakegate_rules::{DataType, Fault, NameRules, RESCUED_COLUMN, Scalar, Shape, ViolationKind, fold};
+use lakegate_rules::{
+    DataType, Fault, FieldPath, NameRules, RESCUED_COLUMN, Scalar, Shape, Source, ViolationKind, fold,
+};
 
 use super::{
     Broken, Cursor,
@@ -248,6 +250,14 @@ impl<'w> Walker<'w, '_> {
             (b'{', Kind::Map) if open => self.map(column, depth)?,
             (b'[', Kind::List) if open => self.list(column, depth)?,
             (b'{' | b'[', _) => {
+                // A record that was held while this field had no type stays held, whatever type later records give it.
+                if column.origin == Source::Values
+                    && !self.judge.rules.is_lenient()
+                    && let Ok(Observed { duplicate: Some(inner), .. }) =
+                        observe(&mut self.cursor.clone(), &column.names, self.judge.rules, depth)
+                {
+                    self.judge.hold(duplicate_inside(&column.route, &inner));
+                }
                 let json = self.kept(column, depth)?;
                 self.judge.container(column, Written::Json(&json));
             }
@@ -304,8 +314,7 @@ impl<'w> Walker<'w, '_> {
         let Observed { shape, duplicate } = observed?;
         let mut duplicate = duplicate.map(|inner| {
             self.judge.duplicate_without_column();
-            let path = std::sync::Arc::new(route.path.segments().iter().chain(inner.segments()).collect());
-            Fault::new(ViolationKind::DuplicateKey, Some(path), "two keys name this column", "")
+            duplicate_inside(route, &inner)
         });
         if let Some(fault) = duplicate.take_if(|_| !self.judge.rules.is_lenient()) {
             self.judge.hold(fault);
@@ -352,4 +361,9 @@ impl<'w> Walker<'w, '_> {
         }
         Ok(())
     }
+}
+
+fn duplicate_inside(route: &Route, inner: &FieldPath) -> Fault {
+    let path = route.path.segments().iter().chain(inner.segments()).collect();
+    Fault::new(ViolationKind::DuplicateKey, Some(std::sync::Arc::new(path)), "two keys name this column", "")
 }

@@ -24,7 +24,7 @@ use oracle::Oracle;
 use value::{Value, exactly};
 
 /// The single ones reach rare corners: widenings that conflict, and keys that repeat before they have a column.
-const USUAL_SEEDS: &str = "0..200,598,861,1286,1303,1390,1743,1816,1938";
+const USUAL_SEEDS: &str = "0..200,598,861,1286,1303,1390,1743,1816,1938,2122,2968,3989";
 
 /// All that a user can see of a table.
 #[derive(Debug, Default, PartialEq)]

@@ -149,8 +149,8 @@ impl Oracle {
         let mut dropped = 0;
         match value {
             _ if self.claim(value, at) => {}
-            _ if self.kept(value, at, &mut dropped).is_hollow() => self.ignored += dropped,
             Value::Object(members) => self.object(members, &Value::Null, &Schema::default(), at)?,
+            _ if self.kept(value, at, &mut dropped).is_hollow() => self.ignored += dropped,
             _ => return Err(format!("{} is lost: {value}", at.key)),
         }
         Ok(())
