@@ -124,10 +124,10 @@ def test_the_json_schema_takes_what_the_table_takes(lake, watcher):
     schema = watcher.call("/v1/tables/t/json-schema").json()
     Draft202012Validator.check_schema(schema)
     validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
-    names = [field["name"] for field in lake.json("schema", "lake/t")["fields"]] + ["debug", "text", "uid", "secret"]
+    names = [field["name"] for field in lake.json("schema", "lake/t")["fields"]] + ["debug", "text", "uid"]
     values = [None, True, *NUMBERS, *TEXTS, *TIMES, *NESTED, [{"sku": "a", "cost": 1}], [{"size": 1}]]
-    records = [{"id": 1, name: value} for name in names for value in values if (name, value) != ("secret", None)]
-    records += [{}, {"uid": 1}, {"id": 1, "s": "a", "text": "b"}]
+    records = [{"id": 1, name: value} for name in names for value in values]
+    records += [{}, {"id": 1, "secret": 1}, {"uid": 1}, {"id": 1, "s": "a", "text": "b"}]
     lines = "\n".join(json.dumps(record) for record in records)
     assert post(watcher, "t/records?on_violation=quarantine", data=lines).json()["written"] > 100
     held = {record["line"] for record in lake.lines("quarantine", "list", "lake/t")}

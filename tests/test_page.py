@@ -156,3 +156,14 @@ def test_a_reader_sees_only_its_tables_and_hears_when_the_server_is_gone(watcher
     expect(page.get_by_role("alert")).to_contain_text("not among the tables")
     watcher.kill()
     expect(page.locator("#offline")).to_contain_text("does not answer")
+
+
+def test_part_of_a_proposal_can_wait(lake, watcher, visit):
+    hold(watcher, [{"id": 1, "wanted": 1}, {"id": 2, "doubtful": 2}])
+    page = visit()
+    proposal = open_orders(page)
+    proposal.get_by_label("Decide on doubtful").uncheck()
+    proposal.get_by_label("Ticket").fill("T-1")
+    proposal.get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("region", name="Proposal 2").locator(".added")).to_have_text("+doubtful long")
+    assert lake.query(ORDERS, "SELECT id, wanted FROM t") == [{"id": 1, "wanted": 1}]

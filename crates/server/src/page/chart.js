@@ -3,6 +3,7 @@
 import { h, redraw, replace, svg } from "./dom.js";
 import { compact, moment, number, t } from "./words.js";
 
+const COUNTS = ["written", "rescued", "held"];
 const MOST_BARS = 60;
 const FEWEST_SLOTS = 24;
 const [ABOVE, BELOW] = [70, 28];
@@ -10,17 +11,14 @@ const STEPS_IN_SECONDS = [1, 5, 15, 60, 300, 900, 3600, 21_600, 86_400, 604_800]
 
 /** A bar for each write while they are few, and else for each stretch of time. */
 function barsOf(writes) {
-  const bars = writes.map((it) => ({ time: Date.parse(it.time), label: `v${it.version}`, written: it.written, held: it.quarantined }));
+  const bars = writes.map((it) => ({ time: Date.parse(it.time), label: `v${it.version}`, written: it.written, held: it.quarantined, rescued: it.rescued }));
   if (bars.length <= MOST_BARS) return bars;
   const [first, last] = [Math.min, Math.max].map((pick) => pick(...bars.map((bar) => bar.time)));
   const least = (last - first) / (MOST_BARS - 1);
   const step = STEPS_IN_SECONDS.map((seconds) => seconds * 1000).find((it) => it >= least) ?? least;
   const slot = (time) => Math.floor(time / step) - Math.floor(first / step);
-  const sums = Array.from({ length: slot(last) + 1 }, (_, at) => ({ time: (Math.floor(first / step) + at) * step, written: 0, held: 0 }));
-  for (const { time, written, held } of bars) {
-    sums[slot(time)].written += written;
-    sums[slot(time)].held += held;
-  }
+  const sums = Array.from({ length: slot(last) + 1 }, (_, at) => ({ time: (Math.floor(first / step) + at) * step, written: 0, held: 0, rescued: 0 }));
+  for (const bar of bars) COUNTS.forEach((key) => (sums[slot(bar.time)][key] += bar[key]));
   return sums;
 }
 
@@ -30,14 +28,15 @@ function draw(writes) {
   const height = (bar, key, room) => (bar[key] ? Math.max(1.5, (bar[key] / most(key)) * room) : 0);
   const legend = h("div.line.legend", { "aria-live": "polite" });
   const slots = Math.max(FEWEST_SLOTS, bars.length);
+  const shown = COUNTS.filter((key) => key !== "rescued" || total(key));
   let chosen = null;
 
   function choose(at) {
     chosen = at;
     groups.forEach((group, other) => group.classList.toggle("chosen", other === at));
-    const bar = bars[at] ?? { written: total("written"), held: total("held") };
+    const bar = bars[at] ?? Object.fromEntries(COUNTS.map((key) => [key, total(key)]));
     const about = bar.time ? [bar.label, moment(bar.time)].filter(Boolean).join(" · ") : t("lastWrites", writes.length);
-    replace(legend, ["written", "held"].map((key) => h(`span.key.${key}`, t(key), " ", h("b", number(bar[key])))), h("span.soft.end", about));
+    replace(legend, shown.map((key) => h(`span.key.${key}`, t(key), " ", h("b", number(bar[key])))), h("span.soft.end", about));
   }
 
   const groups = bars.map((bar, at) => {
@@ -47,6 +46,7 @@ function draw(writes) {
       { onpointerenter: () => choose(at) },
       svg("rect", { class: "slot", x, width: 1, height: 100 }),
       svg("rect", { class: "written", x: x + 0.14, width: 0.72, y: ABOVE - up, height: up }),
+      svg("rect", { class: "rescued", x: x + 0.14, width: 0.72, y: ABOVE - up, height: bar.rescued && Math.max(1.5, (up * bar.rescued) / bar.written) }),
       svg("rect", { class: "held", x: x + 0.14, width: 0.72, y: 100 - BELOW, height: height(bar, "held", BELOW) }),
     );
   });

@@ -1,7 +1,7 @@
 // Held records, newest first, with the offending values marked.
 
 import { get, post, session } from "./api.js";
-import { act, h, replace, toast } from "./dom.js";
+import { act, h, problem, replace, toast } from "./dom.js";
 import { faultyRanges, isAt } from "./marks.js";
 import { replayed } from "./proposals.js";
 import { when } from "./warehouse.js";
@@ -12,6 +12,12 @@ const SHOWN_FAULTS = 4;
 /** Of a longer record, the box starts at the first mark. */
 const SHORT_RECORD = 600;
 const KINDS = ["unknown_field", "type_mismatch", "missing_required", "duplicate_key", "malformed", "column_limit", "too_large", "constraint"];
+
+/** The server's reason, unless the fault's kind says as much. */
+function why({ reason }) {
+  const [, type] = reason.match(/^expected (\S+)$/) ?? [];
+  return type ? t("expected", type) : reason !== "is not a column of the table" && reason;
+}
 
 function marked(held, table) {
   const paths = held.faults.map((fault) => fault.path).filter(Boolean);
@@ -48,16 +54,17 @@ export function heldRecords(path, refresh) {
   }
 
   function item(held) {
-    const fault = (it) => h("div.fault", h("span.chip.warn", t(it.kind)), it.path && h("b", it.path), h("span.soft", it.reason));
+    const fault = (it) => h("span.fault", h("span.chip.warn", t(it.kind)), it.path && h("b", it.path), h("span.soft", why(it)));
+    const place = held.topic ? t("offset", String(held.offset)) : t("line", held.line);
+    const hidden = held.faults.length - SHOWN_FAULTS;
     const onclick = () => confirm(t("confirmDiscard", held.id)) && decide("discard", { ids: [held.id] }, () => t("discarded", held.id));
     const record = h("pre", { tabindex: held.record.length > SHORT_RECORD && 0 }, marked(held, table));
     requestAnimationFrame(() => (record.scrollTop = (record.querySelector("mark")?.offsetTop ?? 0) - 40));
     return h(
       "li",
-      held.faults.slice(0, SHOWN_FAULTS).map(fault),
-      held.faults.length > SHOWN_FAULTS && h("div.soft", t("andMore", held.faults.length - SHOWN_FAULTS)),
+      h("div.faults", held.faults.slice(0, SHOWN_FAULTS).map(fault), hidden > 0 && h("span.soft", t("andMore", hidden))),
       record,
-      h("div.line.soft", h("span", `#${held.id} · ${held.source} · ${t("line", held.line)}`), session.may("admin") && h("button.link", { onclick }, t("discard")), when(held.held_at)),
+      h("div.line.soft", h("span", `#${held.id} · ${held.source} · ${place}`), session.may("admin") && h("button.link", { onclick }, t("discard")), when(held.held_at)),
     );
   }
 
@@ -79,7 +86,7 @@ export function heldRecords(path, refresh) {
     table = latest;
     count.textContent = number(table.quarantined);
     count.hidden = tools.hidden = table.quarantined === 0;
-    if (!listedCount || shrank) return fetchPage();
+    if (!listedCount || shrank) return fetchPage().catch((failure) => replace(list, h("li", problem(failure))));
     [fresh.textContent, fresh.hidden] = [t("showNew", table.quarantined - listedCount), table.quarantined <= listedCount];
   }
 

@@ -17,24 +17,31 @@ function lines({ kind, path, type, detail }) {
   return [["~", path, kind.replace("_", " "), detail]];
 }
 
-export function diff(changes, examples = []) {
-  const line = ([sign, path, type, detail]) =>
-    h(`div.${{ "+": "added", "−": "removed" }[sign] ?? "edited"}`, h("span.sign", sign), h("span", h("b", path), " ", h("span.type", type, detail && ` ${detail}`)));
+/** `control` may put an element at the end of a change's first line. */
+export function diff(changes, examples = [], control = () => null) {
+  const line = ([sign, path, type, detail], end) =>
+    h(`div.${{ "+": "added", "−": "removed" }[sign] ?? "edited"}`, h("span.sign", sign), h("span", h("b", path), " ", h("span.type", type, detail && ` ${detail}`)), end);
   const example = (it) => h("code", { title: `${it.path} · ${it.source}, ${t("line", it.line)}` }, it.value);
   const draw = (change) => {
     const own = examples.filter((it) => it.path === change.path || it.path.startsWith(`${change.path}.`));
     const distinct = own.filter((it, at) => own.findIndex((other) => other.value === it.value) === at);
-    return [lines(change).map(line), own.length > 0 && h("p.examples", h("span.soft", t("examples")), distinct.slice(0, SHOWN_EXAMPLES).map(example))];
+    return [lines(change).map((it, at) => line(it, at === 0 && control(change))), own.length > 0 && h("p.examples", h("span.soft", t("examples")), distinct.slice(0, SHOWN_EXAMPLES).map(example))];
   };
   return changes.length > 0 && h("div.diff", changes.map(draw));
 }
 
-function facts(proposal) {
+/** `unticked` has the paths that the reviewer leaves for later. */
+function facts(proposal, unticked) {
+  const tick = ({ path }) => {
+    const onchange = ({ target }) => (target.checked ? unticked.delete(path) : unticked.add(path));
+    return h("input", { type: "checkbox", checked: !unticked.has(path), "aria-label": t("include", path), title: t("include", path), "data-key": path, onchange });
+  };
+  const maySplit = !proposal.author && proposal.changes.length > 1 && session.may("approve");
   const { id, author, waiting, rewrite_bytes: rewrite, breaks_readers: breaks } = proposal;
   return [
     h("div.line", h("h2", t("proposal", id)), h("span.soft", author ? t("raisedBy", author.by) : t("raisedByData")), author?.ticket && h("span.chip", author.ticket), when(proposal.raised_at)),
     author?.reason && h("q", author.reason),
-    diff(proposal.changes, proposal.examples),
+    diff(proposal.changes, proposal.examples, (change) => maySplit && tick(change)),
     [...proposal.details, ...proposal.effects].map((detail) => h("div.detail", detail)),
     h(
       "div.chips",
@@ -49,7 +56,7 @@ export function replayed({ written, quarantined }) {
   return [t("landed", written), quarantined > 0 && t("stillHeld", quarantined)].filter(Boolean).join(" ");
 }
 
-function form(path, proposal, needsTicket, refresh) {
+function form(path, proposal, unticked, needsTicket, refresh) {
   if (!session.may("approve")) return h("p.soft", t("cannotApprove"));
   const ticket = h("input", { name: "ticket", autocomplete: "off", placeholder: t(needsTicket ? "required" : "optional") });
   const reason = h("input", { name: "reason", autocomplete: "off", placeholder: t("neededToReject") });
@@ -65,10 +72,13 @@ function form(path, proposal, needsTicket, refresh) {
       replace(errors, problem({ message: t(words) }));
       return empty.focus();
     }
+    const only = proposal.changes.map((change) => change.path).filter((it) => !unticked.has(it));
+    if (unticked.size && !only.length) return replace(errors, problem({ message: t("pickOne") }));
     act(element, errors, async () => {
-      const body = { ticket: ticket.value, reason: reason.value, ...(leavesOut && { ignore: true }) };
+      const body = { ticket: ticket.value, reason: reason.value, only: unticked.size ? only : [], ...(leavesOut && { ignore: true }) };
       const decided = await post(`${path}/proposals/${proposal.id}/${verb}`, body);
-      toast([t(decided.state, proposal.id), decided.replay?.read > 0 && replayed(decided.replay)].filter(Boolean).join(" "));
+      const sequel = [decided.replay?.read > 0 && replayed(decided.replay), decided.remainder && t("remainder", decided.remainder)];
+      toast([t(decided.state, proposal.id), ...sequel].filter(Boolean).join(" "));
       await refresh();
       document.getElementById("main").focus({ preventScroll: true });
     });
@@ -102,12 +112,12 @@ export function proposalCards(path, refresh) {
       if (!cards.has(proposal.id)) {
         const [about, decision] = [h("div.about"), h("div")];
         const card = h("section.panel.proposal", { "aria-label": t("proposal", proposal.id) }, about, decision);
-        cards.set(proposal.id, { card, about, decision });
+        cards.set(proposal.id, { card, about, decision, unticked: new Set() });
         element.append(card);
       }
-      const { about, decision } = cards.get(proposal.id);
-      redraw(about, proposal, () => facts(proposal));
-      redraw(decision, table.require_ticket, () => form(path, proposal, table.require_ticket, refresh));
+      const { about, decision, unticked } = cards.get(proposal.id);
+      redraw(about, proposal, () => facts(proposal, unticked));
+      redraw(decision, table.require_ticket, () => form(path, proposal, unticked, table.require_ticket, refresh));
     }
   }
 
