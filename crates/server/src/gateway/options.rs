@@ -72,7 +72,11 @@ pub fn write_options(query: &Query, by: &str) -> Answer<WriteOptions> {
         hints: query.read("hint", parse_columns)?.unwrap_or_default(),
         on_violation: query.get("on_violation")?,
         max_bad: query.get("max_bad")?,
-        creation: Creation { properties, partition_by: partitions.iter().map(|it| it.segments().join(".")).collect() },
+        creation: Creation {
+            properties,
+            partition_by: partitions.iter().map(|it| it.segments().join(".")).collect(),
+            ..Creation::default()
+        },
         ..WriteOptions::new(Actor::named(by))
     })
 }
