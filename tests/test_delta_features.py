@@ -78,6 +78,14 @@ def test_copied_rows_keep_their_ids(lake):
     assert both_read(lake)[0] == {"id": 0, "remark": None}
 
 
+def test_rows_that_a_predicate_spares_keep_their_ids(lake):
+    log = databricks_table(lake)
+    lake.load("t", [{"id": 2, "note": "new"}], "--replace-where", "id = 2")
+    stored = pq.read_table(lake.path("t") / log.actions("add")[0]["path"], columns=["id", "_id"]).to_pydict()
+    assert stored == {"id": [0, 3], "_id": [100, 103]}
+    lake.run("verify", "t")
+
+
 def test_a_clustering_column_stays(lake):
     databricks_table(lake)
     assert "clustering" in lake.run("alter", "t", "--drop", "id", "--rewrite", status=1).stderr

@@ -163,6 +163,22 @@ def test_the_feed_tells_only_what_changed(lake, layout):
     assert feed(lake, lake.json("alter", "t", "--rename", "id=key", "--rewrite")["version"], "key") == []
 
 
+@pytest.mark.parametrize("layout", [(), ("--set", "delta.enableRowTracking=true"), ("--partition-by", "tag")])
+def test_the_feed_tells_what_a_predicate_replaced(lake, layout):
+    lake.load("t", [{"id": n, "day": n % 2, "tag": "a"} for n in range(4)], *FEED, *layout)
+    lake.load("t", [{"id": 4, "day": 1, "tag": "b"}])
+    version = lake.load("t", [{"id": 5, "day": 1, "tag": "c"}], "--replace-where", "day = 1")["version"]
+    assert feed(lake, version, "id") == [("delete", 1), ("delete", 3), ("delete", 4), ("insert", 5)]
+    assert column(lake, "id") == [0, 2, 5]
+
+
+def test_a_file_with_sparks_empty_change_type_is_sound(lake):
+    log = Log(lake.path("t"))
+    add = log.add({"id": [1], "_change_type": pa.nulls(1, pa.string())})
+    log.commit(protocol(writers=["changeDataFeed"]), metadata(ID, {"delta.enableChangeDataFeed": "true"}), add)
+    assert (lake.json("verify", "t")["problems"], both_read(lake)) == ([], [{"id": 1}])
+
+
 def test_the_feed_keeps_its_own_column_names(lake):
     lake.load("t", [{"id": 1}], *FEED)
     assert "reserved" in lake.load("t", [{"_change_type": "x"}], "--merge-schema", status=1)["error"]
@@ -181,6 +197,7 @@ def widened(lake, before, after):
 def test_a_widened_column_is_read_in_its_new_type(lake, before, after, start):
     widened(lake, before, after)
     assert str(lake.lines("read", "t")[0]["v"]).startswith(start)
+    lake.run("verify", "t")
 
 
 def test_an_unknown_change_of_type_is_refused(lake):
@@ -193,6 +210,7 @@ def test_a_shallow_clone_is_read_and_its_source_left_alone(lake):
     add = source.add({"id": [1]})["add"]
     outside = source.folder / add["path"]
     log.commit(protocol(), metadata(ID), {"add": add | {"path": outside.as_uri()}})
+    lake.run("verify", "t")
     lake.load("t", [{"id": 2}])
     lake.run("optimize", "t")
     lake.run("vacuum", "t", "--retain", "0 hours", "--force")

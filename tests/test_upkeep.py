@@ -175,3 +175,17 @@ def test_a_change_from_outside_outlives_the_log(lake):
     lake.load("t", [{"id": 2}])
     assert Log(lake.path("t")).versions() == [2]
     assert "more" in str(lake.json("status", "t")["outside_changes"])
+
+
+def test_upkeep_on_s3(lake, s3):
+    table, settings = s3.url("t"), ["--set=delta.checkpointInterval=2", "--set=delta.logRetentionDuration=0 hours"]
+    s3.put("t-sibling/old.parquet", b"x")
+    for n in range(4):
+        lake.load(table, [{"id": n, "city": "上海 a/b"}], "--partition-by", "city", *settings)
+    lake.run("optimize", table)
+    lake.run("vacuum", table, *NOW)
+    assert sum(key.endswith(".zstd.parquet") for key in s3.keys()) == 1
+    assert s3.query("t", "SELECT id FROM t ORDER BY id") == [{"id": n} for n in range(4)]
+    assert f"t/_delta_log/{3:020}.json" not in s3.keys()
+    assert "t-sibling/old.parquet" in s3.keys()
+    lake.run("verify", table)

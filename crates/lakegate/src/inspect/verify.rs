@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::{
     At, Error, ErrorKind, Result, Store,
     ledger::{HeldBatch, Ledger},
-    table::{AddFile, Snapshot, in_parallel},
+    table::{AddFile, Snapshot, in_parallel, locate},
     write::available_threads,
 };
 
@@ -65,14 +65,14 @@ pub fn verify(store: &Store) -> Result<Verified> {
 }
 
 fn check_file(snapshot: &Snapshot, file: &AddFile) -> Result<u64> {
-    let (store, path) = crate::table::locate(snapshot.store(), &file.path)?;
+    let (store, path) = locate(snapshot.store(), &file.path)?;
     let problem = |what: String| Err(Error::refused(format!("{} {what}", store.describe(&path))));
     match store.size(&path)? {
         None => return problem("is in the log, and missing".into()),
         Some(size) if size != file.size => return problem(format!("has {size} bytes, and the log says {}", file.size)),
         Some(_) => {}
     }
-    if let Some(what) = disagreeing_column(snapshot, &path)? {
+    if let Some(what) = disagreeing_column(snapshot, &store, &path)? {
         return problem(what);
     }
     let rows = snapshot.read_file(file)?.map(|batch| Ok(batch?.num_rows() as u64)).sum::<Result<u64>>()?;
@@ -85,8 +85,8 @@ fn check_file(snapshot: &Snapshot, file: &AddFile) -> Result<u64> {
 }
 
 /// Readers cast or skip a column that the schema does not describe, each in its own way, and often without a word.
-fn disagreeing_column(snapshot: &Snapshot, path: &str) -> Result<Option<String>> {
-    let (store, metadata) = (snapshot.store(), snapshot.metadata());
+fn disagreeing_column(snapshot: &Snapshot, store: &Store, path: &str) -> Result<Option<String>> {
+    let metadata = snapshot.metadata();
     // With column mapping, files have other names than the schema, and keep the columns that it has dropped.
     if metadata.properties.get("delta.columnMapping.mode").is_some_and(|mode| !mode.eq_ignore_ascii_case("none")) {
         return Ok(None);
@@ -96,13 +96,15 @@ fn disagreeing_column(snapshot: &Snapshot, path: &str) -> Result<Option<String>>
     let Reconciled { changes, mismatches } = reconcile(&metadata.schema, &stored);
     // Parquet does not always say whether a time has a zone.
     let is_time = |it: &DataType| matches!(it, DataType::Timestamp | DataType::TimestampNtz);
-    let mismatches = mismatches.iter().filter(|it| !(is_time(&it.column) && is_time(&it.declared)));
+    let widens = ["typeWidening", "typeWidening-preview"].iter().any(|feature| snapshot.protocol().supports(feature));
+    let was_widened = |it: &DataType| widens && *it == DataType::Date;
+    let mismatches =
+        mismatches.iter().filter(|it| !(is_time(&it.column) && (is_time(&it.declared) || was_widened(&it.declared))));
     let mismatches =
         mismatches.map(|it| format!("has {} as {}, and the schema says {}", it.path, it.declared, it.column));
     let others = changes.iter().filter_map(|Change { path, action }| match action {
         Action::Widen { from, to } => Some(format!("has {path} as {to}, and the schema says {from}")),
-        // Row tracking keeps columns of its own in the files.
-        _ if path.name().starts_with("_row-") => None,
+        _ if metadata.is_hidden_column(path.name()) => None,
         _ => Some(format!("has {path}, which the schema lacks")),
     });
     Ok(mismatches.chain(others).next())

@@ -18,7 +18,7 @@ use super::{AddFile, Commit, FileSink, FileWriter, Metadata, Snapshot, mapping::
 use crate::{Error, Result, Store};
 
 pub const CHANGE_FOLDER: &str = "_change_data";
-const CHANGE_TYPE: &str = "_change_type";
+pub(super) const CHANGE_TYPE: &str = "_change_type";
 pub(super) const RESERVED_COLUMNS: [&str; 3] = [CHANGE_TYPE, "_commit_version", "_commit_timestamp"];
 
 /// The change files of one commit. They are deleted again unless [`Self::finish`] succeeds.

@@ -7,7 +7,7 @@ use lakegate_rules::{FieldPath, Schema, parse_interval, parse_size};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::actions::StoredMetadata;
+use super::{actions::StoredMetadata, change_feed::CHANGE_TYPE, row_tracking};
 use crate::{Error, Result};
 
 const DEFAULT_FILE_BYTES: u64 = 128 << 20;
@@ -53,6 +53,11 @@ impl Metadata {
 
     fn retention(&self, key: &str, default: TimeDelta) -> Option<TimeDelta> {
         self.property(key).map_or(Some(default), |_| self.interval(key))
+    }
+
+    /// Whether Delta's features keep a column of this name in data files, beside the schema's.
+    pub fn is_hidden_column(&self, name: &str) -> bool {
+        name == CHANGE_TYPE || row_tracking::COLUMNS.iter().any(|(key, _)| self.property(key) == Some(name))
     }
 
     pub fn has_change_feed(&self) -> bool {
