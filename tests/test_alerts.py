@@ -8,7 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from deltalake import Field
-from watching import URL_SECRET, eventually
+from services import eventually
+from watching import URL_SECRET
 
 HOLD = ("--on-violation", "quarantine")
 
@@ -252,3 +253,26 @@ def test_the_server_quotes_held_records_on_request(lake, watcher, webhook, order
     lake.load(orders, [{"id": ["private-value"]}], *HOLD)
     assert webhook.wait_for("quarantined")["problems"][0]["examples"] == ['{"id": ["private-value"]}']
     assert b"private-value" not in stored(lake.path("lake/_lakegate"))
+
+
+def test_a_running_stream_alerts_at_once_and_sends_the_sum_as_it_stops(lake, table, kafka, background, webhook):
+    stream = background(*kafka.stream("--alert-url", webhook.url))
+    kafka.send({"id": [0]})
+    webhook.wait_for("quarantined")
+    for held in (2, 3):
+        kafka.send({"id": [held]})
+        eventually(lambda held=held: lake.json("status", "t")["quarantined"] == held)
+    stream.stop()
+    assert [alert["records"] for alert in webhook.alerts()] == [1, 2]
+
+
+def test_the_server_watches_a_bucket_and_keeps_its_place_there(lake, s3, watcher, webhook):
+    orders = s3.url("lake/dwd/orders")
+    lake.run("create", orders, "--schema", "id BIGINT")
+    watcher.start(warehouse=s3.url("lake"))
+    lake.load(orders, [{"id": [1]}], status=1)
+    assert webhook.wait_for("refused")["table"] == "dwd.orders"
+    watcher.kill()
+    lake.load(orders, [{"id": [1]}], *HOLD)
+    watcher.start()
+    assert webhook.wait_for("quarantined")["version"] == 1

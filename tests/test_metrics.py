@@ -8,7 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import requests
 from deltalake import Field
+from services import eventually
+from watching import samples
 
 RULES = Path(__file__).resolve().parent.parent / "examples/prometheus/rules.yml"
 SHARE = '[[shares]]\nname = "partners"\ntables = ["dwd.orders"]\ntokens = ["partner"]'
@@ -81,3 +84,21 @@ def test_the_rule_on_held_records_fires_for_the_table_that_holds_many(tmp_path):
     test = {"interval": "1m", "input_series": series, "alert_rule_test": [check]}
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
     promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_a_stream_serves_its_own_metrics(lake, kafka, background):
+    lake.run("create", "t", "--schema", "id BIGINT")
+    stream = background(*kafka.stream("--metrics-listen", "127.0.0.1:0", "--log-every", "100ms"))
+    stream.says("/metrics")
+    url = re.search(r"http://(\S+)/metrics", stream.log())
+    kafka.send({"id": 1}, {"id": 2}, b"{")
+    expected = {
+        'records_total{table="t",outcome="written"}': 2,
+        'records_total{table="t",outcome="quarantined"}': 1,
+        'quarantined_records{table="t"}': 1,
+        'stream_lag_records{table="t"}': 0,
+    }
+    eventually(lambda: expected.items() <= samples(requests.get(url[0], timeout=60).text).items())
+    promtool("check", "metrics", stdin=requests.get(url[0], timeout=60).text)
+    assert "cannot serve metrics" in lake.run(*kafka.stream("--metrics-listen", url[1]), status=2).stderr
+    assert stream.stop()["written"] == 2

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 import requests
 from deltalake import write_deltalake
-from watching import eventually, secret
+from services import eventually
+from watching import secret
 
 TABLE = "/delta-sharing/shares/partners/schemas/ads/tables/daily"
 DAILY = "lake/ads/daily"
@@ -203,3 +204,19 @@ def test_a_broken_pin_turns_recipients_away_and_tells_the_owner(lake, watcher, w
 def test_a_wrong_share_stops_the_server_at_its_start(lake, watcher, config, expected):
     watcher.configure(config)
     assert expected in lake.run("serve", "--config", "server.toml", status=2).stderr
+
+
+@pytest.mark.parametrize("proxied", [False, True])
+def test_the_client_reads_a_table_on_s3(lake, s3, watcher, proxied):
+    load_cities(lake, s3.url(DAILY))
+    watcher.start(share() + f"[sharing]\nproxy_files = {json.dumps(proxied)}", warehouse=s3.url("lake"))
+    assert cities(read(watcher)) == cities(read(watcher, use_delta_format=True)) == CITIES
+    assert all(url.startswith(watcher.url if proxied else f"http://127.0.0.1:{s3.port}/") for url in links(watcher))
+
+
+def test_a_link_to_s3_expires(lake, s3, watcher):
+    lake.load(s3.url(DAILY), [{"id": 1}])
+    watcher.start(share() + '[sharing]\nurl_lifetime = "3s"', warehouse=s3.url("lake"))
+    (url,) = links(watcher)
+    assert requests.get(url, timeout=60).ok
+    eventually(lambda: requests.get(url, timeout=60).status_code == 403)

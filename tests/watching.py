@@ -11,17 +11,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import requests
+from services import eventually
 
 URL_SECRET = "s3cr3t-in-the-url"
 TOKENS = {"owner": (["admin"], ["*"]), "ods": (["read"], ["ods.*"]), "partner": ([], []), "rival": ([], [])}
-
-
-def eventually(look, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, f"nothing after {seconds} s"
-        time.sleep(0.05)
-    return found
 
 
 @dataclass

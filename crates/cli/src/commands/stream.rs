@@ -64,6 +64,10 @@ pub struct Stream {
     /// How often to log the rate and the lag
     #[arg(long, default_value = "10s", value_name = "TIME", value_parser = duration)]
     log_every: Duration,
+    /// Serve Prometheus metrics here, such as 127.0.0.1:9464, with no token
+    #[cfg(feature = "server")]
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_listen: Option<String>,
     #[command(flatten)]
     fit: FitFlags,
     #[command(flatten)]
@@ -109,7 +113,10 @@ impl Stream {
             ..StreamOptions::new(self.brokers, topics, self.fit.options(&self.creation, &self.actor)?)
         };
         let (store, _alerting) = (self.table.store()?, self.alerts.start()?);
-        let totals = stream(&store, &options, &mut StreamLog::new(out))?;
+        let mut log = StreamLog::new(out);
+        #[cfg(feature = "server")]
+        self.metrics_listen.map_or(Ok(()), |address| log.serve_metrics(&address, &store))?;
+        let totals = stream(&store, &options, &mut log)?;
         Ok(show(out, store.location(), &totals))
     }
 

@@ -37,11 +37,26 @@ pub struct StreamLog<'a> {
     out: &'a mut Output,
     /// Drift goes on for batch after batch, and is news only once.
     said: HashSet<String>,
+    #[cfg(feature = "server")]
+    metrics: Option<lakegate_server::metrics::StreamMetrics>,
 }
 
 impl<'a> StreamLog<'a> {
     pub fn new(out: &'a mut Output) -> Self {
-        Self { out, said: HashSet::new() }
+        Self {
+            out,
+            said: HashSet::new(),
+            #[cfg(feature = "server")]
+            metrics: None,
+        }
+    }
+
+    #[cfg(feature = "server")]
+    pub fn serve_metrics(&mut self, address: &str, store: &lakegate::Store) -> lakegate::Result<()> {
+        let metrics = lakegate_server::metrics::StreamMetrics::start(address, store)?;
+        self.line("metrics", format!("http://{}/metrics", metrics.address));
+        self.metrics = Some(metrics);
+        Ok(())
     }
 
     fn line(&mut self, label: &str, text: impl Display) {
@@ -69,6 +84,8 @@ impl<'a> StreamLog<'a> {
     }
 
     fn progress(&mut self, Progress { records_per_second, lag, totals }: &Progress) {
+        #[cfg(feature = "server")]
+        self.metrics.iter().for_each(|metrics| metrics.set_lag(*lag));
         let Report { written, quarantined, rescued, .. } = totals.report;
         let (rate, lag) = (grouped(records_per_second.round() as u64), lag.map_or("unknown".into(), grouped));
         let counts =

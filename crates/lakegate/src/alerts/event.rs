@@ -171,7 +171,8 @@ impl Event {
             kind: violation.kind,
             path: path.map(|path| shortened(&path.to_string())),
             data_type: path.and_then(|path| schema.type_at(path)).map(|found| shortened(&found.to_string())),
-            reason: shortened(&violation.reason),
+            // What follows a colon is a parser's or a query's own complaint, which can quote the value.
+            reason: shortened(violation.reason.split(": ").next().unwrap_or_default()),
             count: violation.count,
             examples: violation.examples.iter().map(|it| it.value.clone()).filter(|it| !it.is_empty()).collect(),
         });
