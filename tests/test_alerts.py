@@ -4,6 +4,7 @@ import base64
 import hmac
 import shutil
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -276,3 +277,32 @@ def test_the_server_watches_a_bucket_and_keeps_its_place_there(lake, s3, watcher
     lake.load(orders, [{"id": [1]}], *HOLD)
     watcher.start()
     assert webhook.wait_for("quarantined")["version"] == 1
+
+
+def test_a_flood_of_bad_posts_is_a_few_messages_with_every_count(lake, watcher, webhook, orders):
+    watcher.start(alert='repeat_after = "2s"')
+
+    def post(n):
+        return watcher.call("/v1/tables/dwd.orders/records", method="POST", json=[{"id": [n]}]).status_code
+
+    with ThreadPoolExecutor(16) as pool:
+        assert set(pool.map(post, range(500))) == {422}
+    assert watcher.call("/v1/tables/dwd.orders/check", method="POST", json=[{"id": [1]}]).status_code == 422
+    assert watcher.metrics()['writes_total{table="dwd.orders",outcome="refused"}'] == 500
+    eventually(lambda: sum(alert["occurrences"] for alert in webhook.alerts()) == 500)
+    assert len(webhook.posts) < 8 and webhook.alerts()[0]["by"] == ["owner"]
+
+
+def test_sql_alerts_on_statements_and_inserts(lake, table, webhook):
+    statements = "ALTER TABLE t ADD COLUMNS (n INT); INSERT INTO t VALUES (1, 'private-value')"
+    lake.run("sql", "-e", statements, "--alert-url", webhook.url, status=1)
+    assert [alert["kind"] for alert in webhook.alerts()] == ["schema_change", "refused"]
+    assert not any("private-value" in post.body for post in webhook.posts)
+
+
+def test_a_constraint_that_fails_on_a_value_does_not_quote_it(lake, webhook):
+    lake.load("t", [{"id": "7"}])
+    lake.delta("t").alter.add_constraint({"numeric": "CAST(id AS INT) > 0"})
+    assert "private-value" in refuse(lake, "--alert-url", webhook.url).stderr
+    assert "numeric" in webhook.wait_for("refused")["problems"][0]["reason"]
+    assert "private-value" not in webhook.posts[0].body and b"private-value" not in stored(lake.path("t"))

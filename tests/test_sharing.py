@@ -108,7 +108,7 @@ def test_only_a_named_token_reaches_only_the_named_tables(lake, watcher):
     assert statuses == {"rival": 404, "owner": 404, "nobody": 401}
     other = watcher.call(TABLE.replace("daily", "other") + "/metadata", "partner")
     assert other.json()["errorCode"] == "RESOURCE_DOES_NOT_EXIST"
-    assert watcher.call("/v1/tables/ads.daily/quarantine", "partner").status_code in (403, 404)
+    assert watcher.call("/v1/tables/ads.daily/quarantine", "partner").status_code == 403
     assert len(links(watcher)) == 1 and "internal" not in query(watcher).text
 
 
