@@ -42,6 +42,9 @@ pub enum Syntax {
     Csv(CsvSyntax),
 }
 
+/// Marks a declared column whose type is only the table's of the day. If that is widened, more of its values fit.
+pub const BY_VALUE_KEY: &str = "lakegate.byValue";
+
 /// The schema that a writer sends.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Declared {

@@ -21,7 +21,7 @@ const SPELLINGS: [(&str, &str); 20] = [
     ("--accept-gap", "'scan.accept-gap' = 'true'"),
     ("--pipeline NAME", "'pipeline' = 'NAME'"),
     ("--start ", "'scan.startup.mode' "),
-    ("--force", "SET spark.databricks.delta.retentionDurationCheck.enabled = false"),
+    ("--backslash-quotes", "'csv.backslash-quotes' = 'true'"),
     ("--no-header", "'csv.header' = 'false'"),
 ];
 

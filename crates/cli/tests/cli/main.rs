@@ -13,4 +13,6 @@ mod review;
 mod review_races;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "sql")]
+mod sql;
 mod values;

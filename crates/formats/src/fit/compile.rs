@@ -98,7 +98,11 @@ impl Compiler {
             declared.map(|schema| schema.fields.iter().map(|field| (fold(&field.name), field)).collect());
         for (index, slot) in slots.enumerate() {
             let claimed = claims.as_ref().map(|claims| claims.get(&fold(&slot.name)).copied());
-            let claim = claimed.map_or(Claim::Nothing, |it| it.map_or(Claim::Absent, |it| Claim::Type(&it.data_type)));
+            let claim = match claimed {
+                Some(None) => Claim::Absent,
+                Some(Some(field)) if !field.metadata.contains_key(crate::BY_VALUE_KEY) => Claim::Type(&field.data_type),
+                _ => Claim::Nothing,
+            };
             let (route, names) = (parent.route.field(&slot.name), parent.names.below(&slot.name).clone());
             let mut column = self.column(slot, route, names, claim, parent.in_map);
             column.next = index + 1;

@@ -235,8 +235,9 @@ impl RowRules {
             if path.overlaps(&change.path) && !(is_its_own && change.new_type().is_none()) {
                 let mut error = Error::refused(format!("cannot {verb} {}: {rule} depends on it", change.path));
                 if let Kind::Constraint(name) = &rule.kind {
-                    error.hint =
-                        Some(format!("remove that first: --unset {CONSTRAINT_PREFIX}{name}, with `lakegate policy`"));
+                    error.hint = Some(format!(
+                        "drop it first, with DROP CONSTRAINT {name} or `lakegate policy TABLE --unset {CONSTRAINT_PREFIX}{name}`"
+                    ));
                 }
                 return Err(error);
             }

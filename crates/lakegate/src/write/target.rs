@@ -133,6 +133,7 @@ impl<'a> Target<'a> {
                 continue;
             }
             if let Action::Add { field, .. } = &mut change.action {
+                field.metadata.shift_remove(lakegate_formats::BY_VALUE_KEY);
                 if field.data_type.leaf_count() > room {
                     faults.push(fault(
                         ViolationKind::ColumnLimit,

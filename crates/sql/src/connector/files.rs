@@ -40,6 +40,7 @@ pub(super) fn connector(options: &mut Options) -> Result<Connector> {
             decimal: options.parsed("csv.decimal")?,
             date_order: options.parsed("csv.date-order")?,
             date_formats: options.take("csv.date-format").into_iter().collect(),
+            backslash_quotes: options.parsed("csv.backslash-quotes")?.unwrap_or(false),
             ..CsvOptions::default()
         };
     }

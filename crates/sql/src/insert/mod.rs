@@ -104,7 +104,7 @@ impl Session {
                 }
                 (_, Some(obstacle)) if planned.reads_a_stream() => {
                     return Err(Error::unsupported(format!("{obstacle} over a stream is not supported")).with_hint(
-                        "land the records with a SELECT that only selects and filters, and query the table",
+                        "a stream takes no joins, windows or aggregates; land its records, and query the table",
                     ));
                 }
                 _ => Rows::Batches(batches(&planned, &shape)?),

@@ -15,7 +15,7 @@ use datafusion::{
     logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit},
 };
 use lakegate::{Error, Result};
-use lakegate_formats::{columns::arrow_type, input::checked_schema, relabel_to};
+use lakegate_formats::{BY_VALUE_KEY, columns::arrow_type, input::checked_schema, relabel_to};
 use lakegate_rules::{DataType, FieldPath, Number, Policy, Scalar, Schema, Stored, ValueRules, fold};
 
 use crate::spark::{Planner, failure};
@@ -205,9 +205,10 @@ impl Shape {
             checked_schema(&labels).map_err(|cause| Error::refused(format!("the query cannot be stored: {cause}")))?;
         for (name, _) in names.iter().zip(by_value).filter(|(_, by_value)| *by_value) {
             let own = declared.fields.iter_mut().find(|field| fold(&field.name) == fold(name));
-            own.zip(target.field(name))
-                .into_iter()
-                .for_each(|(own, column)| judge_by_value(&mut own.data_type, &column.data_type));
+            let Some((own, column)) = own.zip(target.field(name)) else { continue };
+            let computed = own.data_type.clone();
+            judge_by_value(&mut own.data_type, &column.data_type);
+            own.metadata.extend((own.data_type != computed).then(|| (BY_VALUE_KEY.to_owned(), true.into())));
         }
         Ok(Self { plan, labels, declared })
     }

@@ -248,6 +248,15 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn query(&mut self) -> Result<Query> {
+        // The parser does not know Flink's windows, and would only stumble somewhere inside one.
+        for at in (1..self.len()).filter(|&at| self.peek(at) == Some(&Token::LParen)) {
+            let Some(name) = self.keyword(at - 1) else { continue };
+            let stem = name.split('_').next().unwrap_or_default();
+            if ["TUMBLE", "HOP", "CUMULATE", "SESSION"].contains(&stem) || name == "MATCH_RECOGNIZE" {
+                self.take(at - 1);
+                return Err(self.unsupported(format!("the window function {name}")));
+            }
+        }
         self.parse(|parser| parser.parse_query().map(|query| *query))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::{
     array::{ArrayRef, AsArray, Decimal128Array, Float64Array, Int64Array},
-    compute::{kernels::numeric, try_binary},
+    compute::{binary, kernels::numeric, try_binary},
     datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, i256},
     error::ArrowError,
 };
@@ -57,6 +57,21 @@ pub fn divide_whole() -> ScalarUDF {
         let quotients: Int64Array =
             quotients.as_primitive::<Decimal128Type>().try_unary::<_, Int64Type, _>(narrowed)?;
         Ok(Arc::new(quotients))
+    })
+}
+
+/// `round` of a double, by the digits that it prints with: 1.005 rounds up, though the double is a little less.
+pub fn round() -> ScalarUDF {
+    fn shifted(value: f64, places: i64) -> Option<f64> {
+        let text = format!("{value:e}");
+        let (digits, exponent) = text.split_once('e')?;
+        format!("{digits}e{}", exponent.parse::<i64>().ok()?.checked_add(places)?).parse().ok()
+    }
+    native("spark_round", as_given, Returns::Fixed(DataType::Float64), |given, _| {
+        let rounded = |value, places: i64| shifted(shifted(value, places)?.round(), places.checked_neg()?);
+        let (values, places) = (given[0].as_primitive::<Float64Type>(), given[1].as_primitive::<Int64Type>());
+        let values: Float64Array = binary(values, places, |value, places| rounded(value, places).unwrap_or(value))?;
+        Ok(Arc::new(values))
     })
 }
 

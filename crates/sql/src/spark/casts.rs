@@ -78,7 +78,11 @@ fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
         (DataType::Decimal128(..=15, _), DataType::Float64) => values.clone(),
         _ => {
             let texts = arrow_cast(values, &DataType::Utf8)?;
-            Arc::new(texts.as_string::<i32>().iter().map(|text| text.map(str::trim)).collect::<StringArray>())
+            // A date is the one that the text shows, whatever time and zone follow it.
+            let end = |text: &str| text.find([' ', 'T']).filter(|_| *to == DataType::Date32).unwrap_or(text.len());
+            let trimmed =
+                texts.as_string::<i32>().iter().map(|text| text.map(str::trim).map(|text| &text[..end(text)]));
+            Arc::new(trimmed.collect::<StringArray>())
         }
     };
     arrow_cast(&converted, to)

@@ -5,8 +5,8 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    CeilFloorKind, DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident,
-    ObjectName, Value, ValueWithSpan, visit_expressions_mut,
+    AccessExpr, CeilFloorKind, DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArguments, Ident, ObjectName, Value, ValueWithSpan, visit_expressions_mut,
 };
 use lakegate::{Error, Result};
 
@@ -22,9 +22,8 @@ const SAME: &str = "abs acos asin atan atan2 cbrt cos cosh degrees exp greatest 
     percent_rank rank row_number";
 
 /// These differ only in name.
-const RENAMED: [(&str, &str); 11] = [
+const RENAMED: [(&str, &str); 10] = [
     ("array", "make_array"),
-    ("bool_all", "bool_and"),
     ("every", "bool_and"),
     ("first", "first_value"),
     ("last", "last_value"),
@@ -91,7 +90,7 @@ const DEFINED: &[(&str, usize, &str)] = &[
     ("array_join", 2, "array_to_string($1, $2)"),
     ("element_at try_element_at", 2, "array_element($1, $2)"),
     ("explode", 1, "unnest($1)"),
-    ("now current_timestamp localtimestamp", 0, "CAST(now() AS TIMESTAMP)"),
+    ("now current_timestamp", 0, "CAST(now() AS TIMESTAMP)"),
     ("date to_date", 1, "CAST($1 AS DATE)"),
     ("to_date", 2, "CAST(spark_parse_time($1, $2) AS DATE)"),
     ("timestamp to_timestamp", 1, "CAST($1 AS TIMESTAMP)"),
@@ -252,6 +251,16 @@ pub fn translate(expr: &mut Expr) -> Result<()> {
                 return Err(unsupported(format!("EXTRACT({field} FROM …)")));
             }
             call(&part, std::slice::from_ref(expr))?
+        }
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            // DataFusion takes the names up to the first subscript for a column's, and the rest only as strings.
+            let is_column = matches!(**root, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
+            for access in access_chain.iter_mut().skip_while(|it| is_column && matches!(it, AccessExpr::Dot(_))) {
+                if let AccessExpr::Dot(Expr::Identifier(name)) = access {
+                    *access = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(name.value.clone())));
+                }
+            }
+            return Ok(());
         }
         Expr::RLike { negated, expr, pattern, .. } => expand(
             if *negated { "NOT regexp_like($1, $2)" } else { "regexp_like($1, $2)" },

@@ -9,6 +9,7 @@ mod names;
 mod native;
 mod operators;
 mod patterns;
+mod unify;
 
 use std::{
     collections::HashMap,
@@ -19,7 +20,7 @@ use arrow::datatypes::{DataType as Arrow, Field, FieldRef, Schema as ArrowSchema
 use chrono_tz::Tz;
 use datafusion::{
     catalog::TableProvider,
-    common::{DFSchema, TableReference, config::ConfigOptions, not_impl_err},
+    common::{DFSchema, SchemaError, TableReference, config::ConfigOptions, not_impl_err},
     datasource::provider_as_source,
     error::{DataFusionError, Result as Planned},
     execution::{SessionState, SessionStateBuilder, SessionStateDefaults},
@@ -28,7 +29,7 @@ use datafusion::{
         planner::{ContextProvider, ExprPlanner, TypePlanner},
         simplify::SimplifyContext,
     },
-    optimizer::simplify_expressions::ExprSimplifier,
+    optimizer::{Analyzer, simplify_expressions::ExprSimplifier},
     physical_expr::PhysicalExpr,
     prelude::SessionConfig,
     sql::{
@@ -41,6 +42,9 @@ use lakegate_formats::columns::arrow_type;
 use lakegate_rules::{DataType, Schema, fold, parse_type};
 
 pub use names::{Names, Reference};
+
+/// Tells the casts of a query from those that DataFusion adds.
+const WRITTEN_CAST: &str = "written";
 
 /// The tables that a query reads, by the names that [`Names`] gave them.
 pub type Tables = HashMap<String, Arc<dyn TableProvider>>;
@@ -125,7 +129,10 @@ fn new_state(zone: Tz) -> Planned<SessionState> {
     functions.extend(patterns::functions(zone));
     let builder = SessionStateBuilder::new().with_default_features().with_config(config);
     let builder = builder.with_expr_planners(planners).with_scalar_functions(functions);
-    Ok(builder.with_analyzer_rule(Arc::new(operators::Strictness)).build())
+    let mut rules = Analyzer::new().rules;
+    rules.insert(0, Arc::new(unify::Unify(zone)));
+    rules.push(Arc::new(operators::Strictness));
+    Ok(builder.with_analyzer_rules(rules).build())
 }
 
 /// A failure to plan: the statement disagrees with its tables, or asks for what cannot be done.
@@ -133,6 +140,11 @@ pub fn failure(error: DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
         DataFusionError::NotImplemented(what) => Error::unsupported(format!("not supported: {what}")),
+        DataFusionError::SchemaError(cause, _) if let SchemaError::FieldNotFound { field, valid_fields } = &**cause => {
+            let names: Vec<_> = valid_fields.iter().filter(|it| !it.name.contains('#')).map(|it| &it.name).collect();
+            let hint = (!names.is_empty()).then(|| format!("the columns here are {}", lakegate::words::listed(&names)));
+            Error { hint, ..Error::refused(format!("there is no column {}", field.flat_name())) }
+        }
         DataFusionError::SQL(cause, _) => Error::invalid(cause),
         DataFusionError::IoError(cause) => Error::storage("run the query", cause),
         root => Error::refused(cause(root)),
@@ -219,7 +231,9 @@ struct Types(Tz);
 impl TypePlanner for Types {
     fn plan_type_field(&self, written: &ast::DataType) -> Planned<Option<FieldRef>> {
         match parse_type(&written.to_string()) {
-            Ok(data_type) => Ok(Some(Arc::new(Field::new("", in_zone(arrow_type(&data_type), self.0), true)))),
+            Ok(data_type) => {
+                Ok(Some(Arc::new(Field::new(WRITTEN_CAST, in_zone(arrow_type(&data_type), self.0), true))))
+            }
             Err(error) => not_impl_err!("a cast to {written}: {}", error.problem),
         }
     }

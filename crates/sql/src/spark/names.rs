@@ -6,8 +6,8 @@ use std::{
 };
 
 use datafusion::sql::sqlparser::ast::{
-    AccessExpr, Expr, GroupByExpr, Ident, ObjectName, Query, Select, SelectItem, SetExpr, Subscript, TableAlias,
-    TableFactor, TableVersion, Value, VisitMut, VisitorMut,
+    AccessExpr, Expr, GroupByExpr, Ident, ObjectName, Query, Select, SelectItem, SetExpr, SetOperator, SetQuantifier,
+    Subscript, TableAlias, TableAliasColumnDef, TableFactor, TableVersion, Value, VisitMut, VisitorMut,
 };
 use lakegate::{Error, Result};
 use lakegate_rules::fold;
@@ -79,7 +79,15 @@ impl Names {
     }
 
     fn table(&mut self, factor: &mut TableFactor) -> Result<()> {
-        if let TableFactor::Derived { alias, sample, .. } = factor {
+        if let TableFactor::Derived { alias, sample, subquery, .. } = factor {
+            if let Some(count) =
+                first_row(&subquery.body).filter(|_| alias.as_ref().is_none_or(|it| it.columns.is_empty()))
+            {
+                let names: Vec<_> = (1..=count).map(|position| format!("col{position}")).collect();
+                self.unnamed.extend(names.iter().cloned());
+                alias.get_or_insert(bare_alias("#values")).columns =
+                    names.into_iter().map(TableAliasColumnDef::from_name).collect();
+            }
             self.qualifiers.extend(alias.iter().map(|alias| fold(&alias.name.value).into_owned()));
             return refuse(&[(sample.is_some(), "TABLESAMPLE")]);
         }
@@ -113,7 +121,7 @@ impl Names {
         if as_of.is_some() || matches!(table, TableName::Path(_)) {
             key = format!("#{}", self.references.len());
             *name = ObjectName::from(vec![Ident::new(&key)]);
-            alias.get_or_insert(TableAlias { explicit: true, name: Ident::new(&last), columns: Vec::new(), at: None });
+            alias.get_or_insert(bare_alias(&last));
         }
         self.qualifiers.insert(fold(alias.as_ref().map_or(&last, |alias| &alias.name.value)).into_owned());
         if self.references.iter().all(|known| known.key != key) {
@@ -125,6 +133,8 @@ impl Names {
     /// Gives every column of a SELECT a name of its own, which DataFusion needs and Spark does not.
     fn name_columns(&mut self, select: &mut Select) {
         let (mut taken, written) = (HashSet::new(), self.open.pop().unwrap_or_default());
+        let is_all = |item: &SelectItem| matches!(item, SelectItem::Wildcard(it) if it.opt_except.is_none());
+        let repeats_columns = select.projection.iter().any(is_all);
         for (item, written) in select.projection.iter_mut().zip(written) {
             let (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) = item else { continue };
             let (spelling, is_named) = match written {
@@ -134,6 +144,7 @@ impl Names {
                 Written::Path(mut parts) => {
                     let name = parts.pop().unwrap_or_default();
                     let is_column = parts.last().is_none_or(|parent| self.qualifiers.contains(&*fold(parent)));
+                    taken.extend((is_column && repeats_columns).then(|| fold(&name).into_owned()));
                     if is_column
                         && matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_))
                         && taken.insert(fold(&name).into_owned())
@@ -175,6 +186,16 @@ fn written(item: &SelectItem) -> Written {
     }
 }
 
+fn bare_alias(name: &str) -> TableAlias {
+    TableAlias { explicit: true, name: Ident::new(name), columns: Vec::new(), at: None }
+}
+
+/// DataFusion does not count the copies of a row for `EXCEPT ALL` and `INTERSECT ALL`.
+fn counts_copies(body: &SetExpr) -> bool {
+    let SetExpr::SetOperation { left, op, set_quantifier, right } = body else { return false };
+    (*op != SetOperator::Union && *set_quantifier == SetQuantifier::All) || counts_copies(left) || counts_copies(right)
+}
+
 fn first_row(body: &SetExpr) -> Option<usize> {
     if let SetExpr::Values(values) = body { values.rows.first().map(|row| row.content.len()) } else { None }
 }
@@ -198,6 +219,7 @@ impl VisitorMut for Names {
         flow(refuse(&[
             (!is_query, "WITH before anything but SELECT"),
             (!query.locks.is_empty() || query.for_clause.is_some(), "FOR at the end of a query"),
+            (counts_copies(&query.body), "EXCEPT ALL or INTERSECT ALL"),
             (query.settings.is_some(), "SETTINGS"),
             (query.format_clause.is_some(), "FORMAT"),
         ]))

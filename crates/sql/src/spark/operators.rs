@@ -14,7 +14,7 @@ use datafusion::{
         BinaryExpr, Cast, Expr, ExprSchemable, GetFieldAccess, LogicalPlan, TryCast, cast,
         expr_rewriter::NamePreserver,
         lit,
-        planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr},
+        planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr, RawScalarExpr},
         utils::merge_schema,
         when,
     },
@@ -24,7 +24,7 @@ use datafusion::{
 use lakegate_rules::fold;
 
 use super::{
-    arithmetic,
+    WRITTEN_CAST, arithmetic,
     casts::{OnFailure, replacement},
 };
 
@@ -91,6 +91,16 @@ impl ExprPlanner for Operators {
         Ok(PlannerResult::Original(RawFieldAccessExpr { field_access, expr: raw.expr }))
     }
 
+    fn plan_scalar(&self, raw: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
+        let is_lookup =
+            raw.func.name() == "array_element" && matches!(raw.args[0].get_type(schema), Ok(DataType::Map(..)));
+        let func = if is_lookup { datafusion::functions::core::get_field() } else { raw.func };
+        Ok(match is_lookup {
+            true => PlannerResult::Planned(func.call(raw.args)),
+            false => PlannerResult::Original(RawScalarExpr { func, args: raw.args }),
+        })
+    }
+
     fn plan_compound_identifier(
         &self,
         column: &Field,
@@ -112,6 +122,17 @@ pub struct Strictness;
 
 fn strict(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let function = match &expr {
+        Expr::Cast(Cast { expr, field })
+            if field.name() != WRITTEN_CAST
+                && field.data_type().is_decimal()
+                && expr.get_type(schema)?.is_floating() =>
+        {
+            return not_impl_err!("a DOUBLE beside a DECIMAL in this place; cast one to the other");
+        }
+        Expr::ScalarFunction(call) if call.name() == "round" && call.args[0].get_type(schema)? == DataType::Float64 => {
+            let digits = cast(call.args.get(1).cloned().unwrap_or(lit(0)), DataType::Int64);
+            return Ok(Transformed::yes(arithmetic::round().call(vec![call.args[0].clone(), digits])));
+        }
         Expr::Cast(Cast { expr, field }) => replacement(&expr.get_type(schema)?, field.data_type(), OnFailure::Fail)?,
         Expr::TryCast(TryCast { expr, field }) => {
             replacement(&expr.get_type(schema)?, field.data_type(), OnFailure::Null)?
@@ -141,14 +162,19 @@ impl AnalyzerRule for Strictness {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let rewritten = plan.transform_up_with_subqueries(|node| {
-            let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
-            let node = node.map_expressions(|expr| {
-                let name = names.save(&expr);
-                Ok(expr.transform_up(|inner| strict(inner, &schema))?.update_data(|expr| name.restore(expr)))
-            })?;
-            node.map_data(LogicalPlan::recompute_schema)
-        });
-        Ok(rewritten?.data)
+        Ok(plan.transform_up_with_subqueries(|node| rewrite_expressions(node, strict))?.data)
     }
+}
+
+/// Rewrites a node's expressions from the inside out. Its columns keep their names.
+pub fn rewrite_expressions(
+    node: LogicalPlan,
+    rewrite: impl Fn(Expr, &DFSchema) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<LogicalPlan>> {
+    let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
+    let node = node.map_expressions(|expr| {
+        let name = names.save(&expr);
+        Ok(expr.transform_up(|inner| rewrite(inner, &schema))?.update_data(|expr| name.restore(expr)))
+    })?;
+    node.map_data(LogicalPlan::recompute_schema)
 }

@@ -1,0 +1,54 @@
+//! `sql`, and expressions at every door.
+
+mod constraints;
+mod flink;
+mod insert;
+mod query;
+mod replace;
+mod statements;
+
+use serde_json::Value;
+
+use crate::lake::{Lake, Ran};
+
+impl Lake {
+    /// Runs statements, and returns all that was printed.
+    #[track_caller]
+    fn sql(&self, script: &str, code: i32) -> String {
+        let Ran { stdout, stderr } = self.run(&format!("sql -f {}", self.file("sql", script)), code);
+        stdout + &stderr
+    }
+
+    /// Runs statements that must fail with `code`, and a message that has `cause`.
+    #[track_caller]
+    fn sql_fails(&self, script: &str, code: i32, cause: &str) {
+        let message = self.sql(script, code);
+        assert!(message.contains(cause), "{script}\n{message}");
+    }
+
+    #[track_caller]
+    fn select(&self, script: &str) -> Vec<Value> {
+        self.list(&format!("sql -f {}", self.file("sql", script)))
+    }
+
+    /// A query's values, row by row.
+    #[track_caller]
+    fn values(&self, script: &str) -> Value {
+        let cells = |row: Value| row.as_object().unwrap().values().cloned().collect::<Value>();
+        self.select(script).into_iter().map(cells).collect()
+    }
+
+    #[track_caller]
+    fn types(&self, table: &str) -> String {
+        let column =
+            |row: &Value| format!("{} {}", row["col_name"].as_str().unwrap(), row["data_type"].as_str().unwrap());
+        self.select(&format!("DESCRIBE {table}")).iter().map(column).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Each held record's kind and bytes.
+    #[track_caller]
+    fn held_records(&self) -> Vec<String> {
+        let held = self.list("quarantine list t");
+        held.iter().map(|it| format!("{} {}", it["kind"].as_str().unwrap(), it["record"].as_str().unwrap())).collect()
+    }
+}
