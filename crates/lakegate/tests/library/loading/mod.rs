@@ -47,7 +47,11 @@ impl<'a> Run<'a> {
     fn new(case: &'a Case, threads: usize, chunk_bytes: usize) -> Self {
         let folder = TempDir::new().unwrap();
         let store = Store::open(folder.path().join("t").to_str().unwrap()).unwrap();
-        let creation = Creation { properties: case.properties.clone(), partition_by: case.partition_by.clone() };
+        let creation = Creation {
+            properties: case.properties.clone(),
+            partition_by: case.partition_by.clone(),
+            description: None,
+        };
         if let Some(schema) = &case.table {
             lakegate::create(&store, schema, &creation, &Actor::named("test")).unwrap();
         }
