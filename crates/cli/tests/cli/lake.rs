@@ -1,10 +1,10 @@
 //! A scratch folder in which commands run.
 
 use std::{
-    cell::Cell,
     fs,
     path::Path,
     process::{Command, Stdio},
+    sync::atomic::{AtomicUsize, Ordering},
 };
 
 use serde_json::Value;
@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 pub struct Lake {
     folder: TempDir,
-    files: Cell<usize>,
+    files: AtomicUsize,
 }
 
 pub struct Ran {
@@ -28,7 +28,7 @@ fn words(line: &str) -> Vec<&str> {
 
 impl Lake {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), files: Cell::new(0) }
+        Self { folder: TempDir::new().unwrap(), files: AtomicUsize::new(0) }
     }
 
     pub fn path(&self) -> &Path {
@@ -70,7 +70,7 @@ impl Lake {
 
     /// Writes a new file with this ending, and returns its name.
     pub fn file(&self, ending: &str, content: impl AsRef<[u8]>) -> String {
-        let name = format!("in{}.{ending}", self.files.replace(self.files.get() + 1));
+        let name = format!("in{}.{ending}", self.files.fetch_add(1, Ordering::Relaxed));
         fs::write(self.path().join(&name), content).unwrap();
         name
     }
