@@ -67,7 +67,9 @@ def row_count(table: Path) -> int:
 
 def compare(records: int, runs: int) -> None:
     script = [sys.executable, __file__]
-    broker = subprocess.Popen([*script, "--serve", f"--records={records}"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    broker = subprocess.Popen(
+        [*script, "--serve", f"--records={records}"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     with broker, tempfile.TemporaryDirectory() as folder:
         assert broker.stdout
         address, table = broker.stdout.readline().decode().strip(), Path(folder) / "table"

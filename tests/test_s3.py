@@ -79,6 +79,8 @@ def test_a_folder_or_a_glob_names_only_input(lake, s3):
         assert ids(lake, f"t{number}") == expected, key
     assert "no object matches" in lake.run("load", "t", s3.url("raw/*.xml"), status=2).stderr
 
+    for table in ("", "raw"):
+        assert "would become the table" in lake.run("load", s3.url(table), s3.url("raw/"), status=2).stderr
     for _ in range(2):
         lake.run("load", s3.url("raw/table"), s3.url("raw/"))
     assert ids(lake, s3.url("raw/table")) == [1, 2, 3]

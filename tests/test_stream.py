@@ -9,7 +9,9 @@ from services import eventually
 
 
 def ids(lake):
-    return sorted(row["id"] for row in lake.lines("read", "t")) if list(lake.path("t/_delta_log").glob("*.json")) else []
+    return (
+        sorted(row["id"] for row in lake.lines("read", "t")) if list(lake.path("t/_delta_log").glob("*.json")) else []
+    )
 
 
 def held(lake):
@@ -62,14 +64,14 @@ def test_kafka_columns_survive_the_quarantine(lake, kafka):
 def test_bad_first_records_wait_for_one_that_makes_the_table(lake, kafka, background):
     kafka.send(None)
     assert lake.json(*kafka.stream("--until-end"))["tombstones"] == 1
-    kafka.send(b"oops", {"id": None}, b"[1]")
+    kafka.send(b"oops", b"[1]")
     assert "no column" in lake.json(*kafka.stream("--until-end"), status=1)["error"]
     stream = background(*kafka.stream())
     stream.says("waiting for more records")
     kafka.send({"id": 1})
     eventually(lambda: ids(lake) == [1])
     report = stream.stop()
-    assert [report[key] for key in ("read", "written", "quarantined", "tombstones")] == [4, 2, 2, 1]
+    assert [report[key] for key in ("read", "written", "quarantined", "tombstones")] == [3, 1, 2, 1]
 
 
 def test_a_policy_set_elsewhere_applies_at_once_and_fail_loses_nothing(lake, kafka, background):
@@ -196,7 +198,9 @@ def test_a_mistake_is_named_at_once_and_shows_no_secret(lake, kafka, flags, caus
 
 def test_settings_reach_neither_the_log_nor_the_table(lake, kafka):
     kafka.send({"id": 1}, b"oops")
-    lake.write("settings", "sasl.password = hunter2\r\ndebug=all\r\nauto.offset.reset=latest\r\n")
+    lake.write(
+        "settings", "sasl.password = hunter2\r\ndebug=all\r\nmessage.max.bytes=9000000\r\nauto.offset.reset=latest\r\n"
+    )
     log = lake.run(*kafka.stream("--until-end", "-F", "settings")).stderr
     assert ids(lake) == [1] and "auto.offset.reset is ignored" in log and "Kafka:" in log
     stored = b"".join(path.read_bytes() for path in lake.path("t").rglob("*") if path.is_file())

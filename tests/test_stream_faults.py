@@ -37,7 +37,9 @@ def in_group(kafka, strategy):
 @pytest.mark.parametrize(("strategy", "kills"), [(None, 60), ("range", 3)])
 def test_every_offset_lands_once_through_kills(lake, kafka, background, strategy, kills):
     generator, expected, sent = random.Random(20260105), set(), [0] * 4
-    arguments = kafka.stream("--layer", "ods", "--kafka-columns", "--set", "delta.checkpointInterval=10", latency="10ms")
+    arguments = kafka.stream(
+        "--layer", "ods", "--kafka-columns", "--set", "delta.checkpointInterval=10", latency="10ms"
+    )
     arguments += ["-X", "fetch.wait.max.ms=5", *(in_group(kafka, strategy) if strategy else [])]
     consumers = [background(*arguments) for _ in range(2)]
 
@@ -155,6 +157,12 @@ def test_the_stream_waits_for_the_broker(lake, mock_kafka, background):
 def test_waiting_does_not_hide_a_refusal(lake, mock_kafka, code, cause):
     mock_kafka.broker.fail_topic(mock_kafka.topic, code)
     assert cause in lake.run(*mock_kafka.stream(), status=2).stderr
+
+
+def test_a_failure_to_sign_in_ends_the_stream_and_shows_no_password(lake, mock_kafka):
+    settings = ["security.protocol=SASL_PLAINTEXT", "sasl.mechanism=PLAIN", "sasl.username=u", "sasl.password=hunter2"]
+    message = lake.run(*mock_kafka.stream(*(f"-X{setting}" for setting in settings)), status=2).stderr
+    assert "SASL Handshake not supported" in message and "hunter2" not in message
 
 
 def test_the_stream_waits_for_s3_and_settles_a_commit_in_doubt(lake, kafka, s3, relay, background):

@@ -98,7 +98,10 @@ impl<'a> StreamLog<'a> {
 impl Hooks for StreamLog<'_> {
     fn event(&mut self, event: Event<'_>) {
         match event {
-            Event::Batch(batch) if batch.outcome == Outcome::Refused => self.out.notes(&batch.notes),
+            Event::Batch(batch) if batch.outcome == Outcome::Refused => {
+                self.line("stopped", "a batch was refused, and is read again when the stream is next started");
+                self.out.notes(&batch.notes);
+            }
             Event::Batch(batch) => self.batch(batch),
             Event::Reading { partitions, of } => {
                 self.line(
@@ -116,9 +119,6 @@ pub fn show(out: &mut Output, table: &str, totals: &StreamReport) -> Exit {
     let exit = report::show(out, table, &totals.report, totals);
     if totals.tombstones > 0 && !out.json {
         out.line(format!("skipped {}", counted(totals.tombstones, "tombstone")));
-    }
-    if exit == Exit::Refused {
-        out.aside("note", "the stream stopped before the refused batch, and reads it again when it is next started");
     }
     exit
 }

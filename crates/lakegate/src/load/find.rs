@@ -14,7 +14,7 @@ use tempfile::{NamedTempFile, TempPath};
 use walkdir::WalkDir;
 
 use super::objects::{self, Downloads, Object};
-use crate::{Error, Result, Store, ledger::Stamp, store::Bucket};
+use crate::{Error, Result, Store, ledger::Stamp, store::Bucket, table::Snapshot};
 
 /// A file that changed this recently could change again within one tick of the file system's clock.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
@@ -52,6 +52,11 @@ pub fn delta_table_as_input(location: &str) -> Error {
         .with_hint(format!("pipe it: lakegate read {location} --json | lakegate load TABLE -"))
 }
 
+fn inside_new_table(source: &str) -> Error {
+    Error::invalid(format!("{source} is inside the folder that would become the table"))
+        .with_hint("give the table a folder of its own, since vacuum deletes the files that it does not know")
+}
+
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("cannot read {}: {cause}", path.display()))
 }
@@ -67,7 +72,13 @@ impl Finder<'_> {
             return self.spool("standard input", io::stdin().lock());
         }
         if let Some((bucket, key)) = Bucket::of_url(input)? {
-            return objects::named(&bucket, key, self.store)?.into_iter().try_for_each(|object| self.object(object));
+            let objects = objects::named(&bucket, key, self.store)?;
+            if let Some(inside) = objects.iter().find(|it| self.store.holds(&bucket, it.meta.location.as_ref()))
+                && Snapshot::latest(self.store)?.is_none()
+            {
+                return Err(inside_new_table(&inside.url()));
+            }
+            return objects.into_iter().try_for_each(|object| self.object(object));
         }
         let path = Path::new(input);
         if path.exists() {
@@ -139,10 +150,7 @@ impl Finder<'_> {
         }
         let full = fs::canonicalize(path).map_err(|cause| unreadable(path, cause))?;
         if self.table.as_ref().is_some_and(|table| full.starts_with(table) && !table.join("_delta_log").is_dir()) {
-            return Err(Error::invalid(format!("{source} is inside the folder that would become the table"))
-                .with_hint(
-                    "give the table a folder of its own, since vacuum deletes the files that it does not know",
-                ));
+            return Err(inside_new_table(&source));
         }
         if self.taken.insert(full.clone()) {
             self.found.push(Found {

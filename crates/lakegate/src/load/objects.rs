@@ -49,9 +49,12 @@ pub fn named(bucket: &Arc<Bucket>, key: &str, table: &Store) -> Result<Vec<Objec
         return Ok(vec![Object { bucket: bucket.clone(), meta }]);
     }
     let (selector, mut objects, mut matched) = (Selector::new(key)?, Vec::new(), false);
+    let passes_over_table = !table.holds(bucket, &selector.start);
     bucket.each_object(&selector.start, |meta| {
         let key = meta.location.as_ref();
-        let Some(below) = selector.below_match(key).filter(|_| !table.holds(bucket, key)) else { return Ok(()) };
+        let Some(below) = selector.below_match(key).filter(|_| !(passes_over_table && table.holds(bucket, key))) else {
+            return Ok(());
+        };
         matched = true;
         let hidden = below.split('/').find(|name| !is_input(name.as_ref()));
         if hidden == Some("_delta_log") {

@@ -193,10 +193,10 @@ impl Store {
         url.map(Some).map_err(|cause| self.failure("sign a link to", path, &cause))
     }
 
-    /// Whether an object is one of the table's own files.
+    /// Whether a key lies in the table's folder.
     pub(crate) fn holds(&self, bucket: &Bucket, key: &str) -> bool {
         matches!(&self.0.medium, Medium::S3(own) if own.name == bucket.name)
-            && key.strip_prefix(self.0.prefix.as_ref()).is_some_and(|rest| rest.starts_with('/'))
+            && key.strip_prefix(self.0.prefix.as_ref()).is_some_and(|rest| rest.starts_with('/') || rest == key)
     }
 
     /// Whether the way to a file passes a symbolic link, so that it may lie outside the table.

@@ -33,6 +33,8 @@ pub struct Client {
     consumer: BaseConsumer<Listener>,
     brokers: String,
     pub is_in_group: bool,
+    /// After this, a failure to sign in is more likely a broker that restarts than a wrong password.
+    pub has_signed_in: bool,
 }
 
 struct Listener {
@@ -151,7 +153,7 @@ impl Client {
         };
         let listener = Listener { secrets: secrets.clone(), news: Mutex::default() };
         let consumer = config.create_with_context(listener).map_err(unusable)?;
-        Ok(Self { consumer, brokers: brokers.into(), is_in_group: group.is_some() })
+        Ok(Self { consumer, brokers: brokers.into(), is_in_group: group.is_some(), has_signed_in: false })
     }
 
     pub fn poll(&self, timeout: Duration) -> Option<KafkaResult<BorrowedMessage<'_>>> {
@@ -171,7 +173,9 @@ impl Client {
         let (doing, code) = (format!("read from Kafka at {}", self.brokers), cause.rdkafka_error_code());
         let why = self.consumer.context().secrets.hide(&code.map_or(cause.to_string(), |code| code.to_string()));
         let hint = match code {
-            Some(Code::Authentication | Code::SaslAuthenticationFailed | Code::UnsupportedSASLMechanism) => {
+            Some(Code::Authentication | Code::SaslAuthenticationFailed | Code::UnsupportedSASLMechanism)
+                if !self.has_signed_in =>
+            {
                 "check security.protocol, sasl.mechanism, sasl.username and sasl.password"
             }
             Some(Code::TopicAuthorizationFailed) => "this user needs the rights to describe and read the topic",

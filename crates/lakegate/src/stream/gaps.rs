@@ -65,7 +65,7 @@ impl Gap {
         named.extend((gaps.len() > MOST_NAMED).then(|| format!("and {} more", gaps.len() - MOST_NAMED)));
         let mut hint = "accept it with --accept-gap: those partitions go on from their earliest offset".to_owned();
         if gaps.iter().any(|gap| gap.cause != Cause::Expired) {
-            hint += "\nif this is a second source with the same topic name, give it its own positions: --pipeline NAME";
+            hint += "\nif the topic was made anew, or is another by the same name, read all of it: --pipeline NEW_NAME";
         }
         Error::refused(format!("the stream has a gap: {}", named.join("; "))).with_hint(hint)
     }

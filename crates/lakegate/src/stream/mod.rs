@@ -105,7 +105,8 @@ pub enum Event<'a> {
 pub struct Progress {
     /// Since the last such event.
     pub records_per_second: f64,
-    /// Offsets in this process's partitions that are not in the table yet. None while Kafka does not answer.
+    /// Offsets in this process's partitions that are not in the table yet. None while it has none, or Kafka
+    /// does not answer.
     pub lag: Option<u64>,
     pub totals: StreamReport,
 }

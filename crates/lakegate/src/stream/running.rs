@@ -1,7 +1,7 @@
 //! The loop of a stream: read, commit, look around, and wait out what is away.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, hash_map::Entry},
     sync::atomic::Ordering,
     thread,
     time::{Duration, Instant},
@@ -11,7 +11,7 @@ use lakegate_rules::OnViolation;
 
 use super::{
     Event, Hooks, Partition, Progress, Start, StreamOptions, StreamReport,
-    batch::Batch,
+    batch::{Batch, Run},
     client::{Client, News, Survey},
     gaps,
     positions::Positions,
@@ -89,7 +89,11 @@ impl<'a> Running<'a> {
         self.hear();
         self.reader.client.close();
         self.totals.report.version = self.totals.report.version.max(self.positions.version);
-        outcome.map(|()| self.totals)
+        match outcome {
+            Ok(()) => Ok(self.totals),
+            Err(error) if error.kind == ErrorKind::Refused => Ok(self.totals.refused(error)),
+            Err(error) => Err(error),
+        }
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -239,6 +243,7 @@ impl<'a> Running<'a> {
                 reached.retain(|partition, _| self.reader.owned.contains(partition));
                 self.reader.client.tell_group(&reached);
                 self.recent.add(&report);
+                self.totals.tombstones += tombstones;
             }
             // Bad records can be held only by a table, and only a good one can make it. So they wait for one.
             Outcome::Refused
@@ -254,7 +259,6 @@ impl<'a> Running<'a> {
             }
         }
         self.hooks.event(Event::Batch(&report));
-        self.totals.tombstones += tombstones;
         self.totals.add(report);
         Ok(())
     }
@@ -267,7 +271,7 @@ impl<'a> Running<'a> {
     fn survey(&mut self) -> Result<()> {
         let survey = self.reader.client.survey(&self.topics);
         self.surveyed = (Instant::now(), survey.is_ok());
-        self.survey = survey?;
+        (self.survey, self.reader.client.has_signed_in) = (survey?, true);
         for (partition, bounds) in &self.survey.bounds {
             self.positions.starts.entry(partition.clone()).or_insert(bounds.first);
         }
@@ -344,12 +348,12 @@ impl<'a> Running<'a> {
         if elapsed < self.options.progress_every {
             return;
         }
-        let behind = |run: &super::batch::Run| {
+        let behind = |run: &Run| {
             self.survey.bounds.get(&run.partition).map_or(0, |bounds| bounds.end).max(run.next).abs_diff(run.from)
         };
         self.hooks.event(Event::Progress(&Progress {
             records_per_second: (read - self.reported.1) as f64 / elapsed.as_secs_f64(),
-            lag: self.surveyed.1.then(|| self.reader.runs.iter().map(behind).sum()),
+            lag: (self.surveyed.1 && !self.reader.runs.is_empty()).then(|| self.reader.runs.iter().map(behind).sum()),
             totals: self.totals.clone(),
         }));
         self.reported = (Instant::now(), read);
@@ -359,8 +363,8 @@ impl<'a> Running<'a> {
     fn warn(&mut self, text: &str) {
         self.warned.retain(|_, at| at.elapsed() < REPEAT_WARNING_AFTER);
         let gist = text.replace(|letter: char| letter.is_ascii_digit(), "");
-        if !self.warned.contains_key(&gist) {
-            self.warned.insert(gist, Instant::now());
+        if let Entry::Vacant(unsaid) = self.warned.entry(gist) {
+            unsaid.insert(Instant::now());
             self.hooks.event(Event::Warning(text));
         }
     }

@@ -12,15 +12,15 @@ const FIXED: [(&str, &str); 4] = [
     ("enable.auto.offset.store", "false"),
     ("enable.partition.eof", "true"),
 ];
-const DEFAULTS: [(&str, &str); 6] = [
+const DEFAULTS: [(&str, &str); 5] = [
     ("client.id", "lakegate"),
-    // A fetch is unpacked whole, so its size and the queue's bound the memory.
-    ("fetch.max.bytes", "4194304"),
     ("queued.max.messages.kbytes", "16384"),
     ("fetch.queue.backoff.ms", "10"),
     ("fetch.wait.max.ms", "100"),
     ("socket.keepalive.enable", "true"),
 ];
+/// A fetch is unpacked whole, so this bounds the memory. A larger message still comes, alone.
+const FETCH_BYTES: u64 = 2 << 20;
 
 pub struct Settings {
     pub config: ClientConfig,
@@ -44,6 +44,11 @@ impl Settings {
         }
         for (key, value) in FIXED {
             config.set(key, value);
+        }
+        if config.get("fetch.max.bytes").is_none() {
+            // librdkafka refuses a fetch that is smaller than this setting.
+            let message_bytes = config.get("message.max.bytes").and_then(|bytes| bytes.parse().ok());
+            config.set("fetch.max.bytes", FETCH_BYTES.max(message_bytes.unwrap_or(0)).to_string());
         }
         let group = options.group.clone().or(config.get("group.id").map(String::from));
         // librdkafka wants a group's name even from a consumer that joins none.

@@ -3,7 +3,10 @@
 use lakegate_rules::Violation;
 use serde::Serialize;
 
-use crate::write::{Outcome, Report};
+use crate::{
+    Error,
+    write::{Outcome, Report},
+};
 
 const MOST_ENTRIES: usize = 2000;
 
@@ -19,6 +22,11 @@ pub struct StreamReport {
 impl StreamReport {
     pub(super) fn new() -> Self {
         Self { report: Report::new(Outcome::Skipped, None), tombstones: 0, commits: 0 }
+    }
+
+    /// What landed before the refusal stays counted.
+    pub(super) fn refused(self, Error { message, hint, .. }: Error) -> Self {
+        Self { report: Report { outcome: Outcome::Refused, error: Some(message), hint, ..self.report }, ..self }
     }
 
     /// Notes are left out, since they were news only at the time.
