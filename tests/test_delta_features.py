@@ -1,4 +1,4 @@
-"""The log's own features: checkpoints, commit timestamps, domains, row tracking, and the properties that ask for them."""
+"""Checkpoints, commit timestamps, domains, row tracking, and the properties that ask for them."""
 
 import json
 from datetime import UTC, datetime
@@ -129,7 +129,11 @@ def test_a_property_raises_the_protocol(lake, setting, versions, reader_features
 
 @pytest.mark.parametrize(
     "key",
-    ["delta.enableIcebergCompatV2", "delta.compatibility.symlinkFormatManifest.enabled", "delta.tuneFileSizesForRewrites"],
+    [
+        "delta.enableIcebergCompatV2",
+        "delta.compatibility.symlinkFormatManifest.enabled",
+        "delta.tuneFileSizesForRewrites",
+    ],
 )
 def test_a_property_that_would_be_ignored_is_refused(lake, key):
     assert key in lake.run("create", "t", "--schema", "id INT", "--set", f"{key}=true", status=2).stderr

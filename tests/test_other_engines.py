@@ -159,7 +159,10 @@ def test_the_feed_tells_only_what_changed(lake, layout):
     assert feed(lake, loaded, "id") == [("insert", 2), ("insert", 3)]
     lake.run("alter", "t", "--add", "n BIGINT")
     lake.run("quarantine", "replay", "t")
-    assert feed(lake, lake.delta("t").version(), "id", "n") == [("update_postimage", 2, 5), ("update_preimage", 2, None)]
+    assert feed(lake, lake.delta("t").version(), "id", "n") == [
+        ("update_postimage", 2, 5),
+        ("update_preimage", 2, None),
+    ]
     assert feed(lake, lake.json("alter", "t", "--rename", "id=key", "--rewrite")["version"], "key") == []
 
 
