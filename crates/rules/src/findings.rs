@@ -181,7 +181,7 @@ pub struct Example {
 }
 
 /// The faults of one kind at one path.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Violation {
     pub kind: ViolationKind,
     pub path: Option<Arc<FieldPath>>,
@@ -189,13 +189,14 @@ pub struct Violation {
     pub count: u64,
     pub reason: Arc<str>,
     pub examples: Vec<Example>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     pub flag: Option<&'static str>,
 }
 
 /// Faults in order of first appearance.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
+    #[serde(with = "indexmap::map::serde_seq")]
     violations: IndexMap<(ViolationKind, Option<Arc<FieldPath>>), Violation, RandomState>,
     pub waiting: Waiting,
 }
@@ -285,7 +286,8 @@ impl KeptOut {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+/// Its stored form is whole only for typed input, which has no `kept_out` and names no flag.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub read: u64,
     /// Records that fit, those with rescued values included.
@@ -296,11 +298,13 @@ pub struct Findings {
     pub violations: Tally,
     pub rescues: Tally,
     /// Values in records that fit.
+    #[serde(with = "indexmap::map::serde_seq")]
     pub conversions: IndexMap<(Arc<FieldPath>, Conversion), u64, RandomState>,
     /// The first value that was rounded, as it was written.
     pub first_rounded: Option<String>,
     /// The columns that some record had a key for.
     pub carried: foldhash::HashSet<Arc<FieldPath>>,
+    #[serde(skip)]
     pub kept_out: KeptOut,
     /// The fields of typed input that declare no type.
     pub untyped: indexmap::IndexSet<FieldPath, RandomState>,

@@ -1,5 +1,7 @@
 //! The policy's decisions: facts in, a ruling out.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Action, Change, DataType, Draft, Evolution, FieldPath, Findings, KeptOut, MaxBad, Misfits, OnViolation, Policy,
     Schema, Validation, Wants, diff,
@@ -33,7 +35,7 @@ pub fn judge(evolution: Evolution, asker: Asker) -> Ruling {
 }
 
 /// The changes that a write may make by itself.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rights {
     pub add: bool,
     pub add_in_maps: bool,

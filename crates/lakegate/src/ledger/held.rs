@@ -225,6 +225,12 @@ impl HeldFiles {
         Ok(())
     }
 
+    /// Takes over the batches that another process wrote.
+    pub fn adopt(&mut self, batches: Vec<HeldBatch>) {
+        self.written.extend(batches.iter().flat_map(HeldBatch::files).cloned());
+        self.batches.extend(batches);
+    }
+
     /// The finished batches.
     pub fn batches(&self) -> &[HeldBatch] {
         &self.batches

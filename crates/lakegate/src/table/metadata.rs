@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{TimeDelta, Utc};
 use lakegate_rules::{FieldPath, Schema, parse_interval, parse_size};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -12,7 +13,7 @@ use crate::{Error, Result};
 
 const DEFAULT_FILE_BYTES: u64 = 128 << 20;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
     pub id: String,
     pub name: Option<String>,

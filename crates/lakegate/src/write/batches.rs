@@ -12,6 +12,7 @@ use arrow::{
     ipc::{reader::StreamReader, writer::StreamWriter},
 };
 use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Syntax, input::checked_schema};
+use lakegate_rules::Schema;
 use tempfile::NamedTempFile;
 
 use super::{Mode, Plan, Reading, Source};
@@ -31,6 +32,8 @@ pub struct Batches<'a> {
     rest: Option<RecordBatch>,
     next_line: u64,
     is_planned: bool,
+    /// Whether the writer states its schema, in place of the batches' own.
+    states_schema: bool,
 }
 
 enum Supply<'a> {
@@ -93,11 +96,28 @@ impl<'a> Batches<'a> {
         let (syntax, declared) = (Syntax::Json(JsonForm::Lines), Some(Declared { schema, typed: true }));
         let input =
             Arc::new(Input { source: source.into(), syntax, declared, lineage: false, query: None, kafka: None });
-        Ok(Self { input, supply, stream: Box::new(std::iter::empty()), rest: None, next_line: 1, is_planned: false })
+        Ok(Self {
+            input,
+            supply,
+            stream: Box::new(std::iter::empty()),
+            rest: None,
+            next_line: 1,
+            is_planned: false,
+            states_schema: false,
+        })
     }
 
     pub fn with_lineage(mut self, lineage: bool) -> Self {
         Arc::make_mut(&mut self.input).lineage = lineage;
+        self
+    }
+
+    /// The schema that the writer promises to send, which must agree with the table.
+    pub fn with_schema(mut self, schema: Option<Schema>) -> Self {
+        if let Some(schema) = schema {
+            (Arc::make_mut(&mut self.input).declared, self.states_schema) =
+                (Some(Declared { schema, typed: true }), true);
+        }
         self
     }
 
@@ -118,7 +138,7 @@ impl Source for Batches<'_> {
     }
 
     fn declared(&self) -> Vec<Declared> {
-        self.input.declared.iter().cloned().collect()
+        self.input.declared.iter().map(|it| Declared { typed: !self.states_schema, ..it.clone() }).collect()
     }
 
     fn has_lineage(&self) -> bool {

@@ -10,6 +10,7 @@
 
 mod advice;
 mod batches;
+mod job;
 mod pass;
 mod propose;
 mod query;
@@ -20,6 +21,7 @@ mod settle;
 mod source;
 mod stage;
 mod target;
+mod tickets;
 
 use std::num::NonZero;
 
@@ -28,6 +30,7 @@ use lakegate_rules::{Asker, FieldPath, MaxBad, OnViolation, Schema};
 use crate::{Creation, Result, Store, Table, ledger::Actor, rewrite::Rewrites, transaction::until_settled};
 pub use advice::spark_name_warning;
 pub use batches::{BatchStream, Batches};
+pub use job::{Job, JobPlan, Part, Sequence};
 pub use query::{SourceFitter, source_rules};
 pub use recent::Recent;
 pub use report::{ConversionCount, Outcome, Report};
@@ -102,21 +105,31 @@ impl WriteOptions {
 
 /// Writes what `source` has, in one commit. A write that the data or the policy refuses is a report, not an error.
 pub fn write(store: &Store, source: &mut dyn Source, options: &WriteOptions) -> Result<Report> {
-    write_to(store, &|| Table::find(store), source, options)
+    write_to(store, &|| Table::find(store), source, options, None, true)
 }
 
 /// The report that a write would get from this version of the table. It writes nothing, and does not read the log.
 pub fn rehearse(table: &Table, source: &mut dyn Source, options: &WriteOptions) -> Result<Report> {
-    write_to(table.store(), &|| Ok(Some(table.clone())), source, &WriteOptions { check_only: true, ..options.clone() })
+    write_to(
+        table.store(),
+        &|| Ok(Some(table.clone())),
+        source,
+        &WriteOptions { check_only: true, ..options.clone() },
+        None,
+        true,
+    )
 }
 
+/// `earlier` is what has been staged already.
 fn write_to(
     store: &Store,
     find: &dyn Fn() -> Result<Option<Table>>,
     source: &mut dyn Source,
     options: &WriteOptions,
+    mut earlier: Option<Staged>,
+    mut may_rewrite: bool,
 ) -> Result<Report> {
-    let (mut earlier, mut rewrites, mut may_rewrite) = (None::<Staged>, Rewrites::default(), true);
+    let mut rewrites = Rewrites::default();
     let mut compacts = false;
     let mut attempt = || {
         let table = find()?;

@@ -1,6 +1,6 @@
 //! The second half of a write: the verdict on what was staged, and one attempt to commit it.
 
-use lakegate_rules::{Change, Schema, WriteEnd, diff};
+use lakegate_rules::{Schema, WriteEnd, diff};
 
 use super::{Mode, Outcome, Report, Source, Staged, Target, advice, propose::propose, replace};
 use crate::{
@@ -36,9 +36,7 @@ pub fn settle(
     let no_schema = Schema::default();
     let before = table.map_or(&no_schema, Table::schema);
     let changes = diff(before, &staged.schema);
-    let rewrites_table = |change: &Change| change.needs_rewrite(before, policy.type_widening);
-    let keeps_rows = options.mode == Mode::Append || options.replace_where.is_some();
-    let to_rewrite = table.filter(|_| keeps_rows && changes.iter().any(rewrites_table));
+    let (keeps_rows, to_rewrite) = (target.keeps_rows(), target.to_rewrite(&changes));
     if to_rewrite.map_or(Ok(0), Table::bytes)? > policy.auto_rewrite_limit {
         return Ok(Settled::TooLargeToRewrite);
     }

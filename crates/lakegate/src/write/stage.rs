@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use lakegate_formats::FitRules;
 use lakegate_rules::{
-    Action, Change, Draft, Evidence, FieldPath, Findings, NameRules, OnViolation, Refusal, Rights, Schema, Wants,
-    apply_all, diff, refusal,
+    Action, Change, Draft, Evidence, FieldPath, Findings, NameRules, Refusal, Rights, Schema, Wants, apply_all, diff,
 };
 
 use super::{
@@ -16,7 +15,6 @@ use super::{
 use crate::{
     Result,
     create::check_schema,
-    expressions::is_outside_predicate,
     ledger::HeldFiles,
     rewrite::NewFiles,
     table::{FileSink, Metadata},
@@ -27,8 +25,8 @@ const CHEAP_CHUNKS: u64 = 16;
 
 pub struct Staged {
     /// What the fitting assumed.
-    base: Metadata,
-    rights: Rights,
+    pub base: Metadata,
+    pub rights: Rights,
     /// The table's schema once the write has landed.
     pub schema: Schema,
     pub findings: Findings,
@@ -46,17 +44,8 @@ impl Staged {
             screen: target.row_rules.clone().map(|rules| rules as _),
             ..FitRules::new(policy, &metadata.partition_columns, &options.without)
         };
-        let on_violation = options.on_violation.unwrap_or(match options.stream {
-            Some(_) => policy.on_violation_for_streams(),
-            None => policy.on_violation_for_batches(),
-        });
-        let (Passed { draft, findings, mut held, .. }, sink) = read_until_stable(target, source, &rules, on_violation)?;
-        let is_excused = |limit: &_| options.stream.is_some_and(|recent| recent.excuses(&findings, limit));
-        let max_bad = options.max_bad.or(policy.max_bad).filter(|limit| !is_excused(limit));
-        let refusal = match findings.violations.violations().any(is_outside_predicate) {
-            true => Some(Refusal::Violations),
-            false => refusal(&findings, on_violation, max_bad),
-        };
+        let (Passed { draft, findings, mut held, .. }, sink) = read_until_stable(target, source, &rules)?;
+        let refusal = target.refusal(&findings);
         let schema = match findings.fitted {
             0 if target.starts_empty() && findings.read > 0 => draft.schema(),
             0 if target.starts_empty() => with_bare_columns(&draft, source, &rules.names).schema(),
@@ -126,14 +115,13 @@ fn read_until_stable(
     target: &Target<'_>,
     source: &mut dyn Source,
     rules: &FitRules,
-    on_violation: OnViolation,
 ) -> Result<(Passed, Option<FileSink>)> {
     let Target { store, options, policy, .. } = target;
     let (size, chunk_bytes) = (source.size_hint(), options.chunk_bytes);
     let threads = options.threads.clamp(1, (size / chunk_bytes as u64 * 4 + 1).try_into().unwrap_or(usize::MAX));
     let mut restart_within = (size / 3).max(CHEAP_CHUNKS * chunk_bytes as u64);
     let (mut draft, mut scan) = (Arc::new(target.draft()), false);
-    let source_rules = &source_rules(policy, &options.without);
+    let (source_rules, on_violation) = (&source_rules(policy, &options.without), target.on_violation());
     loop {
         source.rewind(Reading { policy: policy.clone(), schema: target.schema.clone(), scan })?;
         let sink = (!options.check_only).then(|| FileSink::new(store, &target.metadata));

@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use lakegate_formats::{Declared, LINEAGE_COLUMNS};
 use lakegate_rules::{
-    Action, Change, DataType, Draft, Fault, Field, FieldPath, Mismatch, NameRules, Policy, Rights, Schema, Tally,
-    ViolationKind, apply_all, hinted_type, reconcile,
+    Action, Change, DataType, Draft, Fault, Field, FieldPath, Findings, Mismatch, NameRules, OnViolation, Policy,
+    Refusal, Rights, Schema, Tally, ViolationKind, apply_all, hinted_type, reconcile, refusal,
 };
 
 use super::{Mode, Report, Source, WriteOptions};
-use crate::{Error, Result, Store, Table, expressions::RowRules, table::Metadata, transaction::append_only};
+use crate::{
+    Error, Result, Store, Table,
+    expressions::{RowRules, is_outside_predicate},
+    table::Metadata,
+    transaction::append_only,
+};
 
 pub struct Target<'a> {
     pub store: &'a Store,
@@ -23,6 +28,8 @@ pub struct Target<'a> {
     pub schema: Schema,
     /// What the declared types need, and the write may not do.
     pub denied: Vec<Change>,
+    /// The fields of typed input whose every value is a fault.
+    pub typed_faults: Vec<Fault>,
     pub row_rules: Option<Arc<RowRules>>,
     /// The columns that lakegate fills.
     pub lineage: Vec<Field>,
@@ -61,6 +68,17 @@ impl<'a> Target<'a> {
                 (metadata, policy, rights)
             }
         };
+        Self::of(store, table, options, metadata, policy, rights)
+    }
+
+    pub fn of(
+        store: &'a Store,
+        table: Option<&'a Table>,
+        options: &'a WriteOptions,
+        metadata: Metadata,
+        policy: Policy,
+        rights: Rights,
+    ) -> Result<Self> {
         let schema = metadata.schema.clone();
         let row_rules = RowRules::of(&metadata, options.replace_where.as_deref())?.map(Arc::new);
         Ok(Self {
@@ -73,8 +91,37 @@ impl<'a> Target<'a> {
             schema,
             row_rules,
             denied: Vec::new(),
+            typed_faults: Vec::new(),
             lineage: Vec::new(),
         })
+    }
+
+    pub fn on_violation(&self) -> OnViolation {
+        self.options.on_violation.unwrap_or(match self.options.stream {
+            Some(_) => self.policy.on_violation_for_streams(),
+            None => self.policy.on_violation_for_batches(),
+        })
+    }
+
+    /// Why a write that found this is refused whole, if it is.
+    pub fn refusal(&self, findings: &Findings) -> Option<Refusal> {
+        let is_excused = |limit: &_| self.options.stream.is_some_and(|recent| recent.excuses(findings, limit));
+        let max_bad = self.options.max_bad.or(self.policy.max_bad).filter(|limit| !is_excused(limit));
+        match findings.violations.violations().any(is_outside_predicate) {
+            true => Some(Refusal::Violations),
+            false => refusal(findings, self.on_violation(), max_bad),
+        }
+    }
+
+    pub fn keeps_rows(&self) -> bool {
+        self.options.mode == Mode::Append || self.options.replace_where.is_some()
+    }
+
+    /// The table, if these changes mean that its files must be written again.
+    pub fn to_rewrite(&self, changes: &[Change]) -> Option<&'a Table> {
+        let rewrites =
+            |table: &&Table| changes.iter().any(|it| it.needs_rewrite(table.schema(), self.policy.type_widening));
+        self.table.filter(|_| self.keeps_rows()).filter(rewrites)
     }
 
     /// Whether the input gives the table its columns.
@@ -99,7 +146,7 @@ impl<'a> Target<'a> {
                 continue;
             }
             let found = self.take_on(&declared, typed)?;
-            faults.extend(found.into_iter().filter(|_| !typed));
+            if typed { self.typed_faults.extend(found) } else { faults.extend(found) }
         }
         if source.has_lineage() {
             self.lineage = LINEAGE_COLUMNS.map(|(name, data_type)| Field::new(name, data_type)).into();

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use chrono_tz::Tz;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Moment, Number, parse_date};
 use crate::{DataType, EpochUnit, Policy, Validation};
@@ -28,7 +28,7 @@ pub enum Stored<'a> {
 }
 
 /// A way in which what is stored differs from what was written. Each one is counted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conversion {
     FromText,

@@ -1,0 +1,226 @@
+//! One write across many processes, as on a Spark cluster.
+//!
+//! The driver plans a [`Job`], which fixes the schema. Each task stages a [`Part`] of files and findings, and the driver
+//! settles them all as one write. Both are plain data, and no row travels with them. The input must be typed.
+
+use lakegate_formats::{Chunk, Declared};
+use lakegate_rules::{FieldPath, Findings, OnViolation, Policy, Rights, Schema, Tally, Validation, diff};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Mode, Plan, Reading, Report, Source, Staged, Target, WriteOptions, settle, tickets::Tickets, write_to};
+use crate::{
+    Error, Result, Store, Table,
+    create::check_schema,
+    ledger::{HeldBatch, HeldFiles, OWN_TXN_PREFIX},
+    rewrite::NewFiles,
+    table::{AddFile, Metadata},
+    transaction::{Transaction, until_settled},
+};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Job {
+    id: String,
+    /// The table as the tasks take it to be.
+    base: Metadata,
+    rights: Rights,
+    may_rewrite: bool,
+    declared: Vec<Declared>,
+    has_lineage: bool,
+    /// The table's schema once rows have landed, but for the column of rescued values.
+    schema: Schema,
+}
+
+pub enum JobPlan {
+    Ready(Box<Job>),
+    Refused(Box<Report>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Part {
+    ticket: String,
+    /// Set if the task added the column of rescued values.
+    schema: Option<Schema>,
+    findings: Findings,
+    untyped: Vec<FieldPath>,
+    files: Vec<AddFile>,
+    held: Vec<HeldBatch>,
+}
+
+/// A write's place among those of one writer. It is skipped if the table has that number or a later one.
+#[derive(Debug, Clone)]
+pub struct Sequence {
+    pub writer: String,
+    pub number: i64,
+}
+
+impl Job {
+    /// Only the types of `source` are looked at. A write that their values would be refused for is refused now.
+    pub fn plan(store: &Store, source: &dyn Source, options: &WriteOptions) -> Result<JobPlan> {
+        let mut may_rewrite = true;
+        let attempt = || {
+            let table = Table::find(store)?;
+            let mut target = Target::new(store, table.as_ref(), options, may_rewrite)?;
+            if let Some(report) = target.declare(source)?.or_else(|| early_refusal(&target)) {
+                return Ok(settle::refuse(&target, report, None)?.map(|report| JobPlan::Refused(Box::new(report))));
+            }
+            let (schema, before) = (target.draft().schema(), &target.metadata.schema);
+            if target.to_rewrite(&diff(before, &schema)).map_or(Ok(0), Table::bytes)? > target.policy.auto_rewrite_limit
+            {
+                may_rewrite = false;
+                return Ok(None);
+            }
+            check_schema(&mut Metadata { schema: schema.clone(), ..target.metadata.clone() }, before)?;
+            let (id, declared, has_lineage) = (Uuid::new_v4().to_string(), source.declared(), source.has_lineage());
+            let Target { metadata: base, rights, .. } = target;
+            Ok(Some(JobPlan::Ready(Box::new(Self { id, base, rights, may_rewrite, declared, has_lineage, schema }))))
+        };
+        let plan = until_settled(store, attempt)
+            .or_else(|error| Report::of_refusal(store, error).map(|report| JobPlan::Refused(Box::new(report))))?;
+        if let JobPlan::Refused(report) = &plan {
+            crate::alerts::record_refusal(store, report, &options.actor.by);
+        }
+        Ok(plan)
+    }
+
+    /// The table as it was planned for, without reading its log.
+    fn target<'a>(&self, store: &'a Store, options: &'a WriteOptions) -> Result<Target<'a>> {
+        let policy = Policy::from_properties(&self.base.properties).map_err(Error::invalid)?;
+        Target::of(store, None, options, self.base.clone(), policy, self.rights)
+    }
+
+    /// Writes one task's rows. A task may run any number of times, since only the parts given to the commit count.
+    pub fn stage(&self, store: &Store, source: &mut dyn Source, options: &WriteOptions) -> Result<Part> {
+        // The limit on bad records is for the whole job.
+        let options = WriteOptions { max_bad: None, ..options.clone() };
+        let mut target = self.target(store, &options)?;
+        target.policy.max_bad = None;
+        if source.declared() != self.declared || target.declare(source)?.is_some() {
+            return Err(Error::invalid("a task's rows do not have the schema that its job was planned for"));
+        }
+        let Staged { schema, findings, untyped, mut files, mut held, .. } = Staged::new(&target, source)?;
+        let data_files = files.all().iter().map(AddFile::store_path).collect::<Result<Vec<_>>>()?;
+        let held_files = held.batches().iter().flat_map(HeldBatch::files).cloned();
+        let ticket =
+            Tickets::of(store, &self.id).issue(&data_files.into_iter().chain(held_files).collect::<Vec<_>>())?;
+        files.keep();
+        held.keep();
+        let schema = (findings.fitted > 0 && schema != self.schema).then_some(schema);
+        Ok(Part { ticket, schema, findings, untyped, files: files.all().to_vec(), held: held.batches().to_vec() })
+    }
+
+    /// Judges the parts against the table as it is now, and commits them at once or deletes them.
+    pub fn commit(
+        &self,
+        store: &Store,
+        parts: Vec<Part>,
+        sequence: Option<&Sequence>,
+        options: &WriteOptions,
+    ) -> Result<Report> {
+        Tickets::of(store, &self.id).redeem(parts.iter().map(|part| part.ticket.as_str()).collect())?;
+        let staged = self.join(parts, &self.target(store, options)?)?;
+        let mut source = Elsewhere { job: self, sequence, options, location: store.location() };
+        write_to(store, &|| Table::find(store), &mut source, options, Some(staged), self.may_rewrite)
+    }
+
+    /// Deletes what the tasks wrote. Once a commit has begun, it does nothing.
+    pub fn abort(&self, store: &Store) -> Result<()> {
+        Tickets::of(store, &self.id).cancel()
+    }
+
+    fn join(&self, parts: Vec<Part>, target: &Target<'_>) -> Result<Staged> {
+        let (mut files, mut held) = (NewFiles::new(target.store), HeldFiles::new(target.store));
+        let (mut findings, mut untyped, mut schemas) = (Findings::default(), indexmap::IndexSet::new(), Vec::new());
+        for part in parts {
+            files.extend(part.files);
+            held.adopt(part.held);
+            findings.merge(part.findings);
+            untyped.extend(part.untyped);
+            schemas.extend(part.schema);
+        }
+        schemas.dedup();
+        let schema = match &schemas[..] {
+            [] if findings.fitted == 0 && !target.starts_empty() => &self.base.schema,
+            [] => &self.schema,
+            [longer] if longer.fields.starts_with(&self.schema.fields) => longer,
+            _ => return Err(Error::storage("commit the job", "its tasks wrote different schemas; this is a bug")),
+        };
+        Ok(Staged {
+            base: self.base.clone(),
+            rights: self.rights,
+            schema: schema.clone(),
+            refusal: target.refusal(&findings),
+            findings,
+            untyped: untyped.into_iter().collect(),
+            unsettled: Vec::new(),
+            files,
+            held,
+        })
+    }
+}
+
+/// A stream's batch is small, and gets the refusal that counts its records.
+fn early_refusal(target: &Target<'_>) -> Option<Report> {
+    let fails = target.on_violation() == OnViolation::Fail && target.policy.validation == Validation::Strict;
+    if !fails || target.typed_faults.is_empty() || target.options.stream.is_some() {
+        return None;
+    }
+    let mut tally = Tally::default();
+    tally.add_record(&target.typed_faults, &"the writer's schema".into(), 0);
+    let mut report = Report::of_disagreement(target, &tally);
+    let holding = "hold the rows that have a value there, and land the rest: --on-violation quarantine";
+    report.hint = Some(report.hint.map_or(holding.into(), |hint| format!("{hint}\n{holding}")));
+    Some(report)
+}
+
+/// The job's rows as the driver sees them: staged already, and not to be read again.
+struct Elsewhere<'a> {
+    job: &'a Job,
+    sequence: Option<&'a Sequence>,
+    options: &'a WriteOptions,
+    location: &'a str,
+}
+
+impl Sequence {
+    fn txn(&self) -> String {
+        format!("{OWN_TXN_PREFIX}job:{}", self.writer)
+    }
+}
+
+impl Source for Elsewhere<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
+        let Some((table, sequence)) = table.zip(self.sequence) else { return Ok(Plan::Unchanged) };
+        let has_landed = table.snapshot.txn_version(&sequence.txn())?.is_some_and(|last| last >= sequence.number);
+        Ok(if has_landed { Plan::Nothing } else { Plan::Unchanged })
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        self.job.declared.clone()
+    }
+
+    fn has_lineage(&self) -> bool {
+        self.job.has_lineage
+    }
+
+    fn size_hint(&self) -> u64 {
+        0
+    }
+
+    fn rewind(&mut self, _: Reading) -> Result<()> {
+        let cause = "changed while the job ran, so its rows must be fitted again; nothing was written";
+        Err(Error::refused(format!("the schema or policy of {} {cause}", self.location)).with_hint("run the job again"))
+    }
+
+    fn next_chunk(&mut self, _: usize) -> Result<Option<Chunk>> {
+        Ok(None)
+    }
+
+    fn needs_commit(&self, report: &Report) -> bool {
+        report.read > 0 || report.version.is_none() || self.options.mode != Mode::Append
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        transaction.commit.txns.extend(self.sequence.map(|sequence| (sequence.txn(), sequence.number)));
+        Ok(())
+    }
+}
