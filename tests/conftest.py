@@ -14,7 +14,7 @@ import pytest
 from deltalake import DeltaTable, QueryBuilder
 
 ROOT = Path(__file__).resolve().parent.parent
-pytest_plugins = ["services", "watching"]
+pytest_plugins = ["package", "services", "watching"]
 
 
 class Lake:

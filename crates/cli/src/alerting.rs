@@ -42,6 +42,11 @@ pub struct Alerting {
 
 impl AlertFlags {
     pub fn start(&self) -> Result<Option<Alerting>> {
+        self.start_for(None)
+    }
+
+    /// With a `table`, what the process does to any other is left out.
+    pub fn start_for(&self, table: Option<String>) -> Result<Option<Alerting>> {
         let Some(url) = self.alert_url.as_deref().filter(|url| !url.trim().is_empty()) else { return Ok(None) };
         let mut destination = Destination::new(url, self.alert_format, std::env::var(SECRET_VARIABLE).ok())?;
         (destination.language, destination.values) = (self.alert_language, self.alert_values);
@@ -49,7 +54,12 @@ impl AlertFlags {
         let courier = Arc::new(Courier::start(destination, Outbox::default(), retrying));
         let posting = courier.clone();
         let _listening = listen(move |store, activity| {
-            activity.events.iter().for_each(|event| posting.post(store.location(), event.clone()));
+            let is_wanted = table.as_ref().is_none_or(|table| table == store.location());
+            activity
+                .events
+                .iter()
+                .filter(|_| is_wanted)
+                .for_each(|event| posting.post(store.location(), event.clone()));
         });
         Ok(Some(Alerting { courier, _listening }))
     }

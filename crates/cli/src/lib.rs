@@ -2,6 +2,7 @@
 
 mod alerting;
 mod commands;
+pub mod embedded;
 mod flags;
 mod output;
 

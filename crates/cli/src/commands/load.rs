@@ -14,6 +14,7 @@ use lakegate_rules::{Change, MaxBad, OnViolation, Schema, diff};
 
 use crate::{
     alerting::AlertFlags,
+    embedded::LoadRequest,
     flags::{ActorFlags, CreationFlags, SpellingFlags, TableArg, ThreadsFlag, columns, not_blank},
     output::{Exit, Output, Ran, progress, report},
 };
@@ -145,12 +146,21 @@ impl Load {
         })
     }
 
-    fn write(self, options: &WriteOptions, out: &mut Output) -> Ran {
-        let Self { format, encoding, delimiter, skip_rows, no_header, backslash_quotes, again, .. } = self;
+    fn load_options(&self) -> lakegate::Result<LoadOptions> {
+        let Self { format, encoding, delimiter, skip_rows, no_header, backslash_quotes, again, .. } = *self;
         let csv = CsvOptions { delimiter, skip_rows, no_header, backslash_quotes, ..self.spelling.options() };
         let read = ReadOptions { format, encoding, csv, schema: self.fit.declared()?, lineage: self.fit.lineage };
+        Ok(LoadOptions { read, again, id: self.id.clone() })
+    }
+
+    pub fn request(self, check_only: bool) -> lakegate::Result<LoadRequest> {
+        let (options, load) = (WriteOptions { check_only, ..self.options()? }, self.load_options()?);
+        Ok(LoadRequest { store: self.table.store()?, options, load, inputs: self.inputs, alerts: self.alerts })
+    }
+
+    fn write(self, options: &WriteOptions, out: &mut Output) -> Ran {
         let store = self.table.store()?;
-        let mut files = Files::find(&self.inputs, &store, LoadOptions { read, again, id: self.id })?;
+        let mut files = Files::find(&self.inputs, &store, self.load_options()?)?;
         let report = progress::showing(files.progress(), || write(&store, &mut files, options))?;
         Ok(report::show(out, store.location(), &report, &report))
     }

@@ -37,17 +37,21 @@ pub type Ran = lakegate::Result<Exit>;
 pub struct Output {
     pub json: bool,
     stdout: BufWriter<Stdout>,
+    /// The results so far, where a program wants them and nothing printed.
+    pub kept: Option<Vec<u8>>,
     /// The first failure to write. A change that was made must not look undone because its report could not be shown.
     failure: Option<io::Error>,
 }
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json, stdout: BufWriter::with_capacity(1 << 16, io::stdout()), failure: None }
+        Self { json, stdout: BufWriter::with_capacity(1 << 16, io::stdout()), kept: None, failure: None }
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) {
-        if self.failure.is_none() {
+        if let Some(kept) = &mut self.kept {
+            kept.extend_from_slice(bytes);
+        } else if self.failure.is_none() {
             self.failure = self.stdout.write_all(bytes).err();
         }
     }
@@ -80,6 +84,9 @@ impl Output {
 
     /// Writes to standard error under a label such as `note`. Without one, the text is only indented.
     pub fn aside(&mut self, label: &str, text: impl Display) {
+        if self.kept.is_some() {
+            return;
+        }
         self.flush();
         let mut stderr = io::stderr().lock();
         let colour = match label {

@@ -10,7 +10,7 @@ use lakegate_rules::{
 };
 
 use super::{Column, FitRules, Gate, Kind, Lane, Route, Step};
-use crate::{Declared, json::compact};
+use crate::{Declared, Input, JsonForm, Syntax, json::compact};
 
 /// A value as the input has it.
 #[derive(Debug, Clone, Copy)]
@@ -56,6 +56,7 @@ pub struct Judge<'a> {
     pub rules: ValueRules,
     pub draft: &'a Draft,
     declared: Option<&'a Declared>,
+    pub spells_non_finite: bool,
     can_rescue: bool,
     selects: bool,
     pinned: &'a [FieldPath],
@@ -69,8 +70,11 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(rules: &'a FitRules, draft: &'a Draft, declared: Option<&'a Declared>, can_rescue: bool) -> Self {
+    pub fn new(rules: &'a FitRules, draft: &'a Draft, input: &'a Input, can_rescue: bool) -> Self {
+        let declared = input.declared.as_ref();
         Self {
+            spells_non_finite: declared.is_some_and(|it| it.typed)
+                || matches!(input.syntax, Syntax::Json(JsonForm::Values)),
             rules: rules.values,
             selects: rules.selects,
             pinned: rules.screen.as_ref().map_or(&[], |screen| screen.pinned()),

@@ -61,7 +61,7 @@ impl<'a> Sheet<'a> {
             kafka_columns.extend(column.map(|column| (place, column)));
         }
         Self {
-            judge: Judge::new(rules, draft, input.declared.as_ref(), can_rescue),
+            judge: Judge::new(rules, draft, input, can_rescue),
             bytes: lines.bytes(),
             rows: 0,
             items: 0,

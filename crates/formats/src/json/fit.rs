@@ -24,7 +24,7 @@ pub fn fit_text(sheet: &mut Sheet<'_>, form: JsonForm, spans: Option<&[Span]>, f
                 // Past the separator, or a batch that ends with an empty record would go on with it again.
                 span.end + 1
             }
-            (None, JsonForm::Lines) => line(sheet, &mut valid, at),
+            (None, JsonForm::Lines | JsonForm::Values) => line(sheet, &mut valid, at),
             (None, _) => document_record(sheet, &mut valid, form, at),
         };
     }

@@ -17,6 +17,8 @@ pub enum JsonForm {
     Sequence,
     /// The elements of one array.
     Array,
+    /// Lines that were made from a program's own values, in which NaN and the infinities are spelt as text.
+    Values,
 }
 
 impl JsonForm {

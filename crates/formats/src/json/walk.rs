@@ -279,10 +279,10 @@ impl<'w> Walker<'w, '_> {
         take_kept(&mut self.cursor, &column.route, &column.names, self.judge, depth)
     }
 
-    /// Typed input that passes through JSON spells NaN and the infinities as text.
+    /// Input that only passes through JSON spells NaN and the infinities as text.
     fn non_finite(&self, column: &Column, token: &Token<'_>) -> Option<Scalar<'static>> {
         let (Kind::Scalar(slot), Token::Text(text)) = (&column.kind, token) else { return None };
-        let is_float = matches!(slot.data_type, DataType::Float | DataType::Double) && self.judge.input_is_typed();
+        let is_float = matches!(slot.data_type, DataType::Float | DataType::Double) && self.judge.spells_non_finite;
         let value = matches!(text.as_ref(), "NaN" | "Infinity" | "-Infinity").then(|| text.parse().ok())??;
         is_float.then_some(Scalar::NonFinite(value))
     }

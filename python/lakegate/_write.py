@@ -1,0 +1,112 @@
+"""`write` and `check`."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._errors import InvalidRequest, accepted, translated
+from ._options import PYTHON, FileOptions, Location, WriteOptions, arguments, check_known
+from ._reports import Report
+from ._values import plain
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_WHAT_DATA_IS = "data is a dataframe, anything with the Arrow stream interface, an iterable of dicts, or a path"
+
+
+def write(table: Location, data: object, **options: Unpack[WriteOptions]) -> Report:
+    """Write `data` in one commit, creating the table if there is none.
+
+    `data` has the Arrow stream interface, or is a pandas frame, an iterable of dicts, a path or a list of paths.
+    The options are the flags of `lakegate load`. Raises `Refused` if the data or the policy says no.
+    """
+    return _write("load", table, data, options)
+
+
+def check(table: Location, data: object, **options: Unpack[WriteOptions]) -> Report:
+    """Give the report of `write`, or raise its `Refused`, and write nothing."""
+    return _write("check", table, data, options)
+
+
+def location_of(table: Location) -> str:
+    if not isinstance(table, str | os.PathLike):
+        raise TypeError(f"a table is a string or a Path, not a {type(table).__name__}")
+    return os.fspath(table)
+
+
+def _write(command: str, table: Location, data: Any, options: Mapping[str, object]) -> Report:
+    check_known(options, WriteOptions.__annotations__)
+    location, paths = location_of(table), _paths(data)
+    if not paths:
+        for name in FileOptions.__annotations__:
+            if options.get(name) not in (None, False):
+                raise InvalidRequest(f"{name} says how to read a file, and this data is not one")
+    with translated(PYTHON):
+        if paths:
+            return accepted(_native.write_files(arguments(command, [location, *paths], options)), PYTHON)
+        return accepted(_write_values(lambda source: arguments(command, [location, source], options), data), PYTHON)
+
+
+def _paths(data: Any) -> list[Location]:
+    items = data if isinstance(data, list | tuple) else [data]
+    return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def _is(data: object, module: str, *names: str) -> bool:
+    """Imports nothing: a module that is not loaded cannot have made the data."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(data, tuple(getattr(loaded, name) for name in names))
+
+
+def _write_values(arguments_for: Callable[[str], list[str]], data: Any) -> str:
+    if _is(data, "pandas", "DataFrame"):
+        return _write_pandas(arguments_for("dataframe"), data)
+    if _is(data, "pyspark.sql", "DataFrame"):
+        raise TypeError('write a Spark frame with lakegate.spark.register(spark) and df.write.format("lakegate")')
+    if _is(data, "polars", "LazyFrame"):
+        data = data.collect_batches()
+    if _is(data, "pyarrow.dataset", "Dataset", "Scanner"):
+        data = (data.scanner() if hasattr(data, "scanner") else data).to_reader()
+    if hasattr(data, "__arrow_c_stream__"):
+        return _write_arrow(arguments_for("dataframe"), data)
+    if isinstance(data, Mapping):
+        raise TypeError(f"{_WHAT_DATA_IS}; put one record in a list, and a dict of columns in pyarrow.table()")
+    if isinstance(data, bytes | bytearray | io.IOBase) or not isinstance(data, Iterable):
+        raise TypeError(f"{_WHAT_DATA_IS}, and not a {type(data).__name__}")
+    return _native.write_records(arguments_for("records"), data, plain, None)
+
+
+def no_rows(schema: Any) -> Any:
+    """A schema as a stream, which is how the native module takes one."""
+    import pyarrow as pa
+
+    return pa.Table.from_batches([], schema)
+
+
+def _write_arrow(arguments: list[str], data: Any) -> str:
+    import pyarrow as pa
+
+    try:
+        # A reader of Python's own is used as it is, so that what its generator raises keeps its type.
+        reader = data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
+    except pa.ArrowInvalid as cause:
+        raise InvalidRequest(f"this {type(data).__name__} does not give an Arrow stream of rows: {cause}") from cause
+    in_memory = isinstance(data, pa.Table | pa.RecordBatch) or _is(data, "polars", "DataFrame")
+    return _native.write_batches(arguments, no_rows(reader.schema), list(reader) if in_memory else reader)
+
+
+def _write_pandas(arguments: list[str], data: Any) -> str:
+    from ._pandas import Frame, named_columns
+
+    columns = named_columns(data)
+    frame = Frame.of(columns, _native.column_types(arguments, list(columns)), len(data))
+    typed = frame.typed_part()
+    if frame.is_typed:
+        return _write_arrow(arguments, typed)
+    return _native.write_records(arguments, frame.records(), plain, no_rows(typed.schema))

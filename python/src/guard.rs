@@ -1,0 +1,95 @@
+//! What every source gets in Python: it stops at Ctrl-C, and lands once under an id.
+
+use std::sync::Arc;
+
+use lakegate::{
+    Result, Table,
+    ledger::Origin,
+    load::LoadOptions,
+    transaction::Transaction,
+    write::{Mode, Plan, Reading, Report, Source},
+};
+use lakegate_formats::{Chunk, Declared, Input};
+
+use crate::supervise::Caller;
+
+pub struct Guarded<'a, S> {
+    source: S,
+    caller: &'a Caller,
+    /// None for files, which look after their own id.
+    naming: Option<&'a LoadOptions>,
+    landed_in: Option<u64>,
+}
+
+impl<'a, S> Guarded<'a, S> {
+    pub fn new(source: S, caller: &'a Caller, naming: Option<&'a LoadOptions>) -> Self {
+        Self { source, caller, naming, landed_in: None }
+    }
+
+    fn id(&self) -> Option<&'a String> {
+        self.naming?.id.as_ref()
+    }
+}
+
+impl<S: Source> Source for Guarded<'_, S> {
+    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
+        self.caller.check()?;
+        let may_skip = mode == Mode::Append && self.naming.is_some_and(|naming| !naming.again);
+        if let Some((table, id)) = table.zip(self.id()).filter(|_| may_skip) {
+            self.landed_in = table.ledger.intake.ids.get(table.store(), id)?;
+        }
+        if self.landed_in.is_some() { Ok(Plan::Nothing) } else { self.source.plan(table, mode) }
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        self.source.declared()
+    }
+
+    fn has_lineage(&self) -> bool {
+        self.source.has_lineage()
+    }
+
+    fn size_hint(&self) -> u64 {
+        self.source.size_hint()
+    }
+
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        self.source.rewind(reading)
+    }
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        self.caller.check()?;
+        self.source.next_chunk(target_bytes)
+    }
+
+    fn bare_columns(&self) -> Vec<String> {
+        self.source.bare_columns()
+    }
+
+    fn origin(&self, input: &Arc<Input>) -> Option<Origin> {
+        self.source.origin(input)
+    }
+
+    fn needs_commit(&self, report: &Report) -> bool {
+        self.source.needs_commit(report)
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        self.caller.check_now()?;
+        let version = transaction.version();
+        self.id().into_iter().for_each(|id| transaction.ledger.intake.ids.put(id, version));
+        self.source.record(transaction)
+    }
+
+    fn committed(&mut self) {
+        self.source.committed();
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        self.source.annotate(report);
+        let landed = self.id().zip(self.landed_in);
+        report
+            .notes
+            .extend(landed.map(|(id, at)| format!("the id {id} landed in version {at}; --again writes it regardless")));
+    }
+}

@@ -1,0 +1,109 @@
+//! Reading one version of a table: whole, or in parts for other processes.
+
+use std::ops::Range;
+
+use arrow::{array::RecordBatchIterator, error::ArrowError};
+use lakegate::{
+    At, Error, Result, Store,
+    table::{AddFile, Snapshot},
+};
+use lakegate_formats::columns::arrow_schema;
+use lakegate_rules::{Schema, to_ddl};
+use pyo3::prelude::*;
+
+use crate::{capsule::Stream, detached, from_json, raised, to_json};
+
+/// A table is cut into about this many parts, as far as their sizes stay in range.
+const PARTS: u64 = 16;
+const PART_BYTES: Range<u64> = 4 << 20..128 << 20;
+/// What opening a file is taken to cost.
+const OPENING_BYTES: u64 = 256 << 10;
+
+/// A file, or some of its row groups.
+type Piece = (AddFile, Option<Range<usize>>);
+
+#[pyclass(frozen, module = "lakegate._native")]
+pub struct Scan(Snapshot);
+
+#[pymethods]
+impl Scan {
+    #[new]
+    fn new(py: Python<'_>, location: &str, version: Option<u64>, timestamp: Option<&str>) -> PyResult<Self> {
+        let at = match (version, timestamp) {
+            (None, None) => Ok(At::Latest),
+            (Some(version), None) => Ok(At::Version(version)),
+            (None, Some(text)) => text
+                .parse()
+                .ok()
+                .filter(|at| matches!(at, At::Time(_)))
+                .ok_or_else(|| Error::invalid(format!("{text} is not a time such as 2026-01-05T08:00:00+08:00"))),
+            (Some(_), Some(_)) => Err(Error::invalid("give a version or a time, not both")),
+        };
+        detached(py, || at?.snapshot(&Store::open(location)?)).map(Self)
+    }
+
+    #[getter]
+    fn version(&self) -> u64 {
+        self.0.version()
+    }
+
+    #[getter]
+    fn ddl(&self) -> String {
+        to_ddl(&self.0.metadata().schema).trim_end().to_owned()
+    }
+
+    fn parts(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        detached(py, || self.packed()).map(|parts| parts.iter().map(to_json).collect())
+    }
+
+    /// The rows of one of [`Self::parts`], or of the whole table.
+    fn read(&self, py: Python<'_>, part: Option<&str>, columns: Option<Vec<String>>) -> PyResult<Stream> {
+        let (snapshot, schema) = (self.0.clone(), &self.0.metadata().schema);
+        let position = |name: &String| {
+            let missing = || Error::invalid(format!("{} has no column {name}", snapshot.store().location()));
+            schema.position(name).ok_or_else(missing).map_err(raised)
+        };
+        let positions: Vec<_> = match columns {
+            Some(names) => names.iter().map(position).collect::<PyResult<_>>()?,
+            None => (0..schema.fields.len()).collect(),
+        };
+        let schema = arrow_schema(&Schema::new(positions.iter().map(|&at| schema.fields[at].clone()).collect()));
+        let whole = || Ok(snapshot.files()?.into_iter().map(|file| (file, None)).collect());
+        let pieces: Vec<Piece> = detached(py, || part.map_or_else(whole, from_json))?;
+        let batches = pieces.into_iter().flat_map(move |(file, row_groups)| {
+            let (batches, failure) = match snapshot.scan_file(&file, &positions, row_groups) {
+                Ok(batches) => (Some(batches), None),
+                Err(error) => (None, Some(Err(error))),
+            };
+            batches.into_iter().flatten().chain(failure)
+        });
+        let batches = batches.map(|batch| {
+            batch.map_err(|error| ArrowError::IoError(error.message.clone(), std::io::Error::other(error)))
+        });
+        Ok(Stream::new(RecordBatchIterator::new(batches, schema)))
+    }
+}
+
+impl Scan {
+    fn packed(&self) -> Result<Vec<Vec<Piece>>> {
+        let files = self.0.files()?;
+        let total: u64 = files.iter().map(|file| file.size + OPENING_BYTES).sum();
+        let target = (total / PARTS).clamp(PART_BYTES.start, PART_BYTES.end);
+        let (mut parts, mut open, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for file in files {
+            if file.size > 2 * target {
+                let groups = self.0.split_file(&file, target)?;
+                parts.extend(groups.into_iter().map(|groups| vec![(file.clone(), Some(groups))]));
+                continue;
+            }
+            bytes += file.size + OPENING_BYTES;
+            open.push((file, None));
+            if bytes >= target {
+                parts.push(std::mem::take(&mut open));
+                bytes = 0;
+            }
+        }
+        parts.extend((!open.is_empty() || parts.is_empty()).then_some(open));
+        Ok(parts)
+    }
+}

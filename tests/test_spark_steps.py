@@ -1,0 +1,143 @@
+"""The steps of a Spark job, called in the orders that a scheduler may choose. It needs no JVM."""
+
+import pickle
+
+import lakegate
+import pyarrow as pa
+import pytest
+from lakegate.spark import LakegateSource
+from pyspark.sql.types import LongType, StringType, StructField, StructType
+from test_spark import ids, stray_files
+
+SCHEMA = StructType([StructField("id", LongType()), StructField("day", StringType())])
+
+
+def source(lake, **options):
+    return LakegateSource({"path": str(lake.path("t")), **options})
+
+
+def writer(lake, overwrite=False, **options):
+    return pickle.loads(pickle.dumps(source(lake, **options).writer(SCHEMA, overwrite)))
+
+
+def task(job, *ids, day="a"):
+    columns = {"id": pa.array(ids, pa.int64()), "day": pa.array([day] * len(ids), pa.string())}
+    return job.write(iter([pa.record_batch(columns)] if ids else []))
+
+
+def test_only_the_attempts_that_the_driver_names_land(lake):
+    job = writer(lake, partitionBy="day")
+    messages = [task(job, 1, day="a/b"), task(job, 2), task(job)]
+    task(job, 2)
+    job.commit(messages)
+    assert (ids(lake), stray_files(lake)) == ([1, 2], [])
+    assert lake.delta("t").metadata().partition_columns == ["day"]
+
+
+def test_an_abort_after_the_commit_deletes_nothing(lake):
+    job = writer(lake)
+    messages = [task(job, 1)]
+    job.commit(messages)
+    job.abort(messages)
+    assert ids(lake) == [1]
+
+
+def test_a_commit_after_the_abort_writes_nothing(lake):
+    job = writer(lake)
+    messages = [task(job, 1)]
+    job.abort([None])
+    with pytest.raises(lakegate.StorageError, match="are not there"):
+        job.commit(messages)
+    assert [path for path in lake.folder.rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.parametrize("mapping", ["none", "name"])
+def test_a_column_that_one_task_adds_for_rescued_values_is_everyones(lake, mapping):
+    properties = {"lakegate.validation": "lenient", "delta.columnMapping.mode": mapping}
+    table = lakegate.Table.create(lake.path("t"), "id BIGINT, day BIGINT", set=properties)
+    job = writer(lake)
+    job.commit([task(job, 1, day="7"), task(job, 2, day="x"), task(job, 3, day=None)])
+    rows = table.to_arrow().sort_by("id").to_pydict()
+    assert (rows["day"], rows["_rescued_data"]) == ([7, None, None], [None, '{"day":"x"}', None])
+
+
+def test_a_job_lands_beside_what_others_add_meanwhile(lake):
+    first, second = writer(lake), writer(lake)
+    messages = [task(first, 1)]
+    second.commit([task(second, 2)])
+    lakegate.write(lake.path("t"), [{"id": 3, "more": True}], merge_schema=True)
+    first.commit(messages)
+    assert ids(lake) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.policy(set={"lakegate.evolution": "frozen"}),
+        lambda table: table.alter(add="day DATE"),
+        lambda table: table.alter(drop="id", rewrite=True),
+    ],
+)
+def test_a_job_whose_files_no_longer_hold_is_refused(lake, change):
+    table = lakegate.Table.create(lake.path("t"), "id BIGINT, other INT")
+    job = writer(lake, mergeSchema="true")
+    messages = [task(job, 1)]
+    change(table)
+    with pytest.raises(lakegate.Refused, match="changed while the job ran"):
+        job.commit(messages)
+    assert (table.version(), stray_files(lake)) == (1, [])
+
+
+def test_a_job_widens_and_overwrites(lake):
+    table = lakegate.Table.create(lake.path("t"), "id INT, other INT")
+    lakegate.write(table, [{"id": 1}])
+    job = writer(lake, mergeSchema="true")
+    job.commit([task(job, 2**40)])
+    assert ids(lake) == [1, 2**40]
+    job = writer(lake, overwrite=True, replaceWhere="id > 1")
+    job.commit([task(job, 5)])
+    assert ids(lake) == [1, 5]
+    job = writer(lake, overwrite=True, overwriteSchema="TRUE", partitionBy="day")
+    job.commit([task(job, 9)])
+    assert lake.query("t") == [{"id": 9, "day": "a"}]
+
+
+def test_a_table_too_large_to_rewrite_is_not_widened(lake):
+    lakegate.write(lake.path("t"), [{"id": 1, "day": "a"}], hint="id INT", set={"lakegate.autoRewriteLimit": 1})
+    with pytest.raises(lakegate.Refused, match="autoRewriteLimit"):
+        writer(lake, mergeSchema="true")
+
+
+def test_a_null_that_only_a_task_can_see_refuses_the_job(lake):
+    lakegate.Table.create(lake.path("t"), "id BIGINT NOT NULL, day STRING")
+    job = writer(lake)
+    with pytest.raises(lakegate.Refused, match="1 of 3 records does not fit"):
+        job.commit([task(job, 1), task(job, 2, None)])
+    assert (ids(lake), stray_files(lake)) == ([], [])
+
+
+def test_a_numbered_write_lands_once_until_a_restore(lake):
+    table = lakegate.Table.create(lake.path("t"), "id BIGINT, day STRING")
+
+    def write(number):
+        job = writer(lake, txnAppId="nightly", txnVersion=str(number))
+        job.commit([task(job, number)])
+
+    for number in (0, 1, 1, 0):
+        write(number)
+    assert (ids(lake), stray_files(lake)) == ([0, 1], [])
+    table.restore(0)
+    write(0)
+    assert ids(lake) == [0]
+
+
+def test_a_read_keeps_its_version_and_has_a_task_for_each_group_of_files(lake):
+    lakegate.write(lake.path("t"), pa.table({"id": range(40), "day": range(40)}), partition_by="day")
+    read = source(lake)
+    schema = read.schema()
+    lakegate.write(lake.path("t"), [{"id": 40, "more": 1}], merge_schema=True)
+    reader = pickle.loads(pickle.dumps(read)).reader(schema)
+    parts = [[row for batch in reader.read(part) for row in batch["id"].to_pylist()] for part in reader.partitions()]
+    assert len(parts) > 1 and sorted(sum(parts, [])) == list(range(40))
+    with pytest.raises(lakegate.InvalidRequest, match="did you mean versionAsOf"):
+        source(lake, version="0").schema()
