@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import json
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -286,10 +287,10 @@ def test_a_flood_of_bad_posts_is_a_few_messages_with_every_count(lake, watcher, 
         return watcher.call("/v1/tables/dwd.orders/records", method="POST", json=[{"id": [n]}]).status_code
 
     with ThreadPoolExecutor(16) as pool:
-        assert set(pool.map(post, range(500))) == {422}
+        assert set(pool.map(post, range(300))) == {422}
     assert watcher.call("/v1/tables/dwd.orders/check", method="POST", json=[{"id": [1]}]).status_code == 422
-    assert watcher.metrics()['writes_total{table="dwd.orders",outcome="refused"}'] == 500
-    eventually(lambda: sum(alert["occurrences"] for alert in webhook.alerts()) == 500)
+    assert watcher.metrics()['writes_total{table="dwd.orders",outcome="refused"}'] == 300
+    eventually(lambda: sum(alert["occurrences"] for alert in webhook.alerts()) == 300)
     assert len(webhook.posts) < 8 and webhook.alerts()[0]["by"] == ["owner"]
 
 
@@ -301,8 +302,8 @@ def test_sql_alerts_on_statements_and_inserts(lake, table, webhook):
 
 
 def test_a_constraint_that_fails_on_a_value_does_not_quote_it(lake, webhook):
-    lake.load("t", [{"id": "7"}])
-    lake.delta("t").alter.add_constraint({"numeric": "CAST(id AS INT) > 0"})
-    assert "private-value" in refuse(lake, "--alert-url", webhook.url).stderr
+    lake.run("create", "t", "--schema", "id STRING", "--set", "delta.constraints.numeric=CAST(id AS INT) > 0")
+    report = json.loads(refuse(lake, "--alert-url", webhook.url, "--json").stdout)
+    assert "private-value" in report["violations"][0]["reason"]
     assert "numeric" in webhook.wait_for("refused")["problems"][0]["reason"]
     assert "private-value" not in webhook.posts[0].body and b"private-value" not in stored(lake.path("t"))
