@@ -155,6 +155,7 @@ def test_a_table_changes_by_hand_and_reads_its_past(lake):
     table.restore(0)
     table.vacuum(dry_run=True)
     assert ids(lake) == [1]
+    assert lakegate.write(lake.path("copy"), table).written == 1
     assert table.policy(set={"lakegate.maxColumns": 5}).max_columns == 5
     with pytest.raises(lakegate.InvalidRequest, match="no table"):
         lakegate.Table(lake.path("none"))

@@ -49,7 +49,7 @@ def _as_arrow(column: Any, bound_for: str | None) -> Any:
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     if isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype):
-        return pa.array(column.astype(str), pa.large_string(), mask=column.isna().to_numpy())
+        return pa.array(column.astype(str).to_numpy(object), pa.large_string(), mask=column.isna().to_numpy())
     if column.dtype == object:
         kinds = set(map(type, column.dropna().to_numpy()))
         if not kinds:

@@ -54,6 +54,9 @@ def _write(command: str, table: Location, data: Any, options: Mapping[str, objec
 
 
 def _paths(data: Any) -> list[Location]:
+    """A `Table` has a path too, but its folder holds more than its rows."""
+    if hasattr(data, "__arrow_c_stream__"):
+        return []
     items = data if isinstance(data, list | tuple) else [data]
     return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
 
