@@ -42,6 +42,18 @@ def test_a_table_is_governed_on_s3_as_on_disk(lake, s3):
     assert "订单" in lake.run("status", s3.url("")).stdout
 
 
+def test_upkeep_on_s3_deletes_only_what_is_no_longer_needed(lake, s3):
+    table = s3.url("t")
+    s3.put("t-other/part-1.parquet", b"a neighbour")
+    for number in range(3):
+        lake.load(table, [{"id": number}], "--set", "delta.deletedFileRetentionDuration=interval 0 seconds")
+    lake.run("optimize", table)
+    lake.run("vacuum", table)
+    assert [key.split("/")[0] for key in s3.keys() if "/part-" in key] == ["t-other", "t"]
+    assert ids(lake, table) == [0, 1, 2]
+    lake.run("verify", table)
+
+
 def test_a_large_file_goes_up_in_parts_and_is_read_in_ranges(lake, s3, relay):
     generator = random.Random(1)
     rows = pa.table({"id": range(1200), "blob": [generator.randbytes(16_000) for _ in range(1200)]})
