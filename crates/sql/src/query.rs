@@ -81,7 +81,7 @@ impl Session {
                 found => opened.push((reference, found?)),
             }
         }
-        let zone = self.settings.zone.or(destination.map(|it| it.zone)).map_or_else(|| common_zone(&opened), Ok)?;
+        let zone = self.settings.zone.map_or_else(|| common_zone(&opened, destination), Ok)?;
         let (planner, drift, mut tables) = (Planner::new(zone)?, Drift::default(), Tables::new());
         for (reference, table) in &opened {
             tables.insert(
@@ -175,9 +175,10 @@ pub fn constant(planner: &Planner, expr: ast::Expr) -> Result<ArrayRef> {
     value().map_err(failure)
 }
 
-/// The zone of the tables that have timestamps. It is an error if they differ, since a day would be ambiguous.
-fn common_zone(opened: &[(&Reference, Opened)]) -> Result<Tz> {
-    let mut zones = Vec::new();
+/// The zone of the timestamps that a query reads, so that it gives the same rows with a destination and without.
+/// It is an error if they differ, since a day would be ambiguous.
+fn common_zone(opened: &[(&Reference, Opened)], destination: Option<Destination<'_>>) -> Result<Tz> {
+    let mut zones: Vec<_> = destination.iter().map(|it| (false, it.zone)).collect();
     for (_, table) in opened {
         if let Opened::Delta { snapshot, columns } = table {
             zones.push((columns.contains(&|it| *it == DataType::Timestamp), zone_of(snapshot.metadata())));

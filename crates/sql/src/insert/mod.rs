@@ -84,6 +84,10 @@ impl Session {
                     .with_hint("give it one with CAST"));
             }
             let mut options = target.options.clone();
+            if target.columns.fields.is_empty() {
+                // Without a hint, a new column of zoneless times would become one of instants.
+                options.hints.clone_from(&shape.declared);
+            }
             let rows = match (&planned.sources[..], obstacle(&planned.plan)) {
                 ([source], None) => {
                     options.on_violation = options.on_violation.or(source.on_violation);

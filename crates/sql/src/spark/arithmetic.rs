@@ -14,7 +14,10 @@ use datafusion::{
     logical_expr::{Operator, ScalarUDF},
 };
 
-use super::native::{Returns, Run, as_given, native};
+use super::{
+    casts::arrow_cast,
+    native::{Returns, Run, as_given, native},
+};
 
 const MOST_DIGITS: i32 = 38;
 
@@ -27,6 +30,32 @@ pub fn checked(operator: Operator) -> Option<ScalarUDF> {
         _ => return None,
     };
     Some(native(operator.to_string(), as_given, Returns::ByArguments(|types| types[0].clone()), run))
+}
+
+pub fn negate() -> ScalarUDF {
+    native("negate", as_given, Returns::ByArguments(|types| types[0].clone()), |given, _| Ok(numeric::neg(&given[0])?))
+}
+
+/// `floor` and `ceil`, which give integers.
+pub fn whole_numbers() -> [ScalarUDF; 2] {
+    fn to_whole(values: &ArrayRef, real: fn(f64) -> f64, exact: fn(i128, i128) -> i128) -> Result<ArrayRef> {
+        let whole: ArrayRef = match values.as_primitive_opt::<Decimal128Type>() {
+            Some(decimals) => {
+                let one = 10_i128.pow(decimals.scale().unsigned_abs().into());
+                Arc::new(
+                    decimals.unary::<_, Decimal128Type>(|value| exact(value, one)).with_precision_and_scale(38, 0)?,
+                )
+            }
+            None => Arc::new(values.as_primitive::<Float64Type>().unary::<_, Float64Type>(real)),
+        };
+        Ok(arrow_cast(&whole, &DataType::Int64)?)
+    }
+    let coerce = |types: &[DataType]| Ok(exact_types(types).unwrap_or(vec![DataType::Float64]));
+    let function = |name, run| native(name, coerce, Returns::Fixed(DataType::Int64), run);
+    [
+        function("spark_floor", |given, _| to_whole(&given[0], f64::floor, i128::div_euclid)),
+        function("spark_ceil", |given, _| to_whole(&given[0], f64::ceil, |value, one| -(-value).div_euclid(one))),
+    ]
 }
 
 /// `/`

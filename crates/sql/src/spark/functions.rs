@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     AccessExpr, CeilFloorKind, DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArguments, Ident, ObjectName, Value, ValueWithSpan, visit_expressions_mut,
+    FunctionArguments, Ident, ObjectName, Value, ValueWithSpan, visit_expressions, visit_expressions_mut,
 };
 use lakegate::{Error, Result};
 
@@ -46,8 +46,8 @@ const DEFINED: &[(&str, usize, &str)] = &[
     ("log10", 1, "CASE WHEN $1 > 0 THEN log10(CAST($1 AS DOUBLE)) END"),
     ("sqrt", 1, "sqrt(CASE WHEN $1 < 0 THEN CAST('NaN' AS DOUBLE) ELSE CAST($1 AS DOUBLE) END)"),
     ("pow power", 2, "power(CAST($1 AS DOUBLE), CAST($2 AS DOUBLE))"),
-    ("ceil ceiling", 1, "CAST($1 AS BIGINT) + CASE WHEN $1 > CAST($1 AS BIGINT) THEN 1 ELSE 0 END"),
-    ("floor", 1, "CAST($1 AS BIGINT) - CASE WHEN $1 < CAST($1 AS BIGINT) THEN 1 ELSE 0 END"),
+    ("ceil ceiling", 1, "spark_ceil($1)"),
+    ("floor", 1, "spark_floor($1)"),
     ("mod", 2, "$1 % $2"),
     ("pmod", 2, "CASE WHEN $1 % $2 < 0 THEN ($1 % $2 + $2) % $2 ELSE $1 % $2 END"),
     ("try_divide", 2, "$1 / nullif($2, 0)"),
@@ -65,17 +65,9 @@ const DEFINED: &[(&str, usize, &str)] = &[
     ("lpad", 3, "lpad(CAST($1 AS STRING), $2, $3)"),
     ("rpad", 2, "rpad(CAST($1 AS STRING), $2)"),
     ("rpad", 3, "rpad(CAST($1 AS STRING), $2, $3)"),
-    (
-        "substring",
-        2,
-        "substr(CAST($1 AS STRING), CASE WHEN $2 < 0 THEN length(CAST($1 AS STRING)) + $2 + 1 ELSE $2 END)",
-    ),
-    (
-        "substring",
-        3,
-        "substr(CAST($1 AS STRING), CASE WHEN $2 < 0 THEN length(CAST($1 AS STRING)) + $2 + 1 WHEN $2 = 0 THEN 1 ELSE $2 END, \
-         CASE WHEN $3 < 0 THEN 0 ELSE $3 END)",
-    ),
+    ("substring", 2, "spark_substring($1, $2, 2147483647)"),
+    ("substring", 3, "spark_substring($1, $2, $3)"),
+    ("get_json_object", 2, "spark_json_path($1, $2)"),
     ("rlike regexp regexp_like", 2, "regexp_like($1, $2)"),
     ("regexp_replace", 3, "regexp_replace($1, $2, $3, 'g')"),
     ("regexp_extract", 2, "spark_regexp_extract($1, $2, 1)"),
@@ -136,7 +128,23 @@ fn unsupported(what: impl std::fmt::Display) -> Error {
     Error::unsupported(format!("{what} is not supported"))
 }
 
+fn is_random(expr: &Expr) -> bool {
+    let search = |expr: &Expr| match expr {
+        Expr::Function(call) if ["random", "uuid"].contains(&call.name.to_string().as_str()) => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    visit_expressions(expr, search).is_break()
+}
+
 fn expand(template: &str, arguments: &[Expr]) -> Result<Expr> {
+    let is_repeated = |(position, _): &(usize, &Expr)| {
+        arguments.len() < 10 && template.matches(&format!("${}", position + 1)).count() > 1
+    };
+    if arguments.iter().enumerate().filter(is_repeated).any(|(_, argument)| is_random(argument)) {
+        return Err(
+            unsupported("a random argument to this function").with_hint("select it as a column of a subquery first")
+        );
+    }
     let mut expanded = parse_expression(template)?;
     let _ = visit_expressions_mut(&mut expanded, |expr| {
         if let Expr::Value(ValueWithSpan { value: Value::Placeholder(name), .. }) = expr
@@ -198,6 +206,16 @@ fn function(function: &mut Function) -> Result<Option<Expr>> {
     call(&name, &arguments.filter(|_| !has_clause).ok_or_else(|| unsupported(&*function))?).map(Some)
 }
 
+/// DataFusion takes the names up to the first subscript for a column's, and the rest only as strings.
+pub fn quote_inner_names(root: &Expr, chain: &mut [AccessExpr]) {
+    let is_column = matches!(root, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
+    for access in chain.iter_mut().skip_while(|it| is_column && matches!(it, AccessExpr::Dot(_))) {
+        if let AccessExpr::Dot(Expr::Identifier(name)) = access {
+            *access = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(name.value.clone())));
+        }
+    }
+}
+
 /// Turns `struct(a, b + 1)` into `named_struct('a', a, 'col2', b + 1)`, while the names still have their case.
 pub fn name_struct_fields(expr: &mut Expr) -> Result<()> {
     let Expr::Struct { values, fields } = expr else { return Ok(()) };
@@ -251,16 +269,6 @@ pub fn translate(expr: &mut Expr) -> Result<()> {
                 return Err(unsupported(format!("EXTRACT({field} FROM …)")));
             }
             call(&part, std::slice::from_ref(expr))?
-        }
-        Expr::CompoundFieldAccess { root, access_chain } => {
-            // DataFusion takes the names up to the first subscript for a column's, and the rest only as strings.
-            let is_column = matches!(**root, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
-            for access in access_chain.iter_mut().skip_while(|it| is_column && matches!(it, AccessExpr::Dot(_))) {
-                if let AccessExpr::Dot(Expr::Identifier(name)) = access {
-                    *access = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(name.value.clone())));
-                }
-            }
-            return Ok(());
         }
         Expr::RLike { negated, expr, pattern, .. } => expand(
             if *negated { "NOT regexp_like($1, $2)" } else { "regexp_like($1, $2)" },

@@ -9,6 +9,7 @@ mod names;
 mod native;
 mod operators;
 mod patterns;
+mod text;
 mod unify;
 
 use std::{
@@ -127,6 +128,7 @@ fn new_state(zone: Tz) -> Planned<SessionState> {
     planners.insert(0, Arc::new(operators::Operators));
     let mut functions = SessionStateDefaults::default_scalar_functions();
     functions.extend(patterns::functions(zone));
+    functions.extend(arithmetic::whole_numbers().into_iter().chain(text::functions()).map(Arc::new));
     let builder = SessionStateBuilder::new().with_default_features().with_config(config);
     let builder = builder.with_expr_planners(planners).with_scalar_functions(functions);
     let mut rules = Analyzer::new().rules;

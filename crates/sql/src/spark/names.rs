@@ -251,7 +251,8 @@ impl VisitorMut for Names {
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> Flow {
-        if let Expr::CompoundFieldAccess { access_chain, .. } = expr {
+        if let Expr::CompoundFieldAccess { root, access_chain } = expr {
+            functions::quote_inner_names(root, access_chain);
             let is_text =
                 |index: &Expr| matches!(index, Expr::Value(it) if matches!(it.value, Value::SingleQuotedString(_)));
             let is_position =

@@ -26,7 +26,11 @@ use lakegate_rules::fold;
 use super::{
     WRITTEN_CAST, arithmetic,
     casts::{OnFailure, replacement},
+    unify::UNIFYING,
 };
+
+/// Stands for the key of `m.key`, which has lost its case. It is refused later, since planning passes over an error.
+const DOTTED_MAP: &str = "\0dotted";
 
 #[derive(Debug)]
 pub struct Operators;
@@ -92,13 +96,19 @@ impl ExprPlanner for Operators {
     }
 
     fn plan_scalar(&self, raw: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
-        let is_lookup =
-            raw.func.name() == "array_element" && matches!(raw.args[0].get_type(schema), Ok(DataType::Map(..)));
-        let func = if is_lookup { datafusion::functions::core::get_field() } else { raw.func };
-        Ok(match is_lookup {
-            true => PlannerResult::Planned(func.call(raw.args)),
-            false => PlannerResult::Original(RawScalarExpr { func, args: raw.args }),
-        })
+        let RawScalarExpr { func, mut args } = raw;
+        if func.name() == "array_element" && matches!(args[0].get_type(schema), Ok(DataType::Map(..))) {
+            return Ok(PlannerResult::Planned(datafusion::functions::core::get_field().call(args)));
+        }
+        // DataFusion does not read text as a date among these arguments.
+        if UNIFYING.contains(&func.name())
+            && let Some(time) = args.iter().filter_map(|arg| arg.get_type(schema).ok()).find(DataType::is_temporal)
+        {
+            for text in args.iter_mut().filter(|arg| arg.get_type(schema).is_ok_and(|it| it.is_string())) {
+                *text = cast(std::mem::take(text), time.clone());
+            }
+        }
+        Ok(PlannerResult::Original(RawScalarExpr { func, args }))
     }
 
     fn plan_compound_identifier(
@@ -109,8 +119,11 @@ impl ExprPlanner for Operators {
     ) -> Result<PlannerResult<Vec<Expr>>> {
         let start = (Expr::Column(Column::new(table.cloned(), column.name())), column.data_type().clone());
         let (field, _) = names.iter().fold(start, |(parent, data_type), name| {
-            let (name, data_type) = spelt(&data_type, name);
-            (get_field(parent, name), data_type)
+            let (spelling, inner) = spelt(&data_type, name);
+            match data_type {
+                DataType::Map(..) => (get_field(parent, DOTTED_MAP), inner),
+                _ => (get_field(parent, spelling), inner),
+            }
         });
         Ok(PlannerResult::Planned(field))
     }
@@ -128,6 +141,12 @@ fn strict(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
                 && expr.get_type(schema)?.is_floating() =>
         {
             return not_impl_err!("a DOUBLE beside a DECIMAL in this place; cast one to the other");
+        }
+        Expr::Literal(ScalarValue::Utf8(Some(key)), _) if key == DOTTED_MAP => {
+            return not_impl_err!("a dot after a map; write m['key']");
+        }
+        Expr::Negative(value) if value.get_type(schema)?.is_signed_integer() => {
+            return Ok(Transformed::yes(arithmetic::negate().call(vec![Expr::clone(value)])));
         }
         Expr::ScalarFunction(call) if call.name() == "round" && call.args[0].get_type(schema)? == DataType::Float64 => {
             let digits = cast(call.args.get(1).cloned().unwrap_or(lit(0)), DataType::Int64);

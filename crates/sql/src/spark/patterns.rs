@@ -40,7 +40,7 @@ pub fn functions(zone: Tz) -> impl Iterator<Item = Arc<ScalarUDF>> {
 }
 
 /// Maps each value that has a pattern. A pattern is compiled once for as long as it repeats.
-fn with_pattern<V, P, T>(
+pub fn with_pattern<V, P, T>(
     values: impl Iterator<Item = Option<V>>,
     patterns: &ArrayRef,
     compile: impl Fn(&str) -> Result<P>,

@@ -16,7 +16,7 @@ use datafusion::{
 use super::{in_zone, operators::rewrite_expressions};
 
 /// Their arguments all take one type.
-const UNIFYING: [&str; 6] = ["coalesce", "greatest", "least", "make_array", "nullif", "nvl"];
+pub const UNIFYING: [&str; 6] = ["coalesce", "greatest", "least", "make_array", "nullif", "nvl"];
 
 /// Runs before DataFusion settles the types.
 #[derive(Debug)]

@@ -37,6 +37,8 @@ fn what_would_mean_something_else_is_refused_by_name() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE t (a INT)", 0);
     for (query, name) in [
+        ("SELECT m.Key FROM (SELECT map('Key', 1) AS m)", "m['key']"),
+        ("SELECT ln(rand() - 0.5)", "random argument"),
         ("SELECT initcap('a')", "initcap"),
         ("SELECT * FROM t TABLESAMPLE (10 PERCENT)", "TABLESAMPLE"),
         ("SELECT a FROM t EXCEPT ALL SELECT 1", "EXCEPT ALL"),
@@ -123,6 +125,26 @@ fn two_versions_of_one_table_meet_in_a_query() {
     assert_eq!(lake.values("WITH t AS (SELECT id + 10 AS id FROM t) SELECT max(id) FROM t"), json!([[12]]));
     lake.sql_fails("SELECT * FROM t VERSION AS OF 7", 2, "no version 7");
     lake.sql_fails("SELECT * FROM t TIMESTAMP AS OF 'yesterday'", 2, "yesterday");
+}
+
+#[test]
+fn a_copy_has_the_rows_and_types_of_its_query() {
+    let lake = Lake::new();
+    lake.sql(
+        "CREATE TABLE t (at TIMESTAMP, wall TIMESTAMP_NTZ) TBLPROPERTIES ('lakegate.timeZone' = 'Asia/Shanghai');
+              INSERT INTO t VALUES ('2026-01-05 01:00:00', '2026-01-05 01:00:00');
+              CREATE TABLE u AS SELECT CAST(at AS DATE) AS day, wall FROM t",
+        0,
+    );
+    assert_eq!(lake.values("SELECT * FROM u"), json!([["2026-01-05", "2026-01-05T01:00:00"]]));
+}
+
+#[test]
+fn a_random_argument_is_drawn_once() {
+    let numbers = vec!["0"; 200].join(",");
+    let query =
+        format!("SELECT min(n), max(n) FROM (SELECT floor(rand() * 2) AS n FROM (SELECT explode(array({numbers}))))");
+    assert_eq!(Lake::new().values(&query), json!([[0, 1]]));
 }
 
 #[test]

@@ -1,0 +1,83 @@
+//! Spark's functions that take a piece of a string.
+
+use std::{collections::HashMap, sync::Arc};
+
+use arrow::{
+    array::{ArrayRef, AsArray, StringArray},
+    datatypes::{
+        DataType::{self, Int32, Utf8},
+        Int32Type,
+    },
+};
+use datafusion::{common::not_impl_datafusion_err, error::Result, logical_expr::ScalarUDF};
+use serde_json::value::RawValue;
+
+use super::{
+    native::{Returns, native},
+    patterns::with_pattern,
+};
+
+pub fn functions() -> [ScalarUDF; 2] {
+    [
+        native("spark_substring", |_| Ok(vec![Utf8, Int32, Int32]), Returns::Fixed(Utf8), substrings),
+        native("spark_json_path", |_| Ok(vec![Utf8, Utf8]), Returns::Fixed(Utf8), json_values),
+    ]
+}
+
+/// A position counts from 1, or back from the end. The part of a length that lies before the start is used up there.
+fn substring(text: &str, position: i32, length: i32) -> &str {
+    let start = match i64::from(position) {
+        back @ ..0 => text.chars().count() as i64 + back,
+        position => (position - 1).max(0),
+    };
+    let offset = |chars: i64| text.char_indices().nth(chars.max(0) as usize).map_or(text.len(), |(offset, _)| offset);
+    &text[offset(start)..offset(start + i64::from(length.max(0)))]
+}
+
+fn substrings(given: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let [positions, lengths] = [1, 2].map(|at| given[at].as_primitive::<Int32Type>());
+    let rows = given[0].as_string::<i32>().iter().zip(positions).zip(lengths);
+    Ok(Arc::new(
+        rows.map(|((text, position), length)| Some(substring(text?, position?, length?))).collect::<StringArray>(),
+    ))
+}
+
+enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// Reads `$.a[0]['b.c']`.
+fn json_path(path: &str) -> Option<Vec<Step>> {
+    let (mut steps, mut rest) = (Vec::new(), path.strip_prefix('$').filter(|_| !path.contains('*'))?);
+    while !rest.is_empty() {
+        let (step, after) = if let Some(quoted) = rest.strip_prefix("['") {
+            quoted.split_once("']").map(|(key, after)| (Step::Key(key.into()), after))?
+        } else if let Some((index, after)) = rest.strip_prefix('[').and_then(|inner| inner.split_once(']')) {
+            (Step::Index(index.parse().ok()?), after)
+        } else {
+            let named = rest.strip_prefix('.')?;
+            let (key, after) = named.split_at(named.find(['.', '[']).unwrap_or(named.len()));
+            (Step::Key(key.into()), after)
+        };
+        steps.push(step);
+        rest = after;
+    }
+    Some(steps)
+}
+
+/// A string loses its quotes, and any other value stays as it was written.
+fn json_value(json: &str, steps: &[Step]) -> Option<String> {
+    let found = steps.iter().try_fold(serde_json::from_str::<&RawValue>(json).ok()?, |value, step| match step {
+        Step::Key(key) => serde_json::from_str::<HashMap<String, &RawValue>>(value.get()).ok()?.remove(key),
+        Step::Index(index) => serde_json::from_str::<Vec<&RawValue>>(value.get()).ok()?.get(*index).copied(),
+    })?;
+    serde_json::from_str(found.get()).unwrap_or_else(|_| Some(found.get().to_owned()))
+}
+
+fn json_values(given: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let compile = |path: &str| json_path(path).ok_or_else(|| not_impl_datafusion_err!("the JSON path {path}"));
+    let values =
+        with_pattern(given[0].as_string::<i32>().iter(), &given[1], compile, |json, steps| Ok(json_value(json, steps)));
+    Ok(Arc::new(values?.into_iter().map(Option::flatten).collect::<StringArray>()))
+}
