@@ -8,12 +8,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import chart
 import measure
 from load_inputs import WORKLOADS, Workload
 from load_peers import PEERS
 
 TOOLS = ["lakegate", *PEERS]
-START_UP_RECORDS = 100
+START_UP_RECORDS = 10
 
 
 def command(tool: str, workload: Workload, source: Path, table: Path) -> measure.Command:
@@ -69,6 +70,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of records (default: 1)")
     parser.add_argument("--runs", type=int, default=3, help="how many runs each median is of (default: 3)")
     parser.add_argument("--folder", type=Path, help="where inputs and tables go (default: the temporary folder)")
+    parser.add_argument("--chart", type=Path, help="also draw the wall times, as this SVG file")
     options = parser.parse_args()
 
     rows = compare("start-up", WORKLOADS["events"], START_UP_RECORDS, options)
@@ -76,6 +78,9 @@ def main() -> None:
         workload = WORKLOADS[name]
         rows += compare(name, workload, max(START_UP_RECORDS, round(workload.records * options.scale)), options)
     measure.print_table(["workload", "tool", *measure.COST_HEADINGS, "table MiB", "time / fastest"], rows)
+    if options.chart:
+        bars = [(name, tool, float(wall)) for name, tool, wall, *_ in rows if name != "start-up"]
+        options.chart.write_text(chart.bars("Seconds to load, shorter is better", bars, highlight="lakegate"))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ mod output;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::{change, load, quarantine, read, review, status, upkeep};
 use output::{Exit, Output, Ran};
@@ -78,6 +78,8 @@ enum Command {
     /// Take records over HTTP, and serve the review page
     #[cfg(feature = "server")]
     Serve(commands::serve::Serve),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -109,6 +111,12 @@ impl Command {
             Self::Vacuum(command) => command.run(out),
             #[cfg(feature = "server")]
             Self::Serve(command) => command.run(out),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "lakegate", &mut script);
+                out.bytes(&script);
+                Ok(Exit::Done)
+            }
         }
     }
 }

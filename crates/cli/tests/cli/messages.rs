@@ -39,3 +39,12 @@ fn a_short_row_is_described_by_its_cells() {
     let input = lake.file("csv", "a,b\n1,2\n3\n");
     assert_says(&lake, &format!("load t {input}"), 1, "has 1 cell where the header has 2");
 }
+
+#[test]
+fn completions_know_the_commands_and_their_options() {
+    let lake = Lake::new();
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let script = lake.run(&format!("completions {shell}"), 0).stdout;
+        assert!(script.contains("quarantine") && script.contains("merge-schema"), "{shell}");
+    }
+}
