@@ -221,7 +221,10 @@ impl Source for Posts<'_> {
                 transaction.ledger.intake.receipts.put(&key.id, receipt);
             }
         }
-        self.met_each_other = self.is_sharing && (summed != in_all || transaction.commit.metadata.is_some());
+        let proposes =
+            transaction.base.is_some_and(|it| it.ledger.last_proposal() < transaction.ledger.last_proposal());
+        self.met_each_other =
+            self.is_sharing && (summed != in_all || proposes || transaction.commit.metadata.is_some());
         if self.met_each_other {
             return Err(Error::invalid("these posts cannot share a commit"));
         }

@@ -52,7 +52,7 @@ fn a_wrong_request_writes_nothing() {
         ("merge_scheme=true", ("a", "b"), "{\"id\":1}", 400, "merge_schema"),
         ("on_violation=drop", ("a", "b"), "{\"id\":1}", 400, "quarantine"),
         ("schema=@/etc/hostname", ("a", "b"), "{\"id\":1}", 400, "schema: "),
-        ("layer=ads", ("a", "b"), "{\"id\":1}", 400, "layer"),
+        ("layer=ads", ("a", "b"), "{\"id\":1}", 422, "disagrees"),
         ("", ("content-type", "multipart/form-data"), "{\"id\":1}", 415, "application/json"),
         ("", ("content-encoding", "br"), "{\"id\":1}", 415, "gzip"),
         ("", ("idempotency-key", ""), "{\"id\":1}", 400, "Idempotency-Key"),
