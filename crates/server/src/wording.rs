@@ -84,7 +84,7 @@ fn with_own_options(text: &str) -> String {
         let end = after.find(|letter: char| !letter.is_ascii_lowercase() && letter != '-').unwrap_or(after.len());
         let (flag, after) = after.split_at(end);
         let name = flag.replace('-', "_");
-        let word = after.strip_prefix(' ').and_then(|next| next.split_whitespace().next()).unwrap_or_default();
+        let word = after.strip_prefix(' ').and_then(|next| next.split(char::is_whitespace).next()).unwrap_or_default();
         let is_placeholder = !word.is_empty() && word.trim_end_matches([',', ';']).chars().all(char::is_uppercase);
         let option = OPTIONS.iter().find(|option| option.name == name);
         said += before;
@@ -134,6 +134,7 @@ mod tests {
             ("a title; --skip-rows says otherwise", "a title; skip_rows says otherwise"),
             ("say --format json, jsonl, csv or parquet", "say format=json, jsonl or csv"),
             ("give it with --ticket ID", "give it with \"ticket\" in the body"),
+            ("a field x --only  É", "a field x \"only\" in the body  É"),
             ("a field a--schema or --x", "a field a--schema or --x"),
             (
                 "see `lakegate proposals /srv/lake/dwd/orders 1`, then",

@@ -18,8 +18,8 @@ function event(entry) {
   const who = [`v${entry.version}`, entry.by, entry.outside && t("anotherEngine")].filter(Boolean).join(" · ");
   return h(
     `li.${entry.outside ? "bad" : { APPROVE: "good", REJECT: "warn" }[entry.operation] ?? ""}`,
-    h("div.line", h("strong", t(operation)), entry.proposal && h("span", t("proposal", entry.proposal)), entry.ticket && h("span.chip", entry.ticket), when(entry.time)),
-    h("div.soft", who),
+    h("div.line", h("strong", t(operation)), entry.proposal && h("span", t("proposal", entry.proposal)), entry.ticket && h("span.chip", entry.ticket)),
+    h("div.line.soft", h("span", who), when(entry.time)),
     entry.reason && h("q", entry.reason),
     diff(entry.changes.slice(0, SHOWN_CHANGES)),
     hidden > 0 && h("details", h("summary.soft", t("andMore", hidden)), diff(entry.changes.slice(SHOWN_CHANGES))),
