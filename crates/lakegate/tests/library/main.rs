@@ -2,4 +2,5 @@
 
 mod governance;
 mod loading;
+mod no_engine;
 mod posting;

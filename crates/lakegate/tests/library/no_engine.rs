@@ -1,0 +1,15 @@
+//! This binary installs no SQL engine, as a build without the `sql` feature does not.
+
+use lakegate::{Actor, Creation, ErrorKind, Store, Table};
+use lakegate_rules::parse_columns;
+
+#[test]
+fn a_constraint_that_cannot_be_checked_is_refused_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path().to_str().unwrap()).unwrap();
+    let creation = Creation { properties: vec![("delta.constraints.c".into(), "n > 0".into())], ..Creation::default() };
+    let error = lakegate::create(&store, &parse_columns("n INT").unwrap(), &creation, &Actor::named("a")).unwrap_err();
+    assert_eq!(error.kind, ErrorKind::Unsupported);
+    assert!(error.message.contains("checkConstraints"), "{error}");
+    assert!(Table::find(&store).unwrap().is_none());
+}
