@@ -116,3 +116,8 @@ impl Session {
         Ok(Ending::Done)
     }
 }
+
+/// Reads a script, and runs none of it.
+pub fn check_syntax(script: &str) -> Result<()> {
+    script::parse(script).map(drop)
+}

@@ -268,6 +268,11 @@ impl Store {
         matches!(self.0.medium, Medium::Disk { .. })
     }
 
+    /// How many calls to have under way where they only wait on storage. A caller's own store gets them in order.
+    pub(crate) fn calls_at_once(&self) -> usize {
+        if matches!(self.0.medium, Medium::Given) { 1 } else { 16 }
+    }
+
     /// Outside a Tokio runtime the local store works on the calling thread, so none is started for it.
     fn wait<F: Future>(&self, future: F) -> F::Output {
         if self.is_on_disk() { runtime::block_on(future) } else { runtime::wait(future) }

@@ -11,9 +11,6 @@ use crate::{
     table::{Snapshot, earliest_version, files_named_by, in_parallel, log_entry, relative_path},
 };
 
-/// Commits are read this many at a time, since each read only waits on storage.
-const READ_AT_ONCE: u64 = 16;
-
 /// What one commit names.
 struct Named {
     time: DateTime<Utc>,
@@ -33,16 +30,17 @@ impl Named {
 
     /// Newest first, as far back as the log goes.
     fn back_from(store: &Store, newest: u64) -> impl Iterator<Item = Result<Self>> {
+        let at_once = store.calls_at_once();
         let read_run = move |last: u64| {
-            let versions = (last.saturating_sub(READ_AT_ONCE - 1)..=last).rev();
+            let versions = (last.saturating_sub(at_once as u64 - 1)..=last).rev();
             let mut run: Vec<_> = versions.map(|version| (version, Ok(None))).collect();
-            let _ = in_parallel(run.iter_mut().collect(), READ_AT_ONCE as usize, |(version, named)| {
+            let _ = in_parallel(run.iter_mut().collect(), at_once, |(version, named)| {
                 *named = Self::by(store, *version);
                 Ok(())
             });
             run
         };
-        (0..=newest).rev().step_by(READ_AT_ONCE as usize).flat_map(read_run).map_while(|(_, named)| named.transpose())
+        (0..=newest).rev().step_by(at_once).flat_map(read_run).map_while(|(_, named)| named.transpose())
     }
 }
 

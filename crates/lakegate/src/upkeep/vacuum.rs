@@ -18,8 +18,6 @@ use crate::{
 const LEDGER_FOLDER: &str = "_lakegate";
 /// No commit ever names what is in these, and nobody writes to a file there for long.
 const JOURNALS: [&str; 2] = ["_lakegate/events/", "_lakegate/alerts/"];
-/// Deleting waits on storage, not on a processor.
-const DELETING_THREADS: usize = 16;
 
 #[derive(Debug, Clone, Default)]
 pub struct VacuumOptions {
@@ -76,7 +74,7 @@ fn delete(store: &Store, files: &[StoredFile], retention: TimeDelta, actor: &Act
     let (heads, others): (Vec<_>, Vec<_>) = files.iter().partition(|file| head_at(&file.path).is_some());
     let is_worth_recording = !others.is_empty();
     for files in [heads, others] {
-        in_parallel(files, DELETING_THREADS, |file| store.delete(&file.path))?;
+        in_parallel(files, store.calls_at_once(), |file| store.delete(&file.path))?;
     }
     files.iter().for_each(|file| store.remove_empty_folders(&file.path));
     let record = || {

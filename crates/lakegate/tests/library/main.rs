@@ -4,3 +4,4 @@ mod governance;
 mod loading;
 mod no_engine;
 mod posting;
+mod simulation;
