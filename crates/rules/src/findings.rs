@@ -11,7 +11,7 @@ use crate::{Action, Change, Conversion, DataType, Evidence, FieldPath, Shape};
 const MOST_EXAMPLES: usize = 3;
 const LONGEST_EXAMPLE: usize = 200;
 /// Paths past this many share one entry with no path.
-const MOST_PATHS: usize = 2_000;
+pub(crate) const MOST_PATHS: usize = 2_000;
 const MOST_BLOCKED_NAMES: usize = 20_000;
 const MOST_WAIT_GROUPS: usize = 64;
 const LONGEST_WAIT_GROUP: usize = 256;

@@ -46,7 +46,9 @@ pub fn sniff(
     };
     let Some(attempt) = attempt else {
         return match (whole, preamble.skipped > 0 && !options.no_header) {
-            (false, _) => Err("no whole row is near the start of the file; check its quotes, and --skip-rows".into()),
+            (false, _) => {
+                Err("no header row ends within its first MiB; check its quotes and line ends, and --skip-rows".into())
+            }
             (true, true) => Err("--skip-rows leaves no row for the header".into()),
             (true, false) => Ok(None),
         };

@@ -88,6 +88,9 @@ pub enum InputError {
     /// The user's options do not say enough.
     #[error("{0}")]
     Usage(String),
+    /// A record is too large even to hold, so reading stopped inside it.
+    #[error("the record at line {line} does not end within {} MiB, which is too large even to hold", most_bytes >> 20)]
+    Endless { line: u64, start: String, most_bytes: u64 },
     #[error(transparent)]
     Io(io::Error),
 }

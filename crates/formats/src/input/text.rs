@@ -22,6 +22,9 @@ use crate::{
 const SAMPLE_BYTES: usize = 1 << 20;
 /// Room for the white space around a record that is just within the limit.
 const SIZE_SLACK: usize = 4096;
+/// A record is held whole up to this many times the limit. A small archive could otherwise fill the disk with one.
+const HELD_SIZE_FACTOR: u64 = 16;
+const LEAST_HELD_SIZE: u64 = 16 << 20;
 /// Ctrl-Z, with which `copy` on Windows ends a file.
 const END_OF_FILE_MARK: u8 = 0x1a;
 
@@ -200,10 +203,14 @@ impl TextReader {
         let (before, first_part) = pending.split_at(pending.iter().take_while(separates).count());
         self.advance(before);
         let (line, start) = (self.line, escape_invalid(&first_part[..first_part.len().min(256)]).into_owned());
-        let mut file = tempfile::tempfile()?;
+        let most_bytes = (self.max_record_bytes as u64 * HELD_SIZE_FACTOR).max(LEAST_HELD_SIZE);
+        let (mut file, last_offset) = (tempfile::tempfile()?, self.offset + most_bytes);
         file.write_all(first_part)?;
         self.advance(first_part);
         loop {
+            if self.offset > last_offset {
+                return Err(InputError::Endless { line, start, most_bytes });
+            }
             let mut block = self.text.fill_buf()?.to_vec();
             let end = self.ends.first(&block);
             self.last_record_open = block.is_empty();

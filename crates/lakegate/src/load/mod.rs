@@ -10,7 +10,7 @@ use lakegate_formats::{
     Chunk, Declared, Input,
     input::{Consumed, Format, InputError, OddRows, Opening, Progress, ReadOptions, Reader, typed_schema},
 };
-use lakegate_rules::{ChangeSummary, Schema, fold};
+use lakegate_rules::{ChangeSummary, Fault, Schema, Tally, ViolationKind, fold};
 
 use crate::{
     Error, Result, Store, Table,
@@ -45,6 +45,8 @@ pub struct Files {
     next_file: usize,
     reader: Option<Reader>,
     headers: Vec<String>,
+    /// The record that stopped the reading, if one did.
+    endless: Tally,
 }
 
 struct Planned {
@@ -59,6 +61,8 @@ struct Planned {
 pub(crate) fn input_error(source: &str, error: InputError) -> Error {
     match error {
         InputError::Unreadable(why) => Error::refused(format!("cannot load {source}: {why}")),
+        InputError::Endless { .. } => Error::refused(format!("cannot load {source}: {error}"))
+            .with_hint("look there for a quote or bracket that never closes, or raise lakegate.maxRecordSize"),
         InputError::Usage(why) => Error::invalid(format!("cannot load {source}: {why}")),
         InputError::Io(cause) => Error::storage(format!("read {source}"), cause),
     }
@@ -82,6 +86,7 @@ impl Files {
             next_file: 0,
             reader: None,
             headers: Vec::new(),
+            endless: Tally::default(),
         })
     }
 
@@ -216,7 +221,12 @@ impl Source for Files {
                 return Ok(None);
             };
             let file = &mut self.files[self.next_file - 1];
-            match reader.next_chunk(target_bytes).map_err(|error| input_error(&file.found.file.source, error))? {
+            let (chunk, source) = (reader.next_chunk(target_bytes), &file.found.file.source);
+            if let Err(InputError::Endless { line, start, .. }) = &chunk {
+                let fault = Fault::new(ViolationKind::TooLarge, None, "is far past lakegate.maxRecordSize", start);
+                self.endless.add_record(&[fault], source, *line);
+            }
+            match chunk.map_err(|error| input_error(source, error))? {
                 Some(chunk) => {
                     self.reader = Some(reader);
                     return Ok(Some(chunk));
@@ -261,6 +271,7 @@ impl Source for Files {
     }
 
     fn annotate(&self, report: &mut Report) {
+        report.violations.extend(self.endless.violations().cloned());
         let skipped = self.named(|file| file.sighting.seen == Seen::Loaded);
         report.skipped_files = skipped.len() as u64;
         let is_refused = report.error.is_some();

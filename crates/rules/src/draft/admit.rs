@@ -1,12 +1,13 @@
 //! How much of what one record wants a draft has room for.
 
 use super::{Form, Shape, Slot, Slots, Source};
-use crate::{ELEMENT, Evidence, FieldPath};
+use crate::{ELEMENT, Evidence, FieldPath, findings::MOST_PATHS};
 
 /// One record's wants, weighed against the column limit.
 pub(super) struct Admission {
     pub room: usize,
-    /// The new leaves that came after the room ran out. They are cut from the wants.
+    /// The new leaves that came after the room ran out. All are cut from the wants, and as many are
+    /// listed as show that a report cannot name them all.
     pub excess: Vec<FieldPath>,
     /// Whether a number wants a widening that those before it have ruled out.
     pub conflicts: bool,
@@ -80,6 +81,7 @@ impl Admission {
         let left = self.room.checked_sub(leaves);
         match left {
             Some(left) => self.room = left,
+            None if self.excess.len() > MOST_PATHS => {}
             None => self.excess.push(self.trail.iter().collect()),
         }
         left.is_some()

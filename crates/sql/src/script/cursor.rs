@@ -10,6 +10,7 @@ use lakegate_rules::{DdlError, FieldPath};
 
 use super::{
     TableName,
+    depth::too_deep_at,
     tokens::{Lexeme, Spark, for_parser, located},
 };
 
@@ -237,7 +238,12 @@ impl<'a> Cursor<'a> {
 
     fn parse<T>(&mut self, read: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
         let all = self.take(self.len());
-        let mut parser = Parser::new(&Spark).with_tokens_with_locations(for_parser(all.rest)?);
+        let tokens = for_parser(all.rest)?;
+        if let Some(place) = too_deep_at(&tokens) {
+            return Err(located(place, "the statement is nested or chained too deeply")
+                .with_hint("write many ORs as IN (…) and many UNIONs as VALUES, or group the terms in parentheses"));
+        }
+        let mut parser = Parser::new(&Spark).with_tokens_with_locations(tokens);
         let found = read(&mut parser).map_err(|error| match error {
             ParserError::RecursionLimitExceeded => all.error("the statement is nested too deeply"),
             ParserError::ParserError(cause) | ParserError::TokenizerError(cause) => parser_error(&cause, all.end),

@@ -3,6 +3,7 @@
 mod alter;
 mod create;
 mod cursor;
+mod depth;
 mod insert;
 mod tokens;
 
