@@ -85,7 +85,10 @@ fn delete(store: &Store, files: &[StoredFile], retention: TimeDelta, actor: &Act
         transaction.commit.parameters.extend(parameters.map(|(key, value)| (key.to_owned(), value)));
         Ok(transaction.commit(|| ())?.version())
     };
-    is_worth_recording.then(|| until_settled(store, record)).transpose()
+    is_worth_recording.then(|| until_settled(store, record)).transpose().map_err(|error| {
+        let deleted = counted(files.len() as u64, "file");
+        Error { message: format!("vacuum deleted {deleted}, but could not note that in the history: {error}"), ..error }
+    })
 }
 
 fn retention(table: &Table, options: &VacuumOptions) -> Result<TimeDelta> {
