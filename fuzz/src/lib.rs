@@ -1,0 +1,23 @@
+//! What the targets that read JSON and CSV share.
+
+use bytes::Bytes;
+use lakegate_formats::{
+    Chunk,
+    input::{InputError, Opening, Progress, ReadOptions, Reader},
+};
+use lakegate_rules::Schema;
+
+/// Cuts text into chunks of about `target` bytes. The lowest bit of `choice` says whether it is CSV or JSON.
+pub fn chunks(choice: u8, text: &[u8], known_columns: &Schema, target: usize) -> Result<Vec<Chunk>, InputError> {
+    let opening = Opening {
+        options: &ReadOptions::default(),
+        known_columns,
+        max_record_bytes: 1 << 20,
+        scan: true,
+        resume: None,
+        progress: &Progress::default(),
+    };
+    let name = if choice & 1 == 0 { "input.json" } else { "input.csv" };
+    let mut reader = Reader::of_text(&name.into(), &Bytes::copy_from_slice(text), &opening)?;
+    std::iter::from_fn(|| reader.next_chunk(target).transpose()).collect()
+}
