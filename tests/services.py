@@ -90,7 +90,7 @@ class Bucket:
     def put(self, key, content):
         self.client.put_object(Bucket=self.name, Key=key, Body=content)
 
-    def keys(self):
+    def paths(self):
         return [entry["Key"] for entry in self.client.list_objects_v2(Bucket=self.name).get("Contents", [])]
 
     def query(self, key, sql="SELECT * FROM t"):

@@ -162,9 +162,9 @@ def set_quota(bucket, size):
 @pytest.mark.skipif(not MINIO, reason="moto has no quotas")
 def test_a_job_in_a_full_bucket_says_so_and_finishes_once_there_is_room(job, s3):
     table = job.copy(s3)
-    before = set(s3.keys())
+    before = set(s3.paths())
     set_quota(s3, 1)
     assert "free some space" in job.lake.run(*job.command(table), status=2).stderr
-    assert set(s3.keys()) < before if job.name == "vacuum" else set(s3.keys()) == before
+    assert set(s3.paths()) < before if job.name == "vacuum" else set(s3.keys()) == before
     set_quota(s3, 0)
     job.finish(table)

@@ -49,7 +49,7 @@ def test_upkeep_on_s3_deletes_only_what_is_no_longer_needed(lake, s3):
         lake.load(table, [{"id": number}], "--set", "delta.deletedFileRetentionDuration=interval 0 seconds")
     lake.run("optimize", table)
     lake.run("vacuum", table)
-    assert [key.split("/")[0] for key in s3.keys() if "/part-" in key] == ["t-other", "t"]
+    assert [key.split("/")[0] for key in s3.paths() if "/part-" in key] == ["t-other", "t"]
     assert ids(lake, table) == [0, 1, 2]
     lake.run("verify", table)
 
@@ -148,7 +148,7 @@ def test_a_server_that_ignores_put_if_absent_is_not_written_to(lake, s3, relay):
 
     relay.handle = overwrite
     assert "ignores put-if-absent" in lake.load(s3.url("t"), [{"id": 1}], status=2)["error"]
-    assert s3.keys() == []
+    assert s3.paths() == []
 
 
 def test_a_missing_bucket_is_named(lake, s3):

@@ -89,3 +89,11 @@ def test_a_file_that_threads_share_gives_each_row_once(lake):
     write_deltalake(lake.path("t"), pa.table({"id": ids, "x": scattered}), writer_properties=groups)
     query = "SELECT count(id) AS n, sum(id) AS total, max(x) AS x FROM t WHERE id % 3 > 0"
     assert lake.lines("sql", "-e", query) == lake.query("t", query)
+
+
+def test_a_cast_in_a_constraint_of_delta_rs_is_enforced(lake):
+    write_deltalake(lake.path("t"), pa.table({"id": [1]}))
+    lake.delta("t").alter.add_constraint({"small": "CAST(id AS INT) < 10"})
+    report = lake.load("t", [{"id": 2}, {"id": 20}], "--on-violation", "quarantine")
+    assert [violation["kind"] for violation in report["violations"]] == ["constraint"]
+    assert sorted(row["id"] for row in lake.query("t")) == [1, 2]

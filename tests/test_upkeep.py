@@ -184,7 +184,7 @@ def test_upkeep_on_s3(lake, s3):
         lake.load(table, [{"id": n, "city": "上海 a/b"}], "--partition-by", "city", *settings)
     lake.run("optimize", table)
     lake.run("vacuum", table, *NOW)
-    keys = s3.keys()
+    keys = s3.paths()
     assert sum(key.endswith(".zstd.parquet") for key in keys) == 1
     assert s3.query("t", "SELECT id FROM t ORDER BY id") == [{"id": n} for n in range(4)]
     assert f"t/_delta_log/{3:020}.json" not in keys

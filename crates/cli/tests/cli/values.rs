@@ -21,7 +21,8 @@ fn faults(report: &Value) -> Vec<String> {
 
 #[test]
 fn a_strict_column_takes_only_what_it_can_keep() {
-    let cases: [(&str, &[&str], &[&str], &[&str]); 8] = [
+    type Literals = &'static [&'static str];
+    let cases: [(&str, Literals, Literals, Literals); 8] = [
         ("TINYINT", &["-128", "3.0", "1e2"], &["-128", "3", "100"], &["128", "1.5", "\"3\"", "true"]),
         ("DOUBLE", &["0.1", "9007199254740992"], &["0.1", "9007199254740992.0"], &["9007199254740993", "1e999"]),
         ("DECIMAL(6,2)", &["19.9", "\"0.05\""], &["19.90", "0.05"], &["1.005", "10000"]),
@@ -156,6 +157,7 @@ fn a_record_past_a_limit_lands_once_the_limit_is_raised() {
         assert_eq!(faults(&lake.load(&lines, &format!("{flags} --on-violation quarantine"), 0)), [fault]);
         lake.run(&format!("policy t --set lakegate.{raised}"), 0);
         assert_eq!(lake.report("quarantine replay t", 0)["written"], 1);
-        assert!(lake.rows("t")[1]["v"].to_string() == value, "{limit}");
+        let stored = lake.rows("t")[1]["v"].to_string();
+        assert!(stored == value, "{limit}");
     }
 }

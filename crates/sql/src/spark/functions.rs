@@ -185,7 +185,8 @@ fn function(function: &mut Function) -> Result<Option<Expr>> {
         function.name = ObjectName::from(vec![Ident::new(*other)]);
         return Ok(None);
     }
-    if SAME.split_whitespace().any(|same| same == name) {
+    // delta-rs stores a constraint's CAST as DataFusion's own function.
+    if name == "arrow_cast" || SAME.split_whitespace().any(|same| same == name) {
         return Ok(None);
     }
     let plain = |argument: &FunctionArg| match argument {
