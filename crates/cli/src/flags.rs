@@ -61,9 +61,7 @@ pub struct PropertyFlags {
 
 impl PropertyFlags {
     pub fn properties(&self) -> Vec<(String, String)> {
-        let layer = self.layer.map(|layer| (keys::LAYER.to_owned(), layer.to_string()));
-        let environment = self.env.map(|environment| (keys::ENVIRONMENT.to_owned(), environment.to_string()));
-        layer.into_iter().chain(environment).chain(self.set.iter().cloned()).collect()
+        [keys::presets(self.layer, self.env), self.set.clone()].concat()
     }
 }
 

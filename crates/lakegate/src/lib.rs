@@ -18,6 +18,7 @@ pub mod store;
 pub mod stream;
 pub mod table;
 mod text_file;
+pub mod threads;
 pub mod transaction;
 pub mod upkeep;
 pub mod words;

@@ -66,6 +66,11 @@ impl DataType {
         !matches!(self, Self::Struct(_) | Self::Array { .. } | Self::Map { .. })
     }
 
+    /// Whether it is a struct, one of whose own fields is NOT NULL.
+    pub fn has_required_field(&self) -> bool {
+        matches!(self, Self::Struct(schema) if schema.fields.iter().any(|field| !field.nullable))
+    }
+
     pub fn is_integer(&self) -> bool {
         matches!(self, Self::Byte | Self::Short | Self::Integer | Self::Long)
     }

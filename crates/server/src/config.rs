@@ -179,12 +179,8 @@ fn size<'de, D: Deserializer<'de>>(given: D) -> Result<u64, D::Error> {
 }
 
 pub fn duration<'de, D: Deserializer<'de>>(given: D) -> Result<Duration, D::Error> {
-    let given = toml::Value::deserialize(given)?;
-    let text = given.as_str().unwrap_or_default().trim();
-    let (number, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(0));
-    let unit = [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000)].into_iter().find(|it| it.0 == unit.trim());
-    let millis = number.parse::<u32>().ok().zip(unit).map(|(number, (_, millis))| u64::from(number) * millis);
-    millis.map(Duration::from_millis).ok_or_else(|| D::Error::custom("expected a time such as \"30s\" or \"5m\""))
+    let time = toml::Value::deserialize(given)?.as_str().and_then(lakegate_rules::parse_duration);
+    time.ok_or_else(|| D::Error::custom("expected a time such as \"30s\" or \"5m\""))
 }
 
 #[cfg(test)]

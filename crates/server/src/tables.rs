@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use axum::{
@@ -17,6 +17,7 @@ use lakegate::{
     ledger::LEDGER_TXN,
     quarantine::{self, Page, Selection},
     review,
+    threads::lock,
 };
 use lakegate_rules::Policy;
 use serde_json::{Value, json};
@@ -68,7 +69,7 @@ type Moment = (u64, Option<i64>);
 pub struct Statuses(Mutex<HashMap<TableName, (Moment, Value)>>);
 
 fn status(allowed: &Allowed, table: &Table) -> Answer<Value> {
-    let known = || allowed.app.statuses.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = || lock(&allowed.app.statuses.0);
     let moment = (table.version(), allowed.word(table.snapshot.txn_version(LEDGER_TXN))?);
     if let Some((_, status)) = known().get(&allowed.name).filter(|(then, _)| *then == moment) {
         return Ok(status.clone());

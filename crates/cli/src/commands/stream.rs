@@ -8,6 +8,7 @@ use lakegate::{
     stream::{DEFAULT_PIPELINE, Start, StreamOptions, stream},
 };
 use lakegate_formats::Declared;
+use lakegate_rules::parse_duration;
 
 use super::load::FitFlags;
 use crate::{
@@ -79,17 +80,8 @@ pub struct Stream {
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let seconds = match unit.to_ascii_lowercase().as_str() {
-        "ms" => Some(0.001),
-        "s" => Some(1.0),
-        "m" | "min" => Some(60.0),
-        "h" => Some(3600.0),
-        _ => None,
-    };
-    let time =
-        number.trim().parse::<f64>().ok().zip(seconds).and_then(|(n, unit)| Duration::try_from_secs_f64(n * unit).ok());
-    time.filter(|time| (Duration::from_millis(1)..=LONGEST_TIME).contains(time))
+    parse_duration(text)
+        .filter(|time| (Duration::from_millis(1)..=LONGEST_TIME).contains(time))
         .ok_or("expected a time from 1ms to 24h, with its unit, as in 200ms, 5s or 2m".into())
 }
 

@@ -12,7 +12,7 @@ use std::{io, path::PathBuf, sync::Arc};
 use lakegate_rules::Schema;
 use serde::{Deserialize, Serialize};
 
-pub use self::parquet::{ParquetReader, checked_schema, read_batches};
+pub use self::parquet::{ParquetReader, checked_schema, int96_as_micros, read_batches};
 use crate::{Chunk, csv::CsvOptions};
 pub use decode::Encoding;
 pub use format::Format;

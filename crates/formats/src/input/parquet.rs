@@ -89,14 +89,7 @@ pub fn read_batches<R: ChunkReader + 'static>(file: R) -> Result<(Batches, u64),
         let plain = SchemaDescriptor::new(intervals::as_bytes(&metadata.parquet_schema().root_schema_ptr())?);
         metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new().with_parquet_schema(Arc::new(plain)))?;
     }
-    // Spark and Hive keep instants as INT96. Read as nanoseconds, those past the year 2262 would wrap around.
-    let is_int96 = |column: &ColumnDescPtr| column.physical_type() == PhysicalType::INT96;
-    if columns.iter().any(is_int96) {
-        let instant = ArrowType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
-        let schema = with_leaves(metadata.schema(), columns.iter().map(is_int96), &instant);
-        let options = ArrowReaderOptions::new().with_schema(schema);
-        metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
-    }
+    let metadata = int96_as_micros(metadata, ArrowReaderOptions::new(), Some("UTC"))?;
     let schema = with_leaves(metadata.schema(), columns.iter().map(is_interval), &intervals::DECODED);
     let rows = metadata.metadata().file_metadata().num_rows();
     let bytes: i64 = metadata.metadata().row_groups().iter().map(|group| group.total_byte_size()).sum();
@@ -106,6 +99,22 @@ pub fn read_batches<R: ChunkReader + 'static>(file: R) -> Result<(Batches, u64),
     let batches = builder.with_batch_size(batch_rows as usize).build()?;
     let batches = batches.map(move |batch| intervals::decode(batch?, &target));
     Ok((Box::new(RecordBatchIterator::new(batches, schema)), rows.max(0) as u64))
+}
+
+/// Spark and Hive keep instants as INT96. Read as nanoseconds, those outside the years 1677 to 2262 would wrap around.
+pub fn int96_as_micros(
+    footer: ArrowReaderMetadata,
+    options: ArrowReaderOptions,
+    zone: Option<&str>,
+) -> Result<ArrowReaderMetadata, ParquetError> {
+    let is_int96 = |column: &ColumnDescPtr| column.physical_type() == PhysicalType::INT96;
+    let columns = footer.parquet_schema().columns();
+    if !columns.iter().any(is_int96) {
+        return Ok(footer);
+    }
+    let instant = ArrowType::Timestamp(TimeUnit::Microsecond, zone.map(Arc::from));
+    let schema = with_leaves(footer.schema(), columns.iter().map(is_int96), &instant);
+    ArrowReaderMetadata::try_new(footer.metadata().clone(), options.with_schema(schema))
 }
 
 /// The schema with `leaf` as the type of the picked leaves, which are in the order of Parquet's columns.

@@ -8,6 +8,7 @@ use std::{
 use chrono::{TimeDelta, Utc};
 
 use super::{Destination, Event, Outbox, message::Detail};
+use crate::threads::lock;
 
 /// Between looks at the outbox. What one write causes then leaves as one message.
 const GATHERING: Duration = Duration::from_millis(250);
@@ -100,7 +101,7 @@ impl Drop for Courier {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn enter(&self, phase: Phase) {

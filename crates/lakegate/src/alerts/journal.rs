@@ -2,14 +2,14 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
 use chrono::{DateTime, Utc};
 use lakegate_rules::Schema;
 
 use super::{Event, announce};
-use crate::{Result, Store, table::Snapshot, write::Report};
+use crate::{Result, Store, table::Snapshot, threads::lock, write::Report};
 
 const FOLDER: &str = "_lakegate/events";
 const MOST_FILES: usize = 200;
@@ -21,7 +21,7 @@ type Repeats = HashMap<String, (Store, Option<Event>)>;
 static REPEATS: Mutex<Option<Repeats>> = Mutex::new(None);
 
 fn repeats() -> MutexGuard<'static, Option<Repeats>> {
-    REPEATS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&REPEATS)
 }
 
 /// Makes a refused write known. It never fails: the writer has its answer, and may have no right to write here.

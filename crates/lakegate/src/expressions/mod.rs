@@ -14,7 +14,7 @@ use std::{
 use arrow::array::{ArrayRef, RecordBatch};
 use chrono_tz::Tz;
 use lakegate_formats::Query;
-use lakegate_rules::{DataType, FieldPath, Schema};
+use lakegate_rules::{DataType, FieldPath, Schema, keys};
 
 use crate::{
     Error, Result,
@@ -25,7 +25,7 @@ pub(crate) use stored::check_rows;
 
 /// Where a generated column keeps its expression.
 pub const GENERATION_KEY: &str = "delta.generationExpression";
-pub const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+pub const CONSTRAINT_PREFIX: &str = keys::CONSTRAINT_PREFIX;
 
 pub trait Expressions: Send + Sync {
     /// Compiles a row's value of type `result`. It is an error if the same row could give another value later.

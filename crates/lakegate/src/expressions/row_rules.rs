@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     fmt,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use arrow::{
@@ -15,7 +15,7 @@ use lakegate_formats::{RowRenderer, Rows, Screen, Screened};
 use lakegate_rules::{Action, Change, DataType, Fault, FieldPath, Policy, Schema, Violation, ViolationKind};
 
 use super::{CONSTRAINT_PREFIX, Evaluated, Expression, GENERATION_KEY, engine};
-use crate::{Error, Result, table::Metadata};
+use crate::{Error, Result, table::Metadata, threads::lock};
 
 const INVARIANT_KEY: &str = "delta.invariants";
 
@@ -209,7 +209,7 @@ impl RowRules {
     }
 
     fn compiled_for(&self, schema: &Arc<Schema>) -> Result<Compiled> {
-        let mut latest = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = lock(&self.compiled);
         if let Some((_, compiled)) = latest.as_ref().filter(|(known, _)| Arc::ptr_eq(known, schema) || known == schema)
         {
             return Ok(compiled.clone());
@@ -269,7 +269,7 @@ impl RowRules {
 
     /// The rows of `after`, but those of `before` where a change broke a rule, and how many those are.
     pub fn keep_lawful(&self, before: &RecordBatch, after: &RecordBatch) -> Result<(RecordBatch, u64)> {
-        let latest = self.compiled.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let latest = lock(&self.compiled).clone();
         let Some((schema, _)) = latest else { return Ok((after.clone(), 0)) };
         let Screened { columns, faults } = self.apply(&schema, after, Rows::Settled)?;
         let broken: BTreeSet<_> = faults.into_iter().map(|(row, _)| row).collect();

@@ -1,13 +1,14 @@
 //! Holding the rows that a table already has to a new constraint.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use lakegate_rules::Policy;
 
 use super::row_rules::{Kind, Rule};
 use crate::{
     Error, Result,
-    table::{Metadata, Snapshot, in_parallel},
+    table::{Metadata, Snapshot},
+    threads::{in_parallel, lock, unshared},
     words::counted,
 };
 
@@ -22,13 +23,13 @@ pub fn check_rows(snapshot: &Snapshot, metadata: &Metadata, threads: usize) -> R
         in_parallel(snapshot.files()?, threads, |file| {
             for batch in snapshot.read_file(&file)? {
                 let faults = rule.check(&*expression, &batch?)?;
-                let (count, example) = &mut *broken.lock().unwrap_or_else(PoisonError::into_inner);
+                let (count, example) = &mut *lock(&broken);
                 *count += faults.len() as u64;
                 *example = example.take().or(faults.into_iter().next());
             }
             Ok(())
         })?;
-        if let (count, Some((_, fault))) = broken.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        if let (count, Some((_, fault))) = unshared(broken) {
             let (rows, location) = (counted(count, "row"), snapshot.store().location());
             let example =
                 fault.path.filter(|path| !path.is_root()).map(|path| format!(", as where {path} is {}", fault.value));

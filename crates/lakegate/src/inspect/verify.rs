@@ -1,6 +1,6 @@
 //! Checking the log, the data files and the ledger against each other.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use arrow::array::RecordBatchReader;
 use lakegate_formats::{columns::declared_schema, input::read_batches};
@@ -10,7 +10,8 @@ use serde::Serialize;
 use crate::{
     At, Error, ErrorKind, Result, Store,
     ledger::{HeldBatch, Ledger},
-    table::{AddFile, Snapshot, in_parallel, locate},
+    table::{AddFile, Snapshot, locate},
+    threads::{in_parallel, lock, unshared},
     write::available_threads,
 };
 
@@ -52,11 +53,11 @@ pub fn verify(store: &Store) -> Result<Verified> {
     let shared = Mutex::new(verified);
     in_parallel(files, available_threads(), |file| {
         let rows = check_file(&snapshot, &file);
-        let mut verified = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut verified = lock(&shared);
         verified.rows += verified.attempt(rows)?.unwrap_or(0);
         Ok(())
     })?;
-    let mut verified = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut verified = unshared(shared);
     if let Some(ledger) = verified.attempt(Ledger::at(&snapshot))? {
         check_ledger(store, &ledger, &mut verified)?;
     }

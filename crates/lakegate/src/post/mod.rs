@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::{
     Actor, Result, Store,
     ledger::{KeyIndex, Receipt},
-    table::in_parallel,
+    threads::in_parallel,
     write::{Outcome, Report, WriteOptions, write},
 };
 use source::{Fate, Posts};

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{Mutex, OnceLock},
 };
 
 use chrono::Utc;
@@ -16,7 +16,7 @@ use crate::{
     Error, Result, Table,
     ledger::{KeyIndex, Receipt},
     load::{input_error, read_as_data, title_note},
-    table::in_parallel,
+    threads::{in_parallel, lock},
     transaction::Transaction,
     write::{Mode, Outcome, Plan, Reading, Report, Source, available_threads, rehearse},
 };
@@ -89,7 +89,7 @@ impl<'a> Posts<'a> {
         let Some(index) = self.index else { return Ok(()) };
         let keyed: Vec<_> = self.taken().filter_map(|(post, fate)| Some((post.key.as_ref()?, fate))).collect();
         let ids: Vec<_> = keyed.iter().map(|(key, _)| key.id.clone()).collect();
-        let mut index = index.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut index = lock(index);
         let receipts = table.ledger.intake.receipts.get(table.store(), &ids, &mut index, Utc::now())?;
         let mut seen = HashSet::new();
         for ((key, fate), receipt) in keyed.into_iter().zip(receipts) {

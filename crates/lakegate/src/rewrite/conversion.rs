@@ -21,7 +21,7 @@ use crate::{
     Error, Result, Table,
     inspect::path_before,
     ledger::DroppedValues,
-    table::in_parallel,
+    threads::in_parallel,
     words::{counted, listed},
 };
 

@@ -3,10 +3,7 @@
 mod conversion;
 mod rescued;
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Mutex};
 
 use arrow::array::RecordBatch;
 use lakegate_formats::columns::{arrow_schema, reshape_to};
@@ -15,7 +12,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Error, Result, Store, Table,
-    table::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, TYPE_CHANGES, delete_files, in_parallel},
+    table::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, TYPE_CHANGES, delete_files},
+    threads::{in_parallel, lock},
     transaction::{Rows, Transaction},
 };
 pub(crate) use conversion::{Conversion, Dropped};
@@ -139,7 +137,7 @@ impl Done {
         let feed = ChangeFeed::new(table.store(), metadata).filter(|_| rows == Rows::Changed && !files.is_empty());
         // Writers pass from file to file, so that small files merge.
         let idle = Mutex::new(Vec::new());
-        let writers = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let writers = || lock(&idle);
         in_parallel(files.iter().collect(), threads, |file| {
             let new_writers = || (sink.writer(), feed.as_ref().map(ChangeFeed::writer));
             let (mut writer, mut changes) = writers().pop().unwrap_or_else(new_writers);

@@ -1,6 +1,6 @@
 //! The commit that moves rescued values into their columns.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use arrow::array::RecordBatch;
 use lakegate_formats::{move_rescued, rescued_waiting};
@@ -11,7 +11,8 @@ use crate::{
     Actor, Result, Store, Table,
     expressions::RowRules,
     ledger::ProposalState,
-    table::{AddFile, in_parallel},
+    table::AddFile,
+    threads::{in_parallel, lock, unshared},
     transaction::{Rows, Transaction, append_only, until_settled},
 };
 
@@ -84,11 +85,11 @@ fn survey(table: &Table, policy: &Policy, rules: Option<&RowRules>, threads: usi
                 staying.merge(&rescued_waiting(&after, table.schema()).narrowed_to(&proposed));
             }
         }
-        let mut total = total.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut total = lock(&total);
         total.files.extend((rows > 0).then_some(file));
         total.rows += rows;
         total.staying.merge(&staying);
         Ok(())
     })?;
-    Ok(total.into_inner().unwrap_or_else(PoisonError::into_inner))
+    Ok(unshared(total))
 }

@@ -5,7 +5,7 @@ use std::{
     io::Write,
     process,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -26,7 +26,7 @@ use super::{
     runtime::wait,
     settings,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, threads::lock};
 
 pub(crate) struct Bucket {
     pub name: String,
@@ -63,7 +63,7 @@ impl Bucket {
         type Clients = BTreeMap<(u32, String, Settings), Arc<Bucket>>;
         static CLIENTS: Mutex<Clients> = Mutex::new(BTreeMap::new());
         let key = (process::id(), name.to_owned(), settings::variables());
-        let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = lock(&CLIENTS);
         if let Some(bucket) = clients.get(&key) {
             return Ok(bucket.clone());
         }

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufReader, Read, Seek, SeekFrom, Write},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use bytes::Bytes;
@@ -14,7 +14,7 @@ use super::{
     local::DiskWriter,
     remote::{Blocks, ObjectWriter},
 };
-use crate::Result;
+use crate::{Result, threads::lock};
 
 /// A file being written. It is deleted unless it is finished.
 #[derive(Debug)]
@@ -91,7 +91,7 @@ impl Read for FileReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = match &*self.content {
             Content::Disk(file) => {
-                let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut file = lock(file);
                 file.seek(SeekFrom::Start(self.position))?;
                 file.read(buffer)?
             }

@@ -5,7 +5,7 @@ use std::{
     fmt, fs, io,
     path::PathBuf,
     process::{Command, Stdio},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use async_trait::async_trait;
@@ -13,7 +13,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use object_store::{CredentialProvider, aws::AwsCredential};
 use serde::Deserialize;
 
-use crate::{Error, Result};
+use crate::{Error, Result, threads::lock};
 
 /// Tools that hand out short-lived keys rewrite the file, so a long stream reads it again this often.
 const REREAD_AFTER: TimeDelta = TimeDelta::minutes(1);
@@ -134,7 +134,7 @@ impl CredentialProvider for ProfileKeys {
     type Credential = AwsCredential;
 
     async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = lock(&self.current);
         if Utc::now() >= current.1 {
             // The file may be half rewritten. The old keys serve until S3 refuses them.
             let kept = |_| (current.0.clone(), Utc::now() + REREAD_AFTER);

@@ -1,10 +1,6 @@
 //! Streaming to and from an object store, in bounded memory.
 
-use std::{
-    collections::VecDeque,
-    io, mem,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::VecDeque, io, mem, sync::Mutex};
 
 use bytes::Bytes;
 use object_store::{GetOptions, GetRange, MultipartUpload, ObjectStoreExt, path::Path};
@@ -14,7 +10,7 @@ use super::{
     Store,
     runtime::{self, wait},
 };
-use crate::Result;
+use crate::{Result, threads::lock};
 
 /// S3 takes parts of 5 MiB and more, and some servers want all but the last of one size.
 const PART_BYTES: usize = 8 << 20;
@@ -126,7 +122,7 @@ impl Blocks {
         let number = (self.size - 1 - position) / BLOCK_BYTES;
         let end = self.size - number * BLOCK_BYTES;
         let start = end.saturating_sub(BLOCK_BYTES);
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.kept);
         let block = match kept.iter().position(|(kept, _)| *kept == number).and_then(|at| kept.remove(at)) {
             Some((_, block)) => block,
             None => self.store.get_range(&self.path, start..end).map_err(io::Error::other)?,

@@ -3,17 +3,19 @@
 use std::{
     pin::pin,
     process,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     task::{Context, Poll, Wake, Waker},
     thread::{self, Thread},
 };
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::threads::lock;
+
 /// Drives connections, timers and the parts of uploads. It starts on first use, so a table on disk never pays for it.
 pub(super) fn handle() -> Handle {
     static STARTED: Mutex<Option<(u32, &Runtime)>> = Mutex::new(None);
-    let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut started = lock(&STARTED);
     // A forked process, as Python makes them, has none of its parent's threads.
     started.take_if(|(owner, _)| *owner != process::id());
     let (_, runtime) = started.get_or_insert_with(|| {

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, Mutex, MutexGuard, mpsc},
     thread,
     time::Duration,
 };
@@ -22,7 +22,7 @@ use super::{
     positions::Offsets,
     settings::{Secrets, Settings},
 };
-use crate::{Error, Result};
+use crate::{Error, Result, threads::lock};
 
 const REQUEST_TIME: Duration = Duration::from_secs(3);
 /// Leaving the group politely saves the others a wait, but is not worth one when the broker is away.
@@ -66,7 +66,7 @@ pub struct Bounds {
 
 impl Listener {
     fn news(&self) -> MutexGuard<'_, News> {
-        self.news.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.news)
     }
 
     fn remark(&self, text: &str) {

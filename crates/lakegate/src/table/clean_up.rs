@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use lakegate_rules::keys;
 
 use super::{
     Snapshot, checkpoint,
@@ -19,12 +20,9 @@ const SIDECAR_GRACE: TimeDelta = TimeDelta::days(1);
 pub(super) fn clean_up(snapshot: &Snapshot) -> Result<()> {
     let (store, metadata, now) = (snapshot.store(), snapshot.metadata(), Utc::now());
     let Some(retention) = metadata.log_retention() else { return Ok(()) };
-    let checkpoint_retention =
-        metadata.interval("delta.checkpointRetentionDuration").unwrap_or(retention).min(retention);
+    let checkpoint_retention = metadata.interval(keys::CHECKPOINT_RETENTION).unwrap_or(retention).min(retention);
     let since_last = TimeDelta::milliseconds(now.timestamp_millis() - snapshot.reminders().log_cleaned_at);
-    if metadata.is_disabled("delta.enableExpiredLogCleanup")
-        || since_last < checkpoint_retention / ROUNDS_IN_A_RETENTION
-    {
+    if metadata.is_disabled(keys::LOG_CLEANUP) || since_last < checkpoint_retention / ROUNDS_IN_A_RETENTION {
         return Ok(());
     }
     snapshot.reminders().log_cleaned_at = now.timestamp_millis();

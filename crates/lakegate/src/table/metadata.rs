@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{TimeDelta, Utc};
-use lakegate_rules::{FieldPath, Schema, parse_interval, parse_size};
+use lakegate_rules::{FieldPath, Schema, keys, parse_interval, parse_size};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
@@ -82,11 +82,11 @@ impl Metadata {
 
     /// How long removed files are kept, or `None` if the property cannot be understood.
     pub fn deleted_file_retention(&self) -> Option<TimeDelta> {
-        self.retention("delta.deletedFileRetentionDuration", TimeDelta::weeks(1))
+        self.retention(keys::FILE_RETENTION, TimeDelta::weeks(1))
     }
 
     pub(super) fn log_retention(&self) -> Option<TimeDelta> {
-        self.retention("delta.logRetentionDuration", TimeDelta::days(30))
+        self.retention(keys::LOG_RETENTION, TimeDelta::days(30))
     }
 
     pub(super) fn checkpoint_interval(&self) -> Option<u64> {

@@ -1,6 +1,6 @@
 //! Which of Delta's features a table needs, and which of them lakegate honours.
 
-use lakegate_rules::DataType;
+use lakegate_rules::{DataType, keys::FEATURE_PREFIX};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -52,7 +52,6 @@ const INHERITED_FEATURES: [&str; 6] = [
 ];
 /// The key of field metadata that lists the narrower types which files may still have.
 pub const TYPE_CHANGES: &str = "delta.typeChanges";
-const FEATURE_PREFIX: &str = "delta.feature.";
 const MIN_READER_KEY: &str = "delta.minReaderVersion";
 const MIN_WRITER_KEY: &str = "delta.minWriterVersion";
 

@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use indexmap::IndexMap;
 
-use super::{snapshot::State, spill::lock};
-use crate::Store;
+use super::snapshot::State;
+use crate::{Store, threads::lock};
 
 const MOST_TABLES: usize = 256;
 

@@ -14,14 +14,10 @@ use lakegate_rules::{DataType, Schema};
 
 /// `batch` has the Arrow form of `schema`. A null in a required field of a struct that is not null is an error.
 pub(super) fn mark_required(batch: RecordBatch, schema: &Schema) -> Result<RecordBatch, ArrowError> {
-    if !schema.contains(&has_required_field) {
+    if !schema.contains(&DataType::has_required_field) {
         return Ok(batch);
     }
     Ok(mark_fields(&batch.into(), schema, None)?.into())
-}
-
-fn has_required_field(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Struct(schema) if schema.fields.iter().any(|field| !field.nullable))
 }
 
 /// Arrow excuses a null only by its direct parent, so the nulls of outer structs are handed down.
@@ -38,7 +34,7 @@ fn mark_fields(array: &StructArray, schema: &Schema, outer: Option<&NullBuffer>)
 
 fn mark(array: &ArrayRef, data_type: &DataType, outer: Option<&NullBuffer>) -> Result<ArrayRef, ArrowError> {
     Ok(match data_type {
-        _ if !data_type.contains(&has_required_field) => array.clone(),
+        _ if !data_type.contains(&DataType::has_required_field) => array.clone(),
         DataType::Struct(schema) => Arc::new(mark_fields(array.as_struct(), schema, outer)?),
         DataType::Array { element, .. } => {
             let (item, offsets, items, nulls) = array.as_list::<i32>().clone().into_parts();

@@ -5,11 +5,12 @@ use std::{error::Error as StdError, ops::Range, sync::Arc};
 use arrow::{
     array::{ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions, RecordBatchReader, UInt32Array},
     compute::take,
-    datatypes::{self as arrow_types, DataType as Arrow, FieldRef, SchemaRef, TimeUnit},
+    datatypes::SchemaRef,
     error::ArrowError,
 };
 use lakegate_formats::{
     columns::{arrow_schema, reshape_to},
+    input::int96_as_micros,
     relabel_to,
 };
 use lakegate_rules::Schema;
@@ -21,7 +22,6 @@ use parquet::{
             RowSelection,
         },
     },
-    basic::Type as PhysicalType,
     file::metadata::RowGroupMetaData,
 };
 use roaring::RoaringTreemap;
@@ -211,24 +211,5 @@ fn kept_rows(rows: Range<u64>, deleted: &RoaringTreemap) -> RowSelection {
 
 pub(super) fn read_footer(file: &FileReader) -> parquet::errors::Result<ArrowReaderMetadata> {
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let footer = ArrowReaderMetadata::load(file, options.clone())?;
-    let mut is_int96 = footer.parquet_schema().columns().iter().map(|leaf| leaf.physical_type() == PhysicalType::INT96);
-    if !is_int96.clone().any(|is_int96| is_int96) {
-        return Ok(footer);
-    }
-    let fields: Vec<_> = footer.schema().fields().iter().map(|field| int96_as_micros(field, &mut is_int96)).collect();
-    let options = options.with_schema(Arc::new(arrow_types::Schema::new(fields)));
-    ArrowReaderMetadata::try_new(footer.metadata().clone(), options)
-}
-
-/// Spark's INT96 is read as nanoseconds by default, which wrap around outside the years 1677 to 2262.
-fn int96_as_micros(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
-    let data_type = match field.data_type() {
-        Arrow::Struct(fields) => Arrow::Struct(fields.iter().map(|field| int96_as_micros(field, is_int96)).collect()),
-        Arrow::List(item) => Arrow::List(int96_as_micros(item, is_int96)),
-        Arrow::Map(entries, sorted) => Arrow::Map(int96_as_micros(entries, is_int96), *sorted),
-        _ if is_int96.next() == Some(true) => Arrow::Timestamp(TimeUnit::Microsecond, None),
-        _ => return field.clone(),
-    };
-    Arc::new(field.as_ref().clone().with_data_type(data_type))
+    int96_as_micros(ArrowReaderMetadata::load(file, options.clone())?, options, None)
 }

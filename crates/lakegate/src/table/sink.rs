@@ -19,10 +19,13 @@ use super::{
     partition::{self, Layout, Values},
     required::mark_required,
     scan::Scan,
-    spill::{HELD_BYTES, Piece, Run, Spill, lock},
+    spill::{HELD_BYTES, Piece, Run, Spill},
     statistics::{self, Indexed},
 };
-use crate::{Error, Result, Store};
+use crate::{
+    Error, Result, Store,
+    threads::{in_parallel, lock},
+};
 
 /// A partition with more Arrow data than this fills several files anyway, so threads share it.
 const TASK_BYTES: usize = 512 << 20;
@@ -356,23 +359,4 @@ fn split(pieces: &[Piece], limit: usize) -> impl Iterator<Item = &[Piece]> {
         }
         fits
     })
-}
-
-/// Works on the calling thread too, and starts no further task after a failure.
-pub(crate) fn in_parallel<T: Send>(tasks: Vec<T>, threads: usize, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
-    let threads = threads.min(tasks.len());
-    let (queue, failure) = (Mutex::new(tasks.into_iter()), std::sync::OnceLock::new());
-    let next = || failure.get().is_none().then(|| lock(&queue).next()).flatten();
-    let drain = || {
-        if let Err(error) = std::iter::from_fn(&next).try_for_each(&work) {
-            failure.get_or_init(|| error);
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 1..threads {
-            scope.spawn(drain);
-        }
-        drain();
-    });
-    failure.into_inner().map_or(Ok(()), Err)
 }

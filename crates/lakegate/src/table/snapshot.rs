@@ -14,9 +14,8 @@ use super::{
     log::{Listing, Segment, actions_in, commit_path, required},
     mapping::Mapping,
     recent,
-    spill::lock,
 };
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, threads::lock};
 
 /// A snapshot that is further behind than this is loaded again from a checkpoint.
 const MOST_COMMITS_TO_CATCH_UP: usize = 100;

@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io::{Read, Seek, SeekFrom, Write},
     sync::{
-        Arc, Mutex, MutexGuard,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -24,7 +24,7 @@ use arrow::{
 use lakegate_rules::Field;
 
 use super::partition::{self, Values};
-use crate::{Error, Result};
+use crate::{Error, Result, threads::lock};
 
 /// What one thread gathers before it sorts it away.
 const RUN_BYTES: usize = 32 << 20;
@@ -159,9 +159,4 @@ fn gather(run: &[RecordBatch], rows: &[RowIndex]) -> Result<RecordBatch> {
 fn sort_failure(cause: ArrowError) -> Error {
     Error::storage(format!("sort rows by partition in {}", std::env::temp_dir().display()), cause)
         .with_hint("set TMPDIR to a folder with room for the uncompressed input")
-}
-
-/// A panic elsewhere already ends the write, and clean-up must still get through.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }

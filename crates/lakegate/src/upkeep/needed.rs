@@ -8,7 +8,8 @@ use crate::{
     Result, Store, Table,
     ledger::{LEDGER_TXN, Ledger, head_at, head_path},
     store::StoredFile,
-    table::{Snapshot, earliest_version, files_named_by, in_parallel, log_entry, relative_path},
+    table::{Snapshot, earliest_version, files_named_by, log_entry, relative_path},
+    threads::in_parallel,
 };
 
 /// What one commit names.

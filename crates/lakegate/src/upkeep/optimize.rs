@@ -1,9 +1,6 @@
 //! Merges small files. No row changes, so streaming readers and the change data feed see nothing.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Mutex};
 
 use serde::Serialize;
 
@@ -11,7 +8,8 @@ use super::plan::{self, Bin};
 use crate::{
     Actor, Result, Store, Table,
     rewrite::NewFiles,
-    table::{AddFile, Copier, FileSink, Snapshot, in_parallel},
+    table::{AddFile, Copier, FileSink, Snapshot},
+    threads::{in_parallel, lock, unshared},
     transaction::{Rows, Transaction, until_settled},
     write::available_threads,
 };
@@ -85,10 +83,10 @@ pub(super) fn compact(
     let (store, merged) = (snapshot.store(), Mutex::new(Vec::new()));
     in_parallel(bins, options.threads, |sources| {
         let files = merge(snapshot, &sources)?;
-        merged.lock().unwrap_or_else(PoisonError::into_inner).push(Merged { sources, files });
+        lock(&merged).push(Merged { sources, files });
         Ok(())
     })?;
-    let mut merged = merged.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut merged = unshared(merged);
     until_settled(store, || {
         let table = Table::open(store)?;
         // A change of schema that leaves a file in place leaves its copy readable too.

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use chrono::{DateTime, TimeDelta, Utc};
+use lakegate_rules::keys::FILE_RETENTION;
 use serde::Serialize;
 
 use super::needed::Needs;
@@ -10,7 +11,8 @@ use crate::{
     Actor, Error, Result, Store, Table,
     ledger::head_at,
     store::{PROBE_FILE, StoredFile},
-    table::{CHANGE_FOLDER, LOG_FOLDER, UNCOMMITTED_GRACE, in_parallel},
+    table::{CHANGE_FOLDER, LOG_FOLDER, UNCOMMITTED_GRACE},
+    threads::in_parallel,
     transaction::{Transaction, until_settled},
     words::counted,
 };
@@ -92,11 +94,10 @@ fn delete(store: &Store, files: &[StoredFile], retention: TimeDelta, actor: &Act
 }
 
 fn retention(table: &Table, options: &VacuumOptions) -> Result<TimeDelta> {
-    const KEY: &str = "delta.deletedFileRetentionDuration";
     let location = table.location();
     let own = table.metadata().deleted_file_retention().ok_or_else(|| {
-        Error::invalid(format!("{KEY} of {location} is not an interval"))
-            .with_hint(format!("repair it: `lakegate policy {location} --set '{KEY}=7 days'`"))
+        Error::invalid(format!("{FILE_RETENTION} of {location} is not an interval"))
+            .with_hint(format!("repair it: `lakegate policy {location} --set '{FILE_RETENTION}=7 days'`"))
     })?;
     let asked = options.retention.map_or(own, |asked| TimeDelta::from_std(asked).unwrap_or(TimeDelta::MAX));
     if asked < own && !options.force {
@@ -104,7 +105,9 @@ fn retention(table: &Table, options: &VacuumOptions) -> Result<TimeDelta> {
         let message = format!(
             "a retention of {asked} is shorter than the {own} of {location}: readers of earlier versions would fail"
         );
-        return Err(Error::refused(message).with_hint(format!("shorten {KEY}, or use `lakegate vacuum --force`")));
+        return Err(
+            Error::refused(message).with_hint(format!("shorten {FILE_RETENTION}, or use `lakegate vacuum --force`"))
+        );
     }
     Ok(asked)
 }

@@ -5,7 +5,7 @@
 
 use std::{
     sync::{
-        Arc, Condvar, Mutex, MutexGuard, PoisonError,
+        Arc, Condvar, Mutex, PoisonError,
         atomic::{AtomicUsize, Ordering},
     },
     thread,
@@ -20,6 +20,7 @@ use crate::{
     ledger::HeldFiles,
     load::input_error,
     table::{FileSink, FileWriter},
+    threads::{lock, unshared},
 };
 
 /// How many records may want a change before the draft is grown. It rises while one chunk keeps asking.
@@ -80,10 +81,6 @@ struct Running<'a, 's> {
     chunk_bytes: AtomicUsize,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Pass<'_> {
     pub fn run(&self, source: &mut dyn Source, draft: Arc<Draft>, held: HeldFiles) -> Result<Passed> {
         let passed = Passed { draft, findings: Findings::default(), held, bytes: 0, end: End::Whole };
@@ -107,7 +104,7 @@ impl Pass<'_> {
             }
             running.work();
         });
-        let ordered = running.ordered.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let ordered = unshared(running.ordered);
         ordered.error.map_or(Ok(ordered.passed), Err)
     }
 }

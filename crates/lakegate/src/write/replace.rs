@@ -1,6 +1,6 @@
 //! Taking out the rows that a write with a predicate replaces.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use arrow::{
     array::{Array, AsArray, BooleanArray, RecordBatch},
@@ -13,7 +13,8 @@ use crate::{
     Error, Result, Table,
     expressions::{Evaluated, Expression, engine},
     rewrite::{Rewrite, Rewrites},
-    table::{Metadata, in_parallel},
+    table::Metadata,
+    threads::{in_parallel, lock, unshared},
     transaction::{Rows, Transaction},
 };
 
@@ -45,14 +46,14 @@ impl Removal<'_> {
                     break;
                 }
             }
-            let (removed, rewritten) = &mut *sorted.lock().unwrap_or_else(PoisonError::into_inner);
+            let (removed, rewritten) = &mut *lock(&sorted);
             match keeps_rows {
                 false => removed.push(file),
                 true => rewritten.extend((loses_rows || recasts).then_some(file)),
             }
             Ok(())
         })?;
-        let (removed, files) = sorted.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (removed, files) = unshared(sorted);
         transaction.remove(removed, Rows::Changed);
         transaction.commit.parameters.insert("predicate".into(), predicate.into());
         if files.is_empty() {

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use uuid::Uuid;
 
-use crate::{Error, Result, Store, table::in_parallel};
+use crate::{Error, Result, Store, threads::in_parallel};
 
 /// They wait on storage, not on a processor.
 const THREADS: usize = 16;

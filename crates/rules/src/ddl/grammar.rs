@@ -228,16 +228,12 @@ pub(super) fn data_type(tokens: &mut Tokens, place: Place) -> Result<Declared, D
         if !required && !tokens.eat_words("ARRAY") {
             return Ok(declared);
         }
-        if required || declared.data_type.contains(&has_required_field) {
+        if required || declared.data_type.contains(&DataType::has_required_field) {
             return Err(not_null_in_collection(tokens, start));
         }
         declared = array_of(declared);
         check_depth(tokens, place.depth + declared.data_type.depth())?;
     }
-}
-
-fn has_required_field(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Struct(schema) if schema.fields.iter().any(|field| !field.nullable))
 }
 
 fn struct_fields(tokens: &mut Tokens, place: Place) -> Result<Schema, DdlError> {

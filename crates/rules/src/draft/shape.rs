@@ -32,7 +32,7 @@ impl Shape {
         self.item.get_or_insert_default()
     }
 
-    pub fn named_fields(&self) -> impl Iterator<Item = &(String, Shape)> {
+    fn named_fields(&self) -> impl Iterator<Item = &(String, Shape)> {
         self.fields.iter().flat_map(IndexMap::values)
     }
 

@@ -87,6 +87,20 @@ pub fn parse_size(text: &str) -> Result<u64, ValueError> {
         .ok_or_else(|| ValueError::new(text, "give a size such as 4096, 64MiB or 1GiB"))
 }
 
+/// A wait or a time-out, from `200ms`, `1.5s` or `2 minutes`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let lower = text.trim().to_ascii_lowercase();
+    let (number, unit) = lower.split_at(lower.find(|c: char| c.is_ascii_alphabetic())?);
+    let millis = match unit {
+        "ms" => 1,
+        "s" | "sec" | "second" | "seconds" => 1_000,
+        "m" | "min" | "minute" | "minutes" => 60_000,
+        "h" | "hour" | "hours" => 3_600_000,
+        _ => return None,
+    };
+    times(number.trim(), millis * 1_000_000).map(Duration::from_nanos)
+}
+
 /// The shortest text that [`parse_size`] reads as exactly `bytes`.
 pub(super) fn exact_size(bytes: u64) -> String {
     let binary = [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];

@@ -7,13 +7,13 @@ use super::{
     names::{join_names, parse_ignored},
 };
 
-pub(super) const CONSTRAINT_PREFIX: &str = "delta.constraints.";
-pub(super) const FEATURE_PREFIX: &str = "delta.feature.";
-pub(super) const LOG_RETENTION: &str = "delta.logRetentionDuration";
-pub(super) const FILE_RETENTION: &str = "delta.deletedFileRetentionDuration";
-pub(super) const CHECKPOINT_RETENTION: &str = "delta.checkpointRetentionDuration";
-pub(super) const TRANSACTION_RETENTION: &str = "delta.setTransactionRetentionDuration";
-pub(super) const LOG_CLEANUP: &str = "delta.enableExpiredLogCleanup";
+pub const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+pub const FEATURE_PREFIX: &str = "delta.feature.";
+pub const LOG_RETENTION: &str = "delta.logRetentionDuration";
+pub const FILE_RETENTION: &str = "delta.deletedFileRetentionDuration";
+pub const CHECKPOINT_RETENTION: &str = "delta.checkpointRetentionDuration";
+pub const TRANSACTION_RETENTION: &str = "delta.setTransactionRetentionDuration";
+pub const LOG_CLEANUP: &str = "delta.enableExpiredLogCleanup";
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {

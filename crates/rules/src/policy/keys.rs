@@ -1,7 +1,11 @@
-//! The `lakegate.*` properties: how each is read into a policy and written from one.
+//! The `lakegate.*` properties: how each is read into a policy and written from one. Delta's keys are named here too.
 
+pub use super::delta_keys::{
+    CHECKPOINT_RETENTION, CONSTRAINT_PREFIX, FEATURE_PREFIX, FILE_RETENTION, LOG_CLEANUP, LOG_RETENTION,
+    TRANSACTION_RETENTION,
+};
 use super::{
-    Policy, ValueError,
+    Environment, Layer, Policy, ValueError,
     amounts::{exact_size, parse_count, parse_size, parse_time_zone, zone_text},
     choices::parse_bool,
     names::{join_names, parse_aliases, parse_ignored},
@@ -89,6 +93,12 @@ fn show_list(items: &[impl ToString]) -> Option<String> {
 
 fn parse_limit(text: &str, most: i32) -> Result<usize, ValueError> {
     parse_count(text, 1..=most).map(|count| count as usize)
+}
+
+/// The properties that choose these presets.
+pub fn presets(layer: Option<Layer>, environment: Option<Environment>) -> Vec<(String, String)> {
+    let layer = layer.map(|layer| (LAYER.to_owned(), layer.to_string()));
+    layer.into_iter().chain(environment.map(|it| (ENVIRONMENT.to_owned(), it.to_string()))).collect()
 }
 
 fn parse_record_size(text: &str) -> Result<usize, ValueError> {

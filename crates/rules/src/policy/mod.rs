@@ -14,7 +14,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-pub use amounts::{MaxBad, parse_interval, parse_size, parse_time_zone};
+pub use amounts::{MaxBad, parse_duration, parse_interval, parse_size, parse_time_zone};
 pub(crate) use choices::nearest;
 pub use choices::{Environment, EpochUnit, Evolution, Layer, OnViolation, Validation};
 use chrono_tz::Tz;

@@ -237,3 +237,13 @@ fn any_paths_survive_a_list() {
     assert_eq!(parse_names(&join_names(&paths)), Ok(paths.to_vec()));
     assert!(parse_names("a, `b").is_err());
 }
+
+#[test]
+fn a_duration_needs_its_unit() {
+    for (text, millis) in [("0ms", 0), ("500 ms", 500), ("1.5s", 1500), ("1MIN", 60_000), (" 2 hours ", 7_200_000)] {
+        assert_eq!(parse_duration(text), Some(std::time::Duration::from_millis(millis)), "{text}");
+    }
+    for text in ["", "30", "s", "-1s", "1d", "1e3s", "1m30s", "4294967295h"] {
+        assert_eq!(parse_duration(text), None, "{text}");
+    }
+}

@@ -118,10 +118,6 @@ impl Evidence {
         self.kinds & NUMBERS != 0
     }
 
-    pub fn has_only_numbers(&self) -> bool {
-        self.kinds & !(NUMBERS | BLANK) == 0
-    }
-
     /// Whether no further text can change what is inferred.
     pub fn is_settled_text(&self) -> bool {
         self.kinds & TEXT != 0

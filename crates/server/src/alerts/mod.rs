@@ -5,7 +5,7 @@ mod state;
 mod sweep;
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, Mutex, MutexGuard, mpsc},
     thread::JoinHandle,
     time::{Duration, Instant},
 };
@@ -13,6 +13,7 @@ use std::{
 use lakegate::{
     Error, Result,
     alerts::{Destination, Format, Language, SummedRefusals},
+    threads::lock,
 };
 use serde::Deserialize;
 
@@ -69,7 +70,7 @@ impl SharedWatcher {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Watcher> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
@@ -79,7 +80,7 @@ pub struct Watching(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 impl Watching {
     pub fn start(app: Arc<App>) -> Self {
         // Each look at a table on S3 is two requests that someone pays for.
-        let usual = Duration::from_secs(if app.warehouse.root().location().starts_with("s3") { 3 } else { 1 });
+        let usual = Duration::from_secs(if app.warehouse.root().is_on_disk() { 1 } else { 3 });
         let interval = app.config.watch.interval.unwrap_or(usual).max(Duration::from_millis(50));
         app.watcher.lock().refusals = Some(SummedRefusals::start());
         let (stop, stopped) = mpsc::channel();

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
         mpsc::{Receiver, Sender, channel},
     },
@@ -14,6 +14,7 @@ use std::{
 use lakegate::{
     Result,
     post::{Post, Posted, Poster},
+    threads::lock,
 };
 use tokio::sync::oneshot;
 
@@ -33,10 +34,6 @@ struct Waiting {
 
 #[derive(Clone, Default)]
 pub struct Lanes(Arc<Mutex<HashMap<TableName, Sender<Waiting>>>>);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Lanes {
     /// Answers once the post is committed, or refused.

@@ -6,7 +6,7 @@ use lakegate_formats::{
     csv::{CsvOptions, parse_delimiter},
     input::{Format, ReadOptions},
 };
-use lakegate_rules::{Environment, Layer, keys, parse_columns, parse_names};
+use lakegate_rules::{keys, parse_columns, parse_names};
 
 use crate::{
     answer::{Answer, Failure},
@@ -59,9 +59,7 @@ pub const OPTIONS: [QueryOption; 19] = [
 
 pub fn write_options(query: &Query, by: &str) -> Answer<WriteOptions> {
     query.only(&OPTIONS.map(|option| option.name))?;
-    let layer = query.get::<Layer>("layer")?.map(|layer| (keys::LAYER.to_owned(), layer.to_string()));
-    let environment = query.get::<Environment>("env")?.map(|it| (keys::ENVIRONMENT.to_owned(), it.to_string()));
-    let mut properties: Vec<_> = layer.into_iter().chain(environment).collect();
+    let mut properties = keys::presets(query.get("layer")?, query.get("env")?);
     for pair in query.all("set") {
         let (key, value) = pair.split_once('=').ok_or_else(|| Failure::bad_request("set: expected KEY=VALUE"))?;
         properties.push((key.trim().to_owned(), value.to_owned()));

@@ -3,7 +3,7 @@
 use std::{
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -16,6 +16,7 @@ use hyper_util::{
 use lakegate::{
     Error, Result, Store,
     alerts::{Listening, listen},
+    threads::lock,
 };
 use tokio::{net::TcpListener, runtime::Runtime, sync::Semaphore};
 
@@ -41,7 +42,7 @@ struct Measured {
 
 impl Measured {
     fn values(&self) -> MutexGuard<'_, (Counters, Option<u64>)> {
-        self.values.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.values)
     }
 
     fn page(&self) -> Exposition {

@@ -8,6 +8,7 @@ use arrow::{
     json::ReaderBuilder,
 };
 use chrono::{TimeDelta, Utc};
+use lakegate_rules::keys;
 use parquet::{
     arrow::{ArrowWriter, arrow_writer::ArrowWriterOptions},
     basic::Compression,
@@ -44,7 +45,7 @@ pub(in crate::table) fn write(snapshot: Snapshot) -> Result<Snapshot> {
     };
     let (files, mut tombstones) = snapshot.files_and_tombstones()?;
     let (file_retention, txn_retention) =
-        (metadata.deleted_file_retention(), metadata.interval("delta.setTransactionRetentionDuration"));
+        (metadata.deleted_file_retention(), metadata.interval(keys::TRANSACTION_RETENTION));
     tombstones.retain(|tombstone| is_kept(tombstone.deletion_timestamp, file_retention));
     let (stored_metadata, about) = (metadata.to_stored(), json!({"version": version}));
     let txns = snapshot.txns().filter(|txn| txn.last_updated.is_none() || is_kept(txn.last_updated, txn_retention));
