@@ -66,8 +66,8 @@ def s3_port(tmp_path_factory):
 
 
 class Bucket:
-    def __init__(self, port):
-        self.name, self.port = f"b-{uuid.uuid4().hex}", port
+    def __init__(self, port, name=None):
+        self.name, self.port = name or f"b-{uuid.uuid4().hex}", port
         self.settings = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "AWS_ACCESS_KEY_ID": KEY,
