@@ -10,6 +10,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use lakegate::{Error, Result};
 
+use super::totals;
 use crate::script::parse_expression;
 
 /// These mean the same in both.
@@ -22,13 +23,12 @@ const SAME: &str = "abs acos asin atan atan2 cbrt cos cosh degrees exp greatest 
     percent_rank rank row_number";
 
 /// These differ only in name.
-const RENAMED: [(&str, &str); 10] = [
+const RENAMED: [(&str, &str); 9] = [
     ("array", "make_array"),
     ("every", "bool_and"),
     ("first", "first_value"),
     ("last", "last_value"),
     ("lcase", "lower"),
-    ("mean", "avg"),
     ("sign", "signum"),
     ("std", "stddev"),
     ("ucase", "upper"),
@@ -181,6 +181,13 @@ fn call(name: &str, arguments: &[Expr]) -> Result<Expr> {
 
 fn function(function: &mut Function) -> Result<Option<Expr>> {
     let name = function.name.to_string().replace('`', "");
+    if let (Some((inside, around)), FunctionArguments::List(list)) = (totals::wrappers(&name), &mut function.args)
+        && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] = &mut list.args[..]
+    {
+        *value = expand(&format!("{inside}($1)"), std::slice::from_ref(value))?;
+        function.name = ObjectName::from(vec![Ident::new(name.replace("mean", "avg"))]);
+        return expand(&format!("{around}($1)"), &[Expr::Function(function.clone())]).map(Some);
+    }
     if let Some((_, other)) = RENAMED.iter().find(|(own, _)| *own == name) {
         function.name = ObjectName::from(vec![Ident::new(*other)]);
         return Ok(None);

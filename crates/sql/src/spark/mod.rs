@@ -10,6 +10,7 @@ mod native;
 mod operators;
 mod patterns;
 mod text;
+mod totals;
 mod unify;
 
 use std::{
@@ -128,7 +129,9 @@ fn new_state(zone: Tz) -> Planned<SessionState> {
     planners.insert(0, Arc::new(operators::Operators));
     let mut functions = SessionStateDefaults::default_scalar_functions();
     functions.extend(patterns::functions(zone));
-    functions.extend(arithmetic::whole_numbers().into_iter().chain(text::functions()).map(Arc::new));
+    functions.extend(
+        arithmetic::whole_numbers().into_iter().chain(text::functions()).chain(totals::functions()).map(Arc::new),
+    );
     let builder = SessionStateBuilder::new().with_default_features().with_config(config);
     let builder = builder.with_expr_planners(planners).with_scalar_functions(functions);
     let mut rules = Analyzer::new().rules;

@@ -155,3 +155,21 @@ fn tables_in_two_zones_need_the_query_to_choose() {
     assert_eq!(lake.values("SET TIME ZONE 'UTC'; SELECT count(*) FROM a, b"), json!([[0]]));
     lake.sql_fails("SET TIME ZONE 'UTC'; INSERT INTO b VALUES ('2026-01-05 08:00:00')", 1, "lakegate.timeZone");
 }
+
+#[test]
+fn a_sum_never_wraps_and_an_average_rounds() {
+    let lake = Lake::new();
+    lake.sql("CREATE TABLE t (k INT, n BIGINT, d DECIMAL(5, 2), wide DECIMAL(19, 0))", 0);
+    let largest = i64::MAX;
+    lake.sql(&format!("INSERT INTO t VALUES (1, {largest}, 0, 9e18), (1, 1, 1, 9e18), (2, -2, 1, NULL)"), 0);
+    lake.sql_fails("SELECT sum(n) FROM t WHERE k = 1", 1, "9223372036854775808");
+    let totals = lake.select("SELECT sum(n), sum(DISTINCT k), avg(d), mean(k), CAST(sum(wide) AS STRING) AS w FROM t");
+    let expected = json!({
+        "sum(n)": largest - 1, "sum(DISTINCT k)": 3, "avg(d)": 0.666667, "mean(k)": 4.0 / 3.0, "w": "18000000000000000000"
+    });
+    assert_eq!(totals, [expected]);
+    let running = "SELECT sum(k) OVER (ORDER BY n ROWS 1 PRECEDING) AS s FROM t ORDER BY n";
+    assert_eq!(lake.values(running), json!([[2], [3], [2]]));
+    let grouped = "SELECT k, sum(k) FILTER (WHERE d > 0) FROM t GROUP BY k HAVING sum(k) = 2 ORDER BY sum(d), k";
+    assert_eq!(lake.values(grouped), json!([[1, 1], [2, 2]]));
+}
