@@ -1,6 +1,6 @@
 //! A query, from its syntax to its batches.
 
-use std::sync::{Arc, LazyLock, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use arrow::{
     array::{Array, ArrayRef, AsArray, RecordBatch},
@@ -251,7 +251,7 @@ impl Planned {
 
     /// What the reading found that no column declares.
     pub fn drift(&self) -> Option<String> {
-        let fields: Vec<_> = self.drift.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
+        let fields: Vec<_> = lakegate::threads::lock(&self.drift).iter().cloned().collect();
         (!fields.is_empty())
             .then(|| format!("drift: the input has {}, which the source does not declare", listed(&fields)))
     }

@@ -57,16 +57,6 @@ impl Settings {
 
 /// As Flink writes it: `500 ms`, `10s`, `1min`. A bare number is milliseconds.
 fn duration(text: &str) -> Option<Duration> {
-    let (count, unit) = text.split_at(text.find(|next: char| !next.is_ascii_digit()).unwrap_or(text.len()));
-    let millis: u64 = match unit.trim().to_ascii_lowercase().as_str() {
-        "" | "ms" => 1,
-        "s" | "sec" | "second" | "seconds" => 1_000,
-        "m" | "min" | "minute" | "minutes" => 60_000,
-        "h" | "hour" | "hours" => 3_600_000,
-        _ => return None,
-    };
-    millis
-        .checked_mul(count.parse().ok()?)
-        .filter(|millis| (1..=86_400_000).contains(millis))
-        .map(Duration::from_millis)
+    let parsed = text.parse().ok().map(Duration::from_millis).or_else(|| lakegate_rules::parse_duration(text));
+    parsed.filter(|duration| (1..=86_400_000).contains(&duration.as_millis()))
 }

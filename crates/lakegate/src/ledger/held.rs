@@ -113,6 +113,11 @@ impl HeldBatch {
         std::iter::once(&self.file).chain(&self.record_files)
     }
 
+    /// Fails if vacuum took a file of this batch, which no commit names yet, for an abandoned one.
+    pub(crate) fn check_not_vacuumed(&self, store: &Store) -> Result<()> {
+        self.files().try_for_each(|path| crate::table::check_not_vacuumed(store, path, self.held_at.timestamp_millis()))
+    }
+
     pub fn record_id(&self, record: &HeldRecord) -> String {
         format!("{}-{}", self.number, record.number)
     }
@@ -285,5 +290,29 @@ impl OpenBatch {
             if self.writer.memory_size() >= ROW_GROUP_BYTES { self.writer.flush() } else { Ok(()) }
         };
         write().map_err(|cause| store.failure("write", &self.batch.file, &cause))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        Actor, Table,
+        load::{Files, LoadOptions},
+        table::UNCOMMITTED_GRACE,
+        write::{WriteOptions, write},
+    };
+
+    #[test]
+    fn a_slow_writes_batch_is_refused_once_its_file_is_gone() {
+        let ((_table_folder, store), input) = (crate::store::temporary(), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(&input, "{\"id\":1}\nbroken\n").unwrap();
+        let mut files = Files::find(&[input.path().display().to_string()], &store, LoadOptions::default()).unwrap();
+        let on_violation = Some(lakegate_rules::OnViolation::Quarantine);
+        write(&store, &mut files, &WriteOptions { on_violation, ..WriteOptions::new(Actor::named("job")) }).unwrap();
+        let mut batch = Table::open(&store).unwrap().ledger.held_batches(&store).unwrap().remove(0);
+        batch.held_at -= UNCOMMITTED_GRACE * 2;
+        batch.check_not_vacuumed(&store).unwrap();
+        store.delete(&batch.file).unwrap();
+        assert!(batch.check_not_vacuumed(&store).unwrap_err().message.ends_with("it has been vacuumed"));
     }
 }

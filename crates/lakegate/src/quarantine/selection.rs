@@ -97,6 +97,7 @@ impl Taken {
             }
             transaction.ledger.release(batch);
             for rest in self.remainders[position].batches() {
+                rest.check_not_vacuumed(store)?;
                 let HeldBatch { number, held_at, origin, .. } = batch.clone();
                 transaction.ledger.hold(HeldBatch { number, held_at, origin, ..rest.clone() });
             }

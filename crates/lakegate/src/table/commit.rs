@@ -117,7 +117,7 @@ fn put(store: &Store, base: Option<&Snapshot>, commit: &Commit, content: &Bytes)
     if !base.map_or(Ok(true), Snapshot::is_in_log)? {
         return Ok(Attempt::Lost);
     }
-    check_not_vacuumed(store, commit)?;
+    check_data_files(store, commit)?;
     let version = base.map_or(0, |base| base.version() + 1);
     let path = commit_path(version);
     let put = || settle(store.put_if_absent(&path, content.clone()), || store.get(&path), content, version);
@@ -125,15 +125,17 @@ fn put(store: &Store, base: Option<&Snapshot>, commit: &Commit, content: &Bytes)
     put().or_else(|first| if may_have_committed(&first) { put().or(Err(first)) } else { Err(first) })
 }
 
+fn check_data_files(store: &Store, commit: &Commit) -> Result<()> {
+    commit.adds.iter().filter(|file| file.modification_time > 0).try_for_each(|file| {
+        relative_path(&file.path).map_or(Ok(()), |path| check_not_vacuumed(store, &path, file.modification_time))
+    })
+}
+
 /// A write that has taken long may have lost its first files to a vacuum with a short retention.
-fn check_not_vacuumed(store: &Store, commit: &Commit) -> Result<()> {
-    let at_risk = (Utc::now() - UNCOMMITTED_GRACE).timestamp_millis();
-    let old = commit.adds.iter().filter(|file| (1..at_risk).contains(&file.modification_time));
-    for path in old.filter_map(|file| relative_path(&file.path)) {
-        if store.size(&path)?.is_none() {
-            return Err(Error::storage(format!("commit {}", store.describe(&path)), "it has been vacuumed")
-                .with_hint("nothing was written; give vacuum a retention longer than the longest write"));
-        }
+pub(crate) fn check_not_vacuumed(store: &Store, path: &str, written_millis: i64) -> Result<()> {
+    if written_millis < (Utc::now() - UNCOMMITTED_GRACE).timestamp_millis() && store.size(path)?.is_none() {
+        return Err(Error::storage(format!("commit {}", store.describe(path)), "it has been vacuumed")
+            .with_hint("nothing was written; give vacuum a retention longer than the longest write"));
     }
     Ok(())
 }

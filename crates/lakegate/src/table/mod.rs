@@ -33,6 +33,7 @@ mod tests;
 pub use actions::AddFile;
 pub use change_feed::CHANGE_FOLDER;
 pub(crate) use change_feed::ChangeFeed;
+pub(crate) use commit::check_not_vacuumed;
 pub use commit::{Attempt, Commit, Removal, UNCOMMITTED_GRACE, commit, may_have_committed};
 pub use deletion_vector::DeletionVector;
 pub use evolution::check_metadata;

@@ -80,6 +80,7 @@ pub fn settle(
     source.record(&mut transaction)?;
     transaction.add(staged.files.all().to_vec(), Rows::Changed);
     for batch in staged.held.batches() {
+        batch.check_not_vacuumed(store)?;
         transaction.ledger.hold(HeldBatch { origin: source.origin(&batch.input), ..batch.clone() });
     }
     let mode = if options.mode == Mode::Append { "Append" } else { "Overwrite" };

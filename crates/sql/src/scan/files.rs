@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     fmt,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use arrow::datatypes::SchemaRef;
@@ -61,7 +61,7 @@ impl FileTable {
                     return Err(misfit(&chunk.input.source, held));
                 }
                 let undeclared = fitted.findings.conversions.keys().filter(|(_, kind)| *kind == Conversion::Undeclared);
-                let mut drift = self.drift.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut drift = lakegate::threads::lock(&self.drift);
                 let room = MOST_DRIFTING_FIELDS - drift.len();
                 drift.extend(undeclared.take(room).map(|(path, _)| path.to_string()));
                 drop(drift);

@@ -15,7 +15,7 @@ mod unify;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, LazyLock, Mutex, PoisonError},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use arrow::datatypes::{DataType as Arrow, Field, FieldRef, Schema as ArrowSchema, SchemaRef};
@@ -62,7 +62,7 @@ impl Planner {
     pub fn new(zone: Tz) -> Result<Self> {
         // A stream plans for every commit, and registering the functions takes longer than planning.
         static STATES: LazyLock<Mutex<HashMap<Tz, SessionState>>> = LazyLock::new(Mutex::default);
-        let mut states = STATES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut states = lakegate::threads::lock(&STATES);
         let mut state = match states.get(&zone) {
             Some(state) => state.clone(),
             None => states.entry(zone).or_insert(new_state(zone).map_err(failure)?).clone(),
