@@ -5,8 +5,8 @@ use datafusion::sql::sqlparser::{
     tokenizer::{Location, Token, TokenWithSpan},
 };
 
-/// About a thousand terms of a sum, or five hundred comparisons, joins or unions.
-const LONGEST_CHAIN: usize = 2000;
+/// About 500 terms of a sum, or 250 comparisons, joins or unions. Twice that overflows the stack of a debug build.
+const LONGEST_CHAIN: usize = 1000;
 const TOKENS_FOR_A_RELATION: usize = 4;
 
 /// Lengths that include those of the brackets around.
