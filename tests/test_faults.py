@@ -56,7 +56,8 @@ class Job:
         return bucket.url(name)
 
     def command(self, table):
-        return [word.format(table) for word in self.words]
+        # Several threads would share the rows among files of no certain size.
+        return [word.format(table) for word in self.words] + ([] if self.name == "vacuum" else ["--threads", "1"])
 
     def start(self, table, **options):
         command, pipe = [self.lake.binary, *self.command(table)], subprocess.PIPE
@@ -165,6 +166,6 @@ def test_a_job_in_a_full_bucket_says_so_and_finishes_once_there_is_room(job, s3)
     before = set(s3.paths())
     set_quota(s3, 1)
     assert "free some space" in job.lake.run(*job.command(table), status=2).stderr
-    assert set(s3.paths()) < before if job.name == "vacuum" else set(s3.keys()) == before
+    assert set(s3.paths()) < before if job.name == "vacuum" else set(s3.paths()) == before
     set_quota(s3, 0)
     job.finish(table)

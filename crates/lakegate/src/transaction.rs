@@ -6,7 +6,7 @@ use lakegate_rules::Change;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Result, Store, Table,
+    Error, ErrorKind, Result, Store, Table,
     alerts::{self, Event},
     inspect::outside_changes,
     ledger::{Actor, Decision, Governed, LEDGER_TXN, Ledger, head_path},
@@ -110,11 +110,26 @@ impl<'a> Transaction<'a> {
         } else if self.store.delete(&head_path(head)).is_ok() {
             self.store.remove_empty_folders(&head_path(head));
         }
+        if matches!(outcome, Ok(Attempt::Lost)) {
+            self.check_held_files_are_reusable()?;
+        }
         if matches!(outcome, Ok(Attempt::Committed(_))) {
             self.note.events.extend(self.outside);
             alerts::announce(self.store, &self.note.into());
         }
         outcome
+    }
+
+    /// Vacuum takes a head for committed once the log has lost its version. If it saw this attempt's head so, it may
+    /// delete the held records that the head names, and they cannot go into another attempt.
+    fn check_held_files_are_reusable(&self) -> Result<()> {
+        let holds_others = self.base.is_none_or(|base| !base.ledger.holds_the_same(&self.ledger));
+        if holds_others && self.ledger.held_records() > 0 && table::earliest_version(self.store)? > self.version() {
+            let cause = "its log was cleaned up past the version that this write started from";
+            let error = Error::storage(format!("commit to {}", self.store.location()), cause);
+            return Err(Error { kind: ErrorKind::Unavailable, ..error }.with_hint("nothing was written; try again"));
+        }
+        Ok(())
     }
 }
 
@@ -145,5 +160,48 @@ impl Attempt {
     /// The new version, or none if the race was lost.
     pub fn version(self) -> Option<u64> {
         if let Self::Committed(version) = self { Some(version) } else { None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Creation,
+        load::{Files, LoadOptions},
+        write::{WriteOptions, write},
+    };
+
+    #[test]
+    fn held_records_are_not_tried_again_once_the_log_has_moved_past_them() {
+        let ((_table_folder, store), input) = (crate::store::temporary(), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(&input, "{\"id\":1}\nbroken\n").unwrap();
+        let properties = [
+            ("lakegate.onViolation", "quarantine"),
+            ("delta.logRetentionDuration", "0 hours"),
+            ("delta.checkpointInterval", "2"),
+        ];
+        let properties = properties.map(|(key, value)| (key.into(), value.into())).into();
+        let creation = Creation { properties, ..Creation::default() };
+        let options = WriteOptions { creation, ..WriteOptions::new(Actor::named("job")) };
+        let load = || {
+            let again = LoadOptions { again: true, ..LoadOptions::default() };
+            write(&store, &mut Files::find(&[input.path().display().to_string()], &store, again).unwrap(), &options)
+                .unwrap()
+        };
+        load();
+        let stale = Table::open(&store).unwrap();
+        let attempt = || {
+            let mut transaction = Transaction::on(&stale, "WRITE", &options.actor).unwrap();
+            let batch = stale.ledger.held_batches(&store).unwrap().remove(0);
+            transaction.ledger.hold(crate::ledger::HeldBatch { number: 0, ..batch });
+            transaction.commit(|| ())
+        };
+        load();
+        assert_eq!(attempt().unwrap(), Attempt::Lost);
+        while table::earliest_version(&store).unwrap() < 2 {
+            assert!(load().version < Some(50));
+        }
+        assert_eq!(attempt().unwrap_err().kind, ErrorKind::Unavailable);
     }
 }

@@ -150,6 +150,10 @@ impl Ledger {
         files
     }
 
+    pub(crate) fn holds_the_same(&self, other: &Self) -> bool {
+        (self.counters.held_batches, self.held_records()) == (other.counters.held_batches, other.held_records())
+    }
+
     pub fn held_records(&self) -> u64 {
         self.intake.held_records
     }
