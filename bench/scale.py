@@ -1,10 +1,12 @@
 """Load awkward inputs at one size and at ten times that, and compare time and memory."""
 
 import argparse
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import measure
@@ -44,23 +46,44 @@ class Case:
     flags: tuple[str, ...] = ()
 
 
+TIMES = 10
 HOLDING = ("--schema", "id BIGINT, note STRING", "--on-violation", "quarantine")
 CASES = {
-    "events": Case("in.jsonl", 300_000, write_events),
-    "orders": Case("in.csv", 1_000_000, write_orders),
-    "2,000 columns": Case("in.jsonl", 5_000, write_wide),
+    "events": Case("in.jsonl", 1_000_000, write_events),
+    "orders": Case("in.csv", 3_000_000, write_orders),
+    "2,000 columns": Case("in.jsonl", 10_000, write_wide),
     "5,000 partitions": Case("in.jsonl", 1_000_000, write_partitioned, ("--partition-by", "shop")),
     "small files": Case("in", 1_000, write_small_files),
-    "all bad": Case("in.jsonl", 500_000, write_bad, HOLDING),
+    "all bad": Case("in.jsonl", 1_000_000, write_bad, HOLDING),
 }
 
 
-def cost_at(case: Case, count: int, runs: int) -> measure.Cost:
+def grow(source: Path, case: Case) -> None:
+    """Make the input ten times as large: more files in a folder, or else its own records again."""
+    if source.is_dir():
+        shutil.rmtree(source)
+        case.write(source, case.count * TIMES)
+        return
+    original = source.rename(source.with_name("original"))
+    with source.open("wb") as out:
+        for copy in range(TIMES):
+            with original.open("rb") as records:
+                if copy and source.suffix == ".csv":
+                    records.readline()
+                shutil.copyfileobj(records, out)
+        out.flush()
+        os.fsync(out.fileno())
+
+
+def costs_of(case: Case, runs: int) -> tuple[measure.Cost, measure.Cost]:
     with tempfile.TemporaryDirectory() as scratch:
         source, table = Path(scratch) / case.file, Path(scratch) / "table"
-        case.write(source, count)
         command: measure.Command = [measure.lakegate(), "load", table, source, *case.flags]
-        return measure.measure(command, runs, prepare=lambda: shutil.rmtree(table, ignore_errors=True))
+        clear = partial(shutil.rmtree, table, ignore_errors=True)
+        case.write(source, case.count)
+        small = measure.measure(command, runs, prepare=clear)
+        grow(source, case)
+        return small, measure.measure(command, runs, prepare=clear)
 
 
 def main() -> None:
@@ -72,7 +95,7 @@ def main() -> None:
     rows = []
     for name in options.cases:
         case = CASES[name]
-        small, large = (cost_at(case, case.count * times, options.runs) for times in (1, 10))
+        small, large = costs_of(case, options.runs)
         seconds = f"{small.wall_seconds:.2f}, {large.wall_seconds:.2f}"
         memory = f"{small.peak_mib:.0f}, {large.peak_mib:.0f}"
         ratios = f"{large.wall_seconds / small.wall_seconds:.1f}", f"{large.peak_mib / small.peak_mib:.2f}"

@@ -16,7 +16,9 @@ use uuid::Uuid;
 use super::{Metadata, encoding, statistics::MAX_TEXT_BYTES};
 use crate::{Result, Store, store::Upload};
 
-const ROW_GROUP_BYTES: usize = 32 << 20;
+/// Each thread holds one row group, so these bound a load's memory: once encoded, and while still in Arrow.
+const ROW_GROUP_BYTES: usize = 16 << 20;
+const WAITING_BYTES: usize = 32 << 20;
 const ROW_GROUP_ROWS: usize = 1 << 20;
 /// The footer is held until the end, and grows by an entry for each column of each row group.
 const MAX_COLUMN_CHUNKS: usize = 50_000;
@@ -112,9 +114,13 @@ impl DataFile {
             }
         }
         let RowGroup { columns, waiting_bytes, rows, .. } = &self.group;
-        let bytes = waiting_bytes + columns.iter().map(ArrowColumnWriter::memory_size).sum::<usize>();
+        let bytes = columns.iter().map(ArrowColumnWriter::memory_size).sum::<usize>();
         let encoded = waiting_bytes + columns.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum::<usize>();
-        if bytes >= ROW_GROUP_BYTES || encoded >= self.full_bytes || *rows >= ROW_GROUP_ROWS {
+        if bytes >= ROW_GROUP_BYTES
+            || *waiting_bytes >= WAITING_BYTES
+            || encoded >= self.full_bytes
+            || *rows >= ROW_GROUP_ROWS
+        {
             self.flush_row_group()
         } else {
             Ok(())
