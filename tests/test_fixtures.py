@@ -16,7 +16,7 @@ MESSAGES = [{"id": 0}, {"id": 1}, b"broken", {"id": 3}]
 def raw(s3):
     bucket = Bucket(s3.port, "raw")
     yield bucket
-    for key in bucket.keys():  # noqa: SIM118
+    for key in bucket.paths():
         bucket.client.delete_object(Bucket=bucket.name, Key=key)
     bucket.client.delete_bucket(Bucket=bucket.name)
 
