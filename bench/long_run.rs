@@ -4,7 +4,7 @@
 use std::{fs, time::Instant};
 
 use lakegate::{
-    Actor, Creation, Store, Table,
+    Actor, Context, Creation, Table,
     load::{Files, LoadOptions},
     write::{WriteOptions, write},
 };
@@ -15,7 +15,7 @@ const WINDOW: usize = 50;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
-    let store = Store::open(&folder.path().join("table").to_string_lossy())?;
+    let store = Context::from_env().table(&folder.path().join("table").to_string_lossy())?;
     let properties = [("delta.autoOptimize.autoCompact", "true"), ("lakegate.onViolation", "quarantine")];
     let creation = Creation { properties: properties.map(|(k, v)| (k.into(), v.into())).into(), ..Creation::default() };
     let options = WriteOptions::new(Actor::named("bench"));
@@ -32,7 +32,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         milliseconds.push(started.elapsed().as_secs_f64() * 1000.0);
         assert_eq!((report.written, report.quarantined), (10, 1));
     }
-    assert_eq!(Table::open(&store)?.ledger.held_records(), COMMITS as u64);
+    assert_eq!(Table::open(&store)?.ledger.quarantined_records(), COMMITS as u64);
 
     println!("| near commit | median ms | mean ms |\n|---|---|---|");
     for middle in [100, 1_000, 10_000] {

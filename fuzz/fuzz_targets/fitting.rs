@@ -1,4 +1,4 @@
-//! Every record lands or is held, the schema settles, and the size of chunks changes nothing.
+//! Every record is written or is quarantined, the schema stops changing, and the size of chunks changes nothing.
 #![no_main]
 
 use std::sync::{Arc, LazyLock};
@@ -17,7 +17,7 @@ static COLUMNS: LazyLock<Schema> = LazyLock::new(|| {
 struct Outcome {
     schema: Schema,
     rows: Vec<String>,
-    held: Vec<(u64, Vec<u8>)>,
+    quarantined: Vec<(u64, Vec<u8>)>,
 }
 
 /// None if the input is refused whole.
@@ -28,13 +28,13 @@ fn fit(choice: u8, text: &[u8], target: usize) -> Option<Outcome> {
     let policy = Policy::from_properties(&properties.into()).unwrap();
     let (rules, rights) = (FitRules::new(&policy, &[], &[]), Rights::of(&policy, Asker::Write));
     let mut draft = Arc::new(Draft::new(&COLUMNS, &Schema::default(), &policy, rights));
-    let (mut chunks, mut fitter) = (chunks(choice, text, &COLUMNS, target).ok()?, Fitter::new(&rules));
+    let (mut chunks, mut validator) = (chunks(choice, text, &COLUMNS, target).ok()?, Fitter::new(&rules));
     loop {
         let (generation, mut outcome) = (draft.generation(), Outcome::default());
         for chunk in &mut chunks {
             let mut next = Some(Position::default());
             while let Some(from) = next {
-                match fitter.fit(&draft, chunk, from, 32).ok()? {
+                match validator.fit(&draft, chunk, from, 32).ok()? {
                     Attempt::NeedsScan => panic!("the file has been scanned"),
                     Attempt::Wants(wants) => {
                         let mut grown = Draft::clone(&draft);
@@ -42,16 +42,18 @@ fn fit(choice: u8, text: &[u8], target: usize) -> Option<Outcome> {
                         assert_ne!(grown.generation(), draft.generation(), "a record wants what it has");
                         draft = Arc::new(grown);
                     }
-                    Attempt::Fitted(fitted) => {
+                    Attempt::Fitted(validated) => {
                         let (rows, renderer) =
-                            (fitted.batch.num_rows(), RowRenderer::new(&fitted.batch, Nulls::Omitted));
-                        assert_eq!(fitted.findings.read, (rows + fitted.held.len()) as u64);
+                            (validated.batch.num_rows(), RowRenderer::new(&validated.batch, Nulls::Omitted));
+                        assert_eq!(validated.findings.read, (rows + validated.held.len()) as u64);
                         outcome.rows.extend((0..rows).map(|row| renderer.to_string(row)));
-                        for held in &fitted.held {
-                            let HeldBytes::Inline(bytes) = &held.bytes else { panic!("no record is past the limit") };
-                            outcome.held.push((held.line, bytes.clone()));
+                        for quarantined in &validated.held {
+                            let HeldBytes::Inline(bytes) = &quarantined.bytes else {
+                                panic!("no record is past the limit")
+                            };
+                            outcome.quarantined.push((quarantined.line, bytes.clone()));
                         }
-                        next = fitted.rest;
+                        next = validated.rest;
                     }
                 }
             }

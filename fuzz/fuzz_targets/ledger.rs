@@ -12,20 +12,17 @@
 //! ```
 #![no_main]
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering},
-};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, LargeBinaryArray, RecordBatch, StringArray, UInt64Array};
 use bytes::Bytes;
 use lakegate::{
-    Actor, Result, Store, Table, inspect,
+    Actor, Context, Result, Table, TableHandle, inspect,
     ledger::{Ledger, head_path},
+    maintenance::{self, VacuumOptions},
     post::{IdempotencyKey, Post, Poster},
     quarantine::{self, Page, Replay, Selection},
     review::{self, Review},
-    upkeep::{self, VacuumOptions},
     write::WriteOptions,
 };
 use lakegate_rules::parse_columns;
@@ -75,7 +72,7 @@ fn parquet(path: &str, lines: &str) -> Bytes {
     writer.into_inner().unwrap().into()
 }
 
-fn run(command: u8, store: &Store) -> Result<()> {
+fn run(command: u8, store: &TableHandle) -> Result<()> {
     let (table, actor, all) = (Table::open(store)?, Actor::named("fuzzer"), Selection::default());
     let writing = WriteOptions { threads: 1, ..WriteOptions::new(actor.clone()) };
     let reviewer = Actor { reason: Some("no".into()), ..actor.clone() };
@@ -89,7 +86,7 @@ fn run(command: u8, store: &Store) -> Result<()> {
         5 => quarantine::discard(store, &all, &actor, false).map(drop),
         6 => review::approve(store, &review).map(drop),
         7 => review::reject(store, &review, true).map(drop),
-        8 => upkeep::vacuum(store, &VacuumOptions { dry_run: true, ..VacuumOptions::default() }).map(drop),
+        8 => maintenance::vacuum(store, &VacuumOptions { dry_run: true, ..VacuumOptions::default() }).map(drop),
         _ => {
             let body = Bytes::from(r#"{"id":1,"a":1}"#);
             let key = Some(IdempotencyKey::new("sender", "key", &body));
@@ -102,8 +99,8 @@ fn run(command: u8, store: &Store) -> Result<()> {
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // A process remembers tables by name.
-    static TABLES: AtomicU64 = AtomicU64::new(0);
-    let store = Store::over(Arc::new(InMemory::new()), &format!("memory-{}", TABLES.fetch_add(1, Ordering::Relaxed)));
+
+    let store = Context::from_env().table_over(Arc::new(InMemory::new()), "memory");
     let Some((command, files)) = text.split_at_checked(1) else { return };
     let mut files = files.split("\n>");
     store.put(&head_path(1), files.next().unwrap_or_default().to_owned().into()).unwrap();

@@ -10,7 +10,7 @@ use arrow::{
 use lakegate::Error;
 use pyo3::{prelude::*, types::PyCapsule};
 
-use crate::raised;
+use crate::convert::raised;
 
 const NAME: &CStr = c"arrow_array_stream";
 

@@ -1,10 +1,10 @@
-//! What every source gets in Python: it stops at Ctrl-C, and lands once under an id.
+//! What every source gets in Python: it stops at Ctrl-C, and is written once under an id.
 
 use std::sync::Arc;
 
 use lakegate::{
     Result, Table,
-    ledger::Origin,
+    ledger::SourceFile,
     load::LoadOptions,
     transaction::Transaction,
     write::{CutLine, Mode, Plan, Reading, Report, Source},
@@ -18,12 +18,12 @@ pub struct Guarded<'a, S> {
     caller: &'a Caller,
     /// None for files, which look after their own id.
     naming: Option<&'a LoadOptions>,
-    landed_in: Option<u64>,
+    committed_in: Option<u64>,
 }
 
 impl<'a, S> Guarded<'a, S> {
     pub fn new(source: S, caller: &'a Caller, naming: Option<&'a LoadOptions>) -> Self {
-        Self { source, caller, naming, landed_in: None }
+        Self { source, caller, naming, committed_in: None }
     }
 
     fn id(&self) -> Option<&'a String> {
@@ -36,9 +36,9 @@ impl<S: Source> Source for Guarded<'_, S> {
         self.caller.check()?;
         let may_skip = self.naming.is_some_and(|naming| !naming.again);
         if let Some((table, id)) = table.zip(self.id()).filter(|_| may_skip) {
-            self.landed_in = table.ledger.version_of_id(table.store(), id)?;
+            self.committed_in = table.ledger.version_of_id(table.store(), id)?;
         }
-        if self.landed_in.is_some() { Ok(Plan::Nothing) } else { self.source.plan(table, mode) }
+        if self.committed_in.is_some() { Ok(Plan::Nothing) } else { self.source.plan(table, mode) }
     }
 
     fn starts_over(&mut self) -> bool {
@@ -70,7 +70,7 @@ impl<S: Source> Source for Guarded<'_, S> {
         self.source.bare_columns()
     }
 
-    fn origin(&self, input: &Arc<Input>) -> Option<Origin> {
+    fn origin(&self, input: &Arc<Input>) -> Option<SourceFile> {
         self.source.origin(input)
     }
 
@@ -95,9 +95,9 @@ impl<S: Source> Source for Guarded<'_, S> {
 
     fn annotate(&self, report: &mut Report) {
         self.source.annotate(report);
-        let landed = self.id().zip(self.landed_in);
-        report
-            .notes
-            .extend(landed.map(|(id, at)| format!("the id {id} landed in version {at}; --again writes it regardless")));
+        let written = self.id().zip(self.committed_in);
+        report.notes.extend(
+            written.map(|(id, at)| format!("the id {id} landed in version {at}; --again writes it regardless")),
+        );
     }
 }

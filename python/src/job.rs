@@ -5,13 +5,19 @@ use lakegate::{
     Result,
     write::{Job, JobPlan, Recent, Sequence},
 };
-use lakegate_cli::embedded::LoadRequest;
+use lakegate_cli::LoadRequest;
 use pyo3::prelude::*;
 
-use crate::{capsule::import, detached, from_json, supervise::supervise, to_json, write::stream_source};
+use crate::{
+    capsule::import,
+    context::current_context,
+    convert::{detached, from_json, to_json},
+    supervise::supervise,
+    write::stream_source,
+};
 
 fn request(arguments: &[String], is_stream: bool) -> Result<LoadRequest> {
-    let mut request = LoadRequest::parse(arguments)?;
+    let mut request = LoadRequest::parse(&current_context(), arguments)?;
     if is_stream {
         (request.options.stream, request.options.operation) = (Some(Recent::default()), "STREAMING UPDATE");
     }
@@ -25,7 +31,7 @@ pub fn plan_job(arguments: Vec<String>, is_stream: bool, empty: &Bound<'_, PyAny
     detached(empty.py(), || {
         let request = request(&arguments, is_stream)?;
         let source = stream_source(&request, &schema, Box::new(std::iter::empty()))?;
-        Ok(match request.alerting(|| Job::plan(&request.store, &source, &request.options))? {
+        Ok(match request.alerting(|| Job::plan(&request.handle, &source, &request.options))? {
             JobPlan::Ready(job) => (true, to_json(&job)),
             JobPlan::Refused(report) => (false, to_json(&report)),
         })
@@ -44,7 +50,7 @@ pub fn stage_part(
     supervise(empty.py(), Some(batches.try_iter()?), |caller| {
         let request = request(&arguments, is_stream)?;
         let mut source = stream_source(&request, &schema, caller.batches())?;
-        from_json::<Job>(job)?.stage(&request.store, &mut source, &request.options).map(|part| to_json(&part))
+        from_json::<Job>(job)?.stage(&request.handle, &mut source, &request.options).map(|part| to_json(&part))
     })
 }
 
@@ -62,12 +68,12 @@ pub fn commit_job(
         let parts = parts.iter().map(|part| from_json(part)).collect::<Result<_>>()?;
         let sequence = sequence.map(|(writer, number)| Sequence { writer, number });
         request
-            .alerting(|| job.commit(&request.store, parts, sequence.as_ref(), &request.options))
+            .alerting(|| job.commit(&request.handle, parts, sequence.as_ref(), &request.options))
             .map(|it| to_json(&it))
     })
 }
 
 #[pyfunction]
 pub fn abort_job(py: Python<'_>, arguments: Vec<String>, job: &str) -> PyResult<()> {
-    detached(py, || from_json::<Job>(job)?.abort(&LoadRequest::parse(&arguments)?.store))
+    detached(py, || from_json::<Job>(job)?.abort(&LoadRequest::parse(&current_context(), &arguments)?.handle))
 }

@@ -1,6 +1,8 @@
 //! `lakegate._native`. Options arrive as the command's arguments, and reports leave as its JSON.
 
 mod capsule;
+mod context;
+mod convert;
 mod guard;
 mod job;
 mod records;
@@ -10,38 +12,11 @@ mod write;
 
 use std::ffi::OsString;
 
-use lakegate::{Error, ErrorKind, Result, Store};
 use lakegate_cli::embedded;
 use pyo3::prelude::*;
-use serde::{Serialize, de::DeserializeOwned};
 
-pyo3::create_exception!(lakegate._native, Failure, pyo3::exceptions::PyException);
-
-fn raised(Error { kind, message, hint }: Error) -> PyErr {
-    let kind = match kind {
-        ErrorKind::Refused => "refused",
-        ErrorKind::Invalid => "invalid",
-        ErrorKind::Unsupported => "unsupported",
-        _ => "storage",
-    };
-    Failure::new_err((kind, message, hint))
-}
-
-/// Runs `work` while other Python threads do.
-fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    py.detach(work).map_err(raised)
-}
-
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("it is plain data")
-}
-
-fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|cause| {
-        Error::invalid(format!("a message between the driver and an executor cannot be read: {cause}"))
-            .with_hint("install the same release of lakegate on every machine")
-    })
-}
+use context::current_context;
+use convert::detached;
 
 #[pyfunction]
 fn run(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
@@ -51,12 +26,12 @@ fn run(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 /// A command's JSON lines, and whether it was refused.
 #[pyfunction]
 fn call(py: Python<'_>, arguments: Vec<String>) -> PyResult<(Vec<u8>, bool)> {
-    detached(py, || embedded::call(&arguments)).map(|answer| (answer.json_lines, answer.is_refusal))
+    detached(py, || embedded::call(&current_context(), &arguments)).map(|answer| (answer.json_lines, answer.is_refusal))
 }
 
 #[pyfunction]
 fn read_file(py: Python<'_>, folder: &str, name: &str) -> PyResult<Option<Vec<u8>>> {
-    detached(py, || Ok(Store::open(folder)?.get(name)?.map(Vec::from)))
+    detached(py, || Ok(current_context().store(folder)?.get(name)?.map(Vec::from)))
 }
 
 #[pymodule]
@@ -65,8 +40,9 @@ mod _native {
 
     #[pymodule_export]
     use super::{
-        Failure, call,
+        call,
         capsule::Stream,
+        convert::Failure,
         job::{abort_job, commit_job, plan_job, stage_part},
         read_file, run,
         scan::Scan,
@@ -75,7 +51,6 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        lakegate_sql::install();
         module.add("VERSION", env!("CARGO_PKG_VERSION"))
     }
 }

@@ -3,15 +3,17 @@
 use std::ops::Range;
 
 use arrow::{array::RecordBatchIterator, error::ArrowError};
-use lakegate::{
-    At, Error, Result, Store,
-    table::{AddFile, Snapshot},
-};
+use lakegate::{At, Error, Result};
+use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::columns::arrow_schema;
 use lakegate_rules::Schema;
 use pyo3::prelude::*;
 
-use crate::{capsule::Stream, detached, from_json, raised, to_json};
+use crate::{
+    capsule::Stream,
+    context::current_context,
+    convert::{detached, from_json, raised, to_json},
+};
 
 /// A table is cut into about this many parts, as far as their sizes stay in range.
 const PARTS: u64 = 16;
@@ -39,7 +41,7 @@ impl Scan {
                 .ok_or_else(|| Error::invalid(format!("{text} is not a time such as 2026-01-05T08:00:00+08:00"))),
             (Some(_), Some(_)) => Err(Error::invalid("give a version or a time, not both")),
         };
-        detached(py, || at?.snapshot(&Store::open(location)?)).map(Self)
+        detached(py, || at?.snapshot(&current_context().table(location)?)).map(Self)
     }
 
     #[getter]
@@ -53,7 +55,7 @@ impl Scan {
     }
 
     fn parts(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        detached(py, || self.packed()).map(|parts| parts.iter().map(to_json).collect())
+        detached(py, || self.split_into_parts()).map(|parts| parts.iter().map(to_json).collect())
     }
 
     /// The rows of one of [`Self::parts`], or of the whole table.
@@ -85,7 +87,7 @@ impl Scan {
 }
 
 impl Scan {
-    fn packed(&self) -> Result<Vec<Vec<Piece>>> {
+    fn split_into_parts(&self) -> Result<Vec<Vec<Piece>>> {
         let files = self.0.files()?;
         let total: u64 = files.iter().map(|file| file.size + OPENING_BYTES).sum();
         let target = (total / PARTS).clamp(PART_BYTES.start, PART_BYTES.end);

@@ -17,7 +17,7 @@ use arrow::array::RecordBatch;
 use lakegate::{Error, Result, write::BatchStream};
 use pyo3::{prelude::*, types::PyIterator};
 
-use crate::{capsule::import_batches, raised};
+use crate::{capsule::import_batches, convert::raised};
 
 const TICK: Duration = Duration::from_millis(50);
 /// As much as a main thread has.

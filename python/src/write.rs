@@ -6,26 +6,25 @@ use lakegate::{
     load::Files,
     write::{BatchStream, Batches, Mode, Source, write},
 };
-use lakegate_cli::embedded::LoadRequest;
+use lakegate_cli::LoadRequest;
 use lakegate_formats::columns::declared_schema;
 use lakegate_rules::{Asker, NameRules, Rights, Schema};
 use pyo3::{prelude::*, types::PyList};
 
 use crate::{
     capsule::{import, import_batches},
-    detached,
+    context::current_context,
+    convert::{detached, raised, to_json},
     guard::Guarded,
-    raised,
     records::{Destination, Spool, Step},
     supervise::supervise,
-    to_json,
 };
 
 fn report(request: &LoadRequest, source: &mut dyn Source) -> Result<String> {
-    request.alerting(|| write(&request.store, source, &request.options)).map(|report| to_json(&report))
+    request.alerting(|| write(&request.handle, source, &request.options)).map(|report| to_json(&report))
 }
 
-/// The name that reports and held records give the input.
+/// The name that reports and quarantined records give the input.
 fn name(request: &LoadRequest) -> &str {
     &request.inputs[0]
 }
@@ -44,9 +43,9 @@ fn as_asked<'a>(request: &LoadRequest, batches: Batches<'a>) -> Batches<'a> {
 
 /// The columns that the write will find, as the table stands now.
 fn destination(request: &LoadRequest) -> Result<Destination> {
-    let LoadRequest { store, options, load, .. } = request;
+    let LoadRequest { handle, options, load, .. } = request;
     let mut destination = Destination::default();
-    if let Some(table) = Table::find(store)? {
+    if let Some(table) = Table::find(handle)? {
         let policy = table.policy()?;
         if options.mode != Mode::OverwriteSchema || Rights::of(&policy, Asker::MergingWrite) != Rights::ALL {
             destination.schemas.push(table.schema().clone());
@@ -60,15 +59,15 @@ fn destination(request: &LoadRequest) -> Result<Destination> {
 /// The type that each of these input columns is bound for, unless it would be new and has no hint.
 #[pyfunction]
 pub fn column_types(py: Python<'_>, arguments: Vec<String>, names: Vec<String>) -> PyResult<Vec<Option<String>>> {
-    let destination = detached(py, || destination(&LoadRequest::parse(&arguments)?))?;
+    let destination = detached(py, || destination(&LoadRequest::parse(&current_context(), &arguments)?))?;
     Ok(names.into_iter().map(|name| destination.type_at(&[Step::Key(name)]).map(ToString::to_string)).collect())
 }
 
 #[pyfunction]
 pub fn write_files(py: Python<'_>, arguments: Vec<String>) -> PyResult<String> {
     supervise(py, None, |caller| {
-        let request = LoadRequest::parse(&arguments)?;
-        let files = Files::find(&request.inputs, &request.store, request.load.clone())?;
+        let request = LoadRequest::parse(&current_context(), &arguments)?;
+        let files = Files::find(&request.inputs, &request.handle, request.load.clone())?;
         report(&request, &mut Guarded::new(files, caller, None))
     })
 }
@@ -80,7 +79,7 @@ pub fn write_batches(arguments: Vec<String>, empty: &Bound<'_, PyAny>, batches: 
     let import_all = |list: &Bound<'_, PyList>| list.iter().map(|it| import_batches(&it)).collect::<PyResult<Vec<_>>>();
     let in_memory = batches.cast::<PyList>().ok().map(import_all).transpose()?.map(|lists| lists.concat());
     supervise(py, Some(batches.try_iter()?), |caller| {
-        let request = LoadRequest::parse(&arguments)?;
+        let request = LoadRequest::parse(&current_context(), &arguments)?;
         let source = match in_memory {
             Some(all) => {
                 let open = move || Ok(Box::new(all.clone().into_iter().map(Ok)) as BatchStream<'_>);
@@ -101,7 +100,7 @@ pub fn write_records(
     typed: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<String> {
     let py = records.py();
-    let mut request = detached(py, || LoadRequest::parse(&arguments))?;
+    let mut request = detached(py, || LoadRequest::parse(&current_context(), &arguments))?;
     let typed = typed.map(import).transpose()?.map(|empty| declared_schema(&empty.schema())).transpose();
     let typed: Schema = typed.map_err(|cause| raised(lakegate::Error::refused(cause)))?.unwrap_or_default();
     let spool = Spool::of(records, plain)?;

@@ -3,16 +3,13 @@
 use std::{str::FromStr, sync::Arc, time::Duration};
 
 use clap::{Args, builder::FalseyValueParser};
-use lakegate::{
-    Result,
-    alerts::{Courier, Destination, Format, Language, Listening, Outbox, listen},
-    words::counted,
-};
+use lakegate::{Context, Result, events::Listening, words::counted};
+use lakegate_alerts::{Destination, Dispatcher, Format, Language, Outbox};
 
 use crate::output::Output;
 
 /// How long a command's end waits for its alerts.
-const PATIENCE: Duration = Duration::from_secs(4);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(4);
 /// It has no flag, since other users of the machine can read a command line.
 const SECRET_VARIABLE: &str = "LAKEGATE_ALERT_SECRET";
 
@@ -46,23 +43,23 @@ impl<T: FromStr> FromStr for OrBlank<T> {
     }
 }
 
-/// Alerts on all that the process writes. Dropping it sends what still waits.
+/// Alerts on all that a context writes. Dropping it sends what still waits.
 pub struct Alerting {
-    courier: Arc<Courier>,
+    dispatcher: Arc<Dispatcher>,
     _listening: Listening,
 }
 
 impl AlertFlags {
-    /// With a `table`, what the process does to any other is left out.
-    pub fn start(&self, table: Option<String>) -> Result<Option<Alerting>> {
+    /// With a `table`, what the context does to any other is left out.
+    pub fn start(&self, context: &Context, table: Option<String>) -> Result<Option<Alerting>> {
         let Some(url) = self.alert_url.as_deref().filter(|url| !url.trim().is_empty()) else { return Ok(None) };
         let (format, language) = (self.alert_format.and_then(|it| it.0), self.alert_language.and_then(|it| it.0));
         let mut destination = Destination::new(url, format, std::env::var(SECRET_VARIABLE).ok())?;
         (destination.language, destination.values) = (language.unwrap_or_default(), self.alert_values);
         let retrying = |why: &str| warn(&format!("an alert was not delivered, and will be tried again: {why}"));
-        let courier = Arc::new(Courier::start(destination, Outbox::default(), retrying));
-        let posting = courier.clone();
-        let _listening = listen(move |store, activity| {
+        let dispatcher = Arc::new(Dispatcher::start(destination, Outbox::default(), retrying));
+        let posting = dispatcher.clone();
+        let _listening = context.listen(move |store, activity| {
             let is_wanted = table.as_ref().is_none_or(|table| table == store.location());
             activity
                 .events
@@ -70,13 +67,13 @@ impl AlertFlags {
                 .filter(|_| is_wanted)
                 .for_each(|event| posting.post(store.location(), event.clone()));
         });
-        Ok(Some(Alerting { courier, _listening }))
+        Ok(Some(Alerting { dispatcher, _listening }))
     }
 }
 
 impl Drop for Alerting {
     fn drop(&mut self) {
-        let deliveries = self.courier.finish(PATIENCE);
+        let deliveries = self.dispatcher.finish(DELIVERY_TIMEOUT);
         if deliveries.undelivered > 0 {
             let why = deliveries.failure.as_deref().unwrap_or("no answer came in time");
             warn(&format!("{} could not be delivered: {why}", counted(deliveries.undelivered, "alert")));

@@ -4,10 +4,8 @@ use std::{num::NonZero, sync::OnceLock};
 
 use clap::Args;
 use lakegate::{
-    Actor, At, Creation, Error, Result, Store, Table,
-    alter::ChangeOptions,
-    text_file,
-    write::{WriteOptions, available_threads},
+    Actor, At, Context, Creation, Error, Result, Table, TableHandle, alter::ChangeOptions, text_file,
+    threads::available_threads, write::WriteOptions,
 };
 use lakegate_formats::csv::{CsvOptions, DateOrder, DecimalMark, Symbol, TotalsRows, parse_delimiter};
 use lakegate_rules::{ColumnList, Environment, FieldPath, Layer, MaxBad, OnViolation, Schema, keys, parse_names};
@@ -20,12 +18,12 @@ pub struct TableArg {
 }
 
 impl TableArg {
-    pub fn store(&self) -> Result<Store> {
-        Store::open(&self.location)
+    pub fn handle(&self, context: &Context) -> Result<TableHandle> {
+        context.table(&self.location)
     }
 
-    pub fn open(&self) -> Result<Table> {
-        Table::open(&self.store()?)
+    pub fn open(&self, context: &Context) -> Result<Table> {
+        Table::open(&self.handle(context)?)
     }
 }
 
@@ -224,7 +222,7 @@ impl DriftFlags {
 
 /// How records are judged, whether they come from files or from Kafka.
 #[derive(Args)]
-pub struct FitFlags {
+pub struct ValidationFlags {
     #[command(flatten)]
     drift: DriftFlags,
     /// The columns that the input has, as 'id BIGINT, name STRING' or @file
@@ -242,7 +240,7 @@ pub struct FitFlags {
     threads: ThreadsFlag,
 }
 
-impl FitFlags {
+impl ValidationFlags {
     pub fn declared(&self) -> Result<Option<Schema>> {
         Ok(self.declared_list()?.map(|list| list.schema.clone()))
     }

@@ -1,139 +1,30 @@
 //! The `lakegate` command: arguments in, a report out. It makes no decisions.
 
 mod alerting;
+mod command;
 mod commands;
 pub mod embedded;
 mod flags;
+mod load_request;
 mod output;
 #[cfg(feature = "kafka")]
 mod signals;
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::Parser;
+use lakegate::{Context, StorageOptions};
 
-use commands::{change, create, history, load, policy, quarantine, read, repair, review, schema, status, upkeep};
-use output::{Exit, Output, Ran};
-
-/// Loads data into Delta tables under each table's own schema policy.
-#[derive(Parser)]
-#[command(name = "lakegate", version, after_help = EXIT_CODES, max_term_width = 120)]
-struct Cli {
-    /// Print JSON: one object, or for a list one object a line
-    #[arg(long, global = true, display_order = 1000)]
-    json: bool,
-    #[command(subcommand)]
-    command: Command,
-}
-
-const EXIT_CODES: &str = "Exit status: 0 done; 1 the data, the schema or the policy said no; 2 could not run.";
-
-#[derive(Subcommand)]
-enum Command {
-    /// Load files into a table, creating it if there is none
-    Load(load::Load),
-    /// Give the report and exit status of load, and write nothing
-    Check(load::Load),
-    /// Stream JSON from Kafka into a table, exactly once
-    #[cfg(feature = "kafka")]
-    Stream(commands::stream::Stream),
-    /// Create an empty table
-    Create(create::Create),
-    /// Print a table's rows
-    Read(read::Read),
-    /// Print a table's schema
-    Schema(schema::Schema),
-    /// List a table's versions, newest first
-    History(history::History),
-    /// Show how the schema and policy differ between two versions
-    Diff(history::Diff),
-    /// Show the state of a table, or of every table in a warehouse
-    Status(status::Status),
-    /// Check a table's log, files and ledger against each other
-    Verify(status::Verify),
-    /// Show or change a table's policy
-    Policy(policy::Policy),
-    /// Change a table's schema
-    Alter(change::Alter),
-    /// Make a table match a schema, such as one kept in git
-    Apply(change::Apply),
-    /// List the changes that wait for approval, or show one
-    Proposals(review::Proposals),
-    /// Apply a proposal, and land the records that wait for it
-    Approve(review::Approve),
-    /// Turn a proposal down
-    Reject(review::Reject),
-    /// List, replay or discard held records
-    #[command(subcommand, override_usage = "lakegate quarantine <list|replay|discard> [OPTIONS] <TABLE>")]
-    Quarantine(quarantine::Quarantine),
-    /// Return to an earlier version's schema, and keep every later row
-    Rollback(change::Rollback),
-    /// Return to an earlier version's data and schema
-    Restore(change::Restore),
-    /// Run Spark or Flink SQL
-    #[cfg(feature = "sql")]
-    Sql(commands::sql::Sql),
-    /// Merge a table's small files
-    Optimize(upkeep::Optimize),
-    /// Delete the files that no version within the retention needs
-    Vacuum(upkeep::Vacuum),
-    /// Rewrite the files that other engines misread, and make up for a lost commit or ledger
-    Repair(repair::Repair),
-    /// Take records over HTTP, and serve the review page
-    #[cfg(feature = "server")]
-    Serve(commands::serve::Serve),
-    /// Print the completion script for a shell
-    Completions { shell: clap_complete::Shell },
-}
-
-impl Command {
-    fn run(self, out: &mut Output) -> Ran {
-        match self {
-            Self::Load(command) => command.run(false, out),
-            Self::Check(command) => command.run(true, out),
-            #[cfg(feature = "kafka")]
-            Self::Stream(command) => command.run(out),
-            Self::Create(command) => command.run(out),
-            Self::Read(command) => command.run(out),
-            Self::Schema(command) => command.run(out),
-            Self::History(command) => command.run(out),
-            Self::Diff(command) => command.run(out),
-            Self::Status(command) => command.run(out),
-            Self::Verify(command) => command.run(out),
-            Self::Policy(command) => command.run(out),
-            Self::Alter(command) => command.run(out),
-            Self::Apply(command) => command.run(out),
-            Self::Proposals(command) => command.run(out),
-            Self::Approve(command) => command.run(out),
-            Self::Reject(command) => command.run(out),
-            Self::Quarantine(command) => command.run(out),
-            Self::Rollback(command) => command.run(out),
-            Self::Restore(command) => command.run(out),
-            #[cfg(feature = "sql")]
-            Self::Sql(command) => command.run(out),
-            Self::Optimize(command) => command.run(out),
-            Self::Vacuum(command) => command.run(out),
-            Self::Repair(command) => command.run(out),
-            #[cfg(feature = "server")]
-            Self::Serve(command) => command.run(out),
-            Self::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "lakegate", &mut script);
-                out.bytes(&script);
-                Ok(Exit::Done)
-            }
-        }
-    }
-}
+use command::Cli;
+pub use load_request::LoadRequest;
+use output::{Exit, Output};
 
 /// Runs a command line, the program's name first, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    #[cfg(feature = "sql")]
-    lakegate_sql::install();
     match Cli::try_parse_from(arguments) {
         Ok(Cli { json, command }) => {
             let mut out = Output::new(json);
-            let ran = command.run(&mut out);
+            let ran = command.run(&new_context(StorageOptions::from_env()), &mut out);
             out.finish(ran) as u8
         }
         Err(usage) => {
@@ -141,4 +32,12 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             (if usage.use_stderr() { Exit::CannotRun } else { Exit::Done }) as u8
         }
     }
+}
+
+/// A context with all that this build has.
+pub fn new_context(options: StorageOptions) -> Context {
+    let context = Context::new(options);
+    #[cfg(feature = "sql")]
+    let context = context.with_expressions(std::sync::Arc::new(lakegate_sql::Engine::new()));
+    context
 }

@@ -1,14 +1,14 @@
 //! A new table's metadata, and whether a schema is one that a table can have.
 
+use lakegate_delta::{Metadata, check_metadata};
 use lakegate_rules::{ColumnList, GENERATION_KEY, Policy, Properties, Schema, diff, edit_properties, fold, keys};
 
 use crate::{
-    Error, Result, Store, Table,
-    expressions::{CONSTRAINT_PREFIX, RowRules},
-    inspect::tables_besides,
+    Error, Result, Table, TableHandle,
+    expressions::{CONSTRAINT_PREFIX, RowRules, SqlEngine},
     ledger::Actor,
-    table::{Metadata, check_metadata},
-    transaction::{Transaction, until_settled},
+    transaction::{Transaction, retry_on_conflict},
+    warehouse::check_holds_no_tables,
 };
 
 /// What can be said of a table only when it is made.
@@ -76,41 +76,34 @@ impl Creation {
     }
 }
 
-impl Metadata {
-    pub fn column_list(&self) -> ColumnList {
-        let constraints = self.constraints().map(|(name, sql)| (name.to_owned(), sql.to_owned()));
-        ColumnList { schema: self.schema.clone(), constraints: constraints.collect() }
-    }
-
-    /// Only a new table takes a generated column, since no rows are computed afterwards.
-    pub fn check_generates(&self, declared: &Schema) -> Result<()> {
-        for field in &declared.fields {
-            let own = self.schema.field(&field.name).and_then(|own| own.metadata.get(GENERATION_KEY));
-            if let Some(sql) = field.metadata.get(GENERATION_KEY).filter(|sql| Some(*sql) != own) {
-                let sql = sql.as_str().unwrap_or_default();
-                return Err(Error::refused(format!("the table does not generate {} as {sql}", field.name))
-                    .with_hint("only `lakegate create` and CREATE TABLE make a generated column"));
-            }
+/// Only a new table takes a generated column, since no rows are computed afterwards.
+pub fn check_generates(metadata: &Metadata, declared: &Schema) -> Result<()> {
+    for field in &declared.fields {
+        let own = metadata.schema.field(&field.name).and_then(|own| own.metadata.get(GENERATION_KEY));
+        if let Some(sql) = field.metadata.get(GENERATION_KEY).filter(|sql| Some(*sql) != own) {
+            let sql = sql.as_str().unwrap_or_default();
+            return Err(Error::refused(format!("the table does not generate {} as {sql}", field.name))
+                .with_hint("only `lakegate create` and CREATE TABLE make a generated column"));
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// Refuses a list with an expression that the table does not have.
-    pub fn check_has_expressions(&self, list: &ColumnList) -> Result<()> {
-        self.check_generates(&list.schema)?;
-        let lacks = |(name, sql): &&(String, String)| {
-            !self.constraints().any(|(own, own_sql)| fold(own) == fold(name) && own_sql == sql)
-        };
-        list.constraints.iter().find(lacks).map_or(Ok(()), |(name, sql)| {
-            Err(Error::refused(format!("the table has no constraint {name} ({sql})"))
-                .with_hint("add it with ALTER TABLE … ADD CONSTRAINT"))
-        })
-    }
+/// Refuses a list with an expression that the table does not have.
+pub fn check_has_expressions(metadata: &Metadata, list: &ColumnList) -> Result<()> {
+    check_generates(metadata, &list.schema)?;
+    let lacks = |(name, sql): &&(String, String)| {
+        !metadata.constraints().any(|(own, own_sql)| fold(own) == fold(name) && own_sql == sql)
+    };
+    list.constraints.iter().find(lacks).map_or(Ok(()), |(name, sql)| {
+        Err(Error::refused(format!("the table has no constraint {name} ({sql})"))
+            .with_hint("add it with ALTER TABLE … ADD CONSTRAINT"))
+    })
 }
 
 /// Checks a schema against its table's limits and partitions, and gives the partition columns the schema's spelling.
 /// A table that was past a limit `before` may stay as it is.
-pub fn check_schema(metadata: &mut Metadata, before: &Schema) -> Result<()> {
+pub(crate) fn check_schema(engine: &SqlEngine, metadata: &mut Metadata, before: &Schema) -> Result<()> {
     let Metadata { schema, partition_columns, properties, .. } = metadata;
     let policy = Policy::from_properties(properties).map_err(Error::invalid)?;
     let past = |what: &str, count: usize, key: &str, most: usize| {
@@ -137,39 +130,28 @@ pub fn check_schema(metadata: &mut Metadata, before: &Schema) -> Result<()> {
     if schema.fields.len() <= partition_columns.len() {
         return Err(Error::refused("a table needs a column that is not a partition column"));
     }
-    RowRules::of(metadata, None).map(drop)
-}
-
-/// A table around others would hide them from `status`, and from the server and its alerts.
-pub fn check_holds_no_tables(store: &Store) -> Result<()> {
-    // Partition folders can be many, and a folder that cannot be listed must not stop a writer.
-    let inside = tables_besides(store, |folder| folder.contains('='), |_| Ok(()))?;
-    if inside.iter().all(String::is_empty) {
-        return Ok(());
-    }
-    Err(Error::refused(format!("{} is a folder of tables, so it cannot be one", store.location()))
-        .with_hint("name a table inside it"))
+    RowRules::of(engine, metadata, None).map(drop)
 }
 
 /// Makes an empty table, which is then at version 0.
-pub fn create(store: &Store, schema: &Schema, creation: &Creation, actor: &Actor) -> Result<Table> {
+pub fn create(handle: &TableHandle, schema: &Schema, creation: &Creation, actor: &Actor) -> Result<Table> {
     let mut metadata = creation.metadata(schema.clone())?;
-    check_schema(&mut metadata, &Schema::default())?;
-    until_settled(store, || {
-        if Table::find(store)?.is_some() {
-            return Err(Error::refused(format!("there is already a table at {}", store.location())).with_hint(
+    check_schema(handle.engine(), &mut metadata, &Schema::default())?;
+    retry_on_conflict(handle, || {
+        if Table::find(handle)?.is_some() {
+            return Err(Error::refused(format!("there is already a table at {}", handle.location())).with_hint(
                 "change its schema with `lakegate apply` or `alter`, and its policy with `lakegate policy`",
             ));
         }
-        check_holds_no_tables(store)?;
-        let mut transaction = Transaction::begin(store, None, "CREATE TABLE", actor)?;
+        check_holds_no_tables(handle)?;
+        let mut transaction = Transaction::begin(handle, None, "CREATE TABLE", actor)?;
         transaction.decide(&diff(&Schema::default(), schema), creation_details(&metadata), None);
         transaction.commit.metadata = Some(metadata.clone());
         Ok(transaction.commit(|| ())?.version())
     })?;
-    Table::open(store)
+    Table::open(handle)
 }
 
 pub(crate) fn creation_details(metadata: &Metadata) -> Vec<String> {
-    crate::inspect::property_changes(&Properties::new(), &metadata.properties)
+    crate::changes::property_changes(&Properties::new(), &metadata.properties)
 }

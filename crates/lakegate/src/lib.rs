@@ -1,32 +1,35 @@
 //! Loads data into Delta tables under each table's own schema policy.
 
-pub mod alerts;
 pub mod alter;
+pub mod changes;
+mod context;
 mod create;
-mod error;
+pub mod events;
 pub mod expressions;
-mod governed;
 pub mod inspect;
 pub mod ledger;
 pub mod load;
+pub mod maintenance;
 pub mod post;
 pub mod quarantine;
+mod quarantine_batches;
 pub mod review;
 pub mod rewrite;
-pub mod store;
-#[cfg(feature = "kafka")]
-pub mod stream;
-pub mod table;
+mod stream_remedy;
+mod table;
+#[cfg(test)]
+mod testing;
 mod text_file;
-pub mod threads;
 pub mod transaction;
-pub mod upkeep;
-pub mod words;
+pub mod warehouse;
+pub mod watch;
 pub mod write;
 
-pub use create::{Creation, check_holds_no_tables, create};
-pub use error::{Error, ErrorKind, Result};
-pub use governed::{At, Table};
+pub use context::{Context, TableHandle};
+pub use create::{Creation, check_has_expressions, create};
+pub use lakegate_error::{Error, ErrorKind, Result, threads, words};
+pub use lakegate_store::{StorageOptions, Store};
 pub use ledger::Actor;
-pub use store::Store;
+pub use stream_remedy::StreamRemedy;
+pub use table::{At, Table};
 pub use text_file::text_file;

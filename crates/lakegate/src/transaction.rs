@@ -2,15 +2,16 @@
 
 use std::{thread, time::Duration};
 
-use lakegate_rules::Change;
+use lakegate_delta::{AddFile, Attempt, Commit, Removal, may_have_committed};
+use lakegate_rules::{Change, diff, keys};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, ErrorKind, Result, Store, Table,
-    alerts::{self, Event},
-    inspect::outside_changes,
+    Error, ErrorKind, Result, Store, StreamRemedy, Table, TableHandle,
+    changes::{outside_changes, policy_changes},
+    events::{Activity, Event, EventKind, known_events, shortened},
     ledger::{Actor, CommitRecord, Decision, Governed, LEDGER_TXN, Ledger, Link, format_1, head_of, head_path},
-    table::{self, AddFile, Attempt, Commit, Removal, may_have_committed},
+    table::has_zoned_partitions,
 };
 
 /// The key of lakegate's own part of `commitInfo`.
@@ -33,12 +34,12 @@ pub struct CommitNote {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub follows: Option<Link>,
     /// What a watcher alerts on.
-    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "alerts::known_events")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "known_events")]
     pub events: Vec<Event>,
 }
 
 pub struct Transaction<'a> {
-    pub store: &'a Store,
+    pub handle: &'a TableHandle,
     /// None if this commit creates the table.
     pub base: Option<&'a Table>,
     pub commit: Commit,
@@ -53,18 +54,18 @@ pub struct Transaction<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    pub fn begin(store: &'a Store, base: Option<&'a Table>, operation: &str, actor: &Actor) -> Result<Self> {
+    pub fn begin(handle: &'a TableHandle, base: Option<&'a Table>, operation: &str, actor: &Actor) -> Result<Self> {
         let mut ledger = base.map(|base| base.ledger.clone()).unwrap_or_default();
         let changes = base.map_or(Ok(Vec::new()), outside_changes)?;
-        let outside = changes.iter().map(|change| Event::of_outside_change(change.clone().into())).collect();
+        let outside = changes.iter().map(Event::of_outside_change).collect();
         changes.into_iter().for_each(|change| ledger.decide(change));
         let commit = Commit { operation: operation.to_owned(), ..Commit::default() };
         let note = CommitNote { actor: actor.clone(), ..CommitNote::default() };
-        Ok(Self { store, base, commit, ledger, note, restored: None, decided: Vec::new(), outside })
+        Ok(Self { handle, base, commit, ledger, note, restored: None, decided: Vec::new(), outside })
     }
 
     pub fn on(base: &'a Table, operation: &str, actor: &Actor) -> Result<Self> {
-        Self::begin(base.store(), Some(base), operation, actor)
+        Self::begin(base.handle(), Some(base), operation, actor)
     }
 
     /// The version that this commit will be.
@@ -85,12 +86,14 @@ impl<'a> Transaction<'a> {
         });
     }
 
-    pub fn remove(&mut self, files: impl IntoIterator<Item = AddFile>, rows: Rows) {
-        self.commit.removes.extend(files.into_iter().map(|file| Removal { file, data_change: rows == Rows::Changed }));
+    pub fn remove(&mut self, files: impl IntoIterator<Item = AddFile>, rows: DataChange) {
+        self.commit
+            .removes
+            .extend(files.into_iter().map(|file| Removal { file, data_change: rows == DataChange::Yes }));
     }
 
-    pub fn add(&mut self, files: impl IntoIterator<Item = AddFile>, rows: Rows) {
-        self.commit.adds.extend(files.into_iter().map(|file| AddFile { data_change: rows == Rows::Changed, ..file }));
+    pub fn add(&mut self, files: impl IntoIterator<Item = AddFile>, rows: DataChange) {
+        self.commit.adds.extend(files.into_iter().map(|file| AddFile { data_change: rows == DataChange::Yes, ..file }));
     }
 
     /// Tries once. `keep_files` is called if the commit happened, or may have.
@@ -101,59 +104,62 @@ impl<'a> Transaction<'a> {
         {
             return Err(append_only(base));
         }
-        self.note.events = alerts::of_commit(&self, &self.decided)?;
+        self.note.events = of_commit(&self, &self.decided)?;
         let snapshot = self.base.map(|base| &base.snapshot);
+        let metadata = self.commit.metadata.as_ref().or(self.base.map(Table::metadata));
+        self.commit.is_exclusive = metadata.is_some_and(|metadata| metadata.is_enabled(keys::EXCLUSIVE));
+        self.commit.zoned_partitions = !self.commit.changes.is_empty() && metadata.is_some_and(has_zoned_partitions);
         self.commit.complete(snapshot)?;
         let metadata = self.commit.metadata.as_ref().or(self.base.map(Table::metadata));
         let last = self.ledger.governed.as_ref().zip(snapshot.map_or(Ok(None), head_of)?);
         self.note.follows = last.map(|(governed, head)| Link { version: governed.version, head });
         self.ledger.governed = metadata.map(|metadata| Governed::new(version, metadata));
         let record = CommitRecord::of(&self.commit, self.note.follows);
-        let (head, fence) = (self.ledger.save(self.store, snapshot, record)?, format_1::fence_txn(snapshot));
+        let (head, fence) = (self.ledger.save(self.handle, snapshot, record)?, format_1::fence_txn(snapshot));
         self.commit.txns.extend([(LEDGER_TXN.to_owned(), head)].into_iter().chain(fence.clone()));
         self.commit.info.insert("userName".into(), self.note.actor.by.clone().into());
         self.commit.info.insert(INFO_KEY.into(), serde_json::json!(self.note));
-        let outcome = table::commit(self.store, snapshot, &self.commit);
+        let outcome = lakegate_delta::commit(self.handle, snapshot, &self.commit);
         if matches!(outcome, Ok(Attempt::Committed(_))) || outcome.as_ref().is_err_and(may_have_committed) {
             keep_files();
-        } else if self.store.delete(&head_path(head)).is_ok() {
-            self.store.remove_empty_folders(&head_path(head));
+        } else if self.handle.delete(&head_path(head)).is_ok() {
+            self.handle.remove_empty_folders(&head_path(head));
         }
         if matches!(outcome, Ok(Attempt::Lost)) {
-            self.check_held_files_are_reusable()?;
+            self.check_quarantined_files_are_reusable()?;
         }
         if matches!(outcome, Ok(Attempt::Committed(_))) {
             if fence.is_some() {
-                format_1::explain_fence(self.store);
+                format_1::explain_fence(self.handle);
             }
             self.note.events.extend(self.outside);
-            alerts::announce(self.store, &self.note.into());
+            self.handle.context().listeners.notify(self.handle, &self.note.into());
         }
         outcome
     }
 
     /// Vacuum takes a head for committed once the log has lost its version. If it saw this attempt's head so, it may
-    /// delete the held records that the head names, and they cannot go into another attempt.
-    fn check_held_files_are_reusable(&self) -> Result<()> {
-        let holds_others = self.base.is_none_or(|base| !base.ledger.holds_the_same(&self.ledger));
+    /// delete the quarantined records that the head names, and they cannot go into another attempt.
+    fn check_quarantined_files_are_reusable(&self) -> Result<()> {
+        let changes_quarantine = self.base.is_none_or(|base| !base.ledger.has_same_quarantine(&self.ledger));
         let is_cleaned_up = || match self.base {
             Some(base) => base.snapshot.log_starts_after(self.version()),
-            None => Ok(table::earliest_version(self.store)? > 0),
+            None => Ok(lakegate_delta::earliest_version(self.handle)? > 0),
         };
-        if holds_others && self.ledger.held_records() > 0 && is_cleaned_up()? {
+        if changes_quarantine && self.ledger.quarantined_records() > 0 && is_cleaned_up()? {
             let cause = "its log was cleaned up past the version that this write started from";
-            let error = Error::storage(format!("commit to {}", self.store.location()), cause);
+            let error = Error::storage(format!("commit to {}", self.handle.location()), cause);
             return Err(Error { kind: ErrorKind::Unavailable, ..error }.with_hint("nothing was written; try again"));
         }
         Ok(())
     }
 }
 
-/// Whether a commit's files change the table's rows, or only hold the same ones differently.
+/// Whether a commit's files change the table's rows. If not, they only store the same ones differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rows {
-    Changed,
-    Same,
+pub enum DataChange {
+    Yes,
+    No,
 }
 
 pub fn append_only(table: &Table) -> Error {
@@ -161,7 +167,7 @@ pub fn append_only(table: &Table) -> Error {
 }
 
 /// Runs `attempt` until it has an answer. None means that it lost a race, and must look at the table again.
-pub fn until_settled<T>(store: &Store, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+pub fn retry_on_conflict<T>(store: &Store, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     for lost in 0..MOST_ATTEMPTS {
         if let Some(answer) = attempt()? {
             return Ok(answer);
@@ -172,11 +178,40 @@ pub fn until_settled<T>(store: &Store, mut attempt: impl FnMut() -> Result<Optio
     Err(Error::storage(format!("commit to {}", store.location()), cause).with_hint("nothing was written; try again"))
 }
 
-impl Attempt {
-    /// The new version, or none if the race was lost.
-    pub fn version(self) -> Option<u64> {
-        if let Self::Committed(version) = self { Some(version) } else { None }
+impl From<CommitNote> for Activity {
+    fn from(note: CommitNote) -> Self {
+        Self { written: note.written, events: note.events }
     }
+}
+
+/// The events of a commit: those that its writer noted, the proposals that it raises, and what it changes.
+/// `decided` names the changes better than a comparison, which sees a rename as a drop and an addition.
+fn of_commit(transaction: &Transaction<'_>, decided: &[Change]) -> Result<Vec<Event>> {
+    let Transaction { handle, base, commit, ledger, note, .. } = transaction;
+    let mut events = note.events.clone();
+    // What a replay quarantines was quarantined, and reported, before.
+    events.retain(|event| event.kind != EventKind::Quarantined || commit.operation != "REPLAY");
+    if let Some((before, after)) = base.map(|base| base.metadata()).zip(commit.metadata.as_ref()) {
+        if before.schema != after.schema {
+            let changes = if decided.is_empty() { diff(&before.schema, &after.schema) } else { decided.to_vec() };
+            let streams = StreamRemedy::for_changes(&changes, commit.removes.iter().any(|it| it.data_change));
+            let event = Event { streams, ..Event::new(EventKind::SchemaChange, None) };
+            events.push(event.with(changes.iter().map(Change::summary), &[]));
+        }
+        let details = policy_changes(&before.properties, &after.properties);
+        events.extend((!details.is_empty()).then(|| Event::new(EventKind::PolicyChange, None).with([], &details)));
+    }
+    let metadata = commit.metadata.as_ref().or(base.map(|base| base.metadata()));
+    for id in base.map_or(0, |base| base.ledger.last_proposal()) + 1..=ledger.last_proposal() {
+        let Some((proposal, metadata)) = ledger.proposal(handle, id)?.zip(metadata) else { continue };
+        let request = &proposal.request;
+        let rescued = ledger.intake.rescued.count(request.changes());
+        let streams = StreamRemedy::for_proposal(metadata, &proposal, request, rescued);
+        let event = Event { proposals: vec![id], streams, ..Event::new(EventKind::Proposal, None) };
+        events.push(event.with(request.changes().iter().map(Change::summary), &request.details()));
+    }
+    let (version, by) = (Some(transaction.version()), shortened(&note.actor.by));
+    Ok(events.into_iter().map(|event| Event { version, by: vec![by.clone()], ..event }).collect())
 }
 
 #[cfg(test)]
@@ -189,8 +224,8 @@ mod tests {
     };
 
     #[test]
-    fn held_records_are_not_tried_again_once_the_log_has_moved_past_them() {
-        let ((_table_folder, store), input) = (crate::store::temporary(), tempfile::NamedTempFile::new().unwrap());
+    fn quarantined_records_are_not_tried_again_once_the_log_has_moved_past_them() {
+        let ((_table_folder, store), input) = (crate::testing::temporary(), tempfile::NamedTempFile::new().unwrap());
         std::fs::write(&input, "{\"id\":1}\nbroken\n").unwrap();
         let properties = [
             ("lakegate.onViolation", "quarantine"),
@@ -209,13 +244,13 @@ mod tests {
         let stale = Table::open(&store).unwrap();
         let attempt = || {
             let mut transaction = Transaction::on(&stale, "WRITE", &options.actor).unwrap();
-            let batch = stale.ledger.held_batches(&store).unwrap().remove(0);
-            transaction.ledger.hold(crate::ledger::HeldBatch { number: 0, ..batch });
+            let batch = stale.ledger.quarantined_batches(&store).unwrap().remove(0);
+            transaction.ledger.quarantine(crate::ledger::QuarantinedBatch { number: 0, ..batch });
             transaction.commit(|| ())
         };
         load();
         assert_eq!(attempt().unwrap(), Attempt::Lost);
-        while table::earliest_version(&store).unwrap() < 2 {
+        while lakegate_delta::earliest_version(&store).unwrap() < 2 {
             assert!(load().version < Some(50));
         }
         assert_eq!(attempt().unwrap_err().kind, ErrorKind::Unavailable);

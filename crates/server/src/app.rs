@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lakegate::review::QuarantineCounter;
+use lakegate::{Context, review::QuarantineCounter};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::{
@@ -10,9 +10,10 @@ use crate::{
     alerts::{SharedWatcher, Watcher},
     answer::{Answer, Failure},
     auth::Tokens,
-    gateway::Gateway,
-    sharing::Shares,
-    tables::Statuses,
+    body_budget::Budget,
+    post_queues::PostQueues,
+    shares::Shares,
+    status_cache::Statuses,
     warehouse::Warehouse,
 };
 
@@ -22,9 +23,10 @@ pub struct App {
     pub config: Config,
     pub warehouse: Warehouse,
     pub tokens: Tokens,
-    pub shares: Shares,
+    pub shares: Arc<Shares>,
     pub watcher: SharedWatcher,
-    pub(crate) gateway: Gateway,
+    pub(crate) body_budget: Budget,
+    pub(crate) post_queues: PostQueues,
     pub(crate) statuses: Statuses,
     pub(crate) quarantine_counter: QuarantineCounter,
     pub(crate) open_requests: Semaphore,
@@ -32,14 +34,16 @@ pub struct App {
 }
 
 impl App {
-    pub(crate) fn new(config: Config, tokens: Tokens) -> lakegate::Result<Self> {
-        let warehouse = Warehouse::open(&config.warehouse)?;
+    pub(crate) fn new(context: &Context, config: Config, tokens: Tokens) -> lakegate::Result<Self> {
+        let warehouse = Warehouse::open(context, &config.warehouse)?;
+        let shares = Arc::new(Shares::new(&config)?);
         Ok(Self {
-            shares: Shares::new(&config)?,
-            watcher: SharedWatcher::new(Watcher::new(&config, &warehouse)?),
+            watcher: SharedWatcher::new(Watcher::new(&config, &warehouse, shares.clone())?),
+            post_queues: PostQueues::new(&warehouse, config.limits.commit_interval),
+            shares,
             warehouse,
             tokens,
-            gateway: Gateway::new(&config.limits),
+            body_budget: Budget::new(config.limits.max_buffered),
             statuses: Statuses::default(),
             quarantine_counter: QuarantineCounter::default(),
             open_requests: Semaphore::new(config.limits.max_open_requests.min(Semaphore::MAX_PERMITS)),

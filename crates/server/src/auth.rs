@@ -1,44 +1,19 @@
 //! Who is calling, and what they may do.
 
-use std::{fmt, ops::Deref, sync::Arc};
+use std::sync::Arc;
 
-use axum::{
-    extract::FromRequestParts,
-    http::{HeaderMap, StatusCode, header::AUTHORIZATION, request::Parts},
-};
+use axum::http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use lakegate::{Error, Result};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::{
     answer::Failure,
-    app::App,
-    config::{TokenConfig, secret},
+    config::{Role, TokenConfig, secret},
     warehouse::{TableName, TablePattern},
 };
 
 const SHORTEST_SECRET: usize = 16;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Read,
-    Write,
-    Approve,
-    /// The other three, and creating tables.
-    Admin,
-}
-
-impl Role {
-    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Approve, Self::Admin];
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
 
 pub struct Token {
     /// The identity in the record of decisions.
@@ -114,25 +89,5 @@ impl Tokens {
         let digest = Sha256::digest(secret.trim());
         let found = self.0.iter().find(|token| token.digest.ct_eq(&digest).into());
         found.cloned().ok_or_else(|| Failure::new(StatusCode::UNAUTHORIZED, "the token is not known"))
-    }
-}
-
-/// A handler that takes this argument runs only for a known token.
-#[derive(Clone)]
-pub struct Caller(Arc<Token>);
-
-impl Deref for Caller {
-    type Target = Token;
-
-    fn deref(&self) -> &Token {
-        &self.0
-    }
-}
-
-impl FromRequestParts<Arc<App>> for Caller {
-    type Rejection = Failure;
-
-    async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
-        app.tokens.authenticate(&request.headers).map(Self)
     }
 }

@@ -2,19 +2,16 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    fmt,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use lakegate::{Error, Result};
-use serde::{Deserialize, Deserializer, de::Error as _};
+use lakegate_alerts::{Destination, Format, Language};
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
-use crate::{
-    alerts::{AlertConfig, WatchConfig},
-    auth::Role,
-    sharing::SharingConfig,
-    warehouse::{TableName, TablePattern},
-};
+use crate::warehouse::{TableName, TablePattern};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -181,6 +178,81 @@ fn size<'de, D: Deserializer<'de>>(given: D) -> Result<u64, D::Error> {
 pub fn duration<'de, D: Deserializer<'de>>(given: D) -> Result<Duration, D::Error> {
     let time = toml::Value::deserialize(given)?.as_str().and_then(lakegate_rules::parse_duration);
     time.ok_or_else(|| D::Error::custom("expected a time such as \"30s\" or \"5m\""))
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AlertConfig {
+    /// It also names the destination in the log and in metrics.
+    pub url_env: String,
+    pub format: Option<Format>,
+    pub secret_env: Option<String>,
+    #[serde(default)]
+    pub language: Language,
+    #[serde(default)]
+    pub values: bool,
+    #[serde(default, deserialize_with = "some_duration")]
+    pub repeat_after: Option<Duration>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WatchConfig {
+    #[serde(deserialize_with = "some_duration")]
+    pub interval: Option<Duration>,
+}
+
+fn some_duration<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Option<Duration>, D::Error> {
+    duration(given).map(Some)
+}
+
+impl AlertConfig {
+    pub(crate) fn destination(&self) -> Result<Destination> {
+        let url = secret(&self.url_env, "an alert's url_env")?;
+        let signing = self.secret_env.as_ref().map(|name| secret(name, "an alert's secret_env")).transpose()?;
+        let mut destination = Destination::new(&url, self.format, signing)
+            .map_err(|error| Error { message: format!("{}: {error}", self.url_env), ..error })?;
+        (destination.language, destination.values) = (self.language, self.values);
+        destination.repeat_after = self.repeat_after.unwrap_or(destination.repeat_after);
+        Ok(destination)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SharingConfig {
+    /// The server's address as recipients reach it. Without it, each request's own is used.
+    pub public_url: Option<String>,
+    #[serde(deserialize_with = "duration")]
+    pub url_lifetime: Duration,
+    /// Whether files on S3 pass through the server too, for recipients who cannot reach the bucket.
+    pub proxy_files: bool,
+}
+
+impl Default for SharingConfig {
+    fn default() -> Self {
+        Self { public_url: None, url_lifetime: Duration::from_secs(3600), proxy_files: false }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Read,
+    Write,
+    Approve,
+    /// The other three, and creating tables.
+    Admin,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Approve, Self::Admin];
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
 #[cfg(test)]

@@ -18,15 +18,15 @@ const LINGER: Duration = Duration::from_secs(2);
 
 pub struct Connection {
     socket: TcpStream,
-    patience: Duration,
+    timeout: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
     lingering: Option<Pin<Box<Sleep>>>,
 }
 
 impl Connection {
-    pub fn new(socket: TcpStream, patience: Duration) -> Self {
+    pub fn new(socket: TcpStream, timeout: Duration) -> Self {
         let _ = socket.set_nodelay(true);
-        Self { socket, patience, stalled: None, lingering: None }
+        Self { socket, timeout, stalled: None, lingering: None }
     }
 }
 
@@ -50,8 +50,8 @@ impl AsyncWrite for Connection {
             self.stalled = None;
             return Poll::Ready(written);
         }
-        let patience = self.patience;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(task));
+        let timeout = self.timeout;
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(timeout))).as_mut().poll(task));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     answer::{Answer, Failure},
     app::App,
-    auth::Role,
+    config::Role,
     gateway::receive,
     request::{Allowed, TableRequest},
 };
@@ -97,7 +97,7 @@ async fn decide(request: TableRequest, body: Body, verdict: ProposalState) -> An
     let id = request.id.unwrap_or_default();
     let work = move |allowed: &Allowed, table: Table| {
         let number = id.parse().map_err(|_| Failure::not_found(format!("{id} is not a proposal's number")))?;
-        let proposal = allowed.word(review::find(&table, number)).map_err(|failure| match failure.status {
+        let proposal = allowed.answer(table.proposal(number)).map_err(|failure| match failure.status {
             StatusCode::BAD_REQUEST => Failure::not_found(failure.message),
             _ => failure,
         })?;
@@ -105,11 +105,11 @@ async fn decide(request: TableRequest, body: Body, verdict: ProposalState) -> An
             proposal.state == ProposalState::Open && proposal.author.is_some_and(|it| it.is_same_person(&actor));
         let review = Review { only: asked.only, expect: asked.expect, ..Review::new(proposal.id, actor) };
         let decided = match approves {
-            true => review::approve(table.store(), &review),
-            false => review::reject(table.store(), &review, asked.ignore),
+            true => review::approve(table.handle(), &review),
+            false => review::reject(table.handle(), &review, asked.ignore),
         };
-        match allowed.word(decided) {
-            Ok(decided) => Ok(Json(allowed.wording.json(&decided))),
+        match allowed.answer(decided) {
+            Ok(decided) => Ok(Json(allowed.messages.json(&decided))),
             Err(failure) if approves && is_own && failure.status == StatusCode::CONFLICT => {
                 Err(Failure { status: StatusCode::FORBIDDEN, ..failure })
             }
@@ -124,10 +124,10 @@ async fn replay(request: TableRequest, body: Body) -> Answer {
     let work = move |allowed: &Allowed, table: Table| {
         let replay = Replay { selection: asked.selection(), ..Replay::default() };
         let options = WriteOptions { without: asked.without, ..WriteOptions::new(actor) };
-        let replayed = allowed.word(quarantine::replay(table.store(), &replay, &options))?;
+        let replayed = allowed.answer(quarantine::replay(table.handle(), &replay, &options))?;
         let is_refused = replayed.report.outcome == Outcome::Refused;
         let status = if is_refused { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
-        Ok((status, Json(allowed.wording.json(&replayed))).into_response())
+        Ok((status, Json(allowed.messages.json(&replayed))).into_response())
     };
     allowed.with_table(work).await
 }
@@ -138,7 +138,7 @@ async fn discard(request: TableRequest, body: Body) -> Answer<Json<Value>> {
         return Err(Failure::bad_request("name the records to discard").with_hint(r#"send {"ids": ["3-17"]}"#));
     }
     let work = move |allowed: &Allowed, table: Table| {
-        Ok(Json(json!(allowed.word(quarantine::discard(table.store(), &asked.selection(), &actor, false))?)))
+        Ok(Json(json!(allowed.answer(quarantine::discard(table.handle(), &asked.selection(), &actor, false))?)))
     };
     allowed.with_table(work).await
 }
@@ -146,7 +146,7 @@ async fn discard(request: TableRequest, body: Body) -> Answer<Json<Value>> {
 async fn acknowledge(request: TableRequest, body: Body) -> Answer<Json<Value>> {
     let (allowed, asked, actor) = Asked::read(&request, Role::Approve, body, ACKNOWLEDGE_KEYS).await?;
     let work = move |allowed: &Allowed, table: Table| {
-        let acknowledged = allowed.word(inspect::acknowledge(table.store(), &actor, asked.through))?;
+        let acknowledged = allowed.answer(inspect::acknowledge(table.handle(), &actor, asked.through))?;
         Ok(Json(json!({"version": acknowledged.version})))
     };
     allowed.with_table(work).await

@@ -1,4 +1,4 @@
-//! A table's columns as JSON Schema: the records that land as they are, with no change, conversion or rescue.
+//! A table's columns as JSON Schema: the records that are written as they are, with no change, conversion or rescue.
 
 use lakegate_rules::{DataType, Field, FieldPath, NameRules, Policy, Schema};
 use serde_json::{Map, Value, json};

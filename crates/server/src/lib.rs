@@ -1,24 +1,32 @@
 //! lakegate's gateway, review page, metrics and Delta Sharing.
 
-pub mod alerts;
-pub mod answer;
-pub mod app;
-pub mod auth;
-pub mod config;
+mod alerts;
+mod answer;
+mod app;
+mod auth;
+mod body_budget;
+mod config;
 mod connection;
 mod decisions;
 mod gateway;
 mod json_schema;
+mod messages;
 pub mod metrics;
 mod openapi;
 mod page;
+mod post_options;
+mod post_queues;
+mod query_string;
 mod request;
 mod router;
+mod scrape;
 mod serve;
-pub mod sharing;
+mod shares;
+mod sharing;
+mod status_cache;
 mod tables;
-pub mod warehouse;
-mod wording;
+mod warehouse;
+mod watching;
 
 pub use config::Config;
 pub use serve::Server;

@@ -5,9 +5,11 @@ use lakegate_rules::ViolationKind;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    auth::{Caller, Role},
+    config::Role,
     decisions::{ACKNOWLEDGE_KEYS, APPROVE_KEYS, DISCARD_KEYS, REJECT_KEYS, REPLAY_KEYS},
-    gateway::{OPTIONS, QueryOption, Takes},
+    post_options::OPTIONS,
+    query_string::{QueryOption, Takes},
+    request::Caller,
     tables::{COUNTS_OPTIONS, HISTORY_OPTIONS, QUARANTINE_OPTIONS},
 };
 

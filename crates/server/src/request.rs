@@ -1,19 +1,21 @@
 //! The parts of a request, each with a clear answer when it is wrong.
 
-use std::{fmt::Display, str::FromStr, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 use axum::{
     extract::{FromRequestParts, RawPathParams},
     http::request::Parts,
 };
-use lakegate::{Store, Table};
+use lakegate::{Result, Table, TableHandle};
 
 use crate::{
     answer::{Answer, Failure},
     app::App,
-    auth::{Caller, Role},
+    auth::Token,
+    config::Role,
+    messages::MessageRewriter,
+    query_string::Query,
     warehouse::TableName,
-    wording::Wording,
 };
 
 /// A known caller's request about one table. [`Self::allow`] is the only way to the table.
@@ -49,20 +51,20 @@ impl TableRequest {
 pub struct Allowed {
     pub app: Arc<App>,
     pub name: TableName,
-    pub wording: Wording,
+    pub messages: MessageRewriter,
 }
 
 impl Allowed {
     pub fn new(app: &Arc<App>, name: TableName) -> Self {
-        Self { app: app.clone(), wording: Wording::new(&app.warehouse, &name), name }
+        Self { app: app.clone(), messages: MessageRewriter::new(&app.warehouse, &name), name }
     }
 
-    pub fn store(&self) -> Answer<Store> {
-        self.word(self.app.warehouse.store(&self.name))
+    pub fn handle(&self) -> Answer<TableHandle> {
+        self.answer(self.app.warehouse.handle(&self.name))
     }
 
-    pub fn word<T>(&self, result: lakegate::Result<T>) -> Answer<T> {
-        result.map_err(|error| self.wording.failure(error))
+    pub fn answer<T>(&self, result: lakegate::Result<T>) -> Answer<T> {
+        result.map_err(|error| self.messages.failure(error))
     }
 
     pub fn missing(&self) -> Failure {
@@ -75,58 +77,28 @@ impl Allowed {
         work: impl FnOnce(&Self, Table) -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
         let this = self.clone();
-        let open = move |_: &App| work(&this, this.word(Table::find(&this.store()?))?.ok_or_else(|| this.missing())?);
+        let open =
+            move |_: &App| work(&this, this.answer(Table::find(&this.handle()?))?.ok_or_else(|| this.missing())?);
         self.app.blocking(open).await
     }
 }
 
-/// The options in a query string. `merge_schema`, `mergeSchema` and `merge-schema` are one name.
-#[derive(Default)]
-pub struct Query(Vec<(String, String)>);
+/// A handler that takes this argument runs only for a known token.
+#[derive(Clone)]
+pub struct Caller(Arc<Token>);
 
-fn is_same_name(given: &str, name: &str) -> bool {
-    given.replace(['_', '-'], "").eq_ignore_ascii_case(&name.replace('_', ""))
+impl Deref for Caller {
+    type Target = Token;
+
+    fn deref(&self) -> &Token {
+        &self.0
+    }
 }
 
-impl Query {
-    pub fn parse(query: &str) -> Self {
-        Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect())
-    }
+impl FromRequestParts<Arc<App>> for Caller {
+    type Rejection = Failure;
 
-    /// A misspelt option would otherwise be passed over in silence.
-    pub fn only(&self, known: &[&str]) -> Answer<()> {
-        let Some((given, _)) = self.0.iter().find(|(given, _)| !known.iter().any(|name| is_same_name(given, name)))
-        else {
-            return Ok(());
-        };
-        let hint = if known.is_empty() { "it takes none".into() } else { format!("it takes {}", known.join(", ")) };
-        Err(Failure::bad_request(format!("this route has no option {given:?}")).with_hint(hint))
-    }
-
-    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |(given, _)| is_same_name(given, name)).map(|(_, value)| value.as_str())
-    }
-
-    pub fn read<T, E: Display>(&self, name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Answer<Option<T>> {
-        let mut values = self.all(name);
-        match (values.next(), values.next()) {
-            (_, Some(_)) => Err(Failure::bad_request(format!("{name} is given twice"))),
-            (value, _) => {
-                value.map(parse).transpose().map_err(|cause| Failure::bad_request(format!("{name}: {cause}")))
-            }
-        }
-    }
-
-    pub fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Answer<Option<T>> {
-        self.read(name, str::parse)
-    }
-
-    pub fn switch(&self, name: &str) -> Answer<bool> {
-        let parse = |text: &str| match text.to_ascii_lowercase().as_str() {
-            "" | "true" | "1" => Ok(true),
-            "false" | "0" => Ok(false),
-            _ => Err("expected true or false"),
-        };
-        Ok(self.read(name, parse)?.unwrap_or(false))
+    async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
+        app.tokens.authenticate(&request.headers).map(Self)
     }
 }

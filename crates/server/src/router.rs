@@ -11,7 +11,7 @@ use axum::{
     routing::get,
 };
 
-use crate::{answer::Failure, app::App, auth::Caller, decisions, gateway, metrics, openapi, page, sharing, tables};
+use crate::{answer::Failure, app::App, decisions, gateway, openapi, page, request::Caller, sharing, tables};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
@@ -20,7 +20,7 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(tables::routes())
         .merge(decisions::routes())
         .route("/openapi.json", get(openapi::publish))
-        .route("/metrics", get(metrics::scrape))
+        .route("/metrics", get(crate::scrape::scrape))
         .merge(sharing::routes())
         .fallback(no_route)
         .layer(middleware::from_fn_with_state(app.clone(), count_open))

@@ -8,10 +8,10 @@ use hyper_util::{
     server::graceful::GracefulShutdown,
     service::TowerToHyperService,
 };
-use lakegate::{Error, Result};
+use lakegate::{Context, Error, Result};
 use tokio::{net::TcpListener, runtime::Runtime, sync::Semaphore};
 
-use crate::{Config, alerts::Watching, answer::log, app::App, auth::Tokens, connection::Connection, router::router};
+use crate::{Config, answer::log, app::App, auth::Tokens, connection::Connection, router::router, watching::Watching};
 
 /// A server that has its address, and answers once it is run.
 pub struct Server {
@@ -23,7 +23,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn bind(config: Config) -> Result<Self> {
+    pub fn bind(context: &Context, config: Config) -> Result<Self> {
         let (tokens, generated_secret) = match config.tokens.as_slice() {
             [] => {
                 let (tokens, secret) = Tokens::generated();
@@ -38,7 +38,7 @@ impl Server {
         let listener = std::net::TcpListener::bind(&config.listen).map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         // Only now, so that a second server on this address does not send the first one's alerts.
-        let app = Arc::new(App::new(config, tokens)?);
+        let app = Arc::new(App::new(context, config, tokens)?);
         Ok(Self { app, listener, address, generated_secret })
     }
 

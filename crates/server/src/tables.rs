@@ -1,9 +1,6 @@
 //! Looking at tables. Each answer is what its command prints with `--json`.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::Arc;
 
 use axum::{
     Json, Router,
@@ -25,12 +22,11 @@ use serde_json::{Value, json};
 use crate::{
     answer::{Answer, Failure},
     app::App,
-    auth::{Caller, Role},
-    gateway::{QueryOption, Takes, option},
+    config::Role,
     json_schema::json_schema,
-    request::{Allowed, Query, TableRequest},
-    warehouse::TableName,
-    wording::storage_failure,
+    messages::storage_failure,
+    query_string::{Query, QueryOption, Takes, option},
+    request::{Allowed, Caller, TableRequest},
 };
 
 const USUAL_LIMIT: usize = 100;
@@ -63,16 +59,9 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/v1/tables/{name}/json-schema", get(contract))
         .route("/v1/tables/{name}/history", get(history))
         .route("/v1/tables/{name}/proposals", get(proposals))
-        .route("/v1/tables/{name}/quarantine", get(held))
+        .route("/v1/tables/{name}/quarantine", get(quarantined))
         .route("/v1/tables/{name}/quarantine/counts", get(quarantine_counts))
 }
-
-/// A version, and the ledger's head, which tells it from that of a table that was made again.
-type Moment = (u64, Option<i64>);
-
-/// Each table's last status. Open pages ask for it every few seconds, and it reads the whole list of files.
-#[derive(Default)]
-pub struct Statuses(Mutex<HashMap<TableName, (Moment, Value)>>);
 
 fn status(allowed: &Allowed, table: &Table) -> Answer<Value> {
     let known = || lock(&allowed.app.statuses.0);
@@ -80,8 +69,8 @@ fn status(allowed: &Allowed, table: &Table) -> Answer<Value> {
     if let Some((_, status)) = known().get(&allowed.name).filter(|(then, _)| *then == moment) {
         return Ok(status.clone());
     }
-    let mut status = allowed.wording.json(&allowed.word(inspect::status(table))?);
-    let last_commit = allowed.word(lakegate::table::log_entry(table.store(), table.version()))?;
+    let mut status = allowed.messages.json(&allowed.answer(inspect::status(table))?);
+    let last_commit = allowed.answer(lakegate_delta::log_entry(table.store(), table.version()))?;
     (status["table"], status["updated_at"]) = (json!(allowed.name), json!(last_commit.map(|it| it.timestamp)));
     known().insert(allowed.name.clone(), (moment, status.clone()));
     Ok(status)
@@ -101,7 +90,7 @@ async fn warehouse(caller: Caller, State(app): State<Arc<App>>, RawQuery(query):
         let names = app.warehouse.tables().map_err(|error| storage_failure(&error))?;
         // One table that cannot be read must not hide the others.
         for allowed in names.into_iter().filter(|name| caller.sees(name)).map(|name| Allowed::new(&shared, name)) {
-            let found = allowed.store().and_then(|store| allowed.word(Table::find(&store)));
+            let found = allowed.handle().and_then(|handle| allowed.answer(Table::find(&handle)));
             match found.and_then(|table| table.map(|table| status(&allowed, &table)).transpose()) {
                 Ok(status) => tables.extend(status),
                 Err(Failure { message, .. }) => errors.push(format!("{}: {message}", allowed.name)),
@@ -132,7 +121,7 @@ async fn contract(request: TableRequest) -> Answer<Json<Value>> {
     let allowed = request.allow(if request.caller.has(Role::Write) { Role::Write } else { Role::Read })?;
     request.query.only(&[])?;
     let describe = |allowed: &Allowed, table: Table| {
-        Ok(Json(json_schema(allowed.name.as_str(), table.schema(), &allowed.word(table.policy())?)))
+        Ok(Json(json_schema(allowed.name.as_str(), table.schema(), &allowed.answer(table.policy())?)))
     };
     allowed.with_table(describe).await
 }
@@ -166,8 +155,8 @@ async fn history(request: TableRequest, headers: HeaderMap) -> Answer {
     }
     let read = move |allowed: &Allowed, table: Table| {
         let entries = if only_decisions { inspect::decisions(&table) } else { inspect::history(&table, limit) };
-        let entries: Vec<_> = allowed.word(entries)?.into_iter().skip(skipped).take(limit).collect();
-        Ok(allowed.wording.json(&entries))
+        let entries: Vec<_> = allowed.answer(entries)?.into_iter().skip(skipped).take(limit).collect();
+        Ok(allowed.messages.json(&entries))
     };
     Ok(list(&headers, allowed.with_table(read).await?))
 }
@@ -175,11 +164,11 @@ async fn history(request: TableRequest, headers: HeaderMap) -> Answer {
 async fn proposals(request: TableRequest, headers: HeaderMap) -> Answer {
     let allowed = request.allow(Role::Read)?;
     request.query.only(&[])?;
-    let read = |allowed: &Allowed, table: Table| Ok(allowed.wording.json(&allowed.word(review::proposals(&table))?));
+    let read = |allowed: &Allowed, table: Table| Ok(allowed.messages.json(&allowed.answer(review::proposals(&table))?));
     Ok(list(&headers, allowed.with_table(read).await?))
 }
 
-async fn held(request: TableRequest, headers: HeaderMap) -> Answer {
+async fn quarantined(request: TableRequest, headers: HeaderMap) -> Answer {
     let (allowed, query) = (request.allow(Role::Read)?, &request.query);
     query.only(&QUARANTINE_OPTIONS.map(|option| option.name))?;
     let page = Page { after: query.get("after")?, newest_first: query.switch("newest_first")?, limit: limit(query)? };
@@ -187,10 +176,10 @@ async fn held(request: TableRequest, headers: HeaderMap) -> Answer {
     let (selection, proposal) = (Selection { kind, path, source, ..Selection::default() }, query.get("proposal")?);
     let read = move |allowed: &Allowed, table: Table| {
         let selection = match proposal {
-            Some(id) => allowed.word(selection.for_proposal(&table, id))?,
+            Some(id) => allowed.answer(selection.for_proposal(&table, id))?,
             None => selection,
         };
-        Ok(allowed.wording.json(&allowed.word(quarantine::page(&table, &selection, &page))?))
+        Ok(allowed.messages.json(&allowed.answer(quarantine::page(&table, &selection, &page))?))
     };
     Ok(list(&headers, allowed.with_table(read).await?))
 }
@@ -200,7 +189,7 @@ async fn quarantine_counts(request: TableRequest) -> Answer<Json<Value>> {
     query.only(&COUNTS_OPTIONS.map(|option| option.name))?;
     let last_batch = query.get("last_batch")?;
     let count = move |allowed: &Allowed, table: Table| {
-        Ok(Json(json!(allowed.word(allowed.app.quarantine_counter.count(&table, last_batch))?)))
+        Ok(Json(json!(allowed.answer(allowed.app.quarantine_counter.count(&table, last_batch))?)))
     };
     allowed.with_table(count).await
 }

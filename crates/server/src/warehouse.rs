@@ -2,7 +2,10 @@
 
 use std::{fmt, str::FromStr};
 
-use lakegate::{Error, Result, Store, check_holds_no_tables, inspect::tables_in};
+use lakegate::{
+    Context, Error, Result, Store, TableHandle,
+    warehouse::{check_holds_no_tables, tables_in},
+};
 use serde::{Deserialize, Serialize};
 
 /// As deep as [`tables_in`] looks.
@@ -83,16 +86,17 @@ impl TryFrom<String> for TablePattern {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Warehouse {
+    context: Context,
     root: Store,
 }
 
 impl Warehouse {
     /// A folder on disk must exist, so that a misspelt one is not served as an empty warehouse.
-    pub fn open(location: &str) -> Result<Self> {
+    pub fn open(context: &Context, location: &str) -> Result<Self> {
         if location.contains("://") {
-            return Ok(Self { root: Store::open(location.trim_end_matches('/'))? });
+            return Ok(Self { context: context.clone(), root: context.store(location.trim_end_matches('/'))? });
         }
         // In its absolute form, the location can be told from other text and kept out of answers.
         let folder = std::fs::canonicalize(location).map_err(|cause| {
@@ -104,7 +108,11 @@ impl Warehouse {
                 Error::invalid(format!("{location} is a table, not a warehouse")).with_hint("serve a folder above it")
             );
         }
-        Ok(Self { root: Store::open(&folder.display().to_string())? })
+        Ok(Self { context: context.clone(), root: context.store(&folder.display().to_string())? })
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 
     pub fn root(&self) -> &Store {
@@ -116,8 +124,8 @@ impl Warehouse {
         self.root.describe(&name.path())
     }
 
-    pub fn store(&self, name: &TableName) -> Result<Store> {
-        Store::open(&self.location(name))
+    pub fn handle(&self, name: &TableName) -> Result<TableHandle> {
+        self.context.table(&self.location(name))
     }
 
     /// A table inside another's folder, or around one, would be hidden by it or hide it.
@@ -128,7 +136,7 @@ impl Warehouse {
                 return Err(Error::refused(format!("{name} would be inside the table {}", &name.as_str()[..end])));
             }
         }
-        check_holds_no_tables(&self.store(name)?)
+        check_holds_no_tables(&self.context.store(&self.location(name))?)
     }
 
     /// Sorted. A table in a folder that no name can spell is left out.

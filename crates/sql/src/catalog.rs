@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lakegate::{Result, Store};
+use lakegate::{Context, Result, TableHandle};
 use lakegate_rules::{Schema, fold};
 
 use crate::{connector::SourceTable, flink::Definitions, script::TableName};
@@ -16,12 +16,13 @@ pub enum Entry {
 
 #[derive(Clone)]
 pub struct Delta {
-    pub store: Store,
+    pub handle: TableHandle,
     /// The columns that Flink's form declared, which are then all that this name shows and writes.
     pub declared: Option<Schema>,
 }
 
 pub struct Catalog {
+    pub context: Context,
     warehouse: String,
     /// What `USE` named.
     pub database: Option<String>,
@@ -37,8 +38,8 @@ struct Declaration {
 }
 
 impl Catalog {
-    pub fn new(warehouse: &str) -> Self {
-        Self { warehouse: warehouse.to_owned(), database: None, declared: HashMap::new() }
+    pub fn new(context: Context, warehouse: &str) -> Self {
+        Self { context, warehouse: warehouse.to_owned(), database: None, declared: HashMap::new() }
     }
 
     /// The folders that lead to a table. The database `default` is the warehouse itself.
@@ -83,17 +84,17 @@ impl Catalog {
 
     /// There need be no table where a name leads.
     pub fn find(&self, name: &TableName) -> Result<Entry> {
-        let store = match (name, self.declared(name)) {
+        let handle = match (name, self.declared(name)) {
             (_, Some(entry)) => return Ok(entry.clone()),
-            (TableName::Path(path), _) => Store::open(path)?,
+            (TableName::Path(path), _) => self.context.table(path)?,
             (TableName::Named(parts), _) => self.folder(&self.folders(parts))?,
         };
-        Ok(Entry::Delta(Delta { store, declared: None }))
+        Ok(Entry::Delta(Delta { handle, declared: None }))
     }
 
     /// Each folder that exists keeps its own spelling.
-    pub fn folder(&self, names: &[String]) -> Result<Store> {
-        let (warehouse, mut path) = (Store::open(&self.warehouse)?, String::new());
+    pub fn folder(&self, names: &[String]) -> Result<TableHandle> {
+        let (warehouse, mut path) = (self.context.table(&self.warehouse)?, String::new());
         for name in names {
             let existing = warehouse.folders(&path)?;
             let alike = || existing.iter().filter(|other| fold(other) == fold(name)).min();
@@ -102,8 +103,8 @@ impl Catalog {
         }
         match path.trim_end_matches('/') {
             "" => Ok(warehouse),
-            path if self.warehouse == "." && !path.contains(':') => Store::open(path),
-            path => Store::open(&warehouse.describe(path)),
+            path if self.warehouse == "." && !path.contains(':') => self.context.table(path),
+            path => self.context.table(&warehouse.describe(path)),
         }
     }
 }

@@ -18,8 +18,8 @@ use datafusion::{
 use lakegate::{
     Error, Result,
     expressions::{Evaluated, Expression, Expressions, Projected, Projection},
-    table::{AddFile, Snapshot},
 };
+use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::{
     Query,
     columns::{declared_schema, reshape_array},
@@ -35,12 +35,15 @@ use crate::{
     spark::Planner,
 };
 
-/// Lets every write of this process evaluate expressions. It costs nothing until a table has one.
-pub fn install() {
-    lakegate::expressions::install(&Engine);
-}
+/// Evaluates expressions for [`lakegate::Context::with_expressions`]. It costs nothing until a table has one.
+#[derive(Default)]
+pub struct Engine(());
 
-struct Engine;
+impl Engine {
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
 
 #[derive(Debug)]
 struct Compiled {

@@ -19,10 +19,10 @@ mod spark;
 mod zone;
 
 use arrow::array::RecordBatch;
-use lakegate::{Error, Result, alter::ChangeReport, write::Report};
+use lakegate::{Context, Error, Result, alter::ChangeReport, write::Report};
 
 use catalog::Catalog;
-pub use engine::install;
+pub use engine::Engine;
 pub use hints::respell_report;
 pub use settings::Settings;
 
@@ -59,7 +59,7 @@ pub trait Listener {
 
     /// Runs a continuous insert to its end, and shows its log and report.
     #[cfg(feature = "kafka")]
-    fn stream(&mut self, store: &lakegate::Store, options: lakegate::stream::StreamOptions) -> Result<Ending>;
+    fn stream(&mut self, handle: &lakegate::TableHandle, options: lakegate_kafka::StreamOptions) -> Result<Ending>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -84,11 +84,11 @@ pub struct Session {
 
 impl Session {
     /// Tables with plain names are folders of `warehouse`.
-    pub fn new(warehouse: &str, settings: Settings) -> Self {
-        install();
+    pub fn new(context: &Context, warehouse: &str, settings: Settings) -> Self {
+        let context = context.clone().with_expressions(std::sync::Arc::new(Engine::new()));
         Self {
             settings,
-            catalog: Catalog::new(warehouse),
+            catalog: Catalog::new(context, warehouse),
             is_last: false,
             #[cfg(feature = "kafka")]
             streamed: Default::default(),

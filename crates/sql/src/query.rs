@@ -15,7 +15,8 @@ use datafusion::{
     sql::sqlparser::ast,
 };
 use futures::StreamExt;
-use lakegate::{At, Error, Result, Store, table::Snapshot, words::listed, write::BatchStream};
+use lakegate::{At, Error, Result, TableHandle, words::listed, write::BatchStream};
+use lakegate_delta::Snapshot;
 use lakegate_rules::{DataType, Schema};
 use tokio::runtime::{Builder, Runtime};
 
@@ -60,7 +61,7 @@ pub struct Selected {
 /// The table that a query's rows are for.
 #[derive(Clone, Copy)]
 pub struct Destination<'a> {
-    pub store: &'a Store,
+    pub handle: &'a TableHandle,
     /// The one that it sets.
     pub zone: Option<Tz>,
     /// That of a query that names no table.
@@ -132,7 +133,7 @@ impl Session {
                     }
                     Opened::Source(SourceTable { feed: Feed::Files(files), columns, .. }) => {
                         let target = destination
-                            .map_or_else(|| self.catalog.folder(&["_lakegate".into()]), |it| Ok(it.store.clone()))?;
+                            .map_or_else(|| self.catalog.folder(&["_lakegate".into()]), |it| Ok(it.handle.clone()))?;
                         Arc::new(FileTable::new(files.clone(), columns.clone(), target, &planner, drift.clone()))
                     }
                     #[cfg(feature = "kafka")]
@@ -159,9 +160,9 @@ impl Session {
             (Entry::Source(_), Some(_)) => {
                 Err(Error::invalid(format!("{} is a source, and has no versions", reference.name)))
             }
-            (Entry::Delta(Delta { store, declared }), as_of) => {
+            (Entry::Delta(Delta { handle, declared }), as_of) => {
                 let snapshot =
-                    as_of.as_ref().map_or(Ok(At::Latest), |as_of| self.version(&store, as_of))?.snapshot(&store)?;
+                    as_of.as_ref().map_or(Ok(At::Latest), |as_of| self.version(&handle, as_of))?.snapshot(&handle)?;
                 let own = &snapshot.metadata().schema;
                 let shown = |declared: Schema| {
                     Schema::new(
@@ -173,12 +174,12 @@ impl Session {
         }
     }
 
-    pub(crate) fn version(&self, store: &Store, as_of: &AsOf) -> Result<At> {
+    pub(crate) fn version(&self, handle: &TableHandle, as_of: &AsOf) -> Result<At> {
         let time = match as_of {
             AsOf::Version(version) => return Ok(At::Version(*version)),
             AsOf::Time(time) => time,
         };
-        let zone = Zone::new(self.settings.zone, zone_of(At::Latest.snapshot(store)?.metadata()));
+        let zone = Zone::new(self.settings.zone, zone_of(At::Latest.snapshot(handle)?.metadata()));
         let planner = Planner::new(zone.tz())?;
         let value = constant(&planner, zone, Dialect::Spark, ast::Expr::clone(time))?;
         let unreadable =

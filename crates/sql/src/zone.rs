@@ -11,7 +11,8 @@ use datafusion::{
     error::Result as Planned,
     logical_expr::{BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, TryCast, utils::merge_schema},
 };
-use lakegate::{Creation, Error, Result, table::Metadata};
+use lakegate::{Creation, Error, Result};
+use lakegate_delta::Metadata;
 use lakegate_rules::{Moment, Policy, Schema, keys};
 
 use crate::{errors::failure, flink::native::CLOCK};

@@ -145,7 +145,7 @@ impl<'py> Encoder<'py> {
 
     fn text(&mut self, text: &Bound<'py, PyString>) -> PyResult<()> {
         let Ok(text) = text.to_str() else {
-            // Half a surrogate pair stays an escape, for which the record is held as malformed.
+            // Half a surrogate pair stays an escape, for which the record is quarantined as malformed.
             let escaped: String = text.py().import("json")?.call_method1("dumps", (text,))?.extract()?;
             return Ok(self.line.write_all(escaped.as_bytes())?);
         };
@@ -237,7 +237,7 @@ impl<'py> Encoder<'py> {
     }
 
     fn mark(&mut self, kind: u8, text: &str) {
-        let path = crate::to_json(&self.keys());
+        let path = crate::convert::to_json(&self.keys());
         self.line.extend([&[MARK], path.as_bytes(), &[MARK, kind], text.as_bytes(), &[MARK]].concat());
     }
 

@@ -1,4 +1,4 @@
-//! Python's own values as a source. They become JSON Lines, so the same judge sees them and a held one has bytes to keep.
+//! Python's own values as a source. They become JSON Lines, so the same validator sees them and a quarantined one has bytes to keep.
 //!
 //! JSON cannot say bytes, NaN or an infinity. Such a value is spooled as a mark, and spelt once its column is known.
 

@@ -2,7 +2,7 @@
 
 use clap::{ArgGroup, Args};
 use lakegate::{
-    At, Error,
+    At, Context, Error,
     alter::{self, Edits},
 };
 use lakegate_rules::{DdlError, FieldPath, parse_addition, parse_retyping, take_name};
@@ -60,7 +60,7 @@ fn each<T>(flag: &str, given: &[String], parse: fn(&str) -> Result<Vec<T>, DdlEr
 }
 
 impl Alter {
-    pub fn run(self, out: &mut Output) -> Ran {
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let edits = Edits {
             add: each("--add", &self.add, parse_addition)?,
             retype: each("--type", &self.retype, parse_retyping)?,
@@ -68,7 +68,7 @@ impl Alter {
             rename: self.rename,
             ..Edits::default()
         };
-        let report = alter::alter(&self.table.store()?, &edits, &self.change.options(self.rewrite))?;
+        let report = alter::alter(&self.table.handle(context)?, &edits, &self.change.options(self.rewrite))?;
         Ok(change::show(out, &self.table.location, &report))
     }
 }
@@ -88,10 +88,10 @@ pub struct Apply {
 }
 
 impl Apply {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let (wanted, store) = (column_list("--schema", &self.schema)?, self.table.store()?);
-        At::Latest.snapshot(&store)?.metadata().check_has_expressions(&wanted)?;
-        let report = alter::apply(&store, &wanted.schema, &self.change.options(self.rewrite))?;
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let (wanted, handle) = (column_list("--schema", &self.schema)?, self.table.handle(context)?);
+        lakegate::check_has_expressions(At::Latest.snapshot(&handle)?.metadata(), &wanted)?;
+        let report = alter::apply(&handle, &wanted.schema, &self.change.options(self.rewrite))?;
         Ok(change::show(out, &self.table.location, &report))
     }
 }
@@ -111,8 +111,8 @@ pub struct Rollback {
 }
 
 impl Rollback {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let report = alter::rollback(&self.table.store()?, self.to, self.yes, &self.change.options(true))?;
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let report = alter::rollback(&self.table.handle(context)?, self.to, self.yes, &self.change.options(true))?;
         Ok(change::show(out, &self.table.location, &report))
     }
 }
@@ -129,8 +129,8 @@ pub struct Restore {
 }
 
 impl Restore {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let report = alter::restore(&self.table.store()?, self.to, &self.change.options(true))?;
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let report = alter::restore(&self.table.handle(context)?, self.to, &self.change.options(true))?;
         Ok(change::show(out, &self.table.location, &report))
     }
 }

@@ -1,7 +1,7 @@
 //! `create`.
 
 use clap::Args;
-use lakegate::write::spark_name_warning;
+use lakegate::{Context, write::spark_name_warning};
 use lakegate_rules::{Change, ColumnList, Schema, diff};
 
 use crate::{
@@ -23,10 +23,10 @@ pub struct Create {
 }
 
 impl Create {
-    pub fn run(self, out: &mut Output) -> Ran {
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let ColumnList { schema, constraints } = column_list("--schema", &self.schema)?;
         let creation = self.creation.creation()?.with_constraints(constraints);
-        lakegate::create(&self.table.store()?, &schema, &creation, &self.actor.actor())?;
+        lakegate::create(&self.table.handle(context)?, &schema, &creation, &self.actor.actor())?;
         let changes = diff(&Schema::default(), &schema);
         let summaries: Vec<_> = changes.iter().map(Change::summary).collect();
         if out.json {

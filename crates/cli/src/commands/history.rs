@@ -1,7 +1,7 @@
 //! `history` and `diff`.
 
 use clap::Args;
-use lakegate::{At, inspect};
+use lakegate::{At, Context, inspect};
 use lakegate_rules::Change;
 use serde_json::json;
 
@@ -23,8 +23,8 @@ pub struct History {
 }
 
 impl History {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let (table, limit) = (self.table.open()?, self.limit.unwrap_or(usize::MAX));
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let (table, limit) = (self.table.open(context)?, self.limit.unwrap_or(usize::MAX));
         let mut entries = if self.decisions { inspect::decisions(&table)? } else { inspect::history(&table, limit)? };
         entries.truncate(limit);
         if out.json {
@@ -47,13 +47,15 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let store = self.table.store()?;
-        let (from, to) = (self.from.snapshot(&store)?, self.to.unwrap_or(At::Latest).snapshot(&store)?);
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let handle = self.table.handle(context)?;
+        let (from, to) = (self.from.snapshot(&handle)?, self.to.unwrap_or(At::Latest).snapshot(&handle)?);
         let (before, after) = (from.metadata(), to.metadata());
-        let changes: Vec<_> =
-            inspect::schema_changes(&self.table.open()?, &from, &to)?.iter().map(Change::summary).collect();
-        let mut details = inspect::property_changes(&before.properties, &after.properties);
+        let changes: Vec<_> = lakegate::changes::schema_changes(&self.table.open(context)?, &from, &to)?
+            .iter()
+            .map(Change::summary)
+            .collect();
+        let mut details = lakegate::changes::property_changes(&before.properties, &after.properties);
         if before.partition_columns != after.partition_columns {
             details.push(format!("partitioned by [{}]", after.partition_columns.join(", ")));
         }

@@ -4,16 +4,16 @@ use std::path::Path;
 
 use clap::{Args, ValueEnum};
 use lakegate::{
-    Error,
+    Context, Error,
     load::{Files, LoadOptions},
     write::{Mode, WriteOptions, write},
 };
 use lakegate_formats::input::{Encoding, Format, ReadOptions};
 
 use crate::{
+    LoadRequest,
     alerting::AlertFlags,
-    embedded::LoadRequest,
-    flags::{ActorFlags, CreationFlags, CsvFlags, FitFlags, TableArg, not_blank},
+    flags::{ActorFlags, CreationFlags, CsvFlags, TableArg, ValidationFlags, not_blank},
     output::{Output, Ran, progress, report},
 };
 
@@ -37,7 +37,7 @@ pub struct Load {
     #[arg(long)]
     encoding: Option<Encoding>,
     #[command(flatten)]
-    fit: FitFlags,
+    validation: ValidationFlags,
     /// Whether the rows join the table's or replace them [default: append]
     #[arg(long, ignore_case = true)]
     mode: Option<ModeFlag>,
@@ -64,32 +64,38 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn run(self, check_only: bool, out: &mut Output) -> Ran {
-        let request = self.request(check_only)?;
-        let LoadRequest { store, options, load, inputs, .. } = &request;
+    pub fn run(self, context: &Context, check_only: bool, out: &mut Output) -> Ran {
+        let request = self.request(context, check_only)?;
+        let LoadRequest { handle, options, load, inputs, .. } = &request;
         request.alerting(|| {
-            let mut files = Files::find(inputs, store, load.clone())?;
-            let report = progress::showing(files.progress(), || write(store, &mut files, options))?;
-            Ok(report::show(out, store.location(), &report, &report))
+            let mut files = Files::find(inputs, handle, load.clone())?;
+            let report = progress::showing(files.progress(), || write(handle, &mut files, options))?;
+            Ok(report::show(out, handle.location(), &report, &report))
         })
     }
 
-    pub fn request(self, check_only: bool) -> lakegate::Result<LoadRequest> {
+    pub fn request(self, context: &Context, check_only: bool) -> lakegate::Result<LoadRequest> {
         let options = WriteOptions {
             check_only,
             mode: self.mode()?,
             replace_where: self.replace_where,
-            ..self.fit.options(&self.creation, &self.actor)?
+            ..self.validation.options(&self.creation, &self.actor)?
         };
         let Self { format, encoding, again, id, .. } = self;
         let csv = self.csv.options();
-        let read = ReadOptions { format, encoding, csv, schema: self.fit.declared()?, lineage: self.fit.lineage };
+        let read = ReadOptions {
+            format,
+            encoding,
+            csv,
+            schema: self.validation.declared()?,
+            lineage: self.validation.lineage,
+        };
         let load = LoadOptions { read, again, id };
-        let store = self.table.store().map_err(|error| match Path::new(&self.table.location).is_file() {
+        let handle = self.table.handle(context).map_err(|error| match Path::new(&self.table.location).is_file() {
             true => error.with_hint("name the table first, and then its input"),
             false => error,
         })?;
-        Ok(LoadRequest { store, options, load, inputs: self.inputs, alerts: self.alerts })
+        Ok(LoadRequest { handle, options, load, inputs: self.inputs, alerts: self.alerts })
     }
 
     fn mode(&self) -> lakegate::Result<Mode> {

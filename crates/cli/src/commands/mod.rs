@@ -4,6 +4,7 @@ pub mod change;
 pub mod create;
 pub mod history;
 pub mod load;
+pub mod maintenance;
 pub mod policy;
 pub mod quarantine;
 pub mod read;
@@ -17,4 +18,3 @@ pub mod sql;
 pub mod status;
 #[cfg(feature = "kafka")]
 pub mod stream;
-pub mod upkeep;

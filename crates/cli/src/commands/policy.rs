@@ -2,7 +2,7 @@
 
 use clap::Args;
 use lakegate::{
-    Error, Table,
+    Context, Error, Table,
     alter::{self, ChangeOutcome},
 };
 use serde_json::json;
@@ -26,16 +26,16 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let (store, set) = (self.table.store()?, self.properties.properties());
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let (handle, set) = (self.table.handle(context)?, self.properties.properties());
         if set.is_empty() && self.unset.is_empty() {
-            return show_policy(out, &Table::open(&store)?, json!({})).map(|()| Exit::Done);
+            return show_policy(out, &Table::open(&handle)?, json!({})).map(|()| Exit::Done);
         }
-        let change = alter::set_properties(&store, &set, &self.unset, &self.change.options(false))?;
+        let change = alter::set_properties(&handle, &set, &self.unset, &self.change.options(false))?;
         if !out.json {
-            return Ok(change::show(out, store.location(), &change));
+            return Ok(change::show(out, handle.location(), &change));
         }
-        show_policy(out, &Table::open(&store)?, json!(change))?;
+        show_policy(out, &Table::open(&handle)?, json!(change))?;
         out.notes(&change.notes);
         Ok(Exit::refused_if(change.outcome == ChangeOutcome::Proposed))
     }

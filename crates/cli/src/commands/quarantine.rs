@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use lakegate::{
-    Table,
+    Context, Table,
     quarantine::{self, Selection},
     words::{counted, grouped},
     write::WriteOptions,
@@ -28,11 +28,11 @@ pub enum Quarantine {
 }
 
 impl Quarantine {
-    pub fn run(self, out: &mut Output) -> Ran {
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         match self {
-            Self::List(command) => command.run(out),
-            Self::Replay(command) => command.run(out),
-            Self::Discard(command) => command.run(out),
+            Self::List(command) => command.run(context, out),
+            Self::Replay(command) => command.run(context, out),
+            Self::Discard(command) => command.run(context, out),
         }
     }
 }
@@ -80,26 +80,30 @@ pub struct List {
 }
 
 impl List {
-    fn run(self, out: &mut Output) -> Ran {
-        let table = self.table.open()?;
+    fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let table = self.table.open(context)?;
         let selection = self.filters.selection(&table)?;
         let mut records = quarantine::list(&table, &selection)?;
         let limit = self.limit.unwrap_or(if out.json { usize::MAX } else { SHOWN_TO_PEOPLE });
         let mut grid = Grid::with_header(["id", "from", "kind", "why", "record"]);
-        for held in records.by_ref().take(limit) {
-            let held = held?;
+        for quarantined in records.by_ref().take(limit) {
+            let quarantined = quarantined?;
             if out.is_closed() {
                 break;
             } else if out.json {
-                out.object(&held);
+                out.object(&quarantined);
             } else {
-                let why = held.path.map_or(held.reason.to_string(), |path| format!("{path}: {}", held.reason));
-                let (from, record) =
-                    (format!("{}:{}", held.source, held.line), shortened(&held.record, WIDEST_LAST_VALUE));
-                grid.row([&held.id, &from, held.kind.name(), &why, &record]);
+                let why = quarantined
+                    .path
+                    .map_or(quarantined.reason.to_string(), |path| format!("{path}: {}", quarantined.reason));
+                let (from, record) = (
+                    format!("{}:{}", quarantined.source, quarantined.line),
+                    shortened(&quarantined.record, WIDEST_LAST_VALUE),
+                );
+                grid.row([&quarantined.id, &from, quarantined.kind.name(), &why, &record]);
             }
         }
-        let in_all = table.ledger.held_records();
+        let in_all = table.ledger.quarantined_records();
         match grid.is_empty() {
             _ if out.json => {}
             true if in_all == 0 => out.line(format!("no held record in {}", table.location())),
@@ -147,8 +151,8 @@ pub struct Replay {
 }
 
 impl Replay {
-    fn run(self, out: &mut Output) -> Ran {
-        let table = self.table.open()?;
+    fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let table = self.table.open(context)?;
         let replay = quarantine::Replay {
             selection: self.filters.selection(&table)?,
             from: self.from,
@@ -162,7 +166,7 @@ impl Replay {
             threads: self.threads.count(),
             ..WriteOptions::new(self.actor.actor())
         };
-        Ok(report::show_replay(out, table.location(), &quarantine::replay(table.store(), &replay, &options)?))
+        Ok(report::show_replay(out, table.location(), &quarantine::replay(table.handle(), &replay, &options)?))
     }
 }
 
@@ -180,10 +184,10 @@ pub struct Discard {
 }
 
 impl Discard {
-    fn run(self, out: &mut Output) -> Ran {
-        let table = self.table.open()?;
+    fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let table = self.table.open(context)?;
         let done =
-            quarantine::discard(table.store(), &self.filters.selection(&table)?, &self.actor.actor(), self.dry_run)?;
+            quarantine::discard(table.handle(), &self.filters.selection(&table)?, &self.actor.actor(), self.dry_run)?;
         if out.json {
             out.object(&done);
         } else {

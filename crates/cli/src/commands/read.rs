@@ -1,6 +1,7 @@
 //! `read`.
 
 use clap::Args;
+use lakegate::Context;
 
 use crate::{
     flags::{TableArg, VersionFlags},
@@ -19,8 +20,8 @@ pub struct Read {
 }
 
 impl Read {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let snapshot = self.version.at().snapshot(&self.table.store()?)?;
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let snapshot = self.version.at().snapshot(&self.table.handle(context)?)?;
         let mut printer = RowPrinter::new(snapshot.metadata().schema.fields.iter().map(|it| it.name.clone()).collect());
         let mut left = self.limit.unwrap_or(usize::MAX);
         'files: for file in snapshot.files()? {

@@ -2,8 +2,8 @@
 
 use clap::Args;
 use lakegate::{
-    Store, inspect,
-    upkeep::{self, RepairOptions, Repaired},
+    Context,
+    maintenance::{self, RepairOptions, Repaired},
     words::{counted, size},
 };
 use serde_json::json;
@@ -31,13 +31,13 @@ pub struct Repair {
 }
 
 impl Repair {
-    pub fn run(self, out: &mut Output) -> Ran {
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let Self { location, new_ledger, dry_run, threads, actor } = self;
         let options = RepairOptions { actor: actor.actor(), new_ledger, dry_run, threads: threads.count() };
-        let store = Store::open(&location)?;
-        let inside = inspect::tables_in(&store)?;
+        let handle = context.table(&location)?;
+        let inside = lakegate::warehouse::tables_in(&handle)?;
         if inside.iter().all(String::is_empty) {
-            let repaired = upkeep::repair(&store, &options)?;
+            let repaired = maintenance::repair(&handle, &options)?;
             if out.json {
                 out.object(&repaired)
             } else {
@@ -48,7 +48,7 @@ impl Repair {
         // One table that cannot be repaired must not hold up the others.
         let (mut tables, mut errors) = (Vec::new(), Vec::new());
         for path in inside {
-            match Store::open(&store.describe(&path)).and_then(|store| upkeep::repair(&store, &options)) {
+            match context.table(&handle.describe(&path)).and_then(|handle| maintenance::repair(&handle, &options)) {
                 Ok(repaired) if out.json => tables.push(repaired),
                 Ok(repaired) => show(out, &repaired, dry_run),
                 Err(error) => {

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use lakegate::{
-    Error,
+    Context, Error,
     ledger::ProposalState,
     review::{self, Decided, Review},
 };
@@ -26,8 +26,8 @@ pub struct Proposals {
 }
 
 impl Proposals {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let table = self.table.open()?;
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let table = self.table.open(context)?;
         let proposals = match self.id {
             Some(id) => vec![review::proposal(&table, id)?],
             None => review::proposals(&table)?,
@@ -77,8 +77,8 @@ pub struct Approve {
 }
 
 impl Approve {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let decided = review::approve(&self.table.store()?, &self.review()?)?;
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let decided = review::approve(&self.table.handle(context)?, &self.review()?)?;
         Ok(self.show(out, &decided))
     }
 
@@ -127,9 +127,9 @@ pub struct Reject {
 }
 
 impl Reject {
-    pub fn run(self, out: &mut Output) -> Ran {
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let Self { ignore, decision } = self;
-        let decided = review::reject(&decision.table.store()?, &decision.review()?, ignore)?;
+        let decided = review::reject(&decision.table.handle(context)?, &decision.review()?, ignore)?;
         Ok(decision.show(out, &decided))
     }
 }

@@ -1,6 +1,7 @@
 //! `schema`.
 
 use clap::Args;
+use lakegate::Context;
 use lakegate_rules::{DataType, Field, FieldPath, GENERATION_KEY};
 use serde_json::json;
 
@@ -21,8 +22,8 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let snapshot = self.version.at().snapshot(&self.table.store()?)?;
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let snapshot = self.version.at().snapshot(&self.table.handle(context)?)?;
         let (schema, partitions) = (&snapshot.metadata().schema, &snapshot.metadata().partition_columns);
         if out.json {
             let mut object = json!(schema);

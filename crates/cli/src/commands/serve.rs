@@ -1,7 +1,7 @@
 //! `serve`.
 
 use clap::Args;
-use lakegate::text_file;
+use lakegate::{Context, text_file};
 use lakegate_server::{Config, Server};
 use serde_json::json;
 
@@ -21,7 +21,7 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn run(self, out: &mut Output) -> Ran {
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let mut config = match &self.config {
             Some(path) => Config::parse(&text_file(path)?, path.as_ref())?,
             None => Config::default(),
@@ -29,7 +29,7 @@ impl Serve {
         config.warehouse = self.warehouse.unwrap_or(config.warehouse);
         config.listen = self.listen.unwrap_or(config.listen);
         let warehouse = config.warehouse.clone();
-        let server = Server::bind(config)?;
+        let server = Server::bind(context, config)?;
         let url = format!("http://{}", server.address);
         if out.json {
             out.object(&json!({"url": url, "token": server.generated_secret}));

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Read};
 
 use clap::Args;
-use lakegate::Error;
+use lakegate::{Context, Error};
 use lakegate_sql::{Ending, Listener, Output as Shown, Session, Settings};
 
 use crate::{
@@ -36,14 +36,15 @@ pub struct Sql {
 }
 
 impl Sql {
-    pub fn run(self, out: &mut Output) -> Ran {
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let script = match (self.execute, self.file.filter(|path| path != "-")) {
             (Some(script), _) => script,
             (_, Some(path)) => lakegate::text_file(&path)?,
             _ => standard_input(out)?,
         };
         let settings = Settings { until_end: self.until_end, ..Settings::new(self.drift.options(&self.actor)) };
-        let (mut session, _alerting) = (Session::new(&self.warehouse, settings), self.alerts.start(None)?);
+        let (mut session, _alerting) =
+            (Session::new(context, &self.warehouse, settings), self.alerts.start(context, None)?);
         let ending = session.run(&script, &mut Terminal { out, printer: None })?;
         Ok(Exit::refused_if(ending == Ending::Refused))
     }
@@ -88,8 +89,8 @@ impl Listener for Terminal<'_> {
     #[cfg(feature = "kafka")]
     fn stream(
         &mut self,
-        store: &lakegate::Store,
-        mut options: lakegate::stream::StreamOptions,
+        handle: &lakegate::TableHandle,
+        mut options: lakegate_kafka::StreamOptions,
     ) -> lakegate::Result<Ending> {
         use crate::{
             output::stream::{StreamLog, show},
@@ -97,9 +98,9 @@ impl Listener for Terminal<'_> {
         };
         let signals = GracefulStop::start()?;
         options.stop = signals.flag();
-        let mut totals = lakegate::stream::stream(store, &options, &mut StreamLog::new(self.out))?;
+        let mut totals = lakegate_kafka::stream(handle, &options, &mut StreamLog::new(self.out))?;
         lakegate_sql::respell_report(&mut totals.report);
-        Ok(match show(self.out, store.location(), &totals) {
+        Ok(match show(self.out, handle.location(), &totals) {
             Exit::Done if options.stop.load(std::sync::atomic::Ordering::Relaxed) => Ending::Stopped,
             Exit::Done => Ending::Done,
             _ => Ending::Refused,

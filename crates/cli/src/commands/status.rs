@@ -2,7 +2,7 @@
 
 use clap::Args;
 use lakegate::{
-    Store, Table, inspect,
+    Context, Table, inspect,
     words::{counted, grouped, size},
 };
 use serde_json::json;
@@ -21,8 +21,8 @@ pub struct Status {
     #[arg(long)]
     check: bool,
     /// How many held records --check lets pass in a table
-    #[arg(long, value_name = "N", default_value_t = 0, requires = "check")]
-    max_held: u64,
+    #[arg(long = "max-held", value_name = "N", default_value_t = 0, requires = "check")]
+    max_quarantined: u64,
     /// Record that the table's changes from outside have been seen, so that they are named no more
     #[arg(long)]
     acknowledge: bool,
@@ -34,25 +34,26 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let store = Store::open(&self.location)?;
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let handle = context.table(&self.location)?;
         if self.acknowledge {
-            let seen = inspect::acknowledge(&store, &self.actor.actor(), self.through)?;
+            let seen = inspect::acknowledge(&handle, &self.actor.actor(), self.through)?;
             if !out.json {
                 out.section("acknowledged", &history::outside_changes(&seen.changes));
             }
         }
-        let inside = inspect::tables_in(&store)?;
+        let inside = lakegate::warehouse::tables_in(&handle)?;
         let (mut statuses, mut errors) = (Vec::new(), Vec::new());
         if inside.iter().all(String::is_empty) {
-            statuses.push(inspect::status(&Table::open(&store)?)?);
+            statuses.push(inspect::status(&Table::open(&handle)?)?);
             if out.json {
                 out.object(&statuses[0]);
             }
         } else {
             // One table that cannot be read must not hide the state of the others.
             for path in inside {
-                match Store::open(&store.describe(&path)).and_then(|store| inspect::status(&Table::open(&store)?)) {
+                match context.table(&handle.describe(&path)).and_then(|handle| inspect::status(&Table::open(&handle)?))
+                {
                     Ok(status) => statuses.push(status),
                     Err(error) => errors.push(error.message),
                 }
@@ -65,7 +66,7 @@ impl Status {
             show(out, &statuses);
         }
         errors.iter().for_each(|error| out.aside("error", error));
-        let backlogs = statuses.iter().filter(|_| self.check).map(|it| (&it.table, it.backlog(self.max_held)));
+        let backlogs = statuses.iter().filter(|_| self.check).map(|it| (&it.table, it.backlog(self.max_quarantined)));
         let behind: Vec<_> = backlogs.filter(|(_, backlog)| !backlog.is_empty()).collect();
         behind.iter().for_each(|(table, backlog)| out.aside("error", format!("{table} has {}", backlog.join(", "))));
         Ok(if errors.is_empty() { Exit::refused_if(!behind.is_empty()) } else { Exit::CannotRun })
@@ -102,8 +103,8 @@ pub struct Verify {
 }
 
 impl Verify {
-    pub fn run(self, out: &mut Output) -> Ran {
-        let (found, table) = (inspect::verify(&self.table.store()?)?, &self.table.location);
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let (found, table) = (inspect::verify(&self.table.handle(context)?)?, &self.table.location);
         if out.json {
             out.object(&found);
         } else if found.problems.is_empty() {

@@ -3,17 +3,14 @@
 use std::time::Duration;
 
 use clap::Args;
-use lakegate::{
-    Error,
-    stream::{Start, StreamOptions, stream},
-    text_file,
-};
+use lakegate::{Context, Error, text_file};
 use lakegate_formats::Declared;
+use lakegate_kafka::{Start, StreamOptions, stream};
 use lakegate_rules::parse_duration;
 
 use crate::{
     alerting::AlertFlags,
-    flags::{ActorFlags, CreationFlags, FitFlags, TableArg, not_blank, pair},
+    flags::{ActorFlags, CreationFlags, TableArg, ValidationFlags, not_blank, pair},
     output::{
         Output, Ran,
         stream::{StreamLog, show},
@@ -71,7 +68,7 @@ pub struct Stream {
     #[arg(long, value_name = "ADDRESS")]
     metrics_listen: Option<String>,
     #[command(flatten)]
-    fit: FitFlags,
+    validation: ValidationFlags,
     #[command(flatten)]
     creation: CreationFlags,
     #[command(flatten)]
@@ -87,7 +84,7 @@ fn duration(text: &str) -> Result<Duration, String> {
 }
 
 impl Stream {
-    pub fn run(self, out: &mut Output) -> Ran {
+    pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let topics = self.topic.iter().map(|topic| topic.trim().to_owned()).collect();
         let signals = GracefulStop::start()?;
         let options = StreamOptions {
@@ -99,19 +96,19 @@ impl Stream {
             max_latency: self.max_latency,
             max_batch_bytes: usize::from(self.max_batch) << 20,
             until_end: self.until_end,
-            declared: self.fit.declared()?.map(|schema| Declared { schema, typed: false }),
-            lineage: self.fit.lineage,
+            declared: self.validation.declared()?.map(|schema| Declared { schema, typed: false }),
+            lineage: self.validation.lineage,
             kafka_columns: self.kafka_columns,
             progress_every: self.log_every,
             stop: signals.flag(),
-            ..StreamOptions::new(self.brokers, topics, self.fit.options(&self.creation, &self.actor)?)
+            ..StreamOptions::new(self.brokers, topics, self.validation.options(&self.creation, &self.actor)?)
         };
-        let (store, _alerting) = (self.table.store()?, self.alerts.start(None)?);
+        let (handle, _alerting) = (self.table.handle(context)?, self.alerts.start(context, None)?);
         let mut log = StreamLog::new(out);
         #[cfg(feature = "server")]
-        self.metrics_listen.map_or(Ok(()), |address| log.serve_metrics(&address, &store))?;
-        let totals = stream(&store, &options, &mut log)?;
-        Ok(show(out, store.location(), &totals))
+        self.metrics_listen.map_or(Ok(()), |address| log.serve_metrics(&address, &handle))?;
+        let totals = stream(&handle, &options, &mut log)?;
+        Ok(show(out, handle.location(), &totals))
     }
 
     /// No message quotes a setting, since it may be a password.

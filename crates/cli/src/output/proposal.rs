@@ -29,9 +29,13 @@ pub fn overview(proposals: &[ProposalView]) -> Grid {
 }
 
 fn waiting(proposal: &ProposalView) -> String {
-    let held = (proposal.held > 0).then(|| counted(proposal.held, "held record"));
+    let quarantined = (proposal.quarantined > 0).then(|| counted(proposal.quarantined, "held record"));
     let rescued = (proposal.rescued > 0).then(|| format!("{} with rescued values", counted(proposal.rescued, "row")));
-    held.into_iter().chain(rescued).reduce(|held, rescued| format!("{held}, {rescued}")).unwrap_or("no record".into())
+    quarantined
+        .into_iter()
+        .chain(rescued)
+        .reduce(|quarantined, rescued| format!("{quarantined}, {rescued}"))
+        .unwrap_or("no record".into())
 }
 
 pub fn in_full(out: &mut Output, proposal: &ProposalView) {

@@ -4,10 +4,10 @@ use std::{collections::HashSet, fmt::Display};
 
 use chrono::Utc;
 use lakegate::{
-    stream::{Event, Hooks, Progress, StreamReport},
     words::{counted, grouped, listed},
     write::{Outcome, Report},
 };
+use lakegate_kafka::{Event, Hooks, Progress, StreamReport};
 
 use super::{Exit, Output, change, or_blank, report, time};
 
@@ -32,8 +32,8 @@ impl<'a> StreamLog<'a> {
     }
 
     #[cfg(feature = "server")]
-    pub fn serve_metrics(&mut self, address: &str, store: &lakegate::Store) -> lakegate::Result<()> {
-        let metrics = lakegate_server::metrics::StreamMetrics::start(address, store)?;
+    pub fn serve_metrics(&mut self, address: &str, handle: &lakegate::TableHandle) -> lakegate::Result<()> {
+        let metrics = lakegate_server::metrics::StreamMetrics::start(address, handle)?;
         self.line("metrics", format!("http://{}/metrics", metrics.address));
         self.metrics = Some(metrics);
         Ok(())

@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use serde_json::json;
 
-use crate::{lake::Lake, review::HOLD};
+use crate::{lake::Lake, review::QUARANTINE};
 
 fn parquet_files(lake: &Lake, folder: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(lake.path().join(folder)).unwrap().map(|entry| entry.unwrap().path());
@@ -61,7 +61,7 @@ fn status_checks_a_whole_warehouse() {
     lake.run("create lake/ods/a --schema 'id INT' --layer ods", 0);
     lake.run("create lake/dwd/b --schema 'id INT' --layer dwd", 0);
     lake.run("status lake --check", 0);
-    lake.run(&format!("load lake/dwd/b {} {HOLD}", lake.file("jsonl", "{\"x\":1}\n{\"x\":2}")), 0);
+    lake.run(&format!("load lake/dwd/b {} {QUARANTINE}", lake.file("jsonl", "{\"x\":1}\n{\"x\":2}")), 0);
     assert_eq!(lake.report("status lake", 0)["tables"][0]["quarantined"], 2);
     lake.says("status lake --check", 1, "dwd/b has 2 held records, 1 open proposal");
     lake.run("reject lake/dwd/b 1 --reason no", 0);
@@ -88,7 +88,7 @@ fn verify_finds_each_kind_of_damage() {
     ];
     for (damage, finding) in damages {
         let lake = Lake::with_table("id BIGINT, note STRING", "");
-        lake.load("{\"id\":1,\"note\":\"a\"}\n{\"id\":2}\n{\"id\":\"x\"}", HOLD, 0);
+        lake.load("{\"id\":1,\"note\":\"a\"}\n{\"id\":2}\n{\"id\":\"x\"}", QUARANTINE, 0);
         lake.says("verify t", 0, "2 rows in 1 file, 1 held");
         damage(&lake);
         lake.says("verify t", 1, finding);

@@ -32,9 +32,9 @@ fn data_files(table: &Path) -> usize {
     fs::read_dir(table).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_file()).count()
 }
 
-fn assert_holds(lake: &Lake, rows: usize, held: usize) {
+fn assert_holds(lake: &Lake, rows: usize, quarantined: usize) {
     let status = lake.report("status t", 0);
-    assert_eq!(json!([status["rows"], status["quarantined"]]), json!([rows, held]));
+    assert_eq!(json!([status["rows"], status["quarantined"]]), json!([rows, quarantined]));
     lake.run("verify t", 0);
 }
 
@@ -77,8 +77,8 @@ fn a_load_that_is_killed_at_any_moment_finishes_when_run_again() {
         if child.wait().unwrap().code().is_some() {
             break;
         }
-        let landed = lake.list("history t").len() - 1;
-        assert_holds(&lake, 20_000 * landed, landed);
+        let written = lake.list("history t").len() - 1;
+        assert_holds(&lake, 20_000 * written, written);
         wait = wait * 3 / 2;
     }
     assert_holds(&lake, 20_000, 1);

@@ -105,7 +105,7 @@ fn a_schema_for_files_with_no_header_may_name_them() {
 }
 
 #[test]
-fn held_records_keep_them() {
+fn quarantined_records_keep_them() {
     let lake = lake_with(&[("in/dt=7/a.jsonl", r#"{"id": 1}"#), ("in/dt=8/a.csv", "id\n2\n")]);
     lake.run("create t --schema 'id INT' --layer dwd", 0);
     assert_eq!(lake.report("load t in --on-violation quarantine", 0)["proposals"], json!([1]));

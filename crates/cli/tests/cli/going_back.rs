@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{lake::Lake, review::HOLD};
+use crate::{lake::Lake, review::QUARANTINE};
 
 fn diff(lake: &Lake, versions: &str) -> Vec<String> {
     let line = |change: &Value| format!("{} {}", change["kind"].as_str().unwrap(), change["path"].as_str().unwrap());
@@ -70,7 +70,7 @@ fn an_approved_rollback_loses_no_value_that_nobody_agreed_to_lose() {
 #[test]
 fn a_proposed_restore_shows_what_it_would_remove_today() {
     let lake = Lake::with_table("id BIGINT", "--layer dwd");
-    lake.load("{\"id\":1}\n{\"id\":2,\"x\":1}", HOLD, 0);
+    lake.load("{\"id\":1}\n{\"id\":2,\"x\":1}", QUARANTINE, 0);
     lake.run("approve t 1", 0);
     lake.run("restore t --to 1 --by dev", 1);
     lake.load(r#"{"id":3}"#, "", 0);

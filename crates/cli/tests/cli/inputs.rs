@@ -1,4 +1,4 @@
-//! Where records come from, and how each lands once.
+//! Where records come from, and how each is written once.
 
 use std::{fs, io::Write};
 
@@ -113,8 +113,8 @@ fn an_overwrite_forgets_files_and_their_quarantined_records() {
     {
         lake.run(&format!("load t {line} --on-violation quarantine"), 0);
         assert_eq!(ids(&lake), expected);
-        let held: Vec<_> = lake.list("quarantine list t").iter().map(|it| it["record"].clone()).collect();
-        assert_eq!(held, ["broken a", "broken b"][..expected.len()], "{line}");
+        let quarantined: Vec<_> = lake.list("quarantine list t").iter().map(|it| it["record"].clone()).collect();
+        assert_eq!(quarantined, ["broken a", "broken b"][..expected.len()], "{line}");
     }
 }
 
@@ -152,7 +152,7 @@ fn what_cannot_be_read_is_named_with_its_remedy() {
 }
 
 #[test]
-fn a_cut_archive_or_array_lands_nothing_and_the_whole_one_lands_all() {
+fn a_cut_archive_or_array_writes_nothing_and_the_whole_one_writes_all() {
     let text = lines(0..3000);
     let array = format!("[{}]", text.trim_end().replace('\n', ",")).into_bytes();
     for (name, whole) in [("a.jsonl.gz", gzip(&text)), ("a.jsonl.zst", zstd(&text)), ("a.json", array)] {

@@ -63,13 +63,13 @@ fn partition_values_are_logged_under_the_columns_own_spelling() {
 }
 
 #[test]
-fn a_held_record_keeps_its_bytes_and_its_place() {
+fn a_quarantined_record_keeps_its_bytes_and_its_place() {
     let lake = Lake::new();
     let file = lake.file("jsonl", b"{\"id\": 1}\n{\"id\": \"\xff\"}\n");
     lake.run(&format!("load t {file} --on-violation quarantine --by ops"), 0);
-    let held = &lake.list("quarantine list t")[0];
-    assert_eq!(json!([held["source"], held["line"], held["kind"]]), json!([file, 2, "malformed"]));
-    assert_eq!(held["record"], r#"{"id": "\xff"}"#);
+    let quarantined = &lake.list("quarantine list t")[0];
+    assert_eq!(json!([quarantined["source"], quarantined["line"], quarantined["kind"]]), json!([file, 2, "malformed"]));
+    assert_eq!(quarantined["record"], r#"{"id": "\xff"}"#);
     let entry = &lake.list("history t")[0];
     assert_eq!(json!([entry["version"], entry["operation"], entry["by"]]), json!([0, "WRITE", "ops"]));
 }

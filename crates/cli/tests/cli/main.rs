@@ -16,7 +16,7 @@ mod review;
 mod review_races;
 #[cfg(feature = "server")]
 mod server;
-mod slips;
 #[cfg(feature = "sql")]
 mod sql;
+mod usage_errors;
 mod values;

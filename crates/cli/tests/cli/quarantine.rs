@@ -1,19 +1,19 @@
-//! Listing, replaying and discarding held records.
+//! Listing, replaying and discarding quarantined records.
 
 use serde_json::json;
 
-use crate::{lake::Lake, review::HOLD};
+use crate::{lake::Lake, review::QUARANTINE};
 
 /// Holds the records 1-1, 1-2 and 2-1.
 fn holding() -> Lake {
     let lake = Lake::with_table("id BIGINT", "--layer dwd");
-    lake.load("{\"id\":1,\"geo\":{\"lat\":1}}\n{\"id\":\"two\"}", HOLD, 0);
-    lake.load("{\"id\":0}\n{\"id\":3,", HOLD, 0);
+    lake.load("{\"id\":1,\"geo\":{\"lat\":1}}\n{\"id\":\"two\"}", QUARANTINE, 0);
+    lake.load("{\"id\":0}\n{\"id\":3,", QUARANTINE, 0);
     lake
 }
 
 #[test]
-fn filters_pick_held_records() {
+fn filters_pick_quarantined_records() {
     let lake = holding();
     for (filter, ids) in [
         ("", json!([["1-1"], ["1-2"], ["2-1"]])),
@@ -54,7 +54,7 @@ fn leaving_a_field_out_is_a_decision() {
 }
 
 #[test]
-fn corrected_records_take_the_place_of_held_ones_once() {
+fn corrected_records_take_the_place_of_quarantined_ones_once() {
     let lake = holding();
     let by_id =
         lake.file("jsonl", "{\"id\":\"1-2\",\"record\":{\"id\":2}}\n{\"id\":\"2-1\",\"record\":\"{\\\"id\\\":3}\"}");
@@ -71,17 +71,17 @@ fn corrected_records_take_the_place_of_held_ones_once() {
 #[test]
 fn a_replay_brings_the_reasons_up_to_date() {
     let lake = Lake::with_table("id BIGINT", "");
-    lake.load(r#"{"id":1,"n":"a"}"#, HOLD, 0);
+    lake.load(r#"{"id":1,"n":"a"}"#, QUARANTINE, 0);
     lake.run("alter t --add 'n INT'", 0);
-    lake.load(r#"{"id":2,"n":"b"}"#, HOLD, 0);
+    lake.load(r#"{"id":2,"n":"b"}"#, QUARANTINE, 0);
     lake.run("quarantine replay t", 0);
     assert_eq!(lake.states(), json!([["open", 2]]));
 }
 
 #[test]
-fn held_csv_is_replayed_with_the_flag_that_settles_it() {
+fn quarantined_csv_is_replayed_with_the_flag_that_resolves_it() {
     let lake = Lake::with_table("id BIGINT, day DATE", "");
-    lake.run(&format!("load t {} {HOLD}", lake.file("csv", "id;day;note\n1;03/02/2026;a\n")), 0);
+    lake.run(&format!("load t {} {QUARANTINE}", lake.file("csv", "id;day;note\n1;03/02/2026;a\n")), 0);
     lake.run("quarantine replay t --date-order dmy --merge-schema", 0);
     assert_eq!(lake.rows("t"), [json!({"id": 1, "day": "2026-02-03", "note": "a"})]);
 }
@@ -89,10 +89,10 @@ fn held_csv_is_replayed_with_the_flag_that_settles_it() {
 #[test]
 fn discarding_takes_the_examples_too() {
     let lake = Lake::with_table("id BIGINT", "--layer dwd");
-    lake.load("{\"id\":\"x\",\"ssn\":\"secret\"}\n{\"id\":2,\"ssn\":\"other\"}", HOLD, 0);
+    lake.load("{\"id\":\"x\",\"ssn\":\"secret\"}\n{\"id\":2,\"ssn\":\"other\"}", QUARANTINE, 0);
     lake.says("quarantine discard t --id 1-1,9-9", 1, "nothing was discarded");
     assert_eq!(lake.report("quarantine discard t --dry-run", 0)["discarded"], 2);
-    // The record that stays is now held for its id alone.
+    // The record that stays is now quarantined for its id alone.
     lake.run("approve t 1", 0);
     assert_eq!(lake.report("quarantine discard t --path id", 0)["quarantined"], 0);
     let shown = lake.run("proposals t --json", 0).stdout;
@@ -121,7 +121,7 @@ fn rescued_values_follow_a_rename_through_an_alias() {
 }
 
 #[test]
-fn a_damaged_count_of_held_records_is_found_and_stops_no_discard() {
+fn a_damaged_count_of_quarantined_records_is_found_and_stops_no_discard() {
     let lake = holding();
     for head in std::fs::read_dir(lake.path().join("t/_lakegate/heads")).unwrap().map(|entry| entry.unwrap().path()) {
         let text = std::fs::read_to_string(&head).unwrap();

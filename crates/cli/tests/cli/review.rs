@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::lake::Lake;
 
-pub const HOLD: &str = "--on-violation quarantine";
+pub const QUARANTINE: &str = "--on-violation quarantine";
 
 impl Lake {
     /// A folder with the empty table `t`.
@@ -36,7 +36,7 @@ impl Lake {
 #[test]
 fn a_reviewer_sees_the_change_its_examples_its_cost_and_its_risk() {
     let lake = Lake::with_table("id BIGINT, n BIGINT", "--layer dwd --env prod");
-    lake.load("{\"id\":1,\"n\":1}\n{\"id\":2,\"n\":2.5}\n{\"id\":3,\"x\":\"券\"}", HOLD, 0);
+    lake.load("{\"id\":1,\"n\":1}\n{\"id\":2,\"n\":2.5}\n{\"id\":3,\"x\":\"券\"}", QUARANTINE, 0);
     for text in ["+ x  string", "\"券\"  in0.jsonl:3", "1 held record", "no rewrite", "safe", "approve t 1 --ticket ID"]
     {
         lake.says("proposals t 1", 0, text);
@@ -63,10 +63,10 @@ fn an_approval_needs_another_person_and_a_ticket_of_the_right_form() {
 }
 
 #[test]
-fn a_proposal_overtaken_by_the_same_change_still_lands_its_records() {
+fn a_proposal_overtaken_by_the_same_change_still_writes_its_records() {
     let lake = Lake::with_table("id BIGINT", "--layer dwd");
-    lake.load(r#"{"id":1,"x":1}"#, HOLD, 0);
-    lake.load(r#"{"id":2,"n":"a"}"#, HOLD, 0);
+    lake.load(r#"{"id":1,"x":1}"#, QUARANTINE, 0);
+    lake.load(r#"{"id":2,"n":"a"}"#, QUARANTINE, 0);
     lake.run("policy t --set lakegate.evolution=ddl --by dev", 1);
     lake.run("approve t 3 --by lead", 0);
     lake.run("alter t --add 'x BIGINT' --add 'n BOOLEAN'", 0);
@@ -80,21 +80,21 @@ fn a_proposal_overtaken_by_the_same_change_still_lands_its_records() {
 #[test]
 fn a_field_of_a_struct_that_came_meanwhile_is_one_drift() {
     let lake = Lake::with_table("id BIGINT", "--layer dwd");
-    lake.load(r#"{"id":1,"user":{"name":"a"}}"#, HOLD, 0);
-    lake.load(r#"{"id":2,"user":{"ssn":"b"}}"#, HOLD, 0);
+    lake.load(r#"{"id":1,"user":{"name":"a"}}"#, QUARANTINE, 0);
+    lake.load(r#"{"id":2,"user":{"ssn":"b"}}"#, QUARANTINE, 0);
     lake.run("approve t 1", 0);
     assert_eq!(lake.list("proposals t 2")[0]["changes"][0]["path"], "user.ssn");
-    assert_eq!(lake.load(r#"{"id":3,"user":{"ssn":"c"}}"#, HOLD, 0)["proposals"], json!([2]));
+    assert_eq!(lake.load(r#"{"id":3,"user":{"ssn":"c"}}"#, QUARANTINE, 0)["proposals"], json!([2]));
     lake.says("reject t 2", 2, "--reason");
     lake.run("reject t 2 --reason private", 0);
-    assert_eq!(lake.load(r#"{"id":4,"user":{"ssn":"d"}}"#, HOLD, 0)["proposals"], json!([]));
+    assert_eq!(lake.load(r#"{"id":4,"user":{"ssn":"d"}}"#, QUARANTINE, 0)["proposals"], json!([]));
     assert_eq!(lake.states(), json!([["approved", 0], ["rejected", 3]]));
 }
 
 #[test]
 fn only_decides_on_part_of_a_proposal() {
     let lake = Lake::with_table("id BIGINT, items ARRAY<STRUCT<sku: STRING>>", "--layer dwd");
-    lake.load("{\"id\":1,\"items\":[{\"qty\":2}]}\n{\"id\":2,\"user\":{\"ssn\":\"secret\"}}", HOLD, 0);
+    lake.load("{\"id\":1,\"items\":[{\"qty\":2}]}\n{\"id\":2,\"user\":{\"ssn\":\"secret\"}}", QUARANTINE, 0);
     lake.says("approve t 1 --only nope", 2, "items.element.qty");
     lake.says("approve t 1 --only user.ssn", 2, "as a whole");
     assert_eq!(lake.report("approve t 1 --only ITEMS.qty", 0)["remainder"], 2);
@@ -107,7 +107,7 @@ fn only_decides_on_part_of_a_proposal() {
 #[test]
 fn ignoring_or_aliasing_a_field_takes_it_out_of_its_proposal() {
     let lake = Lake::with_table("id BIGINT, user_id BIGINT", "--layer dwd");
-    lake.load(r#"{"id":1,"uid":7,"user":{"name":"a","ssn":"b"}}"#, HOLD, 0);
+    lake.load(r#"{"id":1,"uid":7,"user":{"name":"a","ssn":"b"}}"#, QUARANTINE, 0);
     lake.run("policy t --set lakegate.aliases=uid=user_id --set lakegate.ignore=user.ssn --by dev", 1);
     lake.run("approve t 2 --by lead", 0);
     assert_eq!(
@@ -137,9 +137,9 @@ fn the_count_of_rescued_rows_follows_the_table() {
 }
 
 #[test]
-fn approving_a_persons_change_lands_whatever_it_lets_in() {
+fn approving_a_persons_change_writes_whatever_it_lets_in() {
     let lake = Lake::with_table("id BIGINT, n INT NOT NULL", "--layer dwd");
-    lake.load(r#"{"id":1}"#, HOLD, 0);
+    lake.load(r#"{"id":1}"#, QUARANTINE, 0);
     lake.run("apply t --schema 'id BIGINT, n INT' --by dev", 1);
     lake.run("approve t 1 --by lead", 0);
     assert_eq!(lake.rows("t"), [json!({"id": 1, "n": null})]);
@@ -151,18 +151,18 @@ fn a_drop_is_outdated_once_the_field_is_no_longer_what_its_author_saw() {
     lake.load(r#"{"id":1,"s":{"a":1}}"#, "", 0);
     lake.run("alter t --drop s --rewrite --by dev", 1);
     lake.says("proposals t 1", 0, "loses 1 value in s");
-    lake.load(r#"{"id":2,"s":{"b":1}}"#, HOLD, 0);
+    lake.load(r#"{"id":2,"s":{"b":1}}"#, QUARANTINE, 0);
     lake.run("approve t 2", 0);
     lake.says("approve t 1 --by lead", 1, "outdated");
 }
 
 #[test]
-fn guarded_tables_have_no_back_door() {
+fn nothing_gets_around_a_guarded_tables_policy() {
     for layer in ["dwd", "ads"] {
         let lake = Lake::with_table("id BIGINT", "");
         lake.run("alter t --add 'x INT'", 0);
         lake.run(&format!("policy t --layer {layer}"), 0);
-        lake.load(r#"{"id":1,"y":1}"#, HOLD, 0);
+        lake.load(r#"{"id":1,"y":1}"#, QUARANTINE, 0);
         let state = || (lake.run("schema t --ddl", 0).stdout, lake.run("policy t", 0).stdout);
         let before = state();
         lake.load(r#"{"y":1}"#, "--mode overwrite --overwrite-schema", 1);
@@ -191,7 +191,7 @@ fn guarded_tables_have_no_back_door() {
 #[test]
 fn freezing_applies_at_once_and_stops_open_proposals() {
     let lake = Lake::with_table("id BIGINT", "--layer dwd");
-    lake.load(r#"{"id":1,"x":1}"#, HOLD, 0);
+    lake.load(r#"{"id":1,"x":1}"#, QUARANTINE, 0);
     assert_eq!(lake.report("policy t --layer dws --dry-run", 0)["evolution"], "review");
     assert_eq!(lake.report("policy t --layer dws", 0)["evolution"], "frozen");
     lake.says("approve t 1", 1, "frozen");

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{lake::Lake, review::HOLD};
+use crate::{lake::Lake, review::QUARANTINE};
 
 const RECORDS: u64 = 500;
 
@@ -19,7 +19,7 @@ fn drifting(lake: &Lake, batch: u64) -> String {
 
 fn waiting() -> Lake {
     let lake = Lake::with_table("id BIGINT, n INT", "--layer dwd");
-    lake.run(&format!("load t {} {HOLD}", drifting(&lake, 0)), 0);
+    lake.run(&format!("load t {} {QUARANTINE}", drifting(&lake, 0)), 0);
     lake
 }
 
@@ -33,7 +33,7 @@ fn together(lake: &Lake, lines: &[&str]) -> Vec<i32> {
 }
 
 #[track_caller]
-fn assert_each_landed_once(lake: &Lake, batches: u64) {
+fn assert_each_written_once(lake: &Lake, batches: u64) {
     let number = |row: &serde_json::Value, key| row[key].as_u64().unwrap();
     let mut rows: Vec<_> = lake.list("read t").iter().map(|row| (number(row, "id"), number(row, "n"))).collect();
     rows.sort_unstable();
@@ -47,7 +47,7 @@ fn approvals_at_once_make_one_decision() {
         let lake = waiting();
         let codes = together(&lake, &["approve t 1 --by a", "approve t 1 --by b", "approve t 1 --by c"]);
         assert!(codes.contains(&0) && !codes.contains(&2), "{codes:?}");
-        assert_each_landed_once(&lake, 1);
+        assert_each_written_once(&lake, 1);
         assert_eq!(lake.list("history t").iter().filter(|entry| entry["operation"] == "APPROVE").count(), 1);
     }
 }
@@ -56,19 +56,19 @@ fn approvals_at_once_make_one_decision() {
 fn of_an_approval_and_a_rejection_one_wins() {
     let lake = waiting();
     match together(&lake, &["approve t 1", "reject t 1 --reason no"])[..] {
-        [0, 1] => assert_each_landed_once(&lake, 1),
+        [0, 1] => assert_each_written_once(&lake, 1),
         [1, 0] => assert_eq!(lake.report("verify t", 0)["quarantined"], RECORDS / 2),
         ref codes => panic!("{codes:?}"),
     }
 }
 
 #[test]
-fn an_approval_beside_loads_leaves_nothing_held() {
+fn an_approval_beside_loads_leaves_nothing_quarantined() {
     for _ in 0..3 {
         let lake = waiting();
-        let [first, second] = [1, 2].map(|batch| format!("load t {} {HOLD}", drifting(&lake, batch)));
+        let [first, second] = [1, 2].map(|batch| format!("load t {} {QUARANTINE}", drifting(&lake, batch)));
         assert_eq!(together(&lake, &[&first, "approve t 1", &second, "quarantine replay t"]), [0; 4]);
-        assert_each_landed_once(&lake, 3);
+        assert_each_written_once(&lake, 3);
     }
 }
 
@@ -81,10 +81,10 @@ fn an_approval_that_is_killed_is_finished_by_the_next() {
         child.kill().unwrap();
         child.wait().unwrap();
         let whole = lake.report("verify t", 0);
-        let held = whole["quarantined"].as_u64().unwrap();
-        assert_eq!(whole["rows"], RECORDS - held);
-        lake.run("approve t 1", if held == 0 { 1 } else { 0 });
-        assert_each_landed_once(&lake, 1);
+        let quarantined = whole["quarantined"].as_u64().unwrap();
+        assert_eq!(whole["rows"], RECORDS - quarantined);
+        lake.run("approve t 1", if quarantined == 0 { 1 } else { 0 });
+        assert_each_written_once(&lake, 1);
     }
 }
 
@@ -95,5 +95,5 @@ fn an_approval_that_ended_before_its_replay_committed_is_finished_by_the_next() 
     fs::remove_file(lake.path().join(format!("t/_delta_log/{version:020}.json"))).unwrap();
     lake.says("status t --check", 1, "250 held records");
     lake.run("approve t 1", 0);
-    assert_each_landed_once(&lake, 1);
+    assert_each_written_once(&lake, 1);
 }

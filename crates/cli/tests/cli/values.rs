@@ -130,7 +130,7 @@ fn a_hint_types_a_new_column_and_one_that_does_nothing_is_named() {
 }
 
 #[test]
-fn max_bad_counts_held_and_rescued_records() {
+fn max_bad_counts_quarantined_and_rescued_records() {
     let lake = Lake::new();
     lake.run("create t --schema 'v INT' --layer ods", 0);
     let lines = records(&["1", "2", "\"x\"", "oops"]);
@@ -141,7 +141,7 @@ fn max_bad_counts_held_and_rescued_records() {
 }
 
 #[test]
-fn a_record_past_a_limit_lands_once_the_limit_is_raised() {
+fn a_record_past_a_limit_is_written_once_the_limit_is_raised() {
     let long = format!("\"{}\"", "x".repeat(3 << 20));
     let deep = format!("{}1{}", "[".repeat(34), "]".repeat(34));
     for (value, limit, raised, fault) in [

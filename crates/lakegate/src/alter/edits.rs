@@ -4,8 +4,11 @@ use lakegate_rules::{
     Action, Addition, Change, DECLARED_TEXT_KEY, DataType, Field, FieldPath, RESCUED_COLUMN, Schema, apply_all, diff,
 };
 
-use super::{ChangeOptions, ChangeReport, Planned, submit};
-use crate::{Error, Result, Store, ledger::Request};
+use super::{
+    ChangeOptions, ChangeReport,
+    submit::{Planned, submit},
+};
+use crate::{Error, Result, TableHandle, ledger::Request};
 
 /// They are made in the order of these fields, so each may name what the ones before it left.
 #[derive(Debug, Clone, Default)]
@@ -19,13 +22,13 @@ pub struct Edits {
     pub comment: Vec<(FieldPath, String)>,
 }
 
-pub fn alter(store: &Store, edits: &Edits, options: &ChangeOptions) -> Result<ChangeReport> {
-    submit(store, options, |table| Ok(Request::Alter { changes: edits.changes(table.schema())? }.into()))
+pub fn alter(handle: &TableHandle, edits: &Edits, options: &ChangeOptions) -> Result<ChangeReport> {
+    submit(handle, options, |table| Ok(Request::Alter { changes: edits.changes(table.schema())? }.into()))
 }
 
 /// Makes the table's schema match `wanted`.
-pub fn apply(store: &Store, wanted: &Schema, options: &ChangeOptions) -> Result<ChangeReport> {
-    submit(store, options, |table| {
+pub fn apply(handle: &TableHandle, wanted: &Schema, options: &ChangeOptions) -> Result<ChangeReport> {
+    submit(handle, options, |table| {
         let mut wanted =
             with_current_metadata(wanted, table.schema(), &|key| key == "comment" || key == DECLARED_TEXT_KEY);
         // lakegate adds this column by itself, so a schema file need not know of it.
@@ -54,12 +57,12 @@ fn rename_warnings(changes: &[Change]) -> Vec<String> {
 }
 
 pub fn set_properties(
-    store: &Store,
+    handle: &TableHandle,
     set: &[(String, String)],
     unset: &[String],
     options: &ChangeOptions,
 ) -> Result<ChangeReport> {
-    submit(store, options, |_| Ok(Request::Properties { set: set.to_vec(), unset: unset.to_vec() }.into()))
+    submit(handle, options, |_| Ok(Request::Properties { set: set.to_vec(), unset: unset.to_vec() }.into()))
 }
 
 /// `wanted`, in which each field that `current` has too keeps its metadata, but for the keys that `wanted` decides.

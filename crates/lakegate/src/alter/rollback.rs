@@ -1,21 +1,25 @@
 //! Going back to an earlier schema, and keeping every row.
 
+use lakegate_delta::forget_mapping;
 use lakegate_rules::{Action, Change, DataType, Field, FieldPath, RESCUED_COLUMN, Validation, diff};
 
-use super::{ChangeOptions, ChangeReport, Planned, edits::with_current_metadata, submit};
+use super::{
+    ChangeOptions, ChangeReport,
+    edits::with_current_metadata,
+    submit::{Planned, submit},
+};
 use crate::{
-    At, Error, Result, Store,
-    inspect::renames,
+    At, Error, Result, TableHandle,
+    changes::renames,
     ledger::{DroppedValues, Request},
     rewrite::DropCounter,
-    table::forget_mapping,
     words::listed,
 };
 
 /// `accept_loss` is consent to drop fields that have values, on a table that cannot rescue them.
-pub fn rollback(store: &Store, to: At, accept_loss: bool, options: &ChangeOptions) -> Result<ChangeReport> {
-    let (old, mut counter) = (to.snapshot(store)?, DropCounter::default());
-    submit(store, options, |table| {
+pub fn rollback(handle: &TableHandle, to: At, accept_loss: bool, options: &ChangeOptions) -> Result<ChangeReport> {
+    let (old, mut counter) = (to.snapshot(handle)?, DropCounter::default());
+    submit(handle, options, |table| {
         let (policy, to) = (table.policy()?, old.version());
         let (renames, mut current) = renames(table, &table.snapshot, &old)?;
         // What Delta keeps in a field's metadata describes today's files, so it does not go back.

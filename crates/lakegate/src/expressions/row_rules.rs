@@ -11,16 +11,17 @@ use arrow::{
     compute::{SortOptions, interleave_record_batch, is_null, kernels::zip::zip},
 };
 use chrono_tz::Tz;
+use lakegate_delta::Metadata;
 use lakegate_formats::{RowRenderer, Rows, Screen, Screened};
 use lakegate_rules::{Action, Change, DataType, Fault, FieldPath, Policy, Schema, Violation, ViolationKind};
 
-use super::{CONSTRAINT_PREFIX, Evaluated, Expression, GENERATION_KEY, engine};
-use crate::{Error, Result, table::Metadata, threads::lock};
+use super::{CONSTRAINT_PREFIX, Evaluated, Expression, GENERATION_KEY, SqlEngine};
+use crate::{Error, Result, threads::lock};
 
 const INVARIANT_KEY: &str = "delta.invariants";
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Generated(String),
     Constraint(String),
     Invariant(FieldPath),
@@ -28,7 +29,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     pub kind: Kind,
     pub sql: String,
 }
@@ -36,7 +37,8 @@ pub(super) struct Rule {
 type Compiled = Arc<[Arc<dyn Expression>]>;
 
 #[derive(Debug)]
-pub struct RowRules {
+pub(crate) struct RowRules {
+    engine: SqlEngine,
     /// Generated columns come first, since the other rules may read them.
     rules: Vec<Rule>,
     zone: Tz,
@@ -48,16 +50,6 @@ pub struct RowRules {
     starts_empty: bool,
     /// The rules as compiled for the latest schema.
     compiled: Mutex<Option<(Arc<Schema>, Compiled)>>,
-}
-
-impl Metadata {
-    /// Each CHECK constraint's name and expression.
-    pub fn constraints(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.properties.iter().filter_map(|(key, sql)| {
-            let (prefix, name) = key.split_at_checked(CONSTRAINT_PREFIX.len())?;
-            prefix.eq_ignore_ascii_case(CONSTRAINT_PREFIX).then_some((name, sql.as_str()))
-        })
-    }
 }
 
 impl fmt::Display for Rule {
@@ -91,14 +83,14 @@ impl Rule {
         rules
     }
 
-    pub fn compile(&self, schema: &Schema, zone: Tz) -> Result<Arc<dyn Expression>> {
+    pub fn compile(&self, engine: &SqlEngine, schema: &Schema, zone: Tz) -> Result<Arc<dyn Expression>> {
         let (feature, result) = match &self.kind {
             Kind::Generated(column) => ("generatedColumns", schema.field(column).map(|field| &field.data_type)),
             Kind::Constraint(_) => ("checkConstraints", None),
             Kind::Invariant(_) => ("invariants", None),
             Kind::ReplaceWhere => ("replaceWhere", None),
         };
-        let engine = engine(format_args!("{self}, under the Delta feature {feature},"))?;
+        let engine = engine.require(format_args!("{self}, under the Delta feature {feature},"))?;
         let compiled = engine.expression(&self.sql, schema, result.unwrap_or(&DataType::Boolean), zone);
         compiled.map_err(|error| Error { message: format!("cannot apply {self}: {}", error.message), ..error })
     }
@@ -173,7 +165,7 @@ pub fn is_outside_predicate(violation: &Violation) -> bool {
 
 impl RowRules {
     /// None for a table that has no expression, which then costs nothing. It is an error if one does not compile.
-    pub fn of(metadata: &Metadata, replace_where: Option<&str>) -> Result<Option<Self>> {
+    pub fn of(engine: &SqlEngine, metadata: &Metadata, replace_where: Option<&str>) -> Result<Option<Self>> {
         let mut rules = Rule::all_of(metadata);
         rules.extend(replace_where.map(|sql| Rule { kind: Kind::ReplaceWhere, sql: sql.into() }));
         if rules.is_empty() {
@@ -182,7 +174,8 @@ impl RowRules {
         let zone = Policy::from_readable_properties(&metadata.properties).time_zone;
         let (computed, pinned, pinned_by, compiled) = Default::default();
         let starts_empty = metadata.schema.fields.is_empty();
-        let mut found = Self { rules, zone, computed, pinned, pinned_by, starts_empty, compiled };
+        let mut found =
+            Self { engine: engine.clone(), rules, zone, computed, pinned, pinned_by, starts_empty, compiled };
         if starts_empty {
             return Ok(Some(found));
         }
@@ -215,7 +208,7 @@ impl RowRules {
             return Ok(compiled.clone());
         }
         let compiled: Compiled =
-            self.rules.iter().map(|rule| rule.compile(schema, self.zone)).collect::<Result<_>>()?;
+            self.rules.iter().map(|rule| rule.compile(&self.engine, schema, self.zone)).collect::<Result<_>>()?;
         *latest = Some((schema.clone(), compiled.clone()));
         Ok(compiled)
     }
@@ -268,7 +261,7 @@ impl RowRules {
     }
 
     /// The rows of `after`, but those of `before` where a change broke a rule, and how many those are.
-    pub fn keep_lawful(&self, before: &RecordBatch, after: &RecordBatch) -> Result<(RecordBatch, u64)> {
+    pub fn keep_valid(&self, before: &RecordBatch, after: &RecordBatch) -> Result<(RecordBatch, u64)> {
         let latest = lock(&self.compiled).clone();
         let Some((schema, _)) = latest else { return Ok((after.clone(), 0)) };
         let Screened { columns, faults } = self.apply(&schema, after, Rows::Settled)?;

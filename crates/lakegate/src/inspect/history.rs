@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
+use lakegate_delta::{LogEntry, log_entry, newest_first};
 use lakegate_rules::{Change, ChangeSummary};
 use serde::Serialize;
 
-use super::outside_changes;
 use crate::{
     Result, Table,
+    changes::decisions_made,
     ledger::Decision,
-    table::{LogEntry, log_entry, newest_first},
     transaction::{CommitNote, INFO_KEY},
 };
 
@@ -72,8 +72,7 @@ impl From<LogEntry> for HistoryEntry {
 
 /// Every change of schema or policy and every review, newest first. The log's clean-up does not touch these.
 pub fn decisions(table: &Table) -> Result<Vec<HistoryEntry>> {
-    let recorded = table.ledger.all_decisions(table.store())?;
-    Ok(recorded.into_iter().chain(outside_changes(table)?).rev().map(HistoryEntry::from).collect())
+    Ok(decisions_made(table)?.into_iter().rev().map(HistoryEntry::from).collect())
 }
 
 /// The newest `limit` versions, newest first.

@@ -1,18 +1,11 @@
-//! A table's state at a glance, and the tables of a warehouse.
+//! A table's state at a glance.
 
+use lakegate_delta::Totals;
 use lakegate_rules::{Environment, Evolution, Layer, Policy, Validation};
 use serde::Serialize;
 
 use super::{HistoryEntry, decisions};
-use crate::{
-    Result, Store, Table,
-    review::count_open,
-    table::{LOG_FOLDER, Totals},
-    words::counted,
-};
-
-/// `warehouse/catalog/layer/table`, with one to spare.
-const DEEPEST_TABLE: usize = 4;
+use crate::{Result, Table, review::count_open, words::counted};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Status {
@@ -60,7 +53,7 @@ pub fn status(table: &Table) -> Result<Status> {
         environment: policy.environment,
         evolution: policy.evolution,
         validation: policy.validation,
-        quarantined: table.ledger.held_records(),
+        quarantined: table.ledger.quarantined_records(),
         open_proposals: count_open(table)?,
         outside_changes: unacknowledged(table)?,
     })
@@ -71,37 +64,4 @@ pub fn unacknowledged(table: &Table) -> Result<Vec<HistoryEntry>> {
     let mut changes = decisions(table)?;
     changes.retain(|entry| entry.outside && Some(entry.version) > table.ledger.acknowledged);
     Ok(changes)
-}
-
-/// The paths of the tables below a folder, relative to it and sorted.
-pub fn tables_in(warehouse: &Store) -> Result<Vec<String>> {
-    tables_besides(warehouse, |_| false, Err)
-}
-
-/// The same, without those that are known.
-/// `unlisted` decides whether a folder that cannot be listed ends the search.
-pub fn tables_besides(
-    warehouse: &Store,
-    is_known: impl Fn(&str) -> bool,
-    mut unlisted: impl FnMut(crate::Error) -> Result<()>,
-) -> Result<Vec<String>> {
-    let (mut tables, mut pending) = (Vec::new(), vec![String::new()]);
-    while let Some(folder) = pending.pop() {
-        if is_known(folder.trim_end_matches('/')) {
-            continue;
-        }
-        // A table's own folder may hold any number of files, so it is never listed.
-        let look = warehouse.has_folder(&format!("{folder}{LOG_FOLDER}")).and_then(|is_table| {
-            if is_table {
-                tables.push(folder.trim_end_matches('/').to_owned());
-            } else if folder.matches('/').count() < DEEPEST_TABLE {
-                let inside = warehouse.folders(&folder)?.into_iter().filter(|name| !name.starts_with(['.', '_']));
-                pending.extend(inside.map(|name| format!("{folder}{name}/")));
-            }
-            Ok(())
-        });
-        look.or_else(&mut unlisted)?;
-    }
-    tables.sort_unstable();
-    Ok(tables)
 }

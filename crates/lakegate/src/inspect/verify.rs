@@ -3,18 +3,17 @@
 use std::{collections::BTreeMap, sync::Mutex};
 
 use arrow::array::RecordBatchReader;
+use lakegate_delta::{AddFile, Snapshot, locate};
 use lakegate_formats::{columns::declared_schema, input::read_batches};
 use lakegate_rules::{Action, Change, DataType, Policy, Reconciled, reconcile};
 use serde::Serialize;
 
-use super::overwritten_commits;
 use crate::{
-    At, Error, ErrorKind, Result, Store, Table,
-    ledger::{HeldBatch, Ledger},
-    table::{AddFile, Snapshot, locate},
-    threads::{in_parallel, lock, unshared},
+    At, Error, ErrorKind, Result, Store, Table, TableHandle,
+    ledger::{Ledger, QuarantinedBatch},
+    maintenance::{defects, overwritten_commits},
+    threads::{available_threads, in_parallel, lock, unshared},
     words::counted,
-    write::available_threads,
 };
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -40,10 +39,10 @@ impl Verified {
     }
 }
 
-/// Reads every row and every held record of the latest version.
-pub fn verify(store: &Store) -> Result<Verified> {
+/// Reads every row and every quarantined record of the latest version.
+pub fn verify(handle: &TableHandle) -> Result<Verified> {
     let mut verified = Verified::default();
-    let Some(snapshot) = verified.attempt(Snapshot::reload(store).and_then(|_| At::Latest.snapshot(store)))? else {
+    let Some(snapshot) = verified.attempt(Snapshot::reload(handle).and_then(|_| At::Latest.snapshot(handle)))? else {
         return Ok(verified);
     };
     verified.version = Some(snapshot.version());
@@ -54,7 +53,7 @@ pub fn verify(store: &Store) -> Result<Verified> {
     verified.files = files.len() as u64;
     let shared = Mutex::new((verified, BTreeMap::<_, u64>::new()));
     in_parallel(files, available_threads(), |file| {
-        let found = check_file(&snapshot, &file).and_then(|rows| Ok((rows, snapshot.defects(&file)?)));
+        let found = check_file(&snapshot, &file).and_then(|rows| Ok((rows, defects(&snapshot, &file)?)));
         let (verified, defective) = &mut *lock(&shared);
         let (rows, defects) = verified.attempt(found)?.unwrap_or_default();
         verified.rows += rows;
@@ -62,15 +61,15 @@ pub fn verify(store: &Store) -> Result<Verified> {
         Ok(())
     })?;
     let (mut verified, defective) = unshared(shared);
-    let remedy = format!("run `lakegate repair {}`", store.location());
+    let remedy = format!("run `lakegate repair {}`", handle.location());
     for (defect, files) in defective {
         verified.problems.push(format!("{} with {defect}; {remedy}", counted(files, "file")));
     }
-    if let exposed @ 1.. = store.exposed_ledger_files()?.len() as u64 {
+    if let exposed @ 1.. = handle.misplaced_private_files()?.len() as u64 {
         verified.problems.push(format!("Trino's vacuum would delete {}; {remedy}", counted(exposed, "ledger file")));
     }
-    if let Some(table) = verified.attempt(Table::at(snapshot))? {
-        check_ledger(store, &table.ledger, &mut verified)?;
+    if let Some(table) = verified.attempt(Table::at(handle, snapshot))? {
+        check_ledger(handle, &table.ledger, &mut verified)?;
         let overwritten = verified.attempt(overwritten_commits(&table))?.unwrap_or_default();
         verified.problems.extend(overwritten.iter().map(|commit| format!("{commit}; {remedy}")));
     }
@@ -131,19 +130,19 @@ fn check_ledger(store: &Store, ledger: &Ledger, verified: &mut Verified) -> Resu
     verified.attempt(ledger.intake.jobs.check(store))?;
     verified.attempt(ledger.proposals.check(store))?;
     verified.attempt(ledger.decisions.check(store))?;
-    let Some(batches) = verified.attempt(ledger.held_batches(store))? else { return Ok(()) };
+    let Some(batches) = verified.attempt(ledger.quarantined_batches(store))? else { return Ok(()) };
     for batch in &batches {
-        verified.quarantined += verified.attempt(check_held(store, batch))?.unwrap_or(0);
+        verified.quarantined += verified.attempt(check_quarantined_batch(store, batch))?.unwrap_or(0);
     }
     let (listed, counted) =
-        (batches.iter().map(|batch| batch.records).fold(0, u64::saturating_add), ledger.held_records());
+        (batches.iter().map(|batch| batch.records).fold(0, u64::saturating_add), ledger.quarantined_records());
     if listed != counted {
         verified.problems.push(format!("the ledger counts {counted} held records, and lists {listed}"));
     }
     Ok(())
 }
 
-fn check_held(store: &Store, batch: &HeldBatch) -> Result<u64> {
+fn check_quarantined_batch(store: &Store, batch: &QuarantinedBatch) -> Result<u64> {
     let found = batch.read(store)?.try_fold(0, |count, record| record?.spool(store).map(|_| count + 1))?;
     if found == batch.records {
         return Ok(found);
@@ -162,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_lost_file_of_idempotency_keys_is_a_problem() {
-        let ((_folder, store), actor) = (crate::store::temporary(), Actor::named("gateway"));
+        let ((_folder, store), actor) = (crate::testing::temporary(), Actor::named("gateway"));
         let schema = lakegate_rules::parse_columns("id BIGINT").unwrap();
         let table = create(&store, &schema, &Creation::default(), &actor).unwrap();
         let mut transaction = Transaction::on(&table, "WRITE", &actor).unwrap();

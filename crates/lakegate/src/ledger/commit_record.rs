@@ -1,8 +1,7 @@
 //! What a head keeps of its commit, so that a repair can make the commit again if another writer overwrites it.
 
+use lakegate_delta::{AddFile, Commit};
 use serde::{Deserialize, Serialize};
-
-use crate::table::{AddFile, Commit};
 
 /// One of lakegate's commits, and the head that it named.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

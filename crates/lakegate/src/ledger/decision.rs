@@ -1,10 +1,9 @@
 //! Who changed a table's schema or policy, when, and why.
 
 use chrono::{DateTime, Utc};
+use lakegate_delta::Metadata;
 use lakegate_rules::{Change, Properties};
 use serde::{Deserialize, Serialize};
-
-use crate::table::Metadata;
 
 /// Whoever asks for a change. The name is taken on trust.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,11 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use lakegate_delta::{LogEntry, Snapshot, log_entry, newest_first};
+
 use super::{Ledger, Mark, Position, head_path};
-use crate::{
-    Result, Store,
-    table::{LogEntry, Snapshot, log_entry, newest_first},
-};
+use crate::{Result, Store};
 
 pub(super) const HEAD_TXN: &str = "lakegate.ledger";
 /// A head that format 1 never chose, and that no checkpoint can replace with a higher one. Its file says that the

@@ -2,15 +2,13 @@
 
 use std::fmt::Display;
 
+use lakegate_delta::Snapshot;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{CommitRecord, Ledger, format_1};
-use crate::{Error, Result, Store, table::Snapshot, words::listed};
+use super::{CommitRecord, HEADS_FOLDER, LEDGER_TXN, Ledger, format_1, head_path};
+use crate::{Error, Result, Store, words::listed};
 
-/// The `txn` whose version names the head. It only rises, since Trino's checkpoints keep a `txn`'s highest version.
-pub const LEDGER_TXN: &str = "lakegate.head";
-pub const HEADS_FOLDER: &str = "_lakegate/heads";
 const FORMAT: u32 = 2;
 /// What a head may require. A release that adds to the ledger what an older one would drop adds a name here.
 const FEATURES: [&str; 2] = [STREAM_POSITIONS, JOB_SEQUENCES];
@@ -40,10 +38,6 @@ impl CommitRecord {
         let Some(bytes) = store.get(&head_path(head))? else { return Ok(None) };
         serde_json::from_slice(&bytes).map(|it: Recorded| it.commit).map_err(|cause| unreadable(store, head, cause))
     }
-}
-
-pub fn head_path(head: i64) -> String {
-    format!("{HEADS_FOLDER}/{head:019}.json")
 }
 
 /// The head that is stored at this path, if one is.
@@ -126,7 +120,7 @@ fn unreadable(store: &Store, head: i64, cause: impl Display) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{ErrorKind, store::temporary};
+    use crate::{ErrorKind, testing::temporary};
 
     #[test]
     fn a_head_that_requires_an_unknown_feature_is_refused_by_its_name() {

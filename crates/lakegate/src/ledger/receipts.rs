@@ -1,13 +1,13 @@
-//! What each idempotency key landed, for seven days.
+//! What each idempotency key wrote, for seven days.
 //!
-//! Each day has a book of its own, which is dropped whole. So no merge is larger than a day, and expiry reads nothing.
+//! Each day has a map of its own, which is dropped whole. So no merge is larger than a day, and expiry reads nothing.
 
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{KeyIndex, book::Book};
+use super::{KeyIndex, sorted_map::SortedMap};
 use crate::{Result, Store};
 
 const LIFE: TimeDelta = TimeDelta::days(7);
@@ -24,7 +24,7 @@ pub struct Receipt {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Receipts(BTreeMap<NaiveDate, Book<Receipt>>);
+pub struct Receipts(BTreeMap<NaiveDate, SortedMap<Receipt>>);
 
 impl Receipts {
     /// In the order of `keys`.
@@ -37,8 +37,8 @@ impl Receipts {
     ) -> Result<Vec<Option<Receipt>>> {
         index.keep_only(&self.segment_paths());
         let mut found = vec![None; keys.len()];
-        for book in self.0.values() {
-            for (found, receipt) in found.iter_mut().zip(book.get_indexed(store, keys, index)?) {
+        for map in self.0.values() {
+            for (found, receipt) in found.iter_mut().zip(map.get_indexed(store, keys, index)?) {
                 *found = receipt.filter(|receipt| now - receipt.time < LIFE).or(found.take());
             }
         }
@@ -51,22 +51,22 @@ impl Receipts {
 
     pub(super) fn flush(&mut self, store: &Store, now: DateTime<Utc>) -> Result<()> {
         self.0.retain(|day, _| *day >= (now - LIFE).date_naive());
-        self.0.values_mut().try_for_each(|book| book.flush(store))
+        self.0.values_mut().try_for_each(|map| map.flush(store))
     }
 
     pub(crate) fn check(&self, store: &Store) -> Result<()> {
-        self.0.values().try_for_each(|book| book.check(store))
+        self.0.values().try_for_each(|map| map.check(store))
     }
 
     pub(super) fn segment_paths(&self) -> Vec<String> {
-        self.0.values().flat_map(Book::segment_paths).collect()
+        self.0.values().flat_map(SortedMap::segment_paths).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::temporary;
+    use crate::testing::temporary;
 
     #[test]
     fn a_key_lasts_seven_days_and_then_costs_nothing() {

@@ -15,6 +15,7 @@ use parquet::{
     file::{
         metadata::RowGroupMetaData,
         properties::{EnabledStatistics, WriterProperties},
+        reader::ChunkReader,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -72,7 +73,7 @@ impl Segment {
 
     /// Every entry, in order.
     pub fn scan(&self, store: &Store) -> Result<impl Iterator<Item = Result<Entry>>> {
-        Ok(self.open(store, |_| true)?.flat_map(move |batch| match batch {
+        Ok(self.open(store, store.reader(&self.path())?, |_| true)?.flat_map(move |batch| match batch {
             Ok(batch) => rows(&batch).map(|row| Ok(owned(row))).collect(),
             Err(cause) => vec![Err(store.failure("read", &self.path(), &cause))],
         }))
@@ -81,17 +82,31 @@ impl Segment {
     /// The entries for those of `sorted_keys` that the segment has.
     pub fn find(&self, store: &Store, sorted_keys: &[&str]) -> Result<Vec<Entry>> {
         let mut found = Vec::new();
-        for batch in self.open(store, |group| may_hold(group, sorted_keys))? {
+        for batch in self.open(store, store.reader(&self.path())?, |group| may_hold(group, sorted_keys))? {
             let batch = batch.map_err(|cause| store.failure("read", &self.path(), &cause))?;
             found.extend(rows(&batch).filter(|(key, _)| sorted_keys.binary_search(key).is_ok()).map(owned));
         }
         Ok(found)
     }
 
-    fn open(&self, store: &Store, wanted: impl Fn(&RowGroupMetaData) -> bool) -> Result<ParquetRecordBatchReader> {
+    /// Every entry, or none if the file is missing or cannot be decoded. A failure of storage is an error.
+    pub fn entries_if_intact(&self, store: &Store) -> Result<Option<Vec<Entry>>> {
+        let decode = |bytes| {
+            let batches: Vec<_> = self.open(store, bytes, |_| true).ok()?.collect::<Result<_, _>>().ok()?;
+            Some(batches.iter().flat_map(rows).map(owned).collect())
+        };
+        Ok(store.get(&self.path())?.and_then(decode))
+    }
+
+    fn open(
+        &self,
+        store: &Store,
+        file: impl ChunkReader + 'static,
+        wanted: impl Fn(&RowGroupMetaData) -> bool,
+    ) -> Result<ParquetRecordBatchReader> {
         let path = self.path();
         let failure = |cause| store.failure("read", &path, &cause);
-        let builder = ParquetRecordBatchReaderBuilder::try_new(store.reader(&path)?).map_err(failure)?;
+        let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(failure)?;
         let footer = builder.metadata();
         if builder.schema().fields() != schema().fields() || footer.file_metadata().num_rows() as u64 != self.entries {
             return Err(Error::storage(

@@ -8,11 +8,11 @@ impl Ledger {
     /// Returns what can be loaded again, or none if a later commit has built on any of it.
     pub(crate) fn forget_load(&mut self, store: &Store, before: &Self, after: &Self) -> Result<Option<Vec<String>>> {
         let (mut intake, before, after) = (self.intake.clone(), &before.intake, &after.intake);
-        let Intake { loaded, ids, held, .. } = &mut intake;
+        let Intake { loaded, ids, quarantined, .. } = &mut intake;
         let undone = [
             loaded.undo(store, &before.loaded, &after.loaded, is_shared_key)?,
             ids.undo(store, &before.ids, &after.ids, |_| false)?,
-            held.undo(store, &before.held, &after.held, |_| false)?,
+            quarantined.undo(store, &before.quarantined, &after.quarantined, |_| false)?,
         ];
         let [Some(files), Some(ids), Some(_)] = undone else { return Ok(None) };
         let keys = files.into_iter().chain(ids.iter().map(|id| format!("--id {id}")));
@@ -20,8 +20,10 @@ impl Ledger {
         if inputs.is_empty() {
             return Ok(None);
         }
-        intake.held_records =
-            intake.held_records.saturating_add(before.held_records).saturating_sub(after.held_records);
+        intake.quarantined_records = intake
+            .quarantined_records
+            .saturating_add(before.quarantined_records)
+            .saturating_sub(after.quarantined_records);
         self.intake = intake;
         Ok(Some(inputs))
     }

@@ -2,26 +2,26 @@
 
 use std::collections::HashMap;
 
-use super::Planned;
+use super::planned::Planned;
 use crate::{
     Error, Result, Store,
-    ledger::{Ledger, Origin},
+    ledger::{Ledger, SourceFile},
     words::counted,
 };
 
 fn repeating(files: &[Planned]) -> impl Iterator<Item = (&String, &Planned)> {
-    let files = files.iter().filter(|file| file.is_pending() && !file.sighting.forgotten.is_empty());
+    let files = files.iter().filter(|file| file.is_pending() && !file.file_match.forgotten.is_empty());
     files.filter_map(|file| Some((file.found.path.as_ref()?, file)))
 }
 
 /// Such a file loads whole, and so would repeat any of its records that a replay has written.
 pub fn check_none_was_replayed(files: &[Planned], ledger: &Ledger, store: &Store) -> Result<()> {
-    for (path, Planned { found, sighting, .. }) in repeating(files) {
-        let landed = ledger.replayed_since_forgotten(store, path, &sighting.forgotten)?;
-        if landed > 0 {
-            let (source, landed) = (&found.file.source, counted(landed, "record"));
+    for (path, Planned { found, file_match, .. }) in repeating(files) {
+        let written = ledger.replayed_since_forgotten(store, path, &file_match.forgotten)?;
+        if written > 0 {
+            let (source, written) = (&found.file.source, counted(written, "record"));
             return Err(Error::refused(format!(
-                "{source} has {landed} that a replay landed after the overwrite, and loading it would repeat them"
+                "{source} has {written} that a replay landed after the overwrite, and loading it would repeat them"
             ))
             .with_hint("load it with --mode overwrite, or regardless with --again"));
         }
@@ -32,9 +32,9 @@ pub fn check_none_was_replayed(files: &[Planned], ledger: &Ledger, store: &Store
 /// It quarantines its bad records anew, so the copies from before must go.
 pub fn release_copies(files: &[Planned], ledger: &mut Ledger, store: &Store) -> Result<()> {
     let again: HashMap<_, _> = repeating(files).collect();
-    for batch in if again.is_empty() { Vec::new() } else { ledger.held_batches(store)? } {
-        let Some(Origin { path, content }) = &batch.origin else { continue };
-        if again.get(path).is_some_and(|file| file.sighting.forgotten.contains(content)) {
+    for batch in if again.is_empty() { Vec::new() } else { ledger.quarantined_batches(store)? } {
+        let Some(SourceFile { path, content }) = &batch.origin else { continue };
+        if again.get(path).is_some_and(|file| file.file_match.forgotten.contains(content)) {
             ledger.release(&batch);
         }
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use lakegate_formats::input::{Format, half_line_start};
 use lakegate_rules::OnViolation;
 
-use super::{Files, Planned, seen::Seen};
+use super::{Files, file_match::Seen, planned::Planned};
 use crate::{
     Result,
     words::listed,
@@ -26,7 +26,7 @@ fn is_alive(file: &Planned) -> bool {
 impl Files {
     /// Whether a later load can be expected to read on in this file.
     fn comes_back_to(&self, file: &Planned) -> bool {
-        let is_one_off = self.names_one_file && file.sighting.seen == Seen::New;
+        let is_one_off = self.names_one_file && file.file_match.seen == Seen::New;
         self.mode == Mode::Append && !self.options.again && self.options.id.is_none() && !is_one_off
     }
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Files, Planned, find::LeftOut, folders, odd_row_notes, seen::Seen};
+use super::{Files, file_match::Seen, find::LeftOut, folders, odd_row_notes, planned::Planned};
 use crate::{words::listed, write::Report};
 
 /// Each file can have its own, so a folder could otherwise fill the screen.
@@ -14,7 +14,7 @@ impl Files {
     }
 
     pub(super) fn add_notes(&self, report: &mut Report) {
-        let seen_as = |seen| self.named(|file| file.sighting.seen == seen);
+        let seen_as = |seen| self.named(|file| file.file_match.seen == seen);
         let (skipped, duplicates) = (seen_as(Seen::Loaded), seen_as(Seen::Duplicate));
         report.skipped_files = (skipped.len() + duplicates.len()) as u64;
         let is_refused = report.error.is_some();
@@ -32,7 +32,7 @@ impl Files {
         note(manifests.iter().map(|it| &**it).collect(), "left out, as it is an export's manifest");
         note(seen_as(Seen::Gone), "was moved or deleted before it could be read");
         note(
-            self.named(|file| matches!(file.sighting.seen, Seen::Grown(_))),
+            self.named(|file| matches!(file.file_match.seen, Seen::Grown(_))),
             if is_refused { "has grown since it was loaded" } else { "grew, so only its new records were read" },
         );
         note(
@@ -50,7 +50,7 @@ impl Files {
         odd.into_iter().take(MOST_ODD_ROW_NOTES).for_each(|(text, files)| note(files, &text));
         let files: Vec<_> = self.pending().map(|file| &file.found.file).collect();
         report.notes.extend(folders::notes(&files, &report.violations));
-        if let (Some(id), Some(version)) = (&self.options.id, self.id_landed) {
+        if let (Some(id), Some(version)) = (&self.options.id, self.id_committed_in) {
             report.notes.push(format!("--id {id} landed in version {version}; --again loads it regardless"));
         }
         if self.files.is_empty() {

@@ -7,20 +7,20 @@ use std::{
 
 use lakegate_formats::input::{FileIdentity, OpenFile};
 
-use super::Found;
+use super::find::Found;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone)]
 pub struct Pinned {
     pub identity: FileIdentity,
     pub length: u64,
-    /// Unless it is held open, it is opened by its path for each reading.
-    held: Option<OpenFile>,
+    /// Unless it is kept open, it is opened by its path for each reading.
+    open_file: Option<OpenFile>,
 }
 
 impl Pinned {
     fn of(metadata: &Metadata) -> Self {
-        Self { identity: FileIdentity::of(metadata), length: metadata.len(), held: None }
+        Self { identity: FileIdentity::of(metadata), length: metadata.len(), open_file: None }
     }
 
     /// None if the file has gone since it was listed.
@@ -32,8 +32,8 @@ impl Pinned {
     }
 
     /// Keeps the file open, so that a rename cannot take it away.
-    pub fn hold(&mut self, found: &Found) -> Result<()> {
-        self.held = Some(open(found, Some(self))?);
+    pub fn keep_open(&mut self, found: &Found) -> Result<()> {
+        self.open_file = Some(open(found, Some(self))?);
         Ok(())
     }
 
@@ -48,7 +48,7 @@ impl Pinned {
 
     /// Whether the bytes that the load set out to read are still to be had.
     pub fn is_readable(&self, found: &Found) -> bool {
-        self.held.as_ref().map_or_else(|| self.is_untouched(found), OpenFile::is_intact)
+        self.open_file.as_ref().map_or_else(|| self.is_untouched(found), OpenFile::is_intact)
     }
 }
 
@@ -62,8 +62,8 @@ pub fn moved_away(found: &Found) -> Error {
 
 /// Opens a pinned file, or else the load's own copy of a stream or an object.
 pub fn open(found: &Found, pinned: Option<&Pinned>) -> Result<OpenFile> {
-    if let Some(held) = pinned.and_then(|pinned| pinned.held.clone()) {
-        return Ok(held);
+    if let Some(open_file) = pinned.and_then(|pinned| pinned.open_file.clone()) {
+        return Ok(open_file);
     }
     let file = File::open(&found.file.path).map_err(|cause| unreadable(found, cause))?;
     let now = Pinned::of(&file.metadata().map_err(|cause| unreadable(found, cause))?);

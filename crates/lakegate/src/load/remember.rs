@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use lakegate_formats::input::Consumed;
 
 use super::{
-    Planned,
+    file_match::Earlier,
+    planned::Planned,
     rotation::{split_folder, without_compression},
-    seen::Earlier,
 };
 use crate::{
     Result, Store,
@@ -19,7 +19,7 @@ impl Planned {
         let file = self.identity();
         match self.consumed.clone().filter(|_| self.is_pending()) {
             Some(Consumed { content, end, .. }) => Some(LoadedContent { content, end, file, continued: false }),
-            None => self.sighting.known_as.clone().map(|known| LoadedContent { file, ..known }),
+            None => self.file_match.known_as.clone().map(|known| LoadedContent { file, ..known }),
         }
     }
 }
@@ -30,20 +30,20 @@ pub fn remember(files: &[Planned], ledger: &mut Ledger, store: &Store) -> Result
         return Ok(());
     }
     ledger.begin_identities(store)?;
-    let earlier_paths = files.iter().flat_map(|(file, ..)| &file.sighting.earlier).map(|earlier| &earlier.path);
+    let earlier_paths = files.iter().flat_map(|(file, ..)| &file.file_match.earlier).map(|earlier| &earlier.path);
     let paths: Vec<_> = files.iter().map(|(_, path, _)| *path).chain(earlier_paths).cloned().collect();
     let stored = ledger.intake.loaded.get_many(store, &paths)?;
     let before: BTreeMap<_, _> = paths.iter().zip(stored.into_iter().map(Option::unwrap_or_default)).collect();
     let mut entries = before.clone();
     // All that has moved leaves its path first, since another file may have taken that.
     for (file, path, content) in &files {
-        for earlier in &file.sighting.earlier {
+        for earlier in &file.file_match.earlier {
             note_continued(entries.entry(&earlier.path).or_default(), earlier, path, content);
         }
     }
     for (file, path, content) in files {
         // The file that this one was copied from has the same records, and must not bring them again.
-        for copied in file.sighting.earlier.iter().filter(|earlier| earlier.is_still_there && file.is_pending()) {
+        for copied in file.file_match.earlier.iter().filter(|earlier| earlier.is_still_there && file.is_pending()) {
             let shared = LoadedContent { file: None, ..content.clone() };
             ledger.add_loaded(&copied.path, entries.entry(&copied.path).or_default(), shared);
         }
@@ -52,7 +52,7 @@ pub fn remember(files: &[Planned], ledger: &mut Ledger, store: &Store) -> Result
             ledger.intake.loaded.put(Loaded::name_key(split_folder(path).1), pointer);
         }
         let entry = entries.entry(path).or_default();
-        entry.forgotten.retain(|it| !file.sighting.forgotten.contains(&it.content));
+        entry.forgotten.retain(|it| !file.file_match.forgotten.contains(&it.content));
         entry.stamp = file.found.stamp.clone().filter(|_| file.whole_lines.is_none());
         if entry.contents.last() != Some(&content) {
             ledger.add_loaded(path, entry, content);

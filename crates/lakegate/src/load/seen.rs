@@ -5,13 +5,14 @@
 
 use std::{collections::HashMap, fs::File, path::Path};
 
-use lakegate_formats::input::{FileIdentity, Fingerprint, OpenFile, TextEnd, fingerprints};
+use lakegate_formats::input::{FileIdentity, Fingerprint, OpenFile, fingerprints};
 
 use super::{
-    Planned,
-    objects::Downloads,
+    file_match::{Earlier, FileMatch, Link, Seen, Trace},
+    find::Downloads,
+    planned::Planned,
     rotation::{Renaming, without_compression},
-    traces::{self, Link, Names, Trace, have_other_folders},
+    traces::{self, Names, have_other_folders},
 };
 use crate::{
     Result, Table,
@@ -20,47 +21,6 @@ use crate::{
 
 /// Times that passed through another file system or a script differ by less than this, in nanoseconds.
 const TIME_TOLERANCE: u64 = 1_000_000;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Seen {
-    #[default]
-    New,
-    /// New content at a path that was loaded before.
-    Replaced,
-    Grown(TextEnd),
-    Loaded,
-    /// Another file of this load has all of its content, and is the one that it was copied from.
-    Duplicate,
-    /// It was listed, and is no longer there.
-    Gone,
-}
-
-/// Content that was loaded, and that a file starts with.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Earlier {
-    pub link: Link,
-    pub path: String,
-    pub loaded: LoadedContent,
-    /// Whether the file at that path still has it, so that this file is a copy.
-    pub is_still_there: bool,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Sighting {
-    pub seen: Seen,
-    /// The one that the file goes on from comes last.
-    pub earlier: Vec<Earlier>,
-    /// What to remember of a file that is not read.
-    pub known_as: Option<LoadedContent>,
-    /// Contents that an overwrite forgot, and that this file repeats.
-    pub forgotten: Vec<Fingerprint>,
-}
-
-impl Sighting {
-    pub fn of(seen: Seen) -> Self {
-        Self { seen, ..Self::default() }
-    }
-}
 
 /// The fingerprints of a file's first `lengths` bytes, shortest first.
 pub fn starts(file: &Planned, downloads: &mut Downloads, mut lengths: Vec<u64>) -> Result<Vec<Fingerprint>> {
@@ -76,14 +36,14 @@ pub fn identify(
     mut traces: Vec<Vec<Trace>>,
     downloads: &mut Downloads,
     keeps_duplicates: bool,
-) -> Result<Vec<Sighting>> {
+) -> Result<Vec<FileMatch>> {
     let (mut all_starts, mut by_time) = (vec![Vec::new(); files.len()], Vec::new());
-    let mut sightings = vec![Sighting::default(); files.len()];
+    let mut file_matches = vec![FileMatch::default(); files.len()];
     for (at, file) in files.iter().enumerate() {
         if file.is_gone() {
-            sightings[at].seen = Seen::Gone;
+            file_matches[at].seen = Seen::Gone;
         } else if file.has_stamp_in(&traces[at]) {
-            sightings[at] = unchanged(file, &traces[at][0].entry);
+            file_matches[at] = unchanged(file, &traces[at][0].entry);
         } else if !traces[at].is_empty() {
             let has_time = traces[at].iter().any(|trace| trace.link == Link::Time);
             traces[at].retain(|trace| trace.link != Link::Time);
@@ -103,35 +63,35 @@ pub fn identify(
     if let Some(table) = table {
         traces::add_entries(table, by_time, &mut traces)?;
         for (at, starts) in all_starts.iter().enumerate().filter(|(_, starts)| !starts.is_empty()) {
-            sightings[at] = compare(table, &files[at], &traces[at], starts)?;
+            file_matches[at] = compare(table, &files[at], &traces[at], starts)?;
         }
     }
     if !keeps_duplicates {
-        mark_duplicates(files, &mut sightings, downloads)?;
+        mark_duplicates(files, &mut file_matches, downloads)?;
     }
-    settle_claims(&mut sightings);
-    find_resumption(&mut sightings, &all_starts);
-    Ok(sightings)
+    resolve_claims(&mut file_matches);
+    find_resumption(&mut file_matches, &all_starts);
+    Ok(file_matches)
 }
 
 /// An entry from before files had identities gains one with the next commit.
-fn unchanged(file: &Planned, entry: &Loaded) -> Sighting {
+fn unchanged(file: &Planned, entry: &Loaded) -> FileMatch {
     let last = entry.contents.last().filter(|last| last.file.is_none() && file.pinned.is_some());
-    Sighting { known_as: last.cloned(), ..Sighting::of(Seen::Loaded) }
+    FileMatch { known_as: last.cloned(), ..FileMatch::of(Seen::Loaded) }
 }
 
 /// What the file's own path makes of it, and all the loaded contents that it may continue.
-fn compare(table: &Table, file: &Planned, traces: &[Trace], starts: &[Fingerprint]) -> Result<Sighting> {
-    let (mut sighting, whole) = (Sighting::default(), &starts[starts.len() - 1]);
+fn compare(table: &Table, file: &Planned, traces: &[Trace], starts: &[Fingerprint]) -> Result<FileMatch> {
+    let (mut file_match, whole) = (FileMatch::default(), &starts[starts.len() - 1]);
     let own_path = file.found.path.as_deref().unwrap_or_default();
     for Trace { link, path, entry } in traces.iter().filter(|trace| !have_other_folders(own_path, &trace.path)) {
         if *link == Link::Path {
             let forgotten = entry.forgotten.iter().map(|it| it.content.clone());
-            sighting.forgotten = forgotten.filter(|content| starts.contains(content)).collect();
+            file_match.forgotten = forgotten.filter(|content| starts.contains(content)).collect();
             if table.ledger.knows_older_content(table.store(), path, entry, whole)? {
-                sighting.seen = Seen::Loaded;
+                file_match.seen = Seen::Loaded;
             } else if entry.contents.iter().any(|loaded| loaded.content.bytes > 0) {
-                sighting.seen = Seen::Replaced;
+                file_match.seen = Seen::Replaced;
             }
         }
         for loaded in entry.contents.iter().filter(|it| it.content.bytes > 0 && starts.contains(&it.content)) {
@@ -147,7 +107,7 @@ fn compare(table: &Table, file: &Planned, traces: &[Trace], starts: &[Fingerprin
                 }
             };
             if is_same_file && (loaded.content == *whole || loaded.end.is_some()) {
-                sighting.earlier.push(Earlier {
+                file_match.earlier.push(Earlier {
                     link: *link,
                     path: path.clone(),
                     loaded: loaded.clone(),
@@ -158,8 +118,8 @@ fn compare(table: &Table, file: &Planned, traces: &[Trace], starts: &[Fingerprin
     }
     // What was loaded further since cannot be continued again.
     let can_end_here = |loaded: &LoadedContent| !loaded.continued || loaded.content == *whole;
-    sighting.earlier.sort_by_key(|Earlier { loaded, .. }| (can_end_here(loaded), loaded.content.bytes));
-    Ok(sighting)
+    file_match.earlier.sort_by_key(|Earlier { loaded, .. }| (can_end_here(loaded), loaded.content.bytes));
+    Ok(file_match)
 }
 
 /// Some archives and file systems keep whole seconds only.
@@ -178,7 +138,7 @@ pub fn is_at(path: &str, content: &Fingerprint) -> bool {
 }
 
 /// Finds the files that a load meets twice: renamed while it listed them, or beside their compressed or rotated copy.
-fn mark_duplicates(files: &[Planned], sightings: &mut [Sighting], downloads: &mut Downloads) -> Result<()> {
+fn mark_duplicates(files: &[Planned], file_matches: &mut [FileMatch], downloads: &mut Downloads) -> Result<()> {
     let paths = || files.iter().enumerate().filter_map(|(at, file)| Some((file.found.path.as_deref()?, at)));
     let (positions, names): (HashMap<_, _>, _) = (paths().collect(), Names::of(files));
     let mut met = HashMap::<_, Vec<&str>>::new();
@@ -189,10 +149,10 @@ fn mark_duplicates(files: &[Planned], sightings: &mut [Sighting], downloads: &mu
             if links.iter().all(|link| have_other_folders(path, link)) {
                 links.push(path);
             } else {
-                sightings[at] = Sighting::of(Seen::Duplicate);
+                file_matches[at] = FileMatch::of(Seen::Duplicate);
             }
         }
-        if !matches!(sightings[at].seen, Seen::New | Seen::Replaced) {
+        if !matches!(file_matches[at].seen, Seen::New | Seen::Replaced) {
             continue;
         }
         for (earlier, renaming) in names.earlier_paths(path) {
@@ -206,7 +166,7 @@ fn mark_duplicates(files: &[Planned], sightings: &mut [Sighting], downloads: &mu
                 && starts(original, downloads, vec![whole.bytes])?[0] == whole
             {
                 let known_as = Some(LoadedContent { content: whole, end: None, file: None, continued: false });
-                sightings[at] = Sighting { known_as, ..Sighting::of(Seen::Duplicate) };
+                file_matches[at] = FileMatch { known_as, ..FileMatch::of(Seen::Duplicate) };
                 break;
             }
         }
@@ -226,11 +186,11 @@ fn may_be_copy(copy: &Planned, bytes: u64, original: &Planned, renaming: Renamin
 }
 
 /// Gives each loaded content to the file with the strongest link to it.
-fn settle_claims(sightings: &mut [Sighting]) {
+fn resolve_claims(file_matches: &mut [FileMatch]) {
     let claim = |Earlier { path, loaded, .. }: &Earlier| (path.clone(), loaded.content.clone(), loaded.file);
     let mut owners = HashMap::new();
     for link in Link::STRONGEST_FIRST {
-        for (at, Sighting { earlier, .. }) in sightings.iter_mut().enumerate() {
+        for (at, FileMatch { earlier, .. }) in file_matches.iter_mut().enumerate() {
             let stronger =
                 earlier.iter().rfind(|it| it.link < link).map(|it| (it.path.clone(), it.loaded.content.bytes));
             // A file that is accounted for leaves what was loaded from other paths to other files.
@@ -245,16 +205,16 @@ fn settle_claims(sightings: &mut [Sighting]) {
 }
 
 /// Says what is left to read of each file that starts with loaded content.
-fn find_resumption(sightings: &mut [Sighting], all_starts: &[Vec<Fingerprint>]) {
-    for (sighting, starts) in sightings.iter_mut().zip(all_starts) {
-        let Some(Earlier { loaded, .. }) = sighting.earlier.last() else { continue };
+fn find_resumption(file_matches: &mut [FileMatch], all_starts: &[Vec<Fingerprint>]) {
+    for (file_match, starts) in file_matches.iter_mut().zip(all_starts) {
+        let Some(Earlier { loaded, .. }) = file_match.earlier.last() else { continue };
         if starts.last() == Some(&loaded.content) {
-            (sighting.seen, sighting.known_as) = (Seen::Loaded, Some(loaded.clone()));
-        } else if let Some(end) = loaded.end.filter(|_| !loaded.continued && sighting.seen != Seen::Loaded) {
-            sighting.seen = Seen::Grown(end);
+            (file_match.seen, file_match.known_as) = (Seen::Loaded, Some(loaded.clone()));
+        } else if let Some(end) = loaded.end.filter(|_| !loaded.continued && file_match.seen != Seen::Loaded) {
+            file_match.seen = Seen::Grown(end);
         } else {
             // It starts as the loaded file did, and goes on otherwise.
-            sighting.earlier.clear();
+            file_match.earlier.clear();
         }
     }
 }

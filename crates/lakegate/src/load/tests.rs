@@ -1,15 +1,16 @@
-use std::{fs, io::Write};
+use std::{fs, io::Write, path::Path};
 
 use super::*;
 use crate::{
-    Actor,
-    ledger::{Forgotten, Loaded},
-    write::{WriteOptions, write},
+    Actor, Table,
+    ledger::{Forgotten, Loaded, SourceFile},
+    transaction::Transaction,
+    write::{Mode, Source, WriteOptions, write},
 };
 
 /// How many records a load of a log of two reads if `meddle` happens under it, and how many the next load reads.
 fn read_around(meddle: impl FnOnce(&Path)) -> [u64; 2] {
-    let ((_table_folder, store), folder) = (crate::store::temporary(), tempfile::tempdir().unwrap());
+    let ((_table_folder, store), folder) = (crate::testing::temporary(), tempfile::tempdir().unwrap());
     let log = folder.path().join("app.log");
     fs::write(&log, "{\"id\":1}\n{\"id\":2}\n").unwrap();
     let find = || Files::find(&[folder.path().display().to_string()], &store, LoadOptions::default()).unwrap();
@@ -50,14 +51,14 @@ fn a_file_that_is_truncated_during_a_load_is_read_anew() {
 fn a_file_that_an_overwrite_forgot_under_ledger_format_1_doubles_no_quarantined_record() {
     // With 2 at the overwrite, a replay has since written one.
     for (records, is_refused) in [(1, false), (2, true)] {
-        let ((_folder, store), input) = (crate::store::temporary(), tempfile::NamedTempFile::new().unwrap());
+        let ((_folder, store), input) = (crate::testing::temporary(), tempfile::NamedTempFile::new().unwrap());
         fs::write(&input, "{\"id\":1}\nbroken\n").unwrap();
         let mut options = WriteOptions::new(Actor::named("job"));
         options.on_violation = Some(lakegate_rules::OnViolation::Quarantine);
         let find = || Files::find(&[input.path().display().to_string()], &store, LoadOptions::default()).unwrap();
         write(&store, &mut find(), &options).unwrap();
         let table = Table::open(&store).unwrap();
-        let Origin { path, content } = table.ledger.held_batches(&store).unwrap().remove(0).origin.unwrap();
+        let SourceFile { path, content } = table.ledger.quarantined_batches(&store).unwrap().remove(0).origin.unwrap();
         let mut transaction = Transaction::on(&table, "WRITE", &options.actor).unwrap();
         transaction.ledger.intake.loaded = Default::default();
         let entry = Loaded { forgotten: vec![Forgotten { content, records }], ..Loaded::default() };
@@ -65,6 +66,6 @@ fn a_file_that_an_overwrite_forgot_under_ledger_format_1_doubles_no_quarantined_
         assert_eq!(transaction.commit(|| ()).unwrap().version(), Some(1));
 
         assert_eq!(write(&store, &mut find(), &options).unwrap().error.is_some(), is_refused);
-        assert_eq!(Table::open(&store).unwrap().ledger.held_records(), 1);
+        assert_eq!(Table::open(&store).unwrap().ledger.quarantined_records(), 1);
     }
 }

@@ -5,7 +5,9 @@ use std::{collections::HashMap, path::Path};
 use lakegate_formats::input::FileIdentity;
 
 use super::{
-    Planned, folders,
+    file_match::{Link, Trace},
+    folders,
+    planned::Planned,
     rotation::{Renaming, earlier_names, split_folder, without_compression},
 };
 use crate::{Result, Table, ledger::Loaded};
@@ -14,41 +16,6 @@ use crate::{Result, Table, ledger::Loaded};
 const PLACEHOLDER_TIMES: u64 = 11 * 365 * 86_400 * 1_000_000_000;
 /// Log4j files its archives by year, month and day.
 const ARCHIVE_DEPTH: usize = 4;
-
-/// Why an entry may be about a file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Link {
-    Inode,
-    /// `gzip` and `mv` to another disk make a new inode, and keep the time of modification.
-    Time,
-    Path,
-    Name(Renaming),
-}
-
-impl Link {
-    pub const STRONGEST_FIRST: [Self; 6] = [
-        Self::Inode,
-        Self::Time,
-        Self::Path,
-        Self::Name(Renaming::Compressed),
-        Self::Name(Renaming::Suffixed),
-        Self::Name(Renaming::Numbered),
-    ];
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Trace {
-    pub link: Link,
-    /// Where its contents were loaded from.
-    pub path: String,
-    pub entry: Loaded,
-}
-
-impl Trace {
-    pub fn new(link: Link, key: String, entry: Loaded) -> Self {
-        Self { link, path: entry.path.clone().unwrap_or(key), entry }
-    }
-}
 
 /// The paths of a load's files, by their names. A name that several have leads nowhere.
 pub struct Names<'a>(HashMap<&'a str, Option<&'a str>>);

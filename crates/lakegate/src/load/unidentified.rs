@@ -4,14 +4,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use lakegate_delta::commit_written_at;
+
 use super::{
-    Planned, Sighting,
-    objects::Downloads,
+    file_match::{Earlier, FileMatch, Link, Seen},
+    find::Downloads,
+    planned::Planned,
     rotation::split_folder,
-    seen::{Earlier, Seen, is_at, starts},
-    traces::Link,
+    seen::{is_at, starts},
 };
-use crate::{Result, Table, table::commit_written_at};
+use crate::{Result, Table};
 
 /// When the last load that noted no identities was over, in nanoseconds since 1970.
 fn last_such_load(table: &Table) -> Result<u64> {
@@ -26,10 +28,10 @@ fn last_such_load(table: &Table) -> Result<u64> {
 pub fn recognise(
     table: &Table,
     files: &[Planned],
-    sightings: &mut [Sighting],
+    file_matches: &mut [FileMatch],
     downloads: &mut Downloads,
 ) -> Result<()> {
-    let is_unknown = |at: &usize| matches!(sightings[*at].seen, Seen::New | Seen::Replaced);
+    let is_unknown = |at: &usize| matches!(file_matches[*at].seen, Seen::New | Seen::Replaced);
     let unknown = (0..files.len()).filter(is_unknown);
     let mut unknown: Vec<_> =
         unknown.filter_map(|at| Some((at, files[at].identity()?, files[at].found.path.as_deref()?))).collect();
@@ -41,7 +43,7 @@ pub fn recognise(
     let folders: HashSet<_> = unknown.iter().map(|(.., path)| split_folder(path).0).collect();
     let is_near = |key: &str| !key.contains('\0') && folders.contains(split_folder(key).0);
     let entries = table.ledger.intake.loaded.select(table.store(), is_near)?;
-    let claims = sightings.iter().flat_map(|sighting| &sighting.earlier);
+    let claims = file_matches.iter().flat_map(|file_match| &file_match.earlier);
     let claimed: HashSet<_> = claims.map(|it| (it.path.clone(), it.loaded.content.clone())).collect();
     let mut unclaimed = HashMap::<_, HashMap<_, Vec<_>>>::new();
     for (path, entry) in &entries {
@@ -59,8 +61,8 @@ pub fn recognise(
         if let Some((path, loaded)) = std::iter::from_fn(|| alike.pop()).find(|(path, _)| !is_at(path, &whole)) {
             let earlier =
                 Earlier { link: Link::Time, path: path.clone(), loaded: loaded.clone(), is_still_there: false };
-            sightings[at] =
-                Sighting { earlier: vec![earlier], known_as: Some(loaded.clone()), ..Sighting::of(Seen::Loaded) };
+            file_matches[at] =
+                FileMatch { earlier: vec![earlier], known_as: Some(loaded.clone()), ..FileMatch::of(Seen::Loaded) };
         }
     }
     Ok(())

@@ -10,34 +10,33 @@ use lakegate_formats::{
     Chunk, Declared,
     input::{DecimalMarks, OddRows, Opening, Progress, Reader},
 };
-
-use super::{Post, Posted};
 use lakegate_rules::NameRules;
 
+use super::{Post, Posted};
 use crate::{
     Error, Result, Table,
     ledger::{KeyIndex, Receipt},
-    load::{input_error, odd_row_notes},
-    threads::{in_parallel, lock},
+    load::odd_row_notes,
+    threads::{available_threads, in_parallel, lock},
     transaction::Transaction,
-    write::{Mode, Outcome, Plan, Reading, Report, Source, available_threads, rehearse},
+    write::{Mode, Outcome, Plan, Reading, Report, Source, dry_run, input_error},
 };
 
-pub(super) enum Fate {
-    /// It is read, and no rehearsal has judged it.
+pub(super) enum PostState {
+    /// It is read, and has had no dry run yet.
     Open,
     /// It is read with others, and this is its own report.
     Shares(Box<Report>),
-    /// Its rehearsal was refused, or found it empty.
-    LandsNothing,
+    /// Its dry run was refused, or found it empty.
+    WritesNothing,
     /// It needs a commit of its own, or another post's outcome first.
     Apart,
     Answered(Posted),
 }
 
 pub(super) struct Posts<'a> {
-    posts: Vec<(&'a Post, Fate)>,
-    /// None in a rehearsal, whose key has been looked up already.
+    posts: Vec<(&'a Post, PostState)>,
+    /// None in a dry run, whose key has been looked up already.
     index: Option<&'a Mutex<KeyIndex>>,
     is_sharing: bool,
     /// Whether the posts did together what none did alone, as when one has `[]` where another has `{}`.
@@ -54,7 +53,7 @@ pub(super) struct Posts<'a> {
 impl<'a> Posts<'a> {
     fn new(posts: &[&'a Post], index: Option<&'a Mutex<KeyIndex>>, is_sharing: bool) -> Self {
         Self {
-            posts: posts.iter().map(|post| (*post, Fate::Open)).collect(),
+            posts: posts.iter().map(|post| (*post, PostState::Open)).collect(),
             index,
             is_sharing,
             met_each_other: false,
@@ -75,12 +74,12 @@ impl<'a> Posts<'a> {
         Self::new(posts, Some(index), true)
     }
 
-    pub fn into_fates(self) -> Vec<Fate> {
-        self.posts.into_iter().map(|(_, fate)| fate).collect()
+    pub fn into_states(self) -> Vec<PostState> {
+        self.posts.into_iter().map(|(_, state)| state).collect()
     }
 
-    fn taken(&mut self) -> impl Iterator<Item = &mut (&'a Post, Fate)> {
-        self.posts.iter_mut().filter(|(_, fate)| matches!(fate, Fate::Open | Fate::Shares(_)))
+    fn taken(&mut self) -> impl Iterator<Item = &mut (&'a Post, PostState)> {
+        self.posts.iter_mut().filter(|(_, state)| matches!(state, PostState::Open | PostState::Shares(_)))
     }
 
     fn planned(&self) -> impl Iterator<Item = &'a Post> {
@@ -89,38 +88,38 @@ impl<'a> Posts<'a> {
 
     fn answer_known_keys(&mut self, table: &Table) -> Result<()> {
         let Some(index) = self.index else { return Ok(()) };
-        let keyed: Vec<_> = self.taken().filter_map(|(post, fate)| Some((post.key.as_ref()?, fate))).collect();
+        let keyed: Vec<_> = self.taken().filter_map(|(post, state)| Some((post.key.as_ref()?, state))).collect();
         let ids: Vec<_> = keyed.iter().map(|(key, _)| key.id.clone()).collect();
         let mut index = lock(index);
         let receipts = table.ledger.intake.receipts.get(table.store(), &ids, &mut index, Utc::now())?;
         let mut seen = HashSet::new();
-        for ((key, fate), receipt) in keyed.into_iter().zip(receipts) {
+        for ((key, state), receipt) in keyed.into_iter().zip(receipts) {
             match receipt {
                 Some(receipt) if receipt.body_hash == key.body_hash => {
-                    *fate = Fate::Answered(Posted::Repeated(receipt))
+                    *state = PostState::Answered(Posted::Repeated(receipt))
                 }
-                Some(receipt) => *fate = Fate::Answered(Posted::KeyTaken(receipt)),
-                None if !seen.insert(&key.id) => *fate = Fate::Apart,
+                Some(receipt) => *state = PostState::Answered(Posted::KeyTaken(receipt)),
+                None if !seen.insert(&key.id) => *state = PostState::Apart,
                 None => {}
             }
         }
         Ok(())
     }
 
-    fn rehearse_each(&mut self, table: &Table) -> Result<()> {
-        let taken: Vec<_> = self.taken().map(|(post, fate)| (*post, fate, OnceLock::new())).collect();
+    fn dry_run_each(&mut self, table: &Table) -> Result<()> {
+        let taken: Vec<_> = self.taken().map(|(post, state)| (*post, state, OnceLock::new())).collect();
         let tasks = taken.iter().map(|(post, _, found)| (*post, found)).collect();
         in_parallel(tasks, available_threads(), |(post, found)| {
-            found.get_or_init(|| match rehearse(table, &mut Posts::new(&[post], None, false), &post.write) {
-                Ok(report) if report.proposals.iter().any(|id| *id > table.ledger.last_proposal()) => Fate::Apart,
-                Ok(report) if report.outcome != Outcome::Checked || report.read == 0 => Fate::LandsNothing,
-                Ok(report) if report.changes.is_empty() => Fate::Shares(Box::new(report)),
-                Ok(_) => Fate::Apart,
-                Err(_) => Fate::LandsNothing,
+            found.get_or_init(|| match dry_run(table, &mut Posts::new(&[post], None, false), &post.write) {
+                Ok(report) if report.proposals.iter().any(|id| *id > table.ledger.last_proposal()) => PostState::Apart,
+                Ok(report) if report.outcome != Outcome::Checked || report.read == 0 => PostState::WritesNothing,
+                Ok(report) if report.changes.is_empty() => PostState::Shares(Box::new(report)),
+                Ok(_) => PostState::Apart,
+                Err(_) => PostState::WritesNothing,
             });
             Ok(())
         })?;
-        taken.into_iter().for_each(|(_, fate, found)| *fate = found.into_inner().unwrap_or(Fate::Apart));
+        taken.into_iter().for_each(|(_, state, found)| *state = found.into_inner().unwrap_or(PostState::Apart));
         Ok(())
     }
 
@@ -150,16 +149,16 @@ impl Source for Posts<'_> {
             Some(table) => {
                 self.answer_known_keys(table)?;
                 if is_sharing {
-                    self.rehearse_each(table)?;
+                    self.dry_run_each(table)?;
                 }
             }
-            None => self.taken().for_each(|(post, fate)| match (post.may_create, is_sharing) {
-                (false, _) => *fate = Fate::Answered(Posted::NoTable),
-                (true, true) => *fate = Fate::Apart,
+            None => self.taken().for_each(|(post, state)| match (post.may_create, is_sharing) {
+                (false, _) => *state = PostState::Answered(Posted::NoTable),
+                (true, true) => *state = PostState::Apart,
                 (true, false) => {}
             }),
         }
-        let is_taken = |at: &usize| matches!(self.posts[*at].1, Fate::Open | Fate::Shares(_));
+        let is_taken = |at: &usize| matches!(self.posts[*at].1, PostState::Open | PostState::Shares(_));
         let planned: Vec<_> = (0..self.posts.len()).filter(is_taken).collect();
         let before = std::mem::replace(&mut self.planned, planned);
         Ok(match self.planned.len() {
@@ -215,9 +214,9 @@ impl Source for Posts<'_> {
         let (note, version, time) = (&transaction.note, transaction.version(), Utc::now());
         let in_all = [note.written, note.quarantined, note.rescued].map(Option::unwrap_or_default);
         let mut summed = [0; 3];
-        for (post, fate) in self.planned.iter().map(|&at| &self.posts[at]) {
+        for (post, state) in self.planned.iter().map(|&at| &self.posts[at]) {
             let counts =
-                if let Fate::Shares(own) = fate { [own.written, own.quarantined, own.rescued] } else { in_all };
+                if let PostState::Shares(own) = state { [own.written, own.quarantined, own.rescued] } else { in_all };
             summed = std::array::from_fn(|at| summed[at] + counts[at]);
             if let (Some(key), [written, quarantined, rescued]) = (&post.key, counts) {
                 let receipt =

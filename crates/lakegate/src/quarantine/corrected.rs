@@ -1,4 +1,4 @@
-//! A file of corrected records, which take the place of held ones.
+//! A file of corrected records, which take the place of quarantined ones.
 
 use std::{collections::HashMap, fs::File, io::BufReader};
 
@@ -7,9 +7,9 @@ use lakegate_rules::FieldPath;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Replay, Taken};
+use super::{Replay, selection::Taken};
 use crate::{
-    Error, Result, Store, Table,
+    Error, Result, Table, TableHandle,
     load::{Files, LoadOptions},
     transaction::Transaction,
     words::counted,
@@ -29,13 +29,18 @@ struct Listed {
     record: Box<RawValue>,
 }
 
-pub fn read<'a>(file: &str, store: &Store, replay: &'a Replay, without: &'a [FieldPath]) -> Result<Corrections<'a>> {
+pub fn read<'a>(
+    file: &str,
+    handle: &TableHandle,
+    replay: &'a Replay,
+    without: &'a [FieldPath],
+) -> Result<Corrections<'a>> {
     let opened = File::open(file).map_err(|cause| Error::invalid(format!("cannot read {file}: {cause}")))?;
     let mut listed = serde_json::Deserializer::from_reader(BufReader::new(opened)).into_iter::<Listed>().peekable();
     if !matches!(listed.peek(), Some(Ok(_))) {
         let read = ReadOptions { csv: replay.csv.clone(), schema: replay.schema.clone(), ..ReadOptions::default() };
-        let files = Files::find(&[file.to_owned()], store, LoadOptions { read, again: true, id: None })?;
-        let replacements = Replacements { files, replay, without, taken: None, held: 0 };
+        let files = Files::find(&[file.to_owned()], handle, LoadOptions { read, again: true, id: None })?;
+        let replacements = Replacements { files, replay, without, taken: None, quarantined: 0 };
         return Ok(Corrections::InOrder(Box::new(replacements)));
     }
     let mut texts = HashMap::new();
@@ -55,7 +60,7 @@ pub struct Replacements<'a> {
     replay: &'a Replay,
     without: &'a [FieldPath],
     taken: Option<Taken>,
-    held: u64,
+    quarantined: u64,
 }
 
 fn in_several_folders() -> Error {
@@ -67,18 +72,18 @@ fn in_several_folders() -> Error {
 
 impl Source for Replacements<'_> {
     fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
-        let Some(held) = table else { return Ok(Plan::Nothing) };
+        let Some(current) = table else { return Ok(Plan::Nothing) };
         match &self.taken {
-            Some(earlier) if earlier.is_current(held)? => {}
+            Some(earlier) if earlier.is_current(current)? => {}
             Some(_) => {
                 return Err(Error::refused("the quarantine changed while the corrections were read; look at it again"));
             }
             None => {
-                let (taken, mut folders) = (Taken::new(held, &self.replay.selection)?, Vec::new());
+                let (taken, mut folders) = (Taken::new(current, &self.replay.selection)?, Vec::new());
                 for batch in &taken.batches {
-                    let mut records = self.replay.selection.records(held.store(), batch);
+                    let mut records = self.replay.selection.records(current.store(), batch);
                     let count = records.try_fold(0, |count, record| record.map(|_| count + 1))?;
-                    self.held += count;
+                    self.quarantined += count;
                     folders.extend((count > 0).then_some(&batch.input.folders));
                 }
                 folders.dedup();
@@ -90,7 +95,7 @@ impl Source for Replacements<'_> {
                 self.taken = Some(taken);
             }
         }
-        if self.held == 0 { Ok(Plan::Nothing) } else { self.files.plan(table, mode) }
+        if self.quarantined == 0 { Ok(Plan::Nothing) } else { self.files.plan(table, mode) }
     }
 
     fn declared(&self) -> Vec<Declared> {
@@ -111,9 +116,12 @@ impl Source for Replacements<'_> {
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
         let read = transaction.note.written.unwrap_or(0) + transaction.note.quarantined.unwrap_or(0);
-        if read != self.held {
-            let message =
-                format!("the file has {}, to replace {}", counted(read, "record"), counted(self.held, "held record"));
+        if read != self.quarantined {
+            let message = format!(
+                "the file has {}, to replace {}",
+                counted(read, "record"),
+                counted(self.quarantined, "held record")
+            );
             return Err(Error::refused(message).with_hint(
                 "give one record for each that is selected, or edit the output of `quarantine list --json`, whose ids say which is which",
             ));

@@ -1,15 +1,15 @@
-//! Letting held records go.
+//! Letting quarantined records go.
 
 use std::{collections::HashMap, sync::Arc};
 
 use lakegate_rules::FieldPath;
 use serde::Serialize;
 
-use super::{Selection, Taken};
+use super::{Selection, selection::Taken};
 use crate::{
-    Actor, Error, Result, Store, Table,
-    ledger::{HeldRecord, Proposal, ProposalExample},
-    transaction::{Transaction, until_settled},
+    Actor, Error, Result, Table, TableHandle,
+    ledger::{Proposal, ProposalExample, QuarantinedRecord},
+    transaction::{Transaction, retry_on_conflict},
     words::counted,
 };
 
@@ -17,16 +17,16 @@ use crate::{
 pub struct Discarded {
     pub version: u64,
     pub discarded: u64,
-    /// The records still held.
+    /// The records still quarantined.
     pub quarantined: u64,
 }
 
 /// Lets the selected records go, and the examples that proposals took from them. Vacuum then deletes their files.
-pub fn discard(store: &Store, selection: &Selection, actor: &Actor, dry_run: bool) -> Result<Discarded> {
+pub fn discard(handle: &TableHandle, selection: &Selection, actor: &Actor, dry_run: bool) -> Result<Discarded> {
     let mut earlier: Option<Chosen> = None;
-    until_settled(store, || {
-        let table = Table::open(store)?;
-        let proposals = table.ledger.all_proposals(store)?;
+    retry_on_conflict(handle, || {
+        let table = Table::open(handle)?;
+        let proposals = table.ledger.all_proposals(handle)?;
         // After a lost race, records that have come since are not among those that were meant.
         let Chosen { taken, per_batch, quoted } = match earlier.take() {
             Some(chosen) if chosen.taken.is_current(&table)? => earlier.insert(chosen),
@@ -40,7 +40,7 @@ pub fn discard(store: &Store, selection: &Selection, actor: &Actor, dry_run: boo
                     "a record gets a new id when a replay holds it again; `lakegate quarantine list` has today's",
                 ));
         }
-        let quarantined = table.ledger.held_records().saturating_sub(discarded);
+        let quarantined = table.ledger.quarantined_records().saturating_sub(discarded);
         let outcome = |version| Discarded { version, discarded, quarantined };
         if discarded == 0 || dry_run {
             return Ok(Some(outcome(table.version())));
@@ -49,12 +49,12 @@ pub fn discard(store: &Store, selection: &Selection, actor: &Actor, dry_run: boo
         taken.release(selection, &mut transaction)?;
         let origins =
             taken.batches.iter().zip(&*per_batch).filter_map(|(it, count)| Some((it.origin.as_ref()?, *count)));
-        transaction.ledger.note_discarded(store, &origins.collect::<Vec<_>>())?;
+        transaction.ledger.note_discarded(handle, &origins.collect::<Vec<_>>())?;
         for mut proposal in proposals.into_iter().filter(|it| !it.examples.iter().all(|it| quoted.still_has(it))) {
             proposal.examples.retain(|example| quoted.still_has(example));
             transaction.ledger.put_proposal(proposal);
         }
-        transaction.ledger.compact_held(store)?;
+        transaction.ledger.compact_quarantine(handle)?;
         transaction.decide(&[], vec![format!("discarded {}", counted(discarded, "held record"))], None);
         Ok(transaction.commit(|| taken.keep())?.version().map(outcome))
     })
@@ -99,7 +99,7 @@ impl Quoted {
         ((example.line, example.source.clone()), (example.line, Arc::new(path.clone())))
     }
 
-    fn strike(&mut self, source: &Arc<str>, HeldRecord { line, faults, .. }: HeldRecord) {
+    fn strike(&mut self, source: &Arc<str>, QuarantinedRecord { line, faults, .. }: QuarantinedRecord) {
         self.by_source.entry((line, source.clone())).and_modify(|is_struck| *is_struck = true);
         for path in faults.into_iter().filter_map(|fault| fault.path) {
             self.by_fault.entry((line, path)).and_modify(|is_struck| *is_struck = true);

@@ -1,4 +1,4 @@
-//! A bounded part of the quarantine, for a door that cannot stream all of it.
+//! A bounded part of the quarantine, for a front end that cannot stream all of it.
 
 use lakegate_formats::{
     Syntax,
@@ -6,7 +6,7 @@ use lakegate_formats::{
 };
 use serde::Serialize;
 
-use super::{HeldView, Selection, view};
+use super::{QuarantinedView, Selection, list::view};
 use crate::{Error, Result, Table};
 
 const LONGEST_RECORD: usize = 32 << 10;
@@ -21,16 +21,16 @@ pub struct Page {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct HeldExcerpt {
+pub struct QuarantinedExcerpt {
     #[serde(flatten)]
-    pub view: HeldView,
+    pub view: QuarantinedView,
     /// Whether `record` is only the start of a long one.
     pub truncated: bool,
     /// For a row of CSV, each cell with the name of its column.
     pub cells: Option<Vec<(Option<String>, String)>>,
 }
 
-pub fn page(table: &Table, selection: &Selection, page: &Page) -> Result<Vec<HeldExcerpt>> {
+pub fn page(table: &Table, selection: &Selection, page: &Page) -> Result<Vec<QuarantinedExcerpt>> {
     let (last_batch, last_record) = page.after.as_deref().map(parse_id).transpose()?.unzip();
     let (store, mut found) = (table.store(), Vec::new());
     let is_passed = |number: u64| last_batch.is_some_and(|last| number != last && (number > last) == page.newest_first);
@@ -51,7 +51,7 @@ pub fn page(table: &Table, selection: &Selection, page: &Page) -> Result<Vec<Hel
             record.bytes.truncate(LONGEST_RECORD);
             let view = view(store, batch, record)?;
             let cells = if let Syntax::Csv(csv) = &batch.input.syntax { Some(cells(&view.record, csv)) } else { None };
-            found.push(HeldExcerpt { view, truncated, cells });
+            found.push(QuarantinedExcerpt { view, truncated, cells });
         }
     }
     Ok(found)

@@ -1,4 +1,4 @@
-//! Held records as a source: they go through the write path again, and leave the quarantine in the same commit.
+//! Quarantined records as a source: they go through the write path again, and leave the quarantine in the same commit.
 
 use std::{
     collections::HashMap,
@@ -9,49 +9,23 @@ use std::{
     sync::Arc,
 };
 
-use lakegate_formats::{
-    Body, Chunk, Declared, Input, Records, Syntax,
-    csv::{CsvOptions, Reading as ColumnReading},
-    escape_invalid,
-};
-use lakegate_rules::{FieldPath, MaxBad, OnViolation, Schema, ViolationKind};
+use lakegate_formats::{Body, Chunk, Declared, Input, Records, escape_invalid};
+use lakegate_rules::{FieldPath, MaxBad, OnViolation, ViolationKind};
 use serde::Serialize;
 
 use super::{
-    Selection, Taken,
+    Replay, Selection,
     corrected::{self, Corrections},
-    selection,
+    selection::{self, Taken},
 };
 use crate::{
-    Error, ErrorKind, Result, Store, Table,
-    ledger::{HeldBatch, HeldRecord, Origin},
+    Error, ErrorKind, Result, Store, Table, TableHandle,
+    ledger::{QuarantinedBatch, QuarantinedRecord, SourceFile},
+    quarantine_batches::readable,
     rewrite::move_rescued_values,
     transaction::Transaction,
-    words::listed,
     write::{Mode, Outcome, Plan, Reading, Report, Source, WriteOptions, write},
 };
-
-#[derive(Debug, Clone, Default)]
-pub struct Replay {
-    pub selection: Selection,
-    /// A file of corrected records, which take the place of held ones.
-    pub from: Option<String>,
-    /// Replaces the schema that the records' writer declared.
-    pub schema: Option<Schema>,
-    /// Settles how held CSV cells spell numbers and dates.
-    pub csv: CsvOptions,
-}
-
-impl Replay {
-    /// Records that land otherwise than they came do so by a person's decision.
-    pub(super) fn note_edits(&self, without: &[FieldPath], transaction: &mut Transaction<'_>) {
-        let left_out = (!without.is_empty()).then(|| format!("left out {}", listed(without)));
-        let edits: Vec<_> = self.from.iter().map(|file| format!("corrected from {file}")).chain(left_out).collect();
-        if !edits.is_empty() {
-            transaction.decide(&[], edits, None);
-        }
-    }
-}
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Replayed {
@@ -63,15 +37,15 @@ pub struct Replayed {
 }
 
 impl Replayed {
-    pub fn landed_anything(&self) -> bool {
+    pub fn wrote_anything(&self) -> bool {
         self.report.written + self.moved > 0
     }
 }
 
-/// Lands the held records that fit now, and then moves the rescued values that do.
-pub fn replay(store: &Store, replay: &Replay, options: &WriteOptions) -> Result<Replayed> {
+/// Writes the quarantined records that fit now, and then moves the rescued values that do.
+pub fn replay(handle: &TableHandle, replay: &Replay, options: &WriteOptions) -> Result<Replayed> {
     replay.csv.validate().map_err(Error::invalid)?;
-    Table::open(store)?;
+    Table::open(handle)?;
     let options = WriteOptions {
         operation: "REPLAY",
         on_violation: Some(OnViolation::Quarantine),
@@ -79,8 +53,8 @@ pub fn replay(store: &Store, replay: &Replay, options: &WriteOptions) -> Result<
         ..options.clone()
     };
     let mut report =
-        match replay.from.as_deref().map(|file| corrected::read(file, store, replay, &options.without)).transpose()? {
-            Some(Corrections::InOrder(mut source)) => write(store, &mut *source, &options)?,
+        match replay.from.as_deref().map(|file| corrected::read(file, handle, replay, &options.without)).transpose()? {
+            Some(Corrections::InOrder(mut source)) => write(handle, &mut *source, &options)?,
             Some(Corrections::ById(texts)) => {
                 let is_selected = |id: &&String| replay.selection.ids.is_empty() || replay.selection.ids.contains(*id);
                 let selection =
@@ -88,11 +62,11 @@ pub fn replay(store: &Store, replay: &Replay, options: &WriteOptions) -> Result<
                 if selection.ids.is_empty() {
                     return Err(Error::refused("the file corrects none of the records that --id names"));
                 }
-                write(store, &mut HeldSource::new(store, replay, &selection, &options.without, texts), &options)?
+                write(handle, &mut ReplaySource::new(handle, replay, &selection, &options.without, texts), &options)?
             }
             None => write(
-                store,
-                &mut HeldSource::new(store, replay, &replay.selection, &options.without, HashMap::new()),
+                handle,
+                &mut ReplaySource::new(handle, replay, &replay.selection, &options.without, HashMap::new()),
                 &options,
             )?,
         };
@@ -100,40 +74,19 @@ pub fn replay(store: &Store, replay: &Replay, options: &WriteOptions) -> Result<
         return Ok(Replayed { report, moved: 0 });
     }
     // A commit that changes rows hides its new ones from streaming readers, so this is a commit of its own.
-    let moved = move_rescued_values(store, &options.actor, options.threads, options.check_only).or_else(|error| {
+    let moved = move_rescued_values(handle, &options.actor, options.threads, options.check_only).or_else(|error| {
         report.notes.push(format!("rescued values were not moved: {error}"));
         if error.kind == ErrorKind::Refused { Ok(0) } else { Err(error) }
     })?;
     if moved > 0 {
-        report.notes.extend(crate::alter::StreamRemedy::SkipChangeCommits.warning());
+        report.notes.extend(crate::StreamRemedy::SkipChangeCommits.warning());
         report.outcome = if options.check_only { Outcome::Checked } else { Outcome::Committed };
-        report.version = Some(Table::open(store)?.version());
+        report.version = Some(Table::open(handle)?.version());
     }
     Ok(Replayed { report, moved })
 }
 
-/// How to read a batch's records again.
-pub(crate) fn readable(batch: &HeldBatch, replay: &Replay) -> Arc<Input> {
-    let (mut input, given) = (Input::clone(&batch.input), &replay.csv);
-    input.date_formats.splice(0..0, given.date_formats.iter().cloned());
-    if let Some((query, schema)) = input.query.as_mut().zip(replay.schema.clone()) {
-        Arc::make_mut(query).source.schema = schema;
-    } else if let Some(schema) = replay.schema.clone() {
-        // The values keep the types that they came with.
-        input.typing = input.effective_typing();
-        input.declared = Some(Declared { schema, typed: input.declared.is_some_and(|declared| declared.typed) });
-    }
-    if let Syntax::Csv(csv) = &mut input.syntax {
-        csv.options.decimal = given.decimal.or(csv.options.decimal);
-        csv.options.date_order = given.date_order.or(csv.options.date_order);
-        csv.options.date_formats.splice(0..0, given.date_formats.iter().cloned());
-        // The file is gone, so a column that was never scanned stays unsettled.
-        csv.readings.get_or_insert_with(|| vec![ColumnReading::given(&csv.options); csv.header.len()]);
-    }
-    Arc::new(input)
-}
-
-struct HeldSource<'a> {
+struct ReplaySource<'a> {
     store: Store,
     replay: &'a Replay,
     selection: &'a Selection,
@@ -147,12 +100,12 @@ struct HeldSource<'a> {
     positions: HashMap<usize, usize>,
     max_record_bytes: usize,
     next_batch: usize,
-    /// The sum of [`fault_mark`] over the faults that the records read so far were held for.
+    /// The sum of [`fault_mark`] over the faults that the records read so far were quarantined for.
     stored_marks: Wrapping<u64>,
     records: Option<Peekable<selection::Records<'a>>>,
 }
 
-impl<'a> HeldSource<'a> {
+impl<'a> ReplaySource<'a> {
     fn new(
         store: &Store,
         replay: &'a Replay,
@@ -177,18 +130,18 @@ impl<'a> HeldSource<'a> {
         }
     }
 
-    fn batches(&self) -> &[HeldBatch] {
+    fn batches(&self) -> &[QuarantinedBatch] {
         self.taken.as_ref().map_or(&[], |taken| &taken.batches)
     }
 
-    fn correction(&self, record: &HeldRecord) -> Option<&String> {
+    fn correction(&self, record: &QuarantinedRecord) -> Option<&String> {
         let batch = self.batches().get(self.next_batch - 1).filter(|_| !self.corrections.is_empty())?;
         // Text that was left as it was listed stands for the bytes that the listing escaped.
         self.corrections.get(&batch.record_id(record)).filter(|text| **text != escape_invalid(&record.bytes))
     }
 
     /// A record that has a file of its own is a chunk of its own.
-    fn large_record(&self, record: HeldRecord) -> Result<Body> {
+    fn large_record(&self, record: QuarantinedRecord) -> Result<Body> {
         let mut records = Records::default();
         if let Some(text) = self.correction(&record) {
             records.push(record.line, text.as_bytes());
@@ -204,11 +157,16 @@ impl<'a> HeldSource<'a> {
         Ok(Body::Records(records))
     }
 
-    fn next_body(&mut self, held: &mut Peekable<selection::Records<'a>>, target_bytes: usize) -> Result<Option<Body>> {
+    fn next_body(
+        &mut self,
+        quarantined: &mut Peekable<selection::Records<'a>>,
+        target_bytes: usize,
+    ) -> Result<Option<Body>> {
         let mut records = Records::default();
-        let is_small = |record: &Result<HeldRecord>| !matches!(record, Ok(HeldRecord { record_file: Some(_), .. }));
+        let is_small =
+            |record: &Result<QuarantinedRecord>| !matches!(record, Ok(QuarantinedRecord { record_file: Some(_), .. }));
         while records.byte_len() < target_bytes
-            && let Some(record) = held.next_if(is_small).transpose()?
+            && let Some(record) = quarantined.next_if(is_small).transpose()?
         {
             self.stored_marks += marks_of(&record);
             records.push(record.line, self.correction(&record).map_or(&record.bytes, |text| text.as_bytes()));
@@ -217,7 +175,7 @@ impl<'a> HeldSource<'a> {
         if !records.is_empty() {
             return Ok(Some(Body::Records(records)));
         }
-        let Some(record) = held.next().transpose()? else { return Ok(None) };
+        let Some(record) = quarantined.next().transpose()? else { return Ok(None) };
         self.stored_marks += marks_of(&record);
         self.large_record(record).map(Some)
     }
@@ -229,14 +187,14 @@ fn fault_mark(kind: ViolationKind, path: Option<&FieldPath>) -> Wrapping<u64> {
 }
 
 /// A report counts a record once for each kind of fault at each path.
-fn marks_of(record: &HeldRecord) -> Wrapping<u64> {
+fn marks_of(record: &QuarantinedRecord) -> Wrapping<u64> {
     let mut marks: Vec<_> = record.faults.iter().map(|fault| fault_mark(fault.kind, fault.path.as_deref())).collect();
     marks.sort_unstable();
     marks.dedup();
     marks.into_iter().sum()
 }
 
-impl Source for HeldSource<'_> {
+impl Source for ReplaySource<'_> {
     fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
         let Some(table) = table else { return Ok(Plan::Nothing) };
         // Beside a writer that keeps quarantining, a replay that took each new batch too would never end.
@@ -247,14 +205,15 @@ impl Source for HeldSource<'_> {
         if taken.batches.is_empty() {
             return Ok(Plan::Nothing);
         }
-        self.inputs = taken.batches.iter().map(|batch| readable(batch, self.replay)).collect();
+        self.inputs =
+            taken.batches.iter().map(|batch| readable(batch, self.replay.schema.as_ref(), &self.replay.csv)).collect();
         self.positions = self.inputs.iter().map(|input| Arc::as_ptr(input).addr()).zip(0..).collect();
         self.taken = Some(taken);
         Ok(Plan::Changed)
     }
 
     fn declared(&self) -> Vec<Declared> {
-        // A writer's own schema was agreed when it wrote. If the table has moved since, that only keeps its records held.
+        // A writer's own schema was agreed when it wrote. If the table has moved since, that only keeps its records quarantined.
         let is_due = |declared: &Declared| declared.typed || self.replay.schema.is_some();
         let mut declared: Vec<_> =
             self.inputs.iter().filter_map(|input| input.declared.clone()).filter(is_due).collect();
@@ -286,7 +245,7 @@ impl Source for HeldSource<'_> {
         }
     }
 
-    fn origin(&self, input: &Arc<Input>) -> Option<Origin> {
+    fn origin(&self, input: &Arc<Input>) -> Option<SourceFile> {
         self.batches()[*self.positions.get(&Arc::as_ptr(input).addr())?].origin.clone()
     }
 
@@ -311,7 +270,7 @@ impl Source for HeldSource<'_> {
         report
             .notes
             .extend((unknown > 0).then(|| format!("{unknown} of the ids named no held record, and were passed over")));
-        // Held records are a few of many, so the columns that they lack say nothing.
+        // Quarantined records are a few of many, so the columns that they lack say nothing.
         report.missing.clear();
     }
 }

@@ -1,4 +1,4 @@
-//! Picking held records, and taking them out of the quarantine.
+//! Picking quarantined records, and taking them out of the quarantine.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -6,8 +6,8 @@ use lakegate_rules::{Change, FieldPath, ViolationKind};
 
 use crate::{
     Result, Store, Table,
-    ledger::{HeldBatch, HeldFiles, HeldRecord},
-    review,
+    ledger::{QuarantineFiles, QuarantinedBatch, QuarantinedRecord},
+    quarantine_batches::{remainder, replace_batch},
     transaction::Transaction,
 };
 
@@ -23,13 +23,13 @@ pub struct Selection {
     pub waiting_for: Option<Vec<Change>>,
 }
 
-type Batches<'a> = Box<dyn Iterator<Item = Result<HeldBatch>> + 'a>;
-pub(super) type Records<'a> = Box<dyn Iterator<Item = Result<HeldRecord>> + Send + 'a>;
+type Batches<'a> = Box<dyn Iterator<Item = Result<QuarantinedBatch>> + 'a>;
+pub(super) type Records<'a> = Box<dyn Iterator<Item = Result<QuarantinedRecord>> + Send + 'a>;
 
 impl Selection {
     /// Narrows it to the records that wait for a proposal.
     pub fn for_proposal(self, table: &Table, id: u64) -> Result<Self> {
-        Ok(Self { waiting_for: Some(review::find(table, id)?.request.changes().to_vec()), ..self })
+        Ok(Self { waiting_for: Some(table.proposal(id)?.request.changes().to_vec()), ..self })
     }
 
     /// Streams the batches that may have a selected record.
@@ -37,14 +37,14 @@ impl Selection {
         let (ledger, store) = (&table.ledger, table.store());
         let batches: Batches<'a> = if !self.ids.is_empty() {
             let named: BTreeSet<u64> = self.ids.iter().filter_map(|id| id.split_once('-')?.0.parse().ok()).collect();
-            let named = ledger.held_batches_numbered(store, &Vec::from_iter(named))?.into_iter().map(Ok);
+            let named = ledger.quarantined_batches_numbered(store, &Vec::from_iter(named))?.into_iter().map(Ok);
             if newest_first { Box::new(named.rev()) } else { Box::new(named) }
         } else if newest_first {
-            Box::new(ledger.held_batches_newest_first(store)?)
+            Box::new(ledger.quarantined_batches_newest_first(store)?)
         } else {
-            Box::new(ledger.each_held_batch(store)?)
+            Box::new(ledger.each_quarantined_batch(store)?)
         };
-        let may_have = |batch: &HeldBatch| {
+        let may_have = |batch: &QuarantinedBatch| {
             self.source.as_ref().is_none_or(|part| batch.input.source.contains(part))
                 && self.waiting_for.as_ref().is_none_or(|changes| batch.waiting.count(changes) > 0)
         };
@@ -55,7 +55,7 @@ impl Selection {
         self.ids.is_empty() && self.kind.is_none() && self.path.is_none() && self.waiting_for.is_none()
     }
 
-    fn takes(&self, batch: &HeldBatch, record: &HeldRecord) -> bool {
+    fn takes(&self, batch: &QuarantinedBatch, record: &QuarantinedRecord) -> bool {
         let is_at_path = |path: Option<&FieldPath>| {
             self.path.as_ref().is_none_or(|wanted| path.is_some_and(|it| it.is_within(wanted)))
         };
@@ -68,7 +68,7 @@ impl Selection {
             && self.waiting_for.as_ref().is_none_or(waits)
     }
 
-    pub(super) fn records<'a>(&'a self, store: &Store, batch: &HeldBatch) -> Records<'a> {
+    pub(super) fn records<'a>(&'a self, store: &Store, batch: &QuarantinedBatch) -> Records<'a> {
         let batch = batch.clone();
         match batch.read(store) {
             Ok(records) => {
@@ -81,9 +81,9 @@ impl Selection {
 
 /// The batches that a selection touches, and copies of them without its records.
 pub(super) struct Taken {
-    pub batches: Vec<HeldBatch>,
+    pub batches: Vec<QuarantinedBatch>,
     /// `None` for a batch that turns out to have no selected record.
-    remainders: Vec<Option<HeldFiles>>,
+    remainders: Vec<Option<QuarantineFiles>>,
 }
 
 impl Taken {
@@ -94,13 +94,13 @@ impl Taken {
     /// Whether all the batches are still there, unchanged. Others may have come since.
     pub fn is_current(&self, table: &Table) -> Result<bool> {
         let numbers: Vec<_> = self.batches.iter().map(|batch| batch.number).collect();
-        let stored = table.ledger.held_batches_numbered(table.store(), &numbers)?;
+        let stored = table.ledger.quarantined_batches_numbered(table.store(), &numbers)?;
         Ok(stored.iter().map(|batch| &batch.file).eq(self.batches.iter().map(|batch| &batch.file)))
     }
 
     /// Takes the selected records out. The others keep their ids.
     pub fn release(&mut self, selection: &Selection, transaction: &mut Transaction<'_>) -> Result<()> {
-        let store = transaction.store;
+        let store = transaction.handle;
         for (position, batch) in self.batches.iter().enumerate() {
             if position == self.remainders.len() {
                 self.remainders.push(unselected(store, batch, selection)?);
@@ -111,37 +111,14 @@ impl Taken {
     }
 
     pub fn keep(&mut self) {
-        self.remainders.iter_mut().flatten().for_each(HeldFiles::keep);
+        self.remainders.iter_mut().flatten().for_each(QuarantineFiles::keep);
     }
 }
 
-fn unselected(store: &Store, batch: &HeldBatch, selection: &Selection) -> Result<Option<HeldFiles>> {
+fn unselected(store: &Store, batch: &QuarantinedBatch, selection: &Selection) -> Result<Option<QuarantineFiles>> {
     if selection.takes_whole_batches() {
-        return Ok(Some(HeldFiles::new(store)));
+        return Ok(Some(QuarantineFiles::new(store)));
     }
     let first = selection.records(store, batch).next().transpose()?;
     first.map(|_| remainder(store, batch, |record| selection.takes(batch, record))).transpose()
-}
-
-/// A copy of a batch without the records that leave.
-pub(crate) fn remainder(store: &Store, batch: &HeldBatch, leaves: impl Fn(&HeldRecord) -> bool) -> Result<HeldFiles> {
-    let mut files = HeldFiles::new(store);
-    for record in batch.read(store)? {
-        let record = record?;
-        if !leaves(&record) {
-            files.push(&batch.input, record)?;
-        }
-    }
-    files.close().map(|()| files)
-}
-
-/// Puts what remains of a batch in its place.
-pub(crate) fn replace_batch(batch: &HeldBatch, remainder: &HeldFiles, transaction: &mut Transaction<'_>) -> Result<()> {
-    transaction.ledger.release(batch);
-    for rest in remainder.batches() {
-        rest.check_not_vacuumed(transaction.store)?;
-        let HeldBatch { number, held_at, origin, .. } = batch.clone();
-        transaction.ledger.hold(HeldBatch { number, held_at, origin, ..rest.clone() });
-    }
-    Ok(())
 }

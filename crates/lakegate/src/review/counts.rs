@@ -9,7 +9,7 @@ use lakegate_rules::ViolationKind;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{Result, Store, Table, ledger::HeldBatch, threads::lock};
+use crate::{Result, Store, Table, ledger::QuarantinedBatch, threads::lock};
 
 type Kinds = BTreeMap<ViolationKind, u64>;
 
@@ -31,7 +31,7 @@ pub struct QuarantineCounter(Mutex<HashMap<String, Kinds>>);
 impl QuarantineCounter {
     pub fn count(&self, table: &Table, last_batch: Option<u64>) -> Result<QuarantineCounts> {
         let (mut counts, mut digest) = (QuarantineCounts::default(), 0);
-        for batch in table.ledger.each_held_batch(table.store())? {
+        for batch in table.ledger.each_quarantined_batch(table.store())? {
             let batch = batch?;
             if last_batch.is_some_and(|last| batch.number > last) {
                 break;
@@ -45,7 +45,7 @@ impl QuarantineCounter {
         Ok(QuarantineCounts { digest: format!("{digest:016x}"), ..counts })
     }
 
-    fn read_kinds(&self, store: &Store, batch: &HeldBatch) -> Result<Kinds> {
+    fn read_kinds(&self, store: &Store, batch: &QuarantinedBatch) -> Result<Kinds> {
         if let Some(known) = lock(&self.0).get(&batch.file) {
             return Ok(known.clone());
         }

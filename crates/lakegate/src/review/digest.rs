@@ -4,7 +4,7 @@ use lakegate_rules::{Change, edit_properties, loosenings};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Review, today};
+use super::today;
 use crate::{
     Error, Result, Table,
     ledger::{Proposal, ProposalState, Request},
@@ -36,8 +36,8 @@ pub fn loosened_by(table: &Table, request: &Request) -> Vec<String> {
     edit_properties(before, set, unset).and_then(|after| loosenings(before, &after)).unwrap_or_default()
 }
 
-pub fn check(table: &Table, proposal: &Proposal, review: &Review) -> Result<()> {
-    if review.expect.as_ref().is_none_or(|expected| expected.trim().eq_ignore_ascii_case(&digest(table, proposal))) {
+pub fn check(table: &Table, proposal: &Proposal, expected: Option<&str>) -> Result<()> {
+    if expected.is_none_or(|expected| expected.trim().eq_ignore_ascii_case(&digest(table, proposal))) {
         return Ok(());
     }
     let (request, id, location) = (shown(table, proposal), proposal.id, table.location());

@@ -1,11 +1,11 @@
 //! Checking a proposal against the table as it is now.
 
-use lakegate_rules::{Action, Change, DataType, Field, NameRules, Policy, Reconciled, Schema, apply_all};
+use lakegate_rules::{Action, Change, NameRules, Policy, apply_all};
 
 use super::waiters::Waiters;
 use crate::{
     At, Result, Table,
-    inspect::schema_changes,
+    changes::{schema_changes, still_needed},
     ledger::{Proposal, Request},
 };
 
@@ -39,7 +39,7 @@ pub fn against_table(table: &Table, proposal: &Proposal) -> Today {
             if let Some(Err(why)) = needed.first().filter(|_| needed.iter().all(Result::is_err)) {
                 return Err(why.clone());
             }
-            let changes = without_settled(table, needed.into_iter().flatten().flatten().collect())?;
+            let changes = without_handled(table, needed.into_iter().flatten().flatten().collect())?;
             Ok(Request::Alter { changes })
         }
         // A person's request stands as they wrote it, or not at all.
@@ -56,7 +56,7 @@ pub fn against_table(table: &Table, proposal: &Proposal) -> Today {
             Ok(request.clone())
         }
         request @ Request::Restore { to, changes } => {
-            let old = At::Version(*to).snapshot(table.store());
+            let old = At::Version(*to).snapshot(table.handle());
             let today = old.and_then(|old| schema_changes(table, &table.snapshot, &old)).map_err(|it| it.message)?;
             (today == *changes)
                 .then(|| request.clone())
@@ -71,7 +71,7 @@ pub fn against_table(table: &Table, proposal: &Proposal) -> Today {
 }
 
 /// Leaves out the new fields that `lakegate.ignore` or `lakegate.aliases` has taken care of.
-fn without_settled(table: &Table, mut changes: Vec<Change>) -> Result<Vec<Change>, String> {
+fn without_handled(table: &Table, mut changes: Vec<Change>) -> Result<Vec<Change>, String> {
     let names = NameRules::new(&Policy::from_readable_properties(&table.metadata().properties), &[]);
     let reachable = names.translate(&apply_all(table.schema(), &changes).map_err(|cause| cause.to_string())?);
     changes.retain_mut(|Change { path, action }| match action {
@@ -79,36 +79,4 @@ fn without_settled(table: &Table, mut changes: Vec<Change>) -> Result<Vec<Change
         _ => true,
     });
     Ok(changes)
-}
-
-/// Data asks only that its values fit, so whatever part of a change has been made since is left out.
-pub fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, String> {
-    let (Some(current), Some(wanted)) = (schema.type_at(&change.path), change.new_type()) else {
-        let parent = change.path.parent();
-        let has_place = parent.is_root() || matches!(schema.type_at(&parent), Some(DataType::Struct(_)));
-        return match change.action {
-            Action::Add { .. } if has_place => Ok(vec![change.clone()]),
-            Action::Add { .. } => Err(format!("there is no struct {parent}")),
-            _ => Err(format!("there is no field {}", change.path)),
-        };
-    };
-    if let Action::Retype { to, any_kind, .. } = &change.action {
-        let action = Action::Retype { from: current.clone(), to: to.clone(), any_kind: *any_kind };
-        return match current {
-            _ if current == to => Ok(Vec::new()),
-            _ if current.is_number() || (*any_kind && current.is_scalar()) => {
-                Ok(vec![Change { action, ..change.clone() }])
-            }
-            _ => Err(format!("{} is now {current}", change.path)),
-        };
-    }
-    if *current == DataType::String && schema.field_at(&change.path).is_some_and(Field::takes_any_kind) {
-        return Ok(Vec::new());
-    }
-    let mut needs = Reconciled::default();
-    needs.types(&change.path, current, wanted);
-    match needs.mismatches.iter().find(|it| !it.column.takes_inferred(&it.declared)) {
-        Some(mismatch) => Err(format!("{} is now {}, not {}", mismatch.path, mismatch.column, mismatch.declared)),
-        None => Ok(needs.changes),
-    }
 }

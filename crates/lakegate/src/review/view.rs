@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::{
     digest::{digest, loosened_by},
-    find, today,
+    today,
     waiters::{self, Waiters},
 };
 use crate::{
-    Actor, Result, Table,
-    alter::{Rewinder, StreamRemedy, effect_on_queries},
+    Actor, Result, StreamRemedy, Table,
+    alter::{Restorer, effect_on_queries},
     ledger::{Closing, Proposal, ProposalExample, ProposalState, Request},
 };
 
@@ -31,7 +31,8 @@ pub struct ProposalView {
     pub effects: Vec<String>,
     /// The sum of the next two.
     pub waiting: u64,
-    pub held: u64,
+    #[serde(rename = "held")]
+    pub quarantined: u64,
     /// Rows with rescued values.
     pub rescued: u64,
     /// None when data raised it.
@@ -56,7 +57,7 @@ pub fn proposals(table: &Table) -> Result<Vec<ProposalView>> {
 }
 
 pub fn proposal(table: &Table, id: u64) -> Result<ProposalView> {
-    viewer(table)(find(table, id)?)
+    viewer(table)(table.proposal(id)?)
 }
 
 /// How many [`proposals`] shows as open.
@@ -74,7 +75,7 @@ pub fn count_open(table: &Table) -> Result<u64> {
 fn viewer(table: &Table) -> impl Fn(Proposal) -> Result<ProposalView> {
     let (count_waiters, table_bytes) = (waiters::counter(table), LazyCell::new(|| table.bytes()));
     move |proposal| {
-        // What is held after an approval waits for another.
+        // What is quarantined after an approval waits for another.
         let waiters = match proposal.state {
             ProposalState::Approved => Waiters::default(),
             _ => count_waiters(&proposal)?,
@@ -117,7 +118,7 @@ fn view(
         details: request.details(),
         effects,
         waiting: waiters.total(),
-        held: waiters.held,
+        quarantined: waiters.quarantined,
         rescued: waiters.rescued,
         author: proposal.author,
         raised_at: proposal.raised_at,
@@ -135,7 +136,7 @@ fn view(
 fn effects_today(table: &Table, request: &Request, proposal: &Proposal) -> Vec<String> {
     match request {
         Request::Restore { to, .. } => {
-            Rewinder::default().effects(table, *to).unwrap_or_else(|error| vec![error.message])
+            Restorer::default().effects(table, *to).unwrap_or_else(|error| vec![error.message])
         }
         Request::Properties { .. } => loosened_by(table, request),
         Request::Alter { changes } if changes.is_empty() => {

@@ -8,7 +8,7 @@ use lakegate_formats::{
 };
 use lakegate_rules::{Action, Change, DataType, Field, FieldPath, Findings, Policy, RESCUED_COLUMN, Schema, apply_all};
 
-use super::cannot_rewrite;
+use super::rewrites::cannot_rewrite;
 use crate::{Error, Result, Table, ledger::DroppedValues};
 
 pub struct Conversion<'a> {

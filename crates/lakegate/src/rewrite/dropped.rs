@@ -11,7 +11,7 @@ use lakegate_rules::{Action, Change, FieldPath};
 use super::FileScan;
 use crate::{
     Result, Table,
-    inspect::path_before,
+    changes::path_before,
     words::{counted, listed},
 };
 

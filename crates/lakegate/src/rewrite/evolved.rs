@@ -1,12 +1,10 @@
 //! What else changes in a table's metadata when its schema does.
 
+use lakegate_delta::{Metadata, TYPE_CHANGES};
 use lakegate_rules::{Action, Change, FieldPath, Schema, join_identifiers, keys, parse_names};
 use serde_json::{Value, json};
 
-use crate::{
-    inspect::path_after,
-    table::{Metadata, TYPE_CHANGES},
-};
+use crate::changes::path_after;
 
 /// `metadata` with the schema that `changes` led to, and all that follows from them.
 pub(crate) fn evolved_metadata(metadata: &Metadata, schema: Schema, changes: &[Change]) -> Metadata {

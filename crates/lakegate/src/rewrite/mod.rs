@@ -1,211 +1,22 @@
 //! Writing a table's files again, a batch at a time.
 
+mod constraint_check;
 mod conversion;
 mod dropped;
 mod evolved;
+mod new_files;
 mod pause;
 mod rescued;
+mod rewrites;
 mod scan;
 
-use std::{collections::HashSet, sync::Mutex};
-
-use arrow::array::RecordBatch;
-use lakegate_formats::columns::{arrow_schema, reshape_to};
-use lakegate_rules::Waiting;
-
-use crate::{
-    Error, Result, Store, Table,
-    table::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, delete_files},
-    threads::{in_parallel, lock, unshared},
-    transaction::{Rows, Transaction},
-    upkeep::compacts_by_itself,
-};
+pub(crate) use constraint_check::ConstraintCheck;
 pub(crate) use conversion::Conversion;
 pub(crate) use dropped::DropCounter;
 pub(crate) use evolved::{evolved_metadata, follow_statistics_columns};
+pub use new_files::NewFiles;
 pub(crate) use pause::CompactionPause;
 pub use rescued::move_rescued_values;
-use scan::LiveFiles;
-pub(crate) use scan::{FileScan, Memo, answers_for, until_caught_up};
-
-/// Turns batches in the table's schema into ones in the new schema.
-pub trait Transform: Sync {
-    /// It is called each time that a file is rewritten.
-    fn for_file(&self, file: &AddFile) -> impl FnMut(RecordBatch) -> Result<RecordBatch>;
-}
-
-impl<F: Fn(RecordBatch) -> Result<RecordBatch> + Sync> Transform for F {
-    fn for_file(&self, _: &AddFile) -> impl FnMut(RecordBatch) -> Result<RecordBatch> {
-        self
-    }
-}
-
-/// Data files that no commit names yet. Dropping this deletes them, unless [`Self::keep`] was called.
-pub struct NewFiles {
-    store: Store,
-    files: Vec<AddFile>,
-    kept: bool,
-}
-
-impl NewFiles {
-    pub fn new(store: &Store) -> Self {
-        Self { store: store.clone(), files: Vec::new(), kept: false }
-    }
-
-    pub fn extend(&mut self, files: Vec<AddFile>) {
-        self.files.extend(files);
-    }
-
-    pub fn all(&self) -> &[AddFile] {
-        &self.files
-    }
-
-    /// Call it once a commit names the files, or may.
-    pub fn keep(&mut self) {
-        self.kept = true;
-    }
-}
-
-impl Drop for NewFiles {
-    fn drop(&mut self) {
-        if !self.kept {
-            delete_files(&self.store, &self.files);
-        }
-    }
-}
-
-/// Rewritten files, kept from one attempt to commit to the next. After losing to an append, only its files are left to do.
-#[derive(Default)]
-pub struct Rewrites {
-    listing: FileScan<(), ()>,
-    /// What a predicate takes from each file. The flag says whether rescued values were counted.
-    pub(crate) losses: FileScan<(String, bool), Loss>,
-    /// The table's metadata before and after.
-    between: Option<[Metadata; 2]>,
-    parts: Vec<Part>,
-    /// Set once another writer has removed a source, as a compaction does. Merged sources are wasted together, so from
-    /// then on each is a part of its own.
-    is_contended: bool,
-    pause: Option<CompactionPause>,
-}
-
-/// What removing the rows that meet a predicate does to a file.
-#[derive(Default)]
-pub(crate) struct Loss {
-    pub loses_rows: bool,
-    pub keeps_rows: bool,
-    /// The lost rows that have rescued values.
-    pub waiting: Waiting,
-}
-
-/// Some of the table's files, and those that take their place.
-struct Part {
-    sources: Vec<AddFile>,
-    files: NewFiles,
-    /// For the change data feed.
-    changes: NewFiles,
-}
-
-/// What to rewrite, and into what.
-pub struct Rewrite<'a, T> {
-    pub table: &'a Table,
-    pub files: Vec<AddFile>,
-    pub metadata: &'a Metadata,
-    pub transform: &'a T,
-    pub rows: Rows,
-    pub threads: usize,
-}
-
-impl Rewrites {
-    /// Puts new files in place of `rewrite.files` in the transaction.
-    pub fn replace(&mut self, rewrite: Rewrite<'_, impl Transform>, transaction: &mut Transaction<'_>) -> Result<()> {
-        let between = Some([rewrite.table.metadata().clone(), rewrite.metadata.clone()]);
-        if self.between != between {
-            (self.between, self.parts) = (between, Vec::new());
-        }
-        let (live, count) = (LiveFiles::of(&rewrite.files), self.parts.len());
-        self.parts.retain(|part| part.sources.iter().all(|source| live.has(source)));
-        if self.parts.len() < count {
-            // An earlier pause has run out, and must end before its successor starts.
-            (self.is_contended, self.pause) = (true, None);
-            let table = rewrite.table;
-            self.pause = compacts_by_itself(table.metadata()).then(|| CompactionPause::start(table.store()));
-        }
-        let done: HashSet<_> = self.parts.iter().flat_map(|part| &part.sources).map(|source| &source.path).collect();
-        let left: Vec<_> = rewrite.files.iter().filter(|file| !done.contains(&file.path)).cloned().collect();
-        if self.is_contended {
-            let parts = Mutex::new(Vec::new());
-            let write = |file| Part::write(&rewrite, vec![file], 1).map(|part| lock(&parts).push(part));
-            in_parallel(left, rewrite.threads, write)?;
-            self.parts.extend(unshared(parts));
-        } else if !left.is_empty() {
-            self.parts.push(Part::write(&rewrite, left, rewrite.threads)?);
-        }
-        for Part { sources, files, changes } in &self.parts {
-            transaction.remove(sources.clone(), rewrite.rows);
-            transaction.add(files.all().to_vec(), rewrite.rows);
-            let commit = &mut transaction.commit;
-            commit.changes.extend_from_slice(changes.all());
-            commit.covered_by_changes.extend(sources.iter().chain(files.all()).map(|file| file.path.clone()));
-        }
-        Ok(())
-    }
-
-    /// The table's files. After a race lost to appends, it reads only their commits.
-    pub(crate) fn all_files(&mut self, table: &Table) -> Result<Vec<AddFile>> {
-        let files = self.listing.update(&table.snapshot, (), 1, |_| Ok(()))?;
-        Ok(files.into_iter().map(|(file, ())| file.clone()).collect())
-    }
-
-    /// Rewrites the whole table in a schema that holds the same values.
-    pub(crate) fn cast(
-        &mut self,
-        table: &Table,
-        metadata: &Metadata,
-        threads: usize,
-        transaction: &mut Transaction<'_>,
-    ) -> Result<()> {
-        let target = arrow_schema(&metadata.schema);
-        let transform = |batch| reshape_to(&batch, &target).map_err(|cause| cannot_rewrite(table, cause));
-        let files = self.all_files(table)?;
-        self.replace(Rewrite { table, files, metadata, transform: &transform, rows: Rows::Same, threads }, transaction)
-    }
-
-    pub fn keep(&mut self) {
-        self.parts.iter_mut().flat_map(|part| [&mut part.files, &mut part.changes]).for_each(NewFiles::keep);
-    }
-}
-
-fn cannot_rewrite(table: &Table, cause: impl std::fmt::Display) -> Error {
-    Error::storage(format!("rewrite {}", table.location()), cause)
-}
-
-impl Part {
-    fn write(rewrite: &Rewrite<'_, impl Transform>, sources: Vec<AddFile>, threads: usize) -> Result<Self> {
-        let Rewrite { table, metadata, transform, rows, .. } = *rewrite;
-        let (sink, copier) = (FileSink::new(table.store(), metadata), Copier::new(&table.snapshot, &metadata.schema));
-        let feed = ChangeFeed::new(table.store(), metadata).filter(|_| rows == Rows::Changed);
-        // Writers pass from file to file, so that small files merge.
-        let idle = Mutex::new(Vec::new());
-        let writers = || lock(&idle);
-        in_parallel(sources.iter().collect(), threads, |file| {
-            let new_writers = || (sink.writer(), feed.as_ref().map(ChangeFeed::writer));
-            let (mut writer, mut changes) = writers().pop().unwrap_or_else(new_writers);
-            let mut transform = transform.for_file(file);
-            copier.copy(file, &mut writer, |before| {
-                let after = transform(before.clone())?;
-                let feed = feed.as_ref().zip(changes.as_mut());
-                feed.map_or(Ok(()), |(feed, changes)| feed.compare(changes, &before, &after)).map(|()| after)
-            })?;
-            writers().push((writer, changes));
-            Ok(())
-        })?;
-        in_parallel(std::mem::take(&mut *writers()), threads, |(writer, changes)| {
-            writer.finish().and_then(|()| changes.map_or(Ok(()), FileWriter::finish))
-        })?;
-        let [mut files, mut changes] = [(); 2].map(|()| NewFiles::new(table.store()));
-        files.extend(sink.finish(copier.schema(), threads)?);
-        changes.extend(feed.map_or(Ok(Vec::new()), |feed| feed.finish(threads))?);
-        Ok(Self { sources, files, changes })
-    }
-}
+pub(crate) use rewrites::Loss;
+pub use rewrites::{Rewrite, Rewrites, Transform};
+pub(crate) use scan::{FileScan, Memo, answers_for, retry_catching_up};

@@ -3,34 +3,33 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use arrow::array::RecordBatch;
+use lakegate_delta::AddFile;
 use lakegate_formats::{move_rescued, rescued_waiting};
 use lakegate_rules::{Change, Policy, RESCUED_COLUMN, Waiting};
 
-use super::{FileScan, Memo, Rewrite, Rewrites, Transform, cannot_rewrite, until_caught_up};
+use super::{FileScan, Memo, Rewrite, Rewrites, Transform, retry_catching_up, rewrites::cannot_rewrite};
 use crate::{
-    Actor, Result, Store, Table,
+    Actor, Result, Table, TableHandle,
     expressions::RowRules,
     ledger::ProposalState,
-    table::AddFile,
     threads::lock,
-    transaction::{Rows, Transaction, append_only},
+    transaction::{DataChange, Transaction, append_only},
 };
 
 /// Returns how many rows gained a value. With `check_only` it counts them and writes nothing.
-pub fn move_rescued_values(store: &Store, actor: &Actor, threads: usize, check_only: bool) -> Result<u64> {
+pub fn move_rescued_values(handle: &TableHandle, actor: &Actor, threads: usize, check_only: bool) -> Result<u64> {
     let (mut rewrites, mut compiled, mut scan) = (Rewrites::default(), Memo::default(), FileScan::default());
     let rewritten = Mutex::default();
-    until_caught_up(store, || {
-        let table = Table::open(store)?;
+    retry_catching_up(handle, || {
+        let table = Table::open(handle)?;
         if table.schema().field(RESCUED_COLUMN).is_none() {
             return Ok(Some(0));
         }
         let (metadata, policy, proposed) = (table.metadata(), table.policy()?, proposed_changes(&table)?);
-        let rules = compiled.get(metadata.clone(), || RowRules::of(metadata, None))?.as_ref();
+        let rules = compiled.get(metadata.clone(), || RowRules::of(table.engine(), metadata, None))?.as_ref();
         let mover = Mover { table: &table, policy: &policy, rules, proposed: &proposed, rewritten: &rewritten };
-        let surveyed =
-            scan.update(&table.snapshot, proposed.clone(), threads, |file| mover.survey(file, check_only))?;
-        let (gaining, others): (Vec<_>, Vec<_>) = surveyed.into_iter().partition(|(_, tally)| tally.gained > 0);
+        let tallies = scan.update(&table.snapshot, proposed.clone(), threads, |file| mover.tally(file, check_only))?;
+        let (gaining, others): (Vec<_>, Vec<_>) = tallies.into_iter().partition(|(_, tally)| tally.gained > 0);
         if gaining.is_empty() || check_only {
             return Ok(Some(gaining.iter().map(|(_, tally)| tally.gained).sum()));
         }
@@ -39,7 +38,7 @@ pub fn move_rescued_values(store: &Store, actor: &Actor, threads: usize, check_o
         }
         let mut transaction = Transaction::on(&table, "MOVE RESCUED", actor)?;
         let files = gaining.iter().map(|(file, _)| file.clone()).collect();
-        let rewrite = Rewrite { table: &table, files, metadata, transform: &mover, rows: Rows::Changed, threads };
+        let rewrite = Rewrite { table: &table, files, metadata, transform: &mover, rows: DataChange::Yes, threads };
         rewrites.replace(rewrite, &mut transaction)?;
         let mut total = Tally::default();
         gaining.iter().for_each(|(file, _)| total.add(&lock(&rewritten)[&file.path]));
@@ -80,7 +79,7 @@ struct Mover<'a> {
 
 impl Mover<'_> {
     /// Unless `to_the_end`, it stops at the first row that gains: rewriting the file counts them all.
-    fn survey(&self, file: &AddFile, to_the_end: bool) -> Result<Tally> {
+    fn tally(&self, file: &AddFile, to_the_end: bool) -> Result<Tally> {
         let mut tally = Tally::default();
         if self.may_have_rescued_values(file) {
             for batch in self.table.snapshot.read_file(file)? {
@@ -105,7 +104,7 @@ impl Mover<'_> {
         let moved = move_rescued(&batch, schema, self.policy).map_err(|cause| cannot_rewrite(self.table, cause))?;
         let (after, gained) = match (moved, self.rules) {
             (Some((after, rows)), Some(rules)) => {
-                let (kept, undone) = rules.keep_lawful(&batch, &after)?;
+                let (kept, undone) = rules.keep_valid(&batch, &after)?;
                 (kept, rows.saturating_sub(undone))
             }
             (moved, _) => moved.unwrap_or((batch, 0)),

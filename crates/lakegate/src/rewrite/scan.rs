@@ -3,20 +3,16 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
+use lakegate_delta::{AddFile, Snapshot};
 
-use crate::{
-    Result, Store,
-    table::{AddFile, Snapshot},
-    threads::in_parallel,
-    transaction::until_settled,
-};
+use crate::{Result, Store, threads::in_parallel, transaction::retry_on_conflict};
 
 const ATTEMPTS_IN_A_ROW: usize = 4;
 
-/// Like [`until_settled`], for a commit that must go through the files of those that beat it. They pile up during a
+/// Like [`retry_on_conflict`], for a commit that must go through the files of those that beat it. They pile up during a
 /// pause, so the first attempt after one only catches up, and the next ones follow at once.
-pub(crate) fn until_caught_up<T>(store: &Store, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-    until_settled(store, || (0..ATTEMPTS_IN_A_ROW).find_map(|_| attempt().transpose()).transpose())
+pub(crate) fn retry_catching_up<T>(store: &Store, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    retry_on_conflict(store, || (0..ATTEMPTS_IN_A_ROW).find_map(|_| attempt().transpose()).transpose())
 }
 
 /// Each data file's answer `A` to a question `Q`.

@@ -5,7 +5,7 @@ use lakegate_rules::{
     ViolationKind, changes_to_let_in, likely_renames,
 };
 
-use super::{Mode, Report, Staged, Target, propose::Raised};
+use super::{Mode, Report, propose::Raised, stage::Staged, target::Target};
 use crate::{
     Error,
     expressions::is_outside_predicate,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub fn refusal(target: &Target<'_>, staged: &Staged) -> Option<Error> {
-    let (findings, location) = (&staged.findings, target.store.location());
+    let (findings, location) = (&staged.findings, target.handle.location());
     let of_all = |bad: u64| format!("{} of {}", grouped(bad), counted(findings.read, "record"));
     let is_lineage = |field: &Field| target.lineage.iter().any(|own| own.name == field.name);
     let (message, hint) = match staged.refusal {
@@ -41,11 +41,11 @@ pub fn refusal(target: &Target<'_>, staged: &Staged) -> Option<Error> {
 
 /// What would get these records in, a line each.
 pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Staged>) -> Option<String> {
-    let (location, policy) = (target.store.location(), &target.policy);
+    let (location, policy) = (target.handle.location(), &target.policy);
     let has = |kind| violations.iter().any(|violation| violation.kind == kind);
     let mut lines: Vec<String> = Vec::new();
     for violation in violations.iter().filter(|violation| violation.flag.is_some()).take(3) {
-        lines.extend(violation.path.as_deref().zip(violation.flag).map(|(path, flag)| settling(path, flag)));
+        lines.extend(violation.path.as_deref().zip(violation.flag).map(|(path, flag)| spelling_advice(path, flag)));
     }
     let kept_out =
         staged.map(|it| changes_to_let_in(&it.findings.kept_out, &target.schema, &Schema::default(), policy));
@@ -92,12 +92,12 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
     lines.extend(staged.map(|staged| match staged.findings.fitted {
         0 if staged.findings.held == 1 => "hold it instead: --on-violation quarantine".into(),
         0 => "hold them instead: --on-violation quarantine".into(),
-        fitted => format!("land the other {} and hold these: --on-violation quarantine", grouped(fitted)),
+        validated => format!("land the other {} and hold these: --on-violation quarantine", grouped(validated)),
     }));
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
-fn settling(path: &FieldPath, flag: &str) -> String {
+fn spelling_advice(path: &FieldPath, flag: &str) -> String {
     let choices = match flag {
         "--decimal" => "--decimal . or --decimal ,",
         "--date-order" => "--date-order dmy or --date-order mdy",
@@ -120,17 +120,18 @@ pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &
             "{new} looks like a rename of {old}; to fill {old} from it, set lakegate.aliases={new}={old}"
         ));
     }
-    for (path, flag) in &staged.unsettled {
+    for (path, flag) in &staged.ambiguous {
         notes.push(format!(
             "{path} stays a string, because its values can be read in two ways; {}",
-            settling(path, flag)
+            spelling_advice(path, flag)
         ));
     }
     if staged.refusal.is_none() {
-        notes
-            .extend(faults().filter_map(|it| it.path.as_deref().zip(it.flag)).map(|(path, flag)| settling(path, flag)));
+        notes.extend(
+            faults().filter_map(|it| it.path.as_deref().zip(it.flag)).map(|(path, flag)| spelling_advice(path, flag)),
+        );
         notes.extend(spark_name_warning(changes));
-        notes.extend(crate::alter::StreamRemedy::for_changes(changes, false).warning());
+        notes.extend(crate::StreamRemedy::for_changes(changes, false).warning());
         notes.extend(unused_hints(target, &staged.schema));
         for hint in &target.options.hints.fields {
             let column =
@@ -187,7 +188,7 @@ pub fn spark_name_warning(changes: &[Change]) -> Option<String> {
 }
 
 pub fn proposal_notes(target: &Target<'_>, raised: &Raised) -> Vec<String> {
-    let location = target.store.location();
+    let location = target.handle.location();
     let open = raised.open.iter().map(|(id, paths)| {
         let change = format!("a change to {}", listed(paths));
         match target.options.check_only && target.table.is_none_or(|table| *id > table.ledger.last_proposal()) {

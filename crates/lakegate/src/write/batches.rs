@@ -15,8 +15,8 @@ use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Syntax, Typing, i
 use lakegate_rules::Schema;
 use tempfile::NamedTempFile;
 
-use super::{Mode, Plan, Reading, Source};
-use crate::{Error, Result, Table, load::input_error, transaction::Transaction};
+use super::{Mode, Plan, Reading, Source, input_error};
+use crate::{Error, Result, Table, transaction::Transaction};
 
 const CHUNK_ROWS: usize = 32 << 10;
 /// A stream that can be read only once is kept in memory up to this size, and in a temporary file beyond it.

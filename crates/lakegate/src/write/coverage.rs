@@ -5,19 +5,19 @@
 
 use std::sync::Arc;
 
-use lakegate_formats::{Body, Chunk, FitRules, FittedBatch, Input, LINEAGE_COLUMNS, Records};
+use lakegate_delta::Metadata;
+use lakegate_formats::{Body, Chunk, FitRules, FittedBatch, Input, LINEAGE_COLUMNS, Records, csv::CsvOptions};
 use lakegate_rules::{
     Action, Change, DataType, Draft, Field, FieldPath, Findings, Mismatch, Policy, Rights, Schema, Validation,
     ViolationKind, apply_all, changes_to_let_in, reconcile,
 };
 
-use super::query::{ChunkFitter, source_rules};
+use super::query::{ChunkValidator, source_rules};
 use crate::{
     Result, Store,
-    expressions::{CONSTRAINT_PREFIX, GENERATION_KEY, RowRules, engine},
-    ledger::HeldBatch,
-    quarantine::{Replay, readable, whole_bytes},
-    table::Metadata,
+    expressions::{CONSTRAINT_PREFIX, GENERATION_KEY, RowRules, SqlEngine},
+    ledger::QuarantinedBatch,
+    quarantine_batches::{readable, whole_bytes},
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -30,7 +30,8 @@ pub enum Covered {
     Unknown,
 }
 
-pub struct Coverage {
+pub(super) struct Coverage {
+    engine: SqlEngine,
     /// It has only the fields that the predicate needs.
     metadata: Metadata,
     policy: Policy,
@@ -41,10 +42,10 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn new(metadata: &Metadata, policy: &Policy, predicate: &str) -> Result<Self> {
-        let (engine, schema) = (engine("a predicate")?, &metadata.schema);
+    pub fn new(engine: &SqlEngine, metadata: &Metadata, policy: &Policy, predicate: &str) -> Result<Self> {
+        let (expressions, schema) = (engine.require("a predicate")?, &metadata.schema);
         let reads =
-            |sql, result| engine.expression(sql, schema, result, policy.time_zone).map(|it| it.fields().to_vec());
+            |sql, result| expressions.expression(sql, schema, result, policy.time_zone).map(|it| it.fields().to_vec());
         let mut paths = reads(predicate, &DataType::Boolean)?;
         for field in paths.clone().iter().filter_map(|path| schema.field_at(path)) {
             if let Some(sql) = field.metadata.get(GENERATION_KEY).and_then(|sql| sql.as_str()) {
@@ -56,12 +57,13 @@ impl Coverage {
         let mut metadata = Metadata { schema: narrowed(schema, &FieldPath::root(), &paths), ..metadata.clone() };
         metadata.properties.retain(|key, _| !key.to_ascii_lowercase().starts_with(CONSTRAINT_PREFIX));
         let policy = Policy { validation: Validation::Lenient, max_record_bytes: usize::MAX, ..policy.clone() };
-        Self::of_narrowed(metadata, policy, predicate)
+        Self::of_narrowed(engine, metadata, policy, predicate)
     }
 
-    fn of_narrowed(metadata: Metadata, policy: Policy, predicate: &str) -> Result<Self> {
-        let screen = RowRules::of(&metadata, Some(predicate))?.map(|rules| Arc::new(rules) as _);
+    fn of_narrowed(engine: &SqlEngine, metadata: Metadata, policy: Policy, predicate: &str) -> Result<Self> {
+        let screen = RowRules::of(engine, &metadata, Some(predicate))?.map(|rules| Arc::new(rules) as _);
         Ok(Self {
+            engine: engine.clone(),
             rules: FitRules { screen, selects: true, ..FitRules::new(&policy, &metadata.partition_columns, &[]) },
             source_rules: source_rules(&policy, &[]),
             draft: Arc::new(Draft::new(&metadata.schema, &Schema::default(), &policy, Rights::NONE)),
@@ -72,9 +74,10 @@ impl Coverage {
     }
 
     /// An answer for each record of the batch, in order.
-    pub fn of(&self, store: &Store, batch: &HeldBatch) -> Result<Vec<Covered>> {
-        let (input, mut stored) = (readable(batch, &Replay::default()), batch.read(store)?.peekable());
-        let (mut fitter, mut draft) = (ChunkFitter::new(&self.rules, &self.source_rules), self.draft.clone());
+    pub fn of(&self, store: &Store, batch: &QuarantinedBatch) -> Result<Vec<Covered>> {
+        let (input, mut stored) = (readable(batch, None, &CsvOptions::default()), batch.read(store)?.peekable());
+        let (mut validator, mut draft) =
+            (ChunkValidator::new(&self.engine, &self.rules, &self.source_rules), self.draft.clone());
         let mut answers = Vec::new();
         while stored.peek().is_some() {
             let (mut records, mut lines) = (Records::default(), Vec::<u64>::new());
@@ -88,10 +91,10 @@ impl Coverage {
                 lines.push(line);
             }
             let chunk = || Chunk { input: input.clone(), body: Body::Records(records.clone()) };
-            let fitted = fitter.fit_all(&mut draft, chunk())?;
-            let mut found = answers_in(fitted.as_deref(), &lines);
+            let validated = validator.validate_all(&mut draft, chunk())?;
+            let mut found = answers_in(validated.as_deref(), &lines);
             if found.contains(&Covered::Unknown) {
-                let changes = self.type_changes(&input, fitted.unwrap_or_default());
+                let changes = self.type_changes(&input, validated.unwrap_or_default());
                 self.answer_after(&changes, &chunk, &lines, &mut found);
             }
             answers.extend(found);
@@ -100,9 +103,9 @@ impl Coverage {
     }
 
     /// The changes of type that would let these records' values in, as a write proposes them.
-    fn type_changes(&self, input: &Input, fitted: Vec<FittedBatch>) -> Vec<Change> {
+    fn type_changes(&self, input: &Input, validated: Vec<FittedBatch>) -> Vec<Change> {
         let (schema, mut findings) = (&self.metadata.schema, Findings::default());
-        fitted.into_iter().for_each(|batch| findings.merge(batch.findings));
+        validated.into_iter().for_each(|batch| findings.merge(batch.findings));
         let mut changes = changes_to_let_in(&findings.kept_out, schema, &Schema::default(), &self.policy);
         if let Some(declared) = &input.declared {
             let needs = reconcile(schema, &self.rules.names.translate(&declared.schema));
@@ -113,7 +116,7 @@ impl Coverage {
         changes
     }
 
-    /// Gives the unknown answers that the changes settle: first with the wider numbers alone, then with text too.
+    /// Gives the unknown answers that the changes resolve: first with the wider numbers alone, then with text too.
     fn answer_after(&self, changes: &[Change], chunk: &dyn Fn() -> Chunk, lines: &[u64], found: &mut [Covered]) {
         let (texts, numbers): (Vec<_>, Vec<_>) =
             changes.iter().cloned().partition(|change| change.new_type() == Some(&DataType::String));
@@ -141,10 +144,11 @@ impl Coverage {
     /// None if the predicate cannot be evaluated in those types.
     fn answers_with(&self, schema: Schema, chunk: Chunk, lines: &[u64]) -> Option<Vec<Covered>> {
         let metadata = Metadata { schema, ..self.metadata.clone() };
-        let later = Self::of_narrowed(metadata, self.policy.clone(), &self.predicate).ok()?;
-        let fitted =
-            ChunkFitter::new(&later.rules, &later.source_rules).fit_all(&mut later.draft.clone(), chunk).ok()?;
-        Some(answers_in(fitted.as_deref(), lines))
+        let later = Self::of_narrowed(&self.engine, metadata, self.policy.clone(), &self.predicate).ok()?;
+        let validated = ChunkValidator::new(&self.engine, &later.rules, &later.source_rules)
+            .validate_all(&mut later.draft.clone(), chunk)
+            .ok()?;
+        Some(answers_in(validated.as_deref(), lines))
     }
 }
 
@@ -156,11 +160,11 @@ fn change_for_mismatch(Mismatch { path, column, declared }: Mismatch) -> Option<
 }
 
 /// An answer for the record at each of `lines`.
-fn answers_in(fitted: Option<&[FittedBatch]>, lines: &[u64]) -> Vec<Covered> {
-    let mut found = vec![if fitted.is_some() { Covered::Yes } else { Covered::Unknown }; lines.len()];
-    for held in fitted.into_iter().flatten().flat_map(|fitted| &fitted.held) {
-        let is_outside = held.faults.iter().all(|it| it.kind == ViolationKind::Constraint && it.path.is_none());
-        let position = lines.partition_point(|line| *line <= held.line).saturating_sub(1);
+fn answers_in(validated: Option<&[FittedBatch]>, lines: &[u64]) -> Vec<Covered> {
+    let mut found = vec![if validated.is_some() { Covered::Yes } else { Covered::Unknown }; lines.len()];
+    for quarantined in validated.into_iter().flatten().flat_map(|validated| &validated.held) {
+        let is_outside = quarantined.faults.iter().all(|it| it.kind == ViolationKind::Constraint && it.path.is_none());
+        let position = lines.partition_point(|line| *line <= quarantined.line).saturating_sub(1);
         found[position] = if is_outside { Covered::No } else { Covered::Unknown };
     }
     found

@@ -12,6 +12,7 @@ use arrow::{
     array::{Array, ArrayRef, BooleanArray, RecordBatch, make_comparator},
     compute::{SortOptions, filter_record_batch},
 };
+use lakegate_delta::{AddFile, ColumnBounds, Metadata, Snapshot};
 use lakegate_formats::{
     LINEAGE_COLUMNS,
     columns::{arrow_schema, reshape_to},
@@ -20,17 +21,17 @@ use lakegate_formats::{
 use lakegate_rules::{Action, Change, Draft, Policy, RESCUED_COLUMN, Rights, Schema, Waiting};
 
 use super::{
-    CutLine, Source, Target,
-    query::{ChunkFitter, source_rules},
+    CutLine, Source,
+    query::{ChunkValidator, source_rules},
+    target::Target,
 };
 use crate::{
     Error, Result, Table,
-    inspect::schema_changes,
-    ledger::{Decision, DroppedValues, Governed, Origin},
+    changes::schema_changes,
+    ledger::{Decision, DroppedValues, Governed, SourceFile},
     rewrite::{Conversion, Rewrite, Rewrites},
-    table::{AddFile, ColumnBounds, Metadata, Snapshot},
     threads::lock,
-    transaction::{Rows, Transaction, append_only},
+    transaction::{DataChange, Transaction, append_only},
 };
 
 #[derive(Default)]
@@ -158,7 +159,7 @@ impl CutRows {
             *rewrites = Rewrites::default();
         }
         let files = if recasts { table.snapshot.files()? } else { self.files.clone() };
-        let rewrite = Rewrite { table, files, metadata, transform: &transform, rows: Rows::Changed, threads };
+        let rewrite = Rewrite { table, files, metadata, transform: &transform, rows: DataChange::Yes, threads };
         rewrites.replace(rewrite, transaction)
     }
 }
@@ -186,7 +187,7 @@ fn versions_before_changes(table: &Table) -> Result<Vec<(u64, u64)>> {
 }
 
 /// A row that was loaded before a change which cannot be retraced may well be there still.
-fn check_is_newer(table: &Table, origin: &Origin, changed: u64, cause: &Error) -> Result<()> {
+fn check_is_newer(table: &Table, origin: &SourceFile, changed: u64, cause: &Error) -> Result<()> {
     let entry = table.ledger.intake.loaded.get(table.store(), &origin.path)?.unwrap_or_default();
     let file = entry.contents.iter().find(|it| it.content == origin.content).and_then(|it| it.file);
     if file.is_some_and(|file| file.modified > changed) {
@@ -208,9 +209,9 @@ fn rows_as_of(
     source: &dyn Source,
     quarantined: &[u64],
 ) -> Result<Vec<LineRows>> {
-    let then = Table::at(Snapshot::at(table.store(), version)?)?;
+    let then = Table::at(table.handle(), Snapshot::at(table.handle(), version)?)?;
     let earlier =
-        Target::of(target.store, Some(&then), target.options, then.metadata().clone(), then.policy()?, Rights::NONE)?;
+        Target::of(target.handle, Some(&then), target.options, then.metadata().clone(), then.policy()?, Rights::NONE)?;
     let mut lines = lines_as_rows(&earlier, &then, source, quarantined)?;
     let changes = schema_changes(table, &then.snapshot, &steps.last().map_or(table, |(next, _)| next).snapshot)?;
     steps.push((then, changes));
@@ -245,18 +246,19 @@ fn as_rows(
     lines: &[CutLine],
     quarantined: &[u64],
 ) -> Result<Option<Vec<LineRows>>> {
-    let (rules, source_rules) = (target.fit_rules(), source_rules(&target.policy, &[]));
+    let (rules, source_rules) = (target.validation_rules(), source_rules(&target.policy, &[]));
     let mut draft = Arc::new(Draft::new(table.schema(), &Schema::default(), &target.policy, Rights::NONE));
-    let (mut fitter, schema) = (ChunkFitter::new(&rules, &source_rules), arrow_schema(table.schema()));
+    let (mut validator, schema) =
+        (ChunkValidator::new(table.engine(), &rules, &source_rules), arrow_schema(table.schema()));
     let mut all = Vec::new();
     for (line, quarantined) in lines.iter().zip(quarantined) {
         let (mut rows, mut read) = (Vec::new(), 0);
         for chunk in line.tail.text_chunks() {
-            let Some(batches) = fitter.fit_all(&mut draft, chunk)? else { return Ok(None) };
-            for fitted in batches {
-                let batch = reshape_to(&fitted.batch, &schema).map_err(|cause| failure(table, cause))?;
+            let Some(batches) = validator.validate_all(&mut draft, chunk)? else { return Ok(None) };
+            for validated in batches {
+                let batch = reshape_to(&validated.batch, &schema).map_err(|cause| failure(table, cause))?;
                 rows.extend((0..batch.num_rows()).map(|row| batch.slice(row, 1)));
-                read += fitted.findings.read;
+                read += validated.findings.read;
             }
         }
         let records = read.saturating_sub(*quarantined);

@@ -1,21 +1,24 @@
 //! One write across many processes, as on a Spark cluster.
 //!
 //! The driver plans a [`Job`], which fixes the schema. Each task stages a [`Part`] of files and findings, and the driver
-//! settles them all as one write. Both are plain data, and no row travels with them. The input must be typed.
+//! commits them all as one write. Both are plain data, and no row travels with them. The input must be typed.
 
+use lakegate_delta::{AddFile, Metadata};
 use lakegate_formats::{Chunk, Declared};
 use lakegate_rules::{FieldPath, Findings, OnViolation, Policy, Rights, Schema, Tally, Validation, diff};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Mode, Plan, Reading, Report, Source, Staged, Target, WriteOptions, settle, tickets::Tickets, write_to};
+use super::{
+    Mode, Plan, Reading, Report, Source, WriteOptions, commit, events::record_refusal, manifests::TaskManifests,
+    run::write_to, stage::Staged, target::Target,
+};
 use crate::{
-    Error, Result, Store, Table,
+    Error, Result, Store, Table, TableHandle,
     create::check_schema,
-    ledger::{HeldBatch, HeldFiles},
+    ledger::{QuarantineFiles, QuarantinedBatch},
     rewrite::NewFiles,
-    table::{AddFile, Metadata},
-    transaction::{Transaction, until_settled},
+    transaction::{Transaction, retry_on_conflict},
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,7 +30,7 @@ pub struct Job {
     may_rewrite: bool,
     declared: Vec<Declared>,
     has_lineage: bool,
-    /// The table's schema once rows have landed, but for the column of rescued values.
+    /// The table's schema once rows are written, but for the column of rescued values.
     schema: Schema,
 }
 
@@ -38,13 +41,15 @@ pub enum JobPlan {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Part {
-    ticket: String,
+    #[serde(rename = "ticket")]
+    manifest: String,
     /// Set if the task added the column of rescued values.
     schema: Option<Schema>,
     findings: Findings,
     untyped: Vec<FieldPath>,
     files: Vec<AddFile>,
-    held: Vec<HeldBatch>,
+    #[serde(rename = "held")]
+    quarantined: Vec<QuarantinedBatch>,
 }
 
 /// A write's place among those of one writer. It is skipped if the table has that number or a later one.
@@ -56,13 +61,14 @@ pub struct Sequence {
 
 impl Job {
     /// Only the types of `source` are looked at. A write that their values would be refused for is refused now.
-    pub fn plan(store: &Store, source: &dyn Source, options: &WriteOptions) -> Result<JobPlan> {
+    pub fn plan(handle: &TableHandle, source: &dyn Source, options: &WriteOptions) -> Result<JobPlan> {
         let mut may_rewrite = true;
         let attempt = || {
-            let table = Table::find(store)?;
-            let mut target = Target::new(store, table.as_ref(), options, may_rewrite)?;
-            if let Some(report) = target.declare(source)?.or_else(|| early_refusal(&target)) {
-                return Ok(settle::refuse(&target, report, None)?.map(|report| JobPlan::Refused(Box::new(report))));
+            let table = Table::find(handle)?;
+            let mut target = Target::new(handle, table.as_ref(), options, may_rewrite)?;
+            let disagreement = target.declare(source)?.map(|faults| Report::of_disagreement(&target, &faults));
+            if let Some(report) = disagreement.or_else(|| early_refusal(&target)) {
+                return Ok(commit::refuse(&target, report, None)?.map(|report| JobPlan::Refused(Box::new(report))));
             }
             let (schema, before) = (target.draft().schema(), &target.metadata.schema);
             if target.to_rewrite(&diff(before, &schema)).map_or(Ok(0), Table::bytes)? > target.policy.auto_rewrite_limit
@@ -70,70 +76,77 @@ impl Job {
                 may_rewrite = false;
                 return Ok(None);
             }
-            check_schema(&mut Metadata { schema: schema.clone(), ..target.metadata.clone() }, before)?;
+            check_schema(handle.engine(), &mut Metadata { schema: schema.clone(), ..target.metadata.clone() }, before)?;
             let (id, declared, has_lineage) = (Uuid::new_v4().to_string(), source.declared(), source.has_lineage());
             let Target { metadata: base, rights, .. } = target;
             Ok(Some(JobPlan::Ready(Box::new(Self { id, base, rights, may_rewrite, declared, has_lineage, schema }))))
         };
-        let plan = until_settled(store, attempt)
-            .or_else(|error| Report::of_refusal(store, error).map(|report| JobPlan::Refused(Box::new(report))))?;
+        let plan = retry_on_conflict(handle, attempt)
+            .or_else(|error| Report::of_refusal(handle, error).map(|report| JobPlan::Refused(Box::new(report))))?;
         if let JobPlan::Refused(report) = &plan {
-            crate::alerts::record_refusal(store, report, &options.actor.by);
+            record_refusal(handle, report, &options.actor.by);
         }
         Ok(plan)
     }
 
     /// The table as it was planned for, without reading its log.
-    fn target<'a>(&self, store: &'a Store, options: &'a WriteOptions) -> Result<Target<'a>> {
+    fn target<'a>(&self, handle: &'a TableHandle, options: &'a WriteOptions) -> Result<Target<'a>> {
         let policy = Policy::from_properties(&self.base.properties).map_err(Error::invalid)?;
-        Target::of(store, None, options, self.base.clone(), policy, self.rights)
+        Target::of(handle, None, options, self.base.clone(), policy, self.rights)
     }
 
     /// Writes one task's rows. A task may run any number of times, since only the parts given to the commit count.
-    pub fn stage(&self, store: &Store, source: &mut dyn Source, options: &WriteOptions) -> Result<Part> {
+    pub fn stage(&self, handle: &TableHandle, source: &mut dyn Source, options: &WriteOptions) -> Result<Part> {
         // The limit on bad records is for the whole job.
         let options = WriteOptions { max_bad: None, ..options.clone() };
-        let mut target = self.target(store, &options)?;
+        let mut target = self.target(handle, &options)?;
         target.policy.max_bad = None;
         if source.declared() != self.declared || target.declare(source)?.is_some() {
             return Err(Error::invalid("a task's rows do not have the schema that its job was planned for"));
         }
-        let Staged { schema, findings, untyped, mut files, mut held, .. } = Staged::new(&target, source)?;
+        let Staged { schema, findings, untyped, mut files, mut quarantined, .. } = Staged::new(&target, source)?;
         let data_files = files.all().iter().map(AddFile::store_path).collect::<Result<Vec<_>>>()?;
-        let held_files = held.batches().iter().flat_map(HeldBatch::files).cloned();
-        let ticket =
-            Tickets::of(store, &self.id).issue(&data_files.into_iter().chain(held_files).collect::<Vec<_>>())?;
+        let quarantined_files = quarantined.batches().iter().flat_map(QuarantinedBatch::files).cloned();
+        let manifest = TaskManifests::of(handle, &self.id)
+            .write(&data_files.into_iter().chain(quarantined_files).collect::<Vec<_>>())?;
         files.keep();
-        held.keep();
+        quarantined.keep();
         let schema = (findings.fitted > 0 && schema != self.schema).then_some(schema);
-        Ok(Part { ticket, schema, findings, untyped, files: files.all().to_vec(), held: held.batches().to_vec() })
+        Ok(Part {
+            manifest,
+            schema,
+            findings,
+            untyped,
+            files: files.all().to_vec(),
+            quarantined: quarantined.batches().to_vec(),
+        })
     }
 
-    /// Judges the parts against the table as it is now, and commits them at once or deletes them.
+    /// Checks the parts against the table as it is now, and commits them at once or deletes them.
     pub fn commit(
         &self,
-        store: &Store,
+        handle: &TableHandle,
         parts: Vec<Part>,
         sequence: Option<&Sequence>,
         options: &WriteOptions,
     ) -> Result<Report> {
-        Tickets::of(store, &self.id).redeem(parts.iter().map(|part| part.ticket.as_str()).collect())?;
-        let staged = self.join(parts, &self.target(store, options)?)?;
-        let mut source = Elsewhere { job: self, sequence, options, location: store.location() };
-        write_to(store, &|| Table::find(store), &mut source, options, Some(staged), self.may_rewrite)
+        TaskManifests::of(handle, &self.id).take_over(parts.iter().map(|part| part.manifest.as_str()).collect())?;
+        let staged = self.join(parts, &self.target(handle, options)?)?;
+        let mut source = StagedSource { job: self, sequence, options, location: handle.location() };
+        write_to(handle, &|| Table::find(handle), &mut source, options, Some(staged), self.may_rewrite)
     }
 
     /// Deletes what the tasks wrote. Once a commit has begun, it does nothing.
     pub fn abort(&self, store: &Store) -> Result<()> {
-        Tickets::of(store, &self.id).cancel()
+        TaskManifests::of(store, &self.id).cancel()
     }
 
     fn join(&self, parts: Vec<Part>, target: &Target<'_>) -> Result<Staged> {
-        let (mut files, mut held) = (NewFiles::new(target.store), HeldFiles::new(target.store));
+        let (mut files, mut quarantined) = (NewFiles::new(target.handle), QuarantineFiles::new(target.handle));
         let (mut findings, mut untyped, mut schemas) = (Findings::default(), indexmap::IndexSet::new(), Vec::new());
         for part in parts {
             files.extend(part.files);
-            held.adopt(part.held);
+            quarantined.adopt(part.quarantined);
             findings.merge(part.findings);
             untyped.extend(part.untyped);
             schemas.extend(part.schema);
@@ -152,9 +165,9 @@ impl Job {
             refusal: target.refusal(&findings),
             findings,
             untyped: untyped.into_iter().collect(),
-            unsettled: Vec::new(),
+            ambiguous: Vec::new(),
             files,
-            held,
+            quarantined,
         })
     }
 }
@@ -168,25 +181,25 @@ fn early_refusal(target: &Target<'_>) -> Option<Report> {
     let mut tally = Tally::default();
     tally.add_record(&target.typed_faults, &"the writer's schema".into(), 0);
     let mut report = Report::of_disagreement(target, &tally);
-    let holding = "hold the rows that have a value there, and land the rest: --on-violation quarantine";
-    report.hint = Some(report.hint.map_or(holding.into(), |hint| format!("{hint}\n{holding}")));
+    let advice = "hold the rows that have a value there, and land the rest: --on-violation quarantine";
+    report.hint = Some(report.hint.map_or(advice.into(), |hint| format!("{hint}\n{advice}")));
     Some(report)
 }
 
 /// The job's rows as the driver sees them: staged already, and not to be read again.
-struct Elsewhere<'a> {
+struct StagedSource<'a> {
     job: &'a Job,
     sequence: Option<&'a Sequence>,
     options: &'a WriteOptions,
     location: &'a str,
 }
 
-impl Source for Elsewhere<'_> {
+impl Source for StagedSource<'_> {
     fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
         let Some((table, sequence)) = table.zip(self.sequence) else { return Ok(Plan::Unchanged) };
         let last = table.ledger.intake.jobs.get(table.store(), &sequence.writer)?;
-        let has_landed = last.is_some_and(|last| last >= sequence.number);
-        Ok(if has_landed { Plan::Nothing } else { Plan::Unchanged })
+        let is_committed = last.is_some_and(|last| last >= sequence.number);
+        Ok(if is_committed { Plan::Nothing } else { Plan::Unchanged })
     }
 
     fn declared(&self) -> Vec<Declared> {

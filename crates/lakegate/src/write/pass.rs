@@ -1,6 +1,6 @@
 //! One reading of the input, on every thread.
 //!
-//! Threads fit chunks and encode Parquet at the same time. In between, each chunk takes its turn, in input order, to
+//! Threads validate chunks and encode Parquet at the same time. In between, each chunk takes its turn, in input order, to
 //! add its findings or to grow the draft. That order is what keeps chunk size and thread count out of the outcome.
 
 use std::{
@@ -11,23 +11,24 @@ use std::{
     thread,
 };
 
-use lakegate_formats::{Attempt, Body, Chunk, FitError, FitRules, FittedBatch, Position, input::InputError};
+use lakegate_delta::{FileSink, FileWriter};
+use lakegate_formats::{Attempt, Body, Chunk, FitRules, FittedBatch, Position};
 use lakegate_rules::{Draft, Findings, OnViolation, Schema, Wants};
 
-use super::{Source, query::ChunkFitter};
+use super::{Source, query::ChunkValidator};
 use crate::{
     Error, Result,
-    ledger::HeldFiles,
-    load::input_error,
-    table::{FileSink, FileWriter},
+    expressions::SqlEngine,
+    ledger::QuarantineFiles,
     threads::{lock, unshared},
 };
 
 /// How many records may want a change before the draft is grown. It rises while one chunk keeps asking.
-const FIRST_PATIENCE: usize = 32;
+const FIRST_CHANGE_LIMIT: usize = 32;
 const SMALLEST_CHUNK: usize = 8 << 10;
 
 pub struct Pass<'a> {
+    pub engine: &'a SqlEngine,
     pub rules: &'a FitRules,
     /// For reading the source of a query.
     pub source_rules: &'a FitRules,
@@ -43,7 +44,7 @@ pub struct Pass<'a> {
 pub struct Passed {
     pub draft: Arc<Draft>,
     pub findings: Findings,
-    pub held: HeldFiles,
+    pub quarantined: QuarantineFiles,
     pub bytes: u64,
     pub end: End,
 }
@@ -51,7 +52,7 @@ pub struct Passed {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum End {
     Whole,
-    /// The draft changed under rows that were already fitted, so they must be fitted again.
+    /// The draft changed under rows that were already validated, so they must be validated again.
     Stale,
     NeedsScan,
 }
@@ -82,8 +83,8 @@ struct Running<'a, 's> {
 }
 
 impl Pass<'_> {
-    pub fn run(&self, source: &mut dyn Source, draft: Arc<Draft>, held: HeldFiles) -> Result<Passed> {
-        let passed = Passed { draft, findings: Findings::default(), held, bytes: 0, end: End::Whole };
+    pub fn run(&self, source: &mut dyn Source, draft: Arc<Draft>, quarantined: QuarantineFiles) -> Result<Passed> {
+        let passed = Passed { draft, findings: Findings::default(), quarantined, bytes: 0, end: End::Whole };
         let running = Running {
             pass: self,
             feed: Mutex::new(Feed { source, taken: 0, ended: false }),
@@ -123,7 +124,7 @@ impl Drop for StopOnPanic<'_, '_, '_> {
 impl Running<'_, '_> {
     fn work(&self) {
         let _guard = StopOnPanic(self);
-        if let Err(error) = self.fit_chunks() {
+        if let Err(error) = self.validate_chunks() {
             let mut ordered = lock(&self.ordered);
             ordered.error.get_or_insert(error);
             self.stop(&mut ordered);
@@ -135,11 +136,13 @@ impl Running<'_, '_> {
         self.turned.notify_all();
     }
 
-    fn fit_chunks(&self) -> Result<()> {
-        let (mut fitter, mut writer) =
-            (ChunkFitter::new(self.pass.rules, self.pass.source_rules), self.pass.sink.map(FileSink::writer));
+    fn validate_chunks(&self) -> Result<()> {
+        let (mut validator, mut writer) = (
+            ChunkValidator::new(self.pass.engine, self.pass.rules, self.pass.source_rules),
+            self.pass.sink.map(FileSink::writer),
+        );
         while let Some((index, chunk)) = self.take_chunk()? {
-            self.fit_chunk(index, chunk, &mut fitter, writer.as_mut())?;
+            self.validate_chunk(index, chunk, &mut validator, writer.as_mut())?;
         }
         let wanted = self.wants_output(&lock(&self.ordered));
         writer.filter(|_| wanted).map_or(Ok(()), FileWriter::finish)
@@ -156,17 +159,17 @@ impl Running<'_, '_> {
         Ok(chunk?.map(|chunk| (feed.taken - 1, chunk)))
     }
 
-    fn fit_chunk(
+    fn validate_chunk(
         &self,
         index: u64,
         mut chunk: Chunk,
-        fitter: &mut ChunkFitter<'_>,
+        validator: &mut ChunkValidator<'_>,
         mut writer: Option<&mut FileWriter>,
     ) -> Result<()> {
-        let (mut next, mut patience) = (Some(Position::default()), FIRST_PATIENCE);
+        let (mut next, mut change_limit) = (Some(Position::default()), FIRST_CHANGE_LIMIT);
         while let Some(from) = next {
             let draft = lock(&self.ordered).passed.draft.clone();
-            let attempt = fitter.fit(&draft, &mut chunk, from, patience);
+            let attempt = validator.validate(&draft, &mut chunk, from, change_limit);
             let waited =
                 self.turned.wait_while(lock(&self.ordered), |ordered| ordered.turn != index && !ordered.stopped);
             let mut ordered = waited.unwrap_or_else(PoisonError::into_inner);
@@ -184,17 +187,17 @@ impl Running<'_, '_> {
                 Attempt::Wants(_) if grew => {}
                 Attempt::Wants(wants) => {
                     self.grow(&mut ordered, wants)?;
-                    patience = patience.saturating_mul(4);
+                    change_limit = change_limit.saturating_mul(4);
                 }
-                Attempt::Fitted(fitted) if revised || (grew && !self.is_final(&fitted)) => {}
-                Attempt::Fitted(mut fitted) => {
-                    let wanted = self.accept(&mut ordered, &chunk, from, &mut fitted)?;
-                    next = fitted.rest;
+                Attempt::Fitted(validated) if revised || (grew && !self.is_final(&validated)) => {}
+                Attempt::Fitted(mut validated) => {
+                    let wanted = self.accept(&mut ordered, &chunk, from, &mut validated)?;
+                    next = validated.rest;
                     ordered.turn += u64::from(next.is_none());
                     self.turned.notify_all();
                     drop(ordered);
                     if let Some(writer) = writer.as_mut().filter(|_| wanted) {
-                        writer.write(&fitted.schema, fitted.batch)?;
+                        writer.write(&validated.schema, validated.batch)?;
                     }
                 }
             }
@@ -223,14 +226,20 @@ impl Running<'_, '_> {
         Ok(())
     }
 
-    /// Takes a batch's findings and held records, and says whether its rows are to be written.
-    fn accept(&self, ordered: &mut Ordered, chunk: &Chunk, from: Position, fitted: &mut FittedBatch) -> Result<bool> {
+    /// Takes a batch's findings and quarantined records, and says whether its rows are to be written.
+    fn accept(
+        &self,
+        ordered: &mut Ordered,
+        chunk: &Chunk,
+        from: Position,
+        validated: &mut FittedBatch,
+    ) -> Result<bool> {
         let draft = &ordered.passed.draft;
         ordered.accepted_revision.get_or_insert(draft.revision());
-        if !self.is_final(fitted) {
+        if !self.is_final(validated) {
             ordered.provisional_generation.get_or_insert(draft.generation());
         }
-        match (fitted.rest, &chunk.body) {
+        match (validated.rest, &chunk.body) {
             // A chunk that needs several batches keeps its turn while it encodes them, so later ones are cut smaller.
             (Some(rest), _) => {
                 let batch_bytes = (rest.offset - from.offset) * 3 / 4;
@@ -239,15 +248,15 @@ impl Running<'_, '_> {
             (None, Body::Text { bytes, .. }) => ordered.passed.bytes += bytes.len() as u64,
             (None, _) => ordered.passed.bytes += self.pass.chunk_bytes as u64,
         }
-        ordered.passed.findings.merge(std::mem::take(&mut fitted.findings));
+        ordered.passed.findings.merge(std::mem::take(&mut validated.findings));
         if !self.wants_output(ordered) {
             return Ok(false);
         }
-        for held in fitted.held.drain(..) {
-            let envelope = chunk.body.envelope(held.line);
-            ordered.passed.held.hold(&chunk.input, held, envelope)?;
+        for quarantined in validated.held.drain(..) {
+            let envelope = chunk.body.envelope(quarantined.line);
+            ordered.passed.quarantined.quarantine(&chunk.input, quarantined, envelope)?;
         }
-        Ok(self.can_store(&fitted.schema))
+        Ok(self.can_store(&validated.schema))
     }
 
     fn wants_output(&self, ordered: &Ordered) -> bool {
@@ -256,8 +265,8 @@ impl Running<'_, '_> {
     }
 
     /// Whether a batch still holds once the draft has more columns.
-    fn is_final(&self, fitted: &FittedBatch) -> bool {
-        !fitted.provisional && (fitted.batch.num_rows() == 0 || self.can_store(&fitted.schema))
+    fn is_final(&self, validated: &FittedBatch) -> bool {
+        !validated.provisional && (validated.batch.num_rows() == 0 || self.can_store(&validated.schema))
     }
 
     /// A new table's first records may lack its partition columns, or have no other.
@@ -265,13 +274,5 @@ impl Running<'_, '_> {
         let partitions = &self.pass.rules.partition_columns;
         let is_scalar = |name: &String| schema.field(name).is_some_and(|field| field.data_type.is_scalar());
         schema.fields.len() > partitions.len() && partitions.iter().all(is_scalar)
-    }
-}
-
-pub fn fit_error(chunk: &Chunk, error: FitError) -> Error {
-    match error {
-        FitError::NotUtf8(line) => input_error(&chunk.input.source, InputError::not_utf8(line)),
-        FitError::Screen(cause) => Error::refused(cause),
-        FitError::Arrow(cause) => Error::refused(format!("cannot load {}: {cause}", chunk.input.source)),
     }
 }

@@ -6,11 +6,11 @@ use lakegate_rules::{
     Action, Change, FieldPath, Reconciled, Schema, Tally, WriteEnd, apply_all, changes_to_let_in, proposals_for,
 };
 
-use super::{Staged, Target};
+use super::{stage::Staged, target::Target};
 use crate::{
     Result,
+    changes::still_needed,
     ledger::{Proposal, ProposalExample, ProposalState, Request},
-    review::still_needed,
     transaction::Transaction,
 };
 
@@ -40,7 +40,7 @@ pub fn propose(
     if groups.is_empty() {
         return Ok(raised);
     }
-    let stored = transaction.ledger.all_proposals(target.store)?;
+    let stored = transaction.ledger.all_proposals(target.handle)?;
     let known: Vec<_> = stored.into_iter().filter_map(|it| standing(it, schema_after(target, staged, end))).collect();
     let mut joined: Vec<Proposal> = Vec::new();
     for mut changes in groups {

@@ -1,10 +1,10 @@
-//! Fitting records that pass through a query on their way to the table.
+//! Validating records that pass through a query on their way to the table.
 //!
 //! ```text
 //! records → the source's columns → the query → the table's columns
 //! ```
 //!
-//! A record that fails at any step is held as it came, so that a replay takes the same steps again.
+//! A record that fails at any step is quarantined as it came, so that a replay takes the same steps again.
 
 use std::sync::Arc;
 
@@ -15,10 +15,10 @@ use lakegate_formats::{
 };
 use lakegate_rules::{Draft, Fault, FieldPath, Findings, Policy, Rights, Schema, Tally, ViolationKind};
 
-use super::pass::fit_error;
+use super::errors::validation_error;
 use crate::{
     Error, Result,
-    expressions::{Projected, Projection, engine},
+    expressions::{Projected, Projection, SqlEngine},
 };
 
 /// The table's aliases and ignored fields are about its own columns, so they do not apply to a source's.
@@ -28,22 +28,26 @@ pub fn source_rules(policy: &Policy, without: &[FieldPath]) -> FitRules {
 }
 
 /// Reads chunks into a SQL source's columns.
-pub struct SourceFitter<'r> {
-    fitter: Fitter<'r>,
+pub struct SourceValidator<'r> {
+    validator: Fitter<'r>,
     draft: Arc<Draft>,
 }
 
-impl<'r> SourceFitter<'r> {
+impl<'r> SourceValidator<'r> {
     pub fn new(rules: &'r FitRules, columns: &Schema) -> Self {
         let draft = Arc::new(Draft::new(columns, &Schema::default(), &Policy::default(), Rights::NONE));
-        Self { fitter: Fitter::new(rules), draft }
+        Self { validator: Fitter::new(rules), draft }
     }
 
     /// The chunk's input must declare those columns. None means that a CSV file must be scanned first.
-    pub fn fit(&mut self, chunk: &mut Chunk, from: Position) -> Result<Option<Box<FittedBatch>>> {
+    pub fn validate(&mut self, chunk: &mut Chunk, from: Position) -> Result<Option<Box<FittedBatch>>> {
         loop {
-            match self.fitter.fit(&self.draft, chunk, from, usize::MAX).map_err(|error| fit_error(chunk, error))? {
-                Attempt::Fitted(fitted) => return Ok(Some(fitted)),
+            match self
+                .validator
+                .fit(&self.draft, chunk, from, usize::MAX)
+                .map_err(|error| validation_error(chunk, error))?
+            {
+                Attempt::Fitted(validated) => return Ok(Some(validated)),
                 Attempt::NeedsScan => return Ok(None),
                 // All that a record can want of a schema with no rights is to have an empty field noted.
                 Attempt::Wants(wants) => Arc::make_mut(&mut self.draft).absorb(wants),
@@ -52,9 +56,10 @@ impl<'r> SourceFitter<'r> {
     }
 }
 
-/// One thread's fitter, for chunks with a query and without.
-pub struct ChunkFitter<'r> {
-    fitter: Fitter<'r>,
+/// One thread's validator, for chunks with a query and without.
+pub(super) struct ChunkValidator<'r> {
+    engine: &'r SqlEngine,
+    validator: Fitter<'r>,
     source_rules: &'r FitRules,
     compiled: Option<Compiled<'r>>,
 }
@@ -62,19 +67,28 @@ pub struct ChunkFitter<'r> {
 struct Compiled<'r> {
     query: Arc<Query>,
     rows: Schema,
-    source: SourceFitter<'r>,
+    source: SourceValidator<'r>,
     projection: Box<dyn Projection>,
 }
 
-impl<'r> ChunkFitter<'r> {
-    pub fn new(rules: &'r FitRules, source_rules: &'r FitRules) -> Self {
-        Self { fitter: Fitter::new(rules), source_rules, compiled: None }
+impl<'r> ChunkValidator<'r> {
+    pub fn new(engine: &'r SqlEngine, rules: &'r FitRules, source_rules: &'r FitRules) -> Self {
+        Self { engine, validator: Fitter::new(rules), source_rules, compiled: None }
     }
 
-    pub fn fit(&mut self, draft: &Arc<Draft>, chunk: &mut Chunk, from: Position, patience: usize) -> Result<Attempt> {
+    pub fn validate(
+        &mut self,
+        draft: &Arc<Draft>,
+        chunk: &mut Chunk,
+        from: Position,
+        change_limit: usize,
+    ) -> Result<Attempt> {
         let input = chunk.input.clone();
         let Some(query) = &input.query else {
-            return self.fitter.fit(draft, chunk, from, patience).map_err(|error| fit_error(chunk, error));
+            return self
+                .validator
+                .fit(draft, chunk, from, change_limit)
+                .map_err(|error| validation_error(chunk, error));
         };
         let compiled = self.compiled_for(query, &input)?;
         chunk.input = Arc::new(Input {
@@ -83,7 +97,7 @@ impl<'r> ChunkFitter<'r> {
             query: None,
             ..Input::clone(&input)
         });
-        let read = compiled.source.fit(chunk, from);
+        let read = compiled.source.validate(chunk, from);
         chunk.input = input.clone();
         let Some(mut read) = read? else { return Ok(Attempt::NeedsScan) };
         let Projected { batch, sources, failures } = compiled.projection.run(&read.batch)?;
@@ -92,36 +106,39 @@ impl<'r> ChunkFitter<'r> {
         let input_of_rows =
             Input { syntax: Syntax::Json(JsonForm::Lines), query: None, folders: Vec::new(), ..Input::clone(&input) };
         let mut rows = Chunk { input: Arc::new(input_of_rows), body: Body::rows(batch, 0) };
-        let mut fitted = match self.fit_whole(draft, &mut rows, patience)? {
-            Attempt::Fitted(fitted) => fitted,
+        let mut validated = match self.validate_whole(draft, &mut rows, change_limit)? {
+            Attempt::Fitted(validated) => validated,
             other => return Ok(other),
         };
         let failed = failures.into_iter().map(|(row, cause)| {
             (row, vec![Fault::new(ViolationKind::TypeMismatch, None, format!("makes the query fail: {cause}"), "")])
         });
-        let unfit = fitted.held.drain(..).map(|held| (sources[held.line as usize], held.faults));
-        let (mut held, records) = (std::mem::take(&mut read.held), Traced { read: &read, chunk });
-        held.extend(failed.chain(unfit).map(|(row, faults)| records.held(row, faults)));
-        held.sort_by_key(|held| held.line);
+        let invalid =
+            validated.held.drain(..).map(|quarantined| (sources[quarantined.line as usize], quarantined.faults));
+        let (mut quarantined, records) = (std::mem::take(&mut read.held), Traced { read: &read, chunk });
+        quarantined.extend(failed.chain(invalid).map(|(row, faults)| records.quarantined(row, faults)));
+        quarantined.sort_by_key(|quarantined| quarantined.line);
 
-        let findings = &mut fitted.findings;
+        let findings = &mut validated.findings;
         findings.rescues.renumber(|row| records.line(sources[row as usize]));
-        (findings.read, findings.held, findings.violations) = (0, held.len() as u64, Tally::default());
-        held.iter().for_each(|held| findings.violations.add_record(&held.faults, &input.source, held.line));
+        (findings.read, findings.held, findings.violations) = (0, quarantined.len() as u64, Tally::default());
+        quarantined.iter().for_each(|quarantined| {
+            findings.violations.add_record(&quarantined.faults, &input.source, quarantined.line)
+        });
         let Findings { read: count, conversions, .. } = std::mem::take(&mut read.findings);
         findings.merge(Findings { read: count, conversions, ..Findings::default() });
-        (fitted.held, fitted.rest) = (held, read.rest);
-        Ok(Attempt::Fitted(fitted))
+        (validated.held, validated.rest) = (quarantined, read.rest);
+        Ok(Attempt::Fitted(validated))
     }
 
-    /// Fits all of a chunk to a draft that has no rights. None means that a CSV file must be scanned first.
-    pub fn fit_all(&mut self, draft: &mut Arc<Draft>, mut chunk: Chunk) -> Result<Option<Vec<FittedBatch>>> {
+    /// Validates all of a chunk against a draft that has no rights. None means that a CSV file must be scanned first.
+    pub fn validate_all(&mut self, draft: &mut Arc<Draft>, mut chunk: Chunk) -> Result<Option<Vec<FittedBatch>>> {
         let (mut batches, mut next) = (Vec::new(), Some(Position::default()));
         while let Some(from) = next {
-            match self.fit(draft, &mut chunk, from, usize::MAX)? {
-                Attempt::Fitted(fitted) => {
-                    next = fitted.rest;
-                    batches.push(*fitted);
+            match self.validate(draft, &mut chunk, from, usize::MAX)? {
+                Attempt::Fitted(validated) => {
+                    next = validated.rest;
+                    batches.push(*validated);
                 }
                 Attempt::NeedsScan => return Ok(None),
                 Attempt::Wants(wants) => Arc::make_mut(draft).absorb(wants),
@@ -136,12 +153,12 @@ impl<'r> ChunkFitter<'r> {
         let compiled = match self.compiled.take().filter(|it| it.query == *query && it.rows == *rows) {
             Some(compiled) => compiled,
             None => Compiled {
-                projection: engine("a record that was read through a query")?.query(
+                projection: self.engine.require("a record that was read through a query")?.query(
                     query,
                     rows,
                     self.source_rules.values.zone,
                 )?,
-                source: SourceFitter::new(self.source_rules, &query.source.schema),
+                source: SourceValidator::new(self.source_rules, &query.source.schema),
                 query: query.clone(),
                 rows: rows.clone(),
             },
@@ -149,17 +166,18 @@ impl<'r> ChunkFitter<'r> {
         Ok(self.compiled.insert(compiled))
     }
 
-    /// Fits all of a chunk as one batch.
-    fn fit_whole(&mut self, draft: &Arc<Draft>, rows: &mut Chunk, patience: usize) -> Result<Attempt> {
-        let mut fit = |from| self.fitter.fit(draft, rows, from, patience).map_err(|error| fit_error(rows, error));
-        let mut whole = match fit(Position::default())? {
-            Attempt::Fitted(fitted) => fitted,
+    /// Validates all of a chunk as one batch.
+    fn validate_whole(&mut self, draft: &Arc<Draft>, rows: &mut Chunk, change_limit: usize) -> Result<Attempt> {
+        let mut validate =
+            |from| self.validator.fit(draft, rows, from, change_limit).map_err(|error| validation_error(rows, error));
+        let mut whole = match validate(Position::default())? {
+            Attempt::Fitted(validated) => validated,
             other => return Ok(other),
         };
         let mut batches = vec![whole.batch.clone()];
         while let Some(from) = whole.rest {
-            let more = match fit(from)? {
-                Attempt::Fitted(fitted) => *fitted,
+            let more = match validate(from)? {
+                Attempt::Fitted(validated) => *validated,
                 other => return Ok(other),
             };
             batches.push(more.batch);
@@ -188,7 +206,7 @@ impl Traced<'_> {
         }
     }
 
-    fn held(&self, row: usize, faults: Vec<Fault>) -> Held {
+    fn quarantined(&self, row: usize, faults: Vec<Fault>) -> Held {
         let bytes = match self.read.origins.get(row) {
             Some(origin) => self.chunk.body.bytes()[origin.bytes.clone()].to_vec(),
             None => RowRenderer::new(&self.read.batch, Nulls::Omitted).to_string(row).into_bytes(),

@@ -1,12 +1,12 @@
 //! Whether what a write staged still holds, after another writer changed the table.
 
+use lakegate_delta::{LAST_COLUMN_ID, MAPPING_MODE, Metadata};
 use lakegate_rules::{Action, Change, Field, FieldPath, Policy, Schema, apply_all, diff};
 
-use super::{Mode, Staged, Target};
-use crate::table::{LAST_COLUMN_ID, MAPPING_MODE, Metadata};
+use super::{Mode, stage::Staged, target::Target};
 
 impl Staged {
-    /// The same files for the table as another writer left it, unless fitting again could store something differently.
+    /// The same files for the table as another writer left it, unless validating again could store something differently.
     pub fn rebase(mut self, target: &Target<'_>) -> Option<Self> {
         let (old, new) = (&self.base, &target.metadata);
         // Physical names follow from the table's id, and a table that was deleted took our files with it.
@@ -46,7 +46,7 @@ impl Staged {
             max_record_bytes,
             max_depth,
             max_columns,
-            // These take no part in fitting. They give the rights and the verdict, or are not about writes.
+            // These take no part in validation. They give the rights and the verdict, or are not about writes.
             evolution: _,
             on_violation: _,
             max_bad: _,
@@ -62,7 +62,7 @@ impl Staged {
         } = Policy::from_readable_properties(&old.properties);
         let reads_alike = (time_zone, epoch_unit, &ignore, &aliases)
             == (now.time_zone, now.epoch_unit, &now.ignore, &now.aliases)
-            && (validation == now.validation || self.is_spotless())
+            && (validation == now.validation || self.is_stored_as_given())
             && old.property(MAPPING_MODE) == new.property(MAPPING_MODE);
         let is_no_tighter =
             max_record_bytes <= now.max_record_bytes && max_depth <= now.max_depth && has_constraints_of(old, new);
@@ -81,7 +81,7 @@ impl Staged {
         };
         let (old, new) = (self.rights, target.rights);
         let has_gained = (new.add && !old.add) || (new.add_in_maps && !old.add_in_maps) || (new.widen && !old.widen);
-        let gains_nothing = || self.is_spotless() && !diff(&self.schema, &target.schema).iter().any(is_declared);
+        let gains_nothing = || self.is_stored_as_given() && !diff(&self.schema, &target.schema).iter().any(is_declared);
         // Rights also decide whether an overwrite starts from no columns.
         let starts_alike =
             target.options.mode != Mode::OverwriteSchema || self.base.schema.fields.is_empty() == target.starts_empty();
@@ -89,7 +89,7 @@ impl Staged {
     }
 
     /// Whether every value was stored as it came.
-    fn is_spotless(&self) -> bool {
+    fn is_stored_as_given(&self) -> bool {
         !self.has_bad_records() && self.findings.conversions.is_empty()
     }
 
@@ -124,7 +124,7 @@ impl Staged {
         apply_all(new, &remaining).ok()
     }
 
-    /// Whether a value at this path may have been held, rescued or passed over for want of a type.
+    /// Whether a value at this path may have been quarantined, rescued or passed over for want of a type.
     fn left_out(&self, path: &FieldPath) -> bool {
         let mut faults = self.findings.violations.violations().chain(self.findings.rescues.violations());
         self.untyped.iter().any(|other| other.overlaps(path))

@@ -1,16 +1,19 @@
 //! All that a write takes out of the table and its quarantine, or writes again.
 
+use lakegate_delta::Metadata;
+
 use super::{
-    Report, Source, Staged, Target,
+    Report, Source,
     cut_rows::CutRows,
     replace,
+    stage::Staged,
     supersede::{Superseded, outside_predicate},
+    target::Target,
 };
 use crate::{
     Error, Result,
     rewrite::Rewrites,
-    table::Metadata,
-    transaction::{Rows, Transaction},
+    transaction::{DataChange, Transaction},
     words::counted,
 };
 
@@ -20,7 +23,7 @@ pub struct Removals {
     rewrites: Rewrites,
     quarantined: Superseded,
     cut_rows: CutRows,
-    /// Whether the records that the write quarantines have been held against its predicate.
+    /// Whether the records that the write quarantines have been checked against its predicate.
     is_checked: bool,
 }
 
@@ -89,7 +92,7 @@ impl Removals {
         let (Some(table), threads) = (target.table, target.options.threads) else { return Ok(()) };
         self.quarantined.release(transaction)?;
         if !target.keeps_rows() {
-            transaction.remove(self.rewrites.all_files(table)?, Rows::Changed);
+            transaction.remove(self.rewrites.all_files(table)?, DataChange::Yes);
             Ok(())
         } else if let Some(predicate) = target.options.replace_where.as_deref() {
             replace::Removal { table, predicate, metadata, recasts, threads }.add_to(transaction, &mut self.rewrites)

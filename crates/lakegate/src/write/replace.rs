@@ -5,6 +5,7 @@ use arrow::{
     compute::{filter_record_batch, not, prep_null_mask_filter},
     error::ArrowError,
 };
+use lakegate_delta::{AddFile, Metadata};
 use lakegate_formats::{
     columns::{arrow_schema, reshape_to},
     rescued_waiting,
@@ -13,10 +14,9 @@ use lakegate_rules::{DataType, Waiting};
 
 use crate::{
     Error, Result, Table,
-    expressions::{Evaluated, Expression, engine},
+    expressions::{Evaluated, Expression},
     rewrite::{Loss, Rewrite, Rewrites, answers_for},
-    table::{AddFile, Metadata},
-    transaction::{Rows, Transaction},
+    transaction::{DataChange, Transaction},
 };
 
 pub struct Removal<'a> {
@@ -33,7 +33,7 @@ impl Removal<'_> {
     /// Removes the files that match whole, and writes those that match in part again without the rows that do.
     pub fn add_to(&self, transaction: &mut Transaction<'_>, rewrites: &mut Rewrites) -> Result<()> {
         let Self { table, predicate, metadata, recasts, threads } = *self;
-        let (engine, zone) = (engine("a predicate")?, table.policy()?.time_zone);
+        let (engine, zone) = (table.engine().require("a predicate")?, table.policy()?.time_zone);
         let expression = engine.expression(predicate, table.schema(), &DataType::Boolean, zone)?;
         let counts_rescued = table.ledger.intake.rescued != Waiting::default();
         let losses = rewrites.losses.update_in_bulk(&table.snapshot, (predicate.into(), counts_rescued), |files| {
@@ -52,7 +52,7 @@ impl Removal<'_> {
             }
         }
         transaction.ledger.intake.rescued.subtract(&no_longer_waiting);
-        transaction.remove(removed, Rows::Changed);
+        transaction.remove(removed, DataChange::Yes);
         transaction.commit.parameters.insert("predicate".into(), predicate.into());
         let target = arrow_schema(&metadata.schema);
         let transform = |batch: RecordBatch| {
@@ -60,7 +60,7 @@ impl Removal<'_> {
             kept.and_then(|kept| reshape_to(&kept, &target)).map_err(|cause| self.failure(cause))
         };
         rewrites.replace(
-            Rewrite { table, files, metadata, transform: &transform, rows: Rows::Changed, threads },
+            Rewrite { table, files, metadata, transform: &transform, rows: DataChange::Yes, threads },
             transaction,
         )
     }

@@ -1,4 +1,4 @@
-//! What a door gives the write path.
+//! What a front end gives the write path.
 
 use std::sync::Arc;
 
@@ -6,14 +6,14 @@ use lakegate_formats::{Chunk, Declared, Input, input::Tail};
 use lakegate_rules::{Field, Policy, Schema};
 
 use super::{Mode, Report};
-use crate::{Result, Table, ledger::Origin, transaction::Transaction};
+use crate::{Result, Table, ledger::SourceFile, transaction::Transaction};
 
 /// What is left for a source to write, compared with the last time that it was asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Plan {
     /// The table has it all.
     Nothing,
-    /// The first answer, or another writer has landed part of it since.
+    /// The first answer, or another writer has committed part of it since.
     Changed,
     Unchanged,
 }
@@ -31,7 +31,7 @@ pub struct Reading {
 /// The last line of a file, which an earlier load took before it was complete.
 pub struct CutLine {
     /// The file as it was then.
-    pub origin: Origin,
+    pub origin: SourceFile,
     pub tail: Arc<Tail>,
 }
 
@@ -86,7 +86,7 @@ pub trait Source: Send {
     }
 
     /// The loaded file that an input's records came from.
-    fn origin(&self, _input: &Arc<Input>) -> Option<Origin> {
+    fn origin(&self, _input: &Arc<Input>) -> Option<SourceFile> {
         None
     }
 
@@ -100,7 +100,7 @@ pub trait Source: Send {
         true
     }
 
-    /// Notes in the commit that the input is loaded, so that it lands once.
+    /// Notes in the commit that the input is loaded, so that it is written once.
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()>;
 
     /// Called if the commit happened, or may have.

@@ -2,52 +2,40 @@
 
 use std::sync::Arc;
 
+use lakegate_delta::{FileSink, Metadata};
 use lakegate_formats::FitRules;
 use lakegate_rules::{Draft, Evidence, FieldPath, Findings, NameRules, Policy, Refusal, Rights, Schema, Wants};
 
 use super::{
-    Reading, Source, Target,
+    Reading, Source,
     pass::{End, Pass, Passed},
     query::source_rules,
+    target::Target,
 };
-use crate::{
-    Result,
-    create::check_schema,
-    ledger::HeldFiles,
-    rewrite::NewFiles,
-    table::{FileSink, Metadata},
-};
+use crate::{Result, create::check_schema, ledger::QuarantineFiles, rewrite::NewFiles};
 
 /// However small the input, this much may be read in vain before a stale pass reads on instead of starting again.
 const CHEAP_CHUNKS: u64 = 16;
 
 pub struct Staged {
-    /// What the fitting assumed.
+    /// What validation assumed.
     pub base: Metadata,
     pub rights: Rights,
-    /// The table's schema once the write has landed.
+    /// The table's schema once the write is committed.
     pub schema: Schema,
     pub findings: Findings,
     pub refusal: Option<Refusal>,
     pub untyped: Vec<FieldPath>,
-    pub unsettled: Vec<(FieldPath, &'static str)>,
+    /// The columns whose values can be read in two ways, each with the flag that says which.
+    pub ambiguous: Vec<(FieldPath, &'static str)>,
     pub files: NewFiles,
-    pub held: HeldFiles,
-}
-
-impl Target<'_> {
-    pub fn fit_rules(&self) -> FitRules {
-        FitRules {
-            screen: self.row_rules.clone().map(|rules| rules as _),
-            ..FitRules::new(&self.policy, &self.metadata.partition_columns, &self.options.without)
-        }
-    }
+    pub quarantined: QuarantineFiles,
 }
 
 impl Staged {
     pub fn new(target: &Target<'_>, source: &mut dyn Source) -> Result<Self> {
-        let (Target { store, options, metadata, .. }, rules) = (target, target.fit_rules());
-        let (Passed { draft, findings, mut held, .. }, sink) = read_until_stable(target, source, &rules)?;
+        let (Target { handle, options, metadata, .. }, rules) = (target, target.validation_rules());
+        let (Passed { draft, findings, mut quarantined, .. }, sink) = read_until_stable(target, source, &rules)?;
         let refusal = target.refusal(&findings);
         let schema = match findings.fitted {
             0 if target.starts_empty() && findings.read > 0 => draft.schema(),
@@ -55,44 +43,60 @@ impl Staged {
             0 => metadata.schema.clone(),
             _ => draft.schema(),
         };
-        let mut files = NewFiles::new(store);
+        let mut files = NewFiles::new(handle);
         if let Some(sink) = sink.filter(|_| refusal.is_none() && !schema.fields.is_empty()) {
-            check_schema(&mut Metadata { schema: schema.clone(), ..metadata.clone() }, &metadata.schema)?;
-            held.close()?;
+            check_schema(
+                handle.engine(),
+                &mut Metadata { schema: schema.clone(), ..metadata.clone() },
+                &metadata.schema,
+            )?;
+            quarantined.close()?;
             files.extend(sink.finish(&schema, options.threads)?);
         }
         let mut untyped = draft.untyped();
         untyped.retain(|path| !findings.untyped.contains(path));
         untyped.extend(findings.untyped.iter().filter(|path| schema.type_at(path).is_none()).cloned());
-        let (base, rights, unsettled) = (metadata.clone(), target.rights, draft.unsettled());
-        Ok(Self { base, rights, schema, findings, refusal, untyped, unsettled, files, held })
+        let (base, rights, ambiguous) = (metadata.clone(), target.rights, draft.unsettled());
+        Ok(Self { base, rights, schema, findings, refusal, untyped, ambiguous, files, quarantined })
     }
 
-    /// Whether anything was held or rescued.
+    /// Whether anything was quarantined or rescued.
     pub fn has_bad_records(&self) -> bool {
         self.findings.held + self.findings.rescued > 0
     }
 }
 
-/// Reads the input until one pass ends with the draft that all its rows were fitted to.
+/// Reads the input until one pass ends with the draft that all its rows were validated against.
 fn read_until_stable(
     target: &Target<'_>,
     source: &mut dyn Source,
     rules: &FitRules,
 ) -> Result<(Passed, Option<FileSink>)> {
-    let Target { store, options, policy, .. } = target;
+    let Target { handle, options, policy, .. } = target;
     let (size, chunk_bytes) = (source.size_hint(), options.chunk_bytes);
     let threads = options.threads.clamp(1, (size / chunk_bytes as u64 * 4 + 1).try_into().unwrap_or(usize::MAX));
     let mut restart_within = (size / 3).max(CHEAP_CHUNKS * chunk_bytes as u64);
     let (mut draft, mut scan) = (Arc::new(target.draft()), false);
     let (source_rules, on_violation) = (&source_rules(policy, &options.without), target.on_violation());
     loop {
-        let policy = Policy { on_violation: Some(on_violation), ..policy.clone() };
-        source.rewind(Reading { policy, schema: target.schema.clone(), scan })?;
-        let sink = (!options.check_only).then(|| FileSink::new(store, &target.metadata));
-        let pass =
-            Pass { rules, source_rules, on_violation, sink: sink.as_ref(), threads, chunk_bytes, restart_within };
-        let passed = pass.run(source, draft, HeldFiles::new(store))?;
+        source.rewind(Reading {
+            policy: Policy { on_violation: Some(on_violation), ..policy.clone() },
+            schema: target.schema.clone(),
+            scan,
+        })?;
+        let sink =
+            (!options.check_only).then(|| FileSink::new(handle, &target.metadata, policy.has_zoned_partitions()));
+        let pass = Pass {
+            engine: handle.engine(),
+            rules,
+            source_rules,
+            on_violation,
+            sink: sink.as_ref(),
+            threads,
+            chunk_bytes,
+            restart_within,
+        };
+        let passed = pass.run(source, draft, QuarantineFiles::new(handle))?;
         restart_within = restart_within.saturating_sub(passed.bytes);
         draft = match passed.end {
             End::Whole => return Ok((passed, sink)),

@@ -6,18 +6,20 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use lakegate_delta::Metadata;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{
-    CutLine, Source, Staged, Target,
+    CutLine, Source,
     coverage::{Coverage, Covered},
+    stage::Staged,
+    target::Target,
 };
 use crate::{
     Error, Result, Store, Table,
-    ledger::{HeldBatch, HeldFiles, HeldRecord, Origin, ProposalExample, ProposalState},
-    quarantine::{remainder, replace_batch, whole_bytes},
-    table::Metadata,
+    ledger::{ProposalExample, ProposalState, QuarantineFiles, QuarantinedBatch, QuarantinedRecord, SourceFile},
+    quarantine_batches::{remainder, replace_batch, whole_bytes},
     transaction::Transaction,
 };
 
@@ -28,18 +30,18 @@ type Lines = BTreeMap<u64, u64>;
 #[derive(Default)]
 pub struct Superseded {
     /// The batches that lose records. None stands for all of a batch's.
-    leaving: Vec<(HeldBatch, Option<Lines>)>,
+    leaving: Vec<(QuarantinedBatch, Option<Lines>)>,
     /// The table that the following were worked out for.
     metadata: Option<Metadata>,
     /// By the batch's file.
     replaced: HashMap<String, Lines>,
-    remainders: HashMap<String, (Lines, HeldFiles)>,
+    remainders: HashMap<String, (Lines, QuarantineFiles)>,
     /// The records that the write quarantines and that have met no earlier copy, counted by their digest.
     unmatched: Option<HashMap<u128, u64>>,
 }
 
 /// Where a batch's records came from, in the spelling that is least likely to differ between two runs.
-fn provenance<'a>(batch: &'a HeldBatch, origin: Option<&'a Origin>) -> &'a str {
+fn provenance<'a>(batch: &'a QuarantinedBatch, origin: Option<&'a SourceFile>) -> &'a str {
     origin.map_or(&batch.input.source, |origin| &origin.path)
 }
 
@@ -47,14 +49,14 @@ fn provenance<'a>(batch: &'a HeldBatch, origin: Option<&'a Origin>) -> &'a str {
 struct Own<'a> {
     store: &'a Store,
     /// Each with its provenance.
-    batches: Vec<(&'a HeldBatch, String)>,
+    batches: Vec<(&'a QuarantinedBatch, String)>,
     /// The columns in which a copy may differ.
     volatile: &'a [String],
     replaces_only_copies: bool,
 }
 
 impl Own<'_> {
-    fn digest(&self, provenance: &str, record: &HeldRecord) -> Result<u128> {
+    fn digest(&self, provenance: &str, record: &QuarantinedRecord) -> Result<u128> {
         let (bytes, mut hasher) = (whole_bytes(self.store, record)?, Xxh3::new());
         let mut add = |part: &[u8]| [part, b"\0"].into_iter().for_each(|part| hasher.update(part));
         add(provenance.as_bytes());
@@ -83,13 +85,14 @@ impl Own<'_> {
 /// A record that waits in the quarantine must meet the write's predicate too, or a replay would put it outside.
 pub fn outside_predicate(target: &Target<'_>, staged: &Staged) -> Result<Option<Error>> {
     let predicate = target.options.replace_where.as_deref();
-    let Some(predicate) = predicate.filter(|_| !target.starts_empty() && !staged.held.batches().is_empty()) else {
+    let Some(predicate) = predicate.filter(|_| !target.starts_empty() && !staged.quarantined.batches().is_empty())
+    else {
         return Ok(None);
     };
-    let coverage = Coverage::new(&target.metadata, &target.policy, predicate)?;
-    for batch in staged.held.batches() {
-        let position = coverage.of(target.store, batch)?.iter().position(|covered| *covered == Covered::No);
-        if let Some(record) = position.map(|at| batch.read(target.store)?.nth(at).transpose()).transpose()?.flatten() {
+    let coverage = Coverage::new(target.handle.engine(), &target.metadata, &target.policy, predicate)?;
+    for batch in staged.quarantined.batches() {
+        let position = coverage.of(target.handle, batch)?.iter().position(|covered| *covered == Covered::No);
+        if let Some(record) = position.map(|at| batch.read(target.handle)?.nth(at).transpose()).transpose()?.flatten() {
             let place = format!("{}:{}", batch.input.source, record.line);
             return Ok(Some(Error::refused(format!(
                 "the record at {place} does not meet the predicate {predicate}; nothing was written"
@@ -103,27 +106,30 @@ impl Superseded {
     /// Finds what this attempt replaces, but for lines that were cut.
     pub fn find(&mut self, target: &Target<'_>, staged: &Staged, source: &dyn Source) -> Result<()> {
         self.leaving.clear();
-        let Some(table) = target.table.filter(|table| table.ledger.held_records() > 0) else { return Ok(()) };
+        let Some(table) = target.table.filter(|table| table.ledger.quarantined_records() > 0) else { return Ok(()) };
         let reads_target = source.reads_target();
         if !target.keeps_rows() && !reads_target {
-            self.leaving = table.ledger.held_batches(target.store)?.into_iter().map(|batch| (batch, None)).collect();
+            self.leaving =
+                table.ledger.quarantined_batches(target.handle)?.into_iter().map(|batch| (batch, None)).collect();
             return Ok(());
         }
         let predicate = target.options.replace_where.as_deref();
-        let replaces_some = if reads_target { !staged.held.batches().is_empty() } else { predicate.is_some() };
+        let replaces_some = if reads_target { !staged.quarantined.batches().is_empty() } else { predicate.is_some() };
         if !replaces_some {
             return Ok(());
         }
-        let batches = table.ledger.held_batches(target.store)?;
+        let batches = table.ledger.quarantined_batches(target.handle)?;
         let files: HashSet<_> = batches.iter().map(|batch| &batch.file).collect();
         if self.metadata.as_ref() != Some(table.metadata()) || !self.replaced.keys().all(|file| files.contains(file)) {
             *self = Self { metadata: Some(table.metadata().clone()), ..Self::default() };
         }
-        let coverage = predicate.map(|it| Coverage::new(table.metadata(), &target.policy, it)).transpose()?;
-        let from = |batch: &HeldBatch| provenance(batch, source.origin(&batch.input).as_ref()).to_owned();
+        let coverage = predicate
+            .map(|it| Coverage::new(target.handle.engine(), table.metadata(), &target.policy, it))
+            .transpose()?;
+        let from = |batch: &QuarantinedBatch| provenance(batch, source.origin(&batch.input).as_ref()).to_owned();
         let own = Own {
-            store: target.store,
-            batches: staged.held.batches().iter().map(|batch| (batch, from(batch))).collect(),
+            store: target.handle,
+            batches: staged.quarantined.batches().iter().map(|batch| (batch, from(batch))).collect(),
             volatile: if reads_target { source.volatile_columns() } else { &[] },
             replaces_only_copies: reads_target,
         };
@@ -138,7 +144,7 @@ impl Superseded {
         Ok(())
     }
 
-    fn replaced_in(&mut self, batch: &HeldBatch, coverage: Option<&Coverage>, own: &Own<'_>) -> Result<Lines> {
+    fn replaced_in(&mut self, batch: &QuarantinedBatch, coverage: Option<&Coverage>, own: &Own<'_>) -> Result<Lines> {
         let store = own.store;
         let (from, mut lines) = (provenance(batch, batch.origin.as_ref()), Lines::new());
         let mut unmatched = match &mut self.unmatched {
@@ -172,7 +178,7 @@ impl Superseded {
     /// Adds the records that each of these lines left in the quarantine, and counts them.
     pub fn find_cut(&mut self, table: &Table, cut_lines: &[CutLine]) -> Result<Vec<u64>> {
         let (store, mut counts) = (table.store(), Vec::new());
-        let mut batches = table.ledger.held_batches(store)?;
+        let mut batches = table.ledger.quarantined_batches(store)?;
         for CutLine { origin, tail } in cut_lines {
             // The file may have had another path then, so its content must do where its path finds nothing.
             let origins = batches.iter().filter_map(|batch| batch.origin.as_ref());
@@ -205,7 +211,7 @@ impl Superseded {
             let mut from_source = self.leaving.iter().filter(|(batch, _)| batch.input.source == example.source);
             !from_source.any(|(_, lines)| lines.as_ref().is_none_or(has_line))
         };
-        for mut proposal in transaction.ledger.all_proposals(transaction.store)? {
+        for mut proposal in transaction.ledger.all_proposals(transaction.handle)? {
             if proposal.state == ProposalState::Open && !proposal.examples.iter().all(stays) {
                 proposal.examples.retain(stays);
                 transaction.ledger.put_proposal(proposal);
@@ -216,7 +222,7 @@ impl Superseded {
 
     /// Takes the records out of the quarantine. The others keep their ids.
     pub fn release(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
-        let (store, mut earlier) = (transaction.store, std::mem::take(&mut self.remainders));
+        let (store, mut earlier) = (transaction.handle, std::mem::take(&mut self.remainders));
         for (batch, lines) in &self.leaving {
             let Some(lines) = lines.as_ref().filter(|lines| (lines.len() as u64) < batch.records) else {
                 transaction.ledger.release(batch);

@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
-use lakegate_formats::{Declared, LINEAGE_COLUMNS};
+use lakegate_delta::Metadata;
+use lakegate_formats::{Declared, FitRules, LINEAGE_COLUMNS};
 use lakegate_rules::{
     Action, Change, DataType, Draft, Fault, Field, FieldPath, Findings, Mismatch, NameRules, OnViolation, Policy,
     Refusal, Rights, Schema, Tally, ViolationKind, apply_all, hinted_type, reconcile, refusal,
 };
 
-use super::{Mode, Report, Source, WriteOptions};
+use super::{Mode, Source, WriteOptions};
 use crate::{
-    Error, Result, Store, Table, check_holds_no_tables,
+    Error, Result, Table, TableHandle,
+    create::check_generates,
     expressions::{RowRules, is_outside_predicate},
-    table::Metadata,
     transaction::append_only,
+    warehouse::check_holds_no_tables,
 };
 
 pub struct Target<'a> {
-    pub store: &'a Store,
+    pub handle: &'a TableHandle,
     pub table: Option<&'a Table>,
     pub options: &'a WriteOptions,
     pub policy: Policy,
@@ -37,7 +39,7 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub fn new(
-        store: &'a Store,
+        handle: &'a TableHandle,
         table: Option<&'a Table>,
         options: &'a WriteOptions,
         may_rewrite: bool,
@@ -68,11 +70,11 @@ impl<'a> Target<'a> {
                 (metadata, policy, rights)
             }
         };
-        Self::of(store, table, options, metadata, policy, rights)
+        Self::of(handle, table, options, metadata, policy, rights)
     }
 
     pub fn of(
-        store: &'a Store,
+        handle: &'a TableHandle,
         table: Option<&'a Table>,
         options: &'a WriteOptions,
         metadata: Metadata,
@@ -80,9 +82,9 @@ impl<'a> Target<'a> {
         rights: Rights,
     ) -> Result<Self> {
         let schema = metadata.schema.clone();
-        let row_rules = RowRules::of(&metadata, options.replace_where.as_deref())?.map(Arc::new);
+        let row_rules = RowRules::of(handle.engine(), &metadata, options.replace_where.as_deref())?.map(Arc::new);
         Ok(Self {
-            store,
+            handle,
             table,
             options,
             policy,
@@ -135,18 +137,18 @@ impl<'a> Target<'a> {
     }
 
     /// Makes the changes that the source's declared types ask for. A writer's own schema must agree with the table
-    /// as a whole, and gets a refusal if it does not.
-    pub fn declare(&mut self, source: &dyn Source) -> Result<Option<Report>> {
-        self.metadata.check_generates(&self.options.hints)?;
+    /// as a whole, and the faults are returned if it does not.
+    pub fn declare(&mut self, source: &dyn Source) -> Result<Option<Tally>> {
+        check_generates(&self.metadata, &self.options.hints)?;
         if self.table.is_none() {
             // Only now is it certain that the source has something to make a table of.
-            check_holds_no_tables(self.store)?;
+            check_holds_no_tables(self.handle)?;
         }
         let names = NameRules::new(&self.policy, &self.options.without);
         let mut faults = Vec::new();
         for Declared { schema, typed } in source.declared() {
             if !typed {
-                self.metadata.check_generates(&schema)?;
+                check_generates(&self.metadata, &schema)?;
             }
             let declared = names.translate(&schema);
             if self.schema.fields.is_empty() && !typed {
@@ -166,7 +168,7 @@ impl<'a> Target<'a> {
         }
         let mut tally = Tally::default();
         tally.add_record(&faults, &"the writer's schema".into(), 0);
-        Ok(Some(Report::of_disagreement(self, &tally)))
+        Ok(Some(tally))
     }
 
     fn take_on(&mut self, declared: &Schema, typed: bool) -> Result<Vec<Fault>> {
@@ -243,6 +245,13 @@ impl<'a> Target<'a> {
             }
         }
         faults
+    }
+
+    pub fn validation_rules(&self) -> FitRules {
+        FitRules {
+            screen: self.row_rules.clone().map(|rules| rules as _),
+            ..FitRules::new(&self.policy, &self.metadata.partition_columns, &self.options.without)
+        }
     }
 
     pub fn draft(&self) -> Draft {

@@ -1,5 +1,6 @@
-//! Drives the library as a door would. One test binary keeps linking short.
+//! Drives the library as a front end would. One test binary keeps linking short.
 
+mod contexts;
 mod governance;
 mod loading;
 mod no_engine;

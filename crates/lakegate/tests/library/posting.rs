@@ -1,9 +1,9 @@
-//! Posts that are landed together, compared with the same posts landed one at a time.
+//! Posts that are written together, compared with the same posts written one at a time.
 
 use std::sync::Mutex;
 
 use lakegate::{
-    Actor, Creation, Store, Table,
+    Actor, Context, Creation, Table, TableHandle,
     alter::{self, ChangeOptions},
     inspect,
     post::{IdempotencyKey, Post, Posted, Poster},
@@ -14,9 +14,9 @@ use lakegate_rules::{MaxBad, OnViolation, parse_columns};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::json;
 
-fn table(properties: &[(&str, &str)]) -> (tempfile::TempDir, Store) {
+fn table(properties: &[(&str, &str)]) -> (tempfile::TempDir, TableHandle) {
     let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(folder.path().to_str().unwrap()).unwrap();
+    let store = Context::from_env().table(folder.path().to_str().unwrap()).unwrap();
     let properties = properties.iter().map(|(key, value)| (format!("lakegate.{key}"), value.to_string())).collect();
     let columns = parse_columns("id BIGINT NOT NULL, n BIGINT, at TIMESTAMP").unwrap();
     lakegate::create(&store, &columns, &Creation { properties, ..Creation::default() }, &Actor::named("a")).unwrap();
@@ -35,16 +35,16 @@ fn post(body: &str, key: Option<&str>) -> Post {
 }
 
 /// Each post's place and outcome, in the order of the answers.
-fn land(poster: &Poster, posts: &[Post]) -> Vec<(usize, Posted)> {
+fn write_all(poster: &Poster, posts: &[Post]) -> Vec<(usize, Posted)> {
     let answers = Mutex::new(Vec::new());
-    poster.land(&Vec::from_iter(posts), &|at, posted| answers.lock().unwrap().push((at, posted.unwrap())));
+    poster.write_all(&Vec::from_iter(posts), &|at, posted| answers.lock().unwrap().push((at, posted.unwrap())));
     let answers = answers.into_inner().unwrap();
     assert!(answers.len() == posts.len() && (0..posts.len()).all(|at| answers.iter().any(|it| it.0 == at)));
     answers
 }
 
 fn report(posted: &Posted) -> &Report {
-    let Posted::Judged(report) = posted else { panic!("{posted:?}") };
+    let Posted::Reported(report) = posted else { panic!("{posted:?}") };
     report
 }
 
@@ -82,10 +82,10 @@ fn together_is_the_same_as_one_after_another() {
             [(); 2].map(|()| table(&[("evolution", evolution), ("validation", validation)]));
         let mut random = StdRng::seed_from_u64(seed as u64);
         let posts: Vec<_> = (0..24).map(|_| random_post(&mut random)).collect();
-        let told = |posted: &Posted, store: &Store| {
+        let told = |posted: &Posted, store: &TableHandle| {
             json!(Report { version: None, ..report(posted).clone() }).to_string().replace(store.location(), "t")
         };
-        for (at, posted) in land(&Poster::new(together.clone()), &posts) {
+        for (at, posted) in write_all(&Poster::new(together.clone()), &posts) {
             let alone = Poster::new(in_turn.clone()).alone(&posts[at]).unwrap();
             assert_eq!(told(&posted, &together), told(&alone, &in_turn), "seed {seed}: {:?}", posts[at].body);
         }
@@ -103,7 +103,7 @@ fn a_new_field_costs_one_commit_and_a_refused_post_adds_none() {
     let (_folder, store) = table(&[("evolution", "auto")]);
     let mut posts = vec![post("{\"id\":1,\"never\":1}\n{\"id\":\"x\"}", None)];
     posts.extend((0..30).map(|_| post(r#"{"id":1,"new":1}"#, None)));
-    for (at, posted) in land(&Poster::new(store.clone()), &posts) {
+    for (at, posted) in write_all(&Poster::new(store.clone()), &posts) {
         assert_eq!(report(&posted).outcome, if at == 0 { Outcome::Refused } else { Outcome::Committed });
     }
     let table = Table::open(&store).unwrap();
@@ -117,25 +117,28 @@ fn one_post_of_a_shared_commit_tells_of_its_compaction() {
     let options = ChangeOptions { actor: Actor::named("a"), rewrite: false, dry_run: false, threads: 1 };
     alter::set_properties(&store, &compacts, &[], &options).unwrap();
     let (poster, pair) = (Poster::new(store), [post(r#"{"id":1}"#, None), post(r#"{"id":2}"#, None)]);
-    let answers = (0..60).flat_map(|_| land(&poster, &pair));
+    let answers = (0..60).flat_map(|_| write_all(&poster, &pair));
     let notes: Vec<_> = answers.flat_map(|(_, posted)| report(&posted).notes.clone()).collect();
     assert!(matches!(&notes[..], [note] if note.starts_with("merged 50 small files")), "{notes:?}");
 }
 
 #[test]
-fn two_servers_land_each_key_once() {
+fn two_servers_write_each_key_once() {
     let (_folder, store) = table(&[]);
     let keyed = |number: usize| post(&format!("{{\"id\":{number}}}"), Some(&(number % 200).to_string()));
     // Every key comes twice in a round, and some come back later with another body.
     let posts: Vec<_> = (0..220).flat_map(|number| [keyed(number), keyed(number)]).collect();
     let serve = || {
         let poster = Poster::new(store.clone());
-        posts.chunks(40).flat_map(|round| land(&poster, round)).map(|(_, posted)| posted).collect::<Vec<_>>()
+        posts.chunks(40).flat_map(|round| write_all(&poster, round)).map(|(_, posted)| posted).collect::<Vec<_>>()
     };
     let answers =
         std::thread::scope(|scope| [scope.spawn(serve), scope.spawn(serve)].map(|it| it.join().unwrap())).concat();
     let count = |test: fn(&Posted) -> bool| answers.iter().filter(|posted| test(posted)).count();
-    assert_eq!([count(|it| matches!(it, Posted::Judged(_))), count(|it| matches!(it, Posted::KeyTaken(_)))], [200, 80]);
+    assert_eq!(
+        [count(|it| matches!(it, Posted::Reported(_))), count(|it| matches!(it, Posted::KeyTaken(_)))],
+        [200, 80]
+    );
     assert_eq!(inspect::status(&Table::open(&store).unwrap()).unwrap().rows, 200);
     assert_eq!(inspect::verify(&store).unwrap().problems, Vec::<String>::new());
 }

@@ -4,10 +4,8 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use lakegate::{
-    Result, Store,
-    alerts::{Outbox, Place},
-};
+use lakegate::{Result, Store, watch::WatchPosition};
+use lakegate_alerts::Outbox;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::log;
@@ -19,7 +17,7 @@ pub struct State {
     /// A table that has no place yet is read from this time on, and its earlier past raises no alert.
     pub horizon: DateTime<Utc>,
     /// By the table's folder.
-    pub places: BTreeMap<String, Place>,
+    pub places: BTreeMap<String, WatchPosition>,
     /// By the name of the variable that holds the destination's URL.
     pub outboxes: BTreeMap<String, Outbox>,
     /// By share and table, what the owner was last told is wrong.

@@ -2,23 +2,26 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
 use chrono::{DateTime, TimeDelta, Utc};
 use lakegate::{
-    Error, Result, Store, Table,
-    alerts::{Activity, Courier, Deliveries, Event, Place, SummedRefusals, add_examples},
-    inspect::tables_besides,
+    Error, Result, Table, TableHandle,
+    events::{Activity, Event, SummedRefusals},
+    threads::lock,
+    warehouse::tables_besides,
+    watch::{WatchPosition, add_examples},
 };
+use lakegate_alerts::{Deliveries, Dispatcher};
 
 use super::state::State;
 use crate::{
     Config,
     answer::log,
-    app::App,
     metrics::{Backlog, Counters},
-    sharing::broken_shares,
+    shares::{Shares, broken_shares},
     warehouse::Warehouse,
 };
 
@@ -32,10 +35,12 @@ const TABLES_PER_THREAD: usize = 8;
 const MOST_THREADS: usize = 16;
 
 pub struct Watcher {
+    warehouse: Warehouse,
+    shares: Arc<Shares>,
     /// By the table's folder.
     pub tables: BTreeMap<String, Watched>,
-    pub(super) refusals: Option<SummedRefusals>,
-    couriers: Vec<(String, Courier)>,
+    pub(crate) refusals: Option<SummedRefusals>,
+    dispatchers: Vec<(String, Dispatcher)>,
     wants_values: bool,
     horizon: DateTime<Utc>,
     broken_shares: BTreeMap<String, String>,
@@ -57,9 +62,9 @@ enum Unsaved {
 
 pub struct Watched {
     pub name: String,
-    pub store: Store,
+    pub handle: TableHandle,
     /// None until the table could be read.
-    pub place: Option<Place>,
+    pub place: Option<WatchPosition>,
     pub counters: Counters,
     pub is_unreadable: bool,
     /// The shares that have it, and whether their recipients are turned away.
@@ -69,10 +74,10 @@ pub struct Watched {
 }
 
 impl Watched {
-    fn new(warehouse: &Warehouse, folder: &str, place: Option<Place>) -> Result<Self> {
+    fn new(warehouse: &Warehouse, folder: &str, place: Option<WatchPosition>) -> Result<Self> {
         Ok(Self {
             name: if folder.is_empty() { ".".into() } else { folder.replace('/', ".") },
-            store: Store::open(&warehouse.root().describe(folder))?,
+            handle: warehouse.context().table(&warehouse.root().describe(folder))?,
             place,
             counters: Counters::default(),
             is_unreadable: false,
@@ -90,7 +95,7 @@ impl Watched {
     pub fn backlog(&mut self) -> Option<Backlog> {
         let (id, version) = self.identity()?;
         if !self.backlog.as_ref().is_some_and(|(known, backlog)| *known == id && backlog.version >= version) {
-            self.backlog = Backlog::read(&self.store).ok().map(|backlog| (id, backlog));
+            self.backlog = Backlog::read(&self.handle).ok().map(|backlog| (id, backlog));
         }
         self.backlog.as_ref().map(|(_, backlog)| *backlog)
     }
@@ -98,43 +103,46 @@ impl Watched {
     /// Adds what happened since the last look to `found`, and says whether the table is still there.
     fn look(&mut self, horizon: DateTime<Utc>, is_thorough: bool, found: &mut Vec<Activity>) -> Result<bool> {
         match &mut self.place {
-            None if is_thorough => self.place = Place::starting(&self.store, horizon)?,
+            None if is_thorough => self.place = WatchPosition::starting(&self.handle, horizon)?,
             None => return Ok(true),
-            Some(place) if is_thorough => match place.realign(&self.store, horizon)? {
+            Some(place) if is_thorough => match place.realign(&self.handle, horizon)? {
                 Some(missed) => found.extend(missed),
                 None => self.place = None,
             },
             Some(_) => {}
         }
         let Some(place) = &mut self.place else { return Ok(false) };
-        found.extend(place.advance(&self.store)?);
+        found.extend(place.advance(&self.handle)?);
         Ok(true)
     }
 }
 
 impl Watcher {
-    pub fn new(config: &Config, warehouse: &Warehouse) -> Result<Self> {
+    pub fn new(config: &Config, warehouse: &Warehouse, shares: Arc<Shares>) -> Result<Self> {
         let destinations = config.alerts.iter().map(|alert| Ok((alert.url_env.clone(), alert.destination()?)));
         let destinations = destinations.collect::<Result<Vec<_>>>()?;
         // Metrics count from the start, so without alerts nothing is kept, and the warehouse may be read-only.
         let mut state = if destinations.is_empty() { State::new() } else { State::read(warehouse.root())? };
-        let mut couriers: Vec<(String, Courier)> = Vec::new();
+        let mut dispatchers: Vec<(String, Dispatcher)> = Vec::new();
         for (name, destination) in destinations {
-            if couriers.iter().any(|(earlier, _)| *earlier == name) {
+            if dispatchers.iter().any(|(earlier, _)| *earlier == name) {
                 return Err(Error::invalid(format!("two alerts have the url_env {name}")));
             }
             let (outbox, named) = (state.outboxes.remove(&name).unwrap_or_default(), name.clone());
             let warn =
                 move |why: &str| log(format!("an alert to {named} was not delivered, and will be tried again: {why}"));
-            couriers.push((name, Courier::start(destination, outbox, warn)));
+            dispatchers.push((name, Dispatcher::start(destination, outbox, warn)));
         }
-        let watched =
-            |(folder, place): (String, Place)| Ok((folder.clone(), Watched::new(warehouse, &folder, Some(place))?));
+        let watched = |(folder, place): (String, WatchPosition)| {
+            Ok((folder.clone(), Watched::new(warehouse, &folder, Some(place))?))
+        };
         let mut watcher = Self {
+            warehouse: warehouse.clone(),
+            shares,
             tables: state.places.into_iter().map(watched).collect::<Result<_>>()?,
             last_sweep: None,
             refusals: None,
-            couriers,
+            dispatchers,
             wants_values: config.alerts.iter().any(|alert| alert.values),
             horizon: state.horizon,
             broken_shares: state.broken_shares,
@@ -143,39 +151,39 @@ impl Watcher {
             saved: None,
             unsaved: Unsaved::Alerts,
         };
-        watcher.save(warehouse);
+        watcher.save();
         Ok(watcher)
     }
 
     pub fn deliveries(&self) -> impl Iterator<Item = (&str, Deliveries)> {
-        self.couriers.iter().map(|(name, courier)| (name.as_str(), courier.deliveries()))
+        self.dispatchers.iter().map(|(name, dispatcher)| (name.as_str(), dispatcher.deliveries()))
     }
 
-    pub(super) fn sweep(&mut self, app: &App) {
-        self.sweep_with(app, DISCOVERY_INTERVAL);
+    pub(crate) fn sweep(&mut self) {
+        self.sweep_with(DISCOVERY_INTERVAL);
     }
 
     /// Takes in all that happened before `time`. Callers that wait together share one sweep.
-    pub fn catch_up(&mut self, app: &App, time: Instant) {
+    pub fn catch_up(&mut self, time: Instant) {
         if self.last_sweep < Some(time) {
-            self.sweep_with(app, Duration::ZERO);
+            self.sweep_with(Duration::ZERO);
         }
     }
 
-    fn sweep_with(&mut self, app: &App, discovery_interval: Duration) {
+    fn sweep_with(&mut self, discovery_interval: Duration) {
         self.last_sweep = Some(Instant::now());
         self.refusals.iter().for_each(SummedRefusals::flush);
         let is_due = |(began, took): (Instant, Duration)| began.elapsed() >= discovery_interval.max(took * 10);
         let (horizon, is_thorough) = (self.horizon, self.last_discovery.is_none_or(is_due));
         if is_thorough {
-            self.discover(&app.warehouse);
+            self.discover();
         }
         for (folder, found, outcome) in self.look_at_all(horizon, is_thorough) {
             if let Ok(false) = outcome {
                 self.tables.remove(&folder);
                 continue;
             }
-            let outcome = outcome.and_then(|_| self.check_shares(app, &folder));
+            let outcome = outcome.and_then(|_| self.check_shares(&folder));
             let Some(table) = self.tables.get_mut(&folder) else { continue };
             table.is_unreadable = outcome.is_err() || table.place.is_none();
             found.iter().for_each(|activity| table.counters.count(activity));
@@ -186,25 +194,25 @@ impl Watcher {
             self.unsaved = self.unsaved.max(if found.is_empty() { Unsaved::Nothing } else { Unsaved::Places });
             self.post(&folder, found.into_iter().flat_map(|activity| activity.events));
         }
-        self.save(&app.warehouse);
+        self.save();
     }
 
-    pub(super) fn finish(&mut self, app: &App) {
+    pub(crate) fn finish(&mut self) {
         self.refusals = None;
         self.unsaved = Unsaved::Alerts;
-        self.sweep(app);
+        self.sweep();
     }
 
-    fn discover(&mut self, warehouse: &Warehouse) {
+    fn discover(&mut self) {
         let (started, horizon, mut failures) = (Instant::now(), Utc::now() - CLOCK_SLACK, Vec::new());
         let is_known = |folder: &str| self.tables.contains_key(folder);
         // A folder that cannot be listed, such as lost+found, hides no other.
-        let found = tables_besides(warehouse.root(), is_known, |error| {
+        let found = tables_besides(self.warehouse.root(), is_known, |error| {
             failures.push(error);
             Ok(())
         });
         for folder in found.unwrap_or_default() {
-            match Watched::new(warehouse, &folder, None) {
+            match Watched::new(&self.warehouse, &folder, None) {
                 Ok(table) => drop(self.tables.insert(folder, table)),
                 Err(error) => failures.push(error),
             }
@@ -231,11 +239,11 @@ impl Watcher {
     }
 
     /// Tells the owner when a table can no longer be shared, without waiting for a recipient to find out.
-    fn check_shares(&mut self, app: &App, folder: &str) -> Result<()> {
+    fn check_shares(&mut self, folder: &str) -> Result<()> {
         let Some(table) = self.tables.get_mut(folder).filter(|table| table.identity() != table.shares_checked) else {
             return Ok(());
         };
-        let verdicts = broken_shares(app, folder, &table.store)?;
+        let verdicts = broken_shares(&self.shares, folder, &table.handle)?;
         table.shares = verdicts.iter().map(|(share, event)| (share.clone(), event.is_some())).collect();
         table.shares_checked = table.identity();
         for (share, event) in verdicts {
@@ -266,29 +274,29 @@ impl Watcher {
         for mut event in sums {
             if self.wants_values {
                 // An alert is worth sending without its examples.
-                let _ = Table::open(&table.store).and_then(|opened| add_examples(&opened, &mut event));
+                let _ = Table::open(&table.handle).and_then(|opened| add_examples(&opened, &mut event));
             }
-            self.couriers.iter().for_each(|(_, courier)| courier.post(&table.name, event.clone()));
+            self.dispatchers.iter().for_each(|(_, dispatcher)| dispatcher.post(&table.name, event.clone()));
             self.unsaved = Unsaved::Alerts;
         }
     }
 
-    fn save(&mut self, warehouse: &Warehouse) {
+    fn save(&mut self) {
         let attempts: Vec<_> = self.deliveries().map(|(_, it)| it.delivered + it.failed.min(1)).collect();
         let is_due = self.saved.as_ref().is_none_or(|(time, earlier)| {
             let is_stale = self.unsaved == Unsaved::Places && time.elapsed() > IDLE_SAVE_INTERVAL;
             self.unsaved == Unsaved::Alerts || is_stale || *earlier != attempts
         });
-        if self.couriers.is_empty() || !is_due {
+        if self.dispatchers.is_empty() || !is_due {
             return;
         }
         let state = State {
             horizon: self.horizon,
             places: self.tables.iter().filter_map(|(folder, it)| Some((folder.clone(), it.place.clone()?))).collect(),
-            outboxes: self.couriers.iter().map(|(name, courier)| (name.clone(), courier.outbox())).collect(),
+            outboxes: self.dispatchers.iter().map(|(name, dispatcher)| (name.clone(), dispatcher.outbox())).collect(),
             broken_shares: self.broken_shares.clone(),
         };
-        let outcome = state.write(warehouse.root());
+        let outcome = state.write(self.warehouse.root());
         if outcome.is_ok() {
             (self.saved, self.unsaved) = (Some((Instant::now(), attempts)), Unsaved::Nothing);
         }
@@ -304,5 +312,18 @@ impl Watcher {
             }
             Err(_) => {}
         }
+    }
+}
+
+/// The watcher, for its own thread and for `/metrics`.
+pub struct SharedWatcher(Mutex<Watcher>);
+
+impl SharedWatcher {
+    pub fn new(watcher: Watcher) -> Self {
+        Self(Mutex::new(watcher))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Watcher> {
+        lock(&self.0)
     }
 }

@@ -17,24 +17,14 @@ use http_body_util::BodyExt;
 use lakegate::words::size;
 use lakegate_formats::input::Unpacked;
 
-use super::options::not_taken;
 use crate::{
     answer::{Answer, Failure},
     app::App,
+    body_budget::OVERHEAD_BYTES,
+    post_options::not_taken,
 };
 
-/// What a post costs besides its bytes. It bounds the queue that clients who hang up can leave behind.
-const OVERHEAD_BYTES: u64 = 16 << 10;
 const UNPACKED_STEP: u64 = 256 << 10;
-
-/// The room that is left for bodies.
-pub struct Budget(Arc<AtomicU64>);
-
-impl Budget {
-    pub fn new(bytes: u64) -> Self {
-        Self(Arc::new(AtomicU64::new(bytes.saturating_add(2 * OVERHEAD_BYTES))))
-    }
-}
 
 /// Bytes that count against the budget until the last copy of them is dropped.
 struct Buffer {
@@ -46,7 +36,7 @@ struct Buffer {
 
 impl Buffer {
     fn new(app: &App, limit: u64) -> Answer<Self> {
-        let mut buffer = Self { bytes: Vec::new(), budget: app.gateway.budget.0.clone(), charged: 0, limit };
+        let mut buffer = Self { bytes: Vec::new(), budget: app.body_budget.0.clone(), charged: 0, limit };
         buffer.charge(OVERHEAD_BYTES).map(|()| buffer)
     }
 
@@ -88,7 +78,7 @@ pub async fn receive(app: &App, mut body: Body, limit: u64) -> Answer<Bytes> {
     if body.size_hint().lower() > limit {
         return Err(too_large("the body", limit));
     }
-    let (mut buffer, patience) = (Buffer::new(app, limit)?, app.config.limits.client_timeout);
+    let (mut buffer, timeout) = (Buffer::new(app, limit)?, app.config.limits.client_timeout);
     let read = async {
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|_| Failure::bad_request("the body was cut off; nothing was done"))?;
@@ -96,17 +86,14 @@ pub async fn receive(app: &App, mut body: Body, limit: u64) -> Answer<Bytes> {
         }
         Ok::<_, Failure>(())
     };
-    tokio::time::timeout(patience, read).await.map_err(|_| {
-        Failure::new(
-            StatusCode::REQUEST_TIMEOUT,
-            format!("the body took over {patience:?} to arrive; nothing was done"),
-        )
-        .with_hint("send less in each request, or raise limits.client_timeout in the server's configuration")
+    tokio::time::timeout(timeout, read).await.map_err(|_| {
+        Failure::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {timeout:?} to arrive; nothing was done"))
+            .with_hint("send less in each request, or raise limits.client_timeout in the server's configuration")
     })??;
     Ok(Bytes::from_owner(buffer))
 }
 
-/// A body of records, unpacked. As with a file, its first bytes say whether it is packed.
+/// A body of records, decompressed. As with a file, its first bytes say whether it is compressed.
 pub async fn records(app: &Arc<App>, headers: &HeaderMap, body: Body) -> Answer<Bytes> {
     for coding in headers.get_all(CONTENT_ENCODING) {
         let coding = coding.to_str().unwrap_or_default().trim().to_ascii_lowercase();

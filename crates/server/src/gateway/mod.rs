@@ -1,8 +1,6 @@
 //! Records over HTTP. They meet the same gate as files do, and 200 means that they are committed.
 
 mod body;
-mod lanes;
-mod options;
 
 use std::sync::Arc;
 
@@ -23,25 +21,11 @@ use serde_json::{Value, json};
 use crate::{
     answer::{Answer, Failure},
     app::App,
-    auth::Role,
-    config::Limits,
+    config::Role,
     request::{Allowed, TableRequest},
 };
-use body::Budget;
+
 pub use body::receive;
-use lanes::Lanes;
-pub use options::{OPTIONS, QueryOption, Takes, option};
-
-pub struct Gateway {
-    budget: Budget,
-    lanes: Lanes,
-}
-
-impl Gateway {
-    pub fn new(limits: &Limits) -> Self {
-        Self { budget: Budget::new(limits.max_buffered), lanes: Lanes::default() }
-    }
-}
 
 pub fn routes() -> Router<Arc<App>> {
     Router::new()
@@ -51,8 +35,9 @@ pub fn routes() -> Router<Arc<App>> {
 
 async fn take(request: TableRequest, headers: HeaderMap, body: Body, check_only: bool) -> Answer {
     let (table, sender) = (request.allow(Role::Write)?, &request.caller.name);
-    let write = WriteOptions { check_only, ..options::write_options(&request.query, sender)? };
-    let (read, key) = (options::read_options(&request.query, &headers)?, options::idempotency_key(&headers)?);
+    let write = WriteOptions { check_only, ..crate::post_options::write_options(&request.query, sender)? };
+    let (read, key) =
+        (crate::post_options::read_options(&request.query, &headers)?, crate::post_options::idempotency_key(&headers)?);
     let body = body::records(&table.app, &headers, body).await?;
     let post = Post {
         source: format!("post:{sender}:{:08x}", rand::random::<u32>()).into(),
@@ -66,16 +51,16 @@ async fn take(request: TableRequest, headers: HeaderMap, body: Body, check_only:
     let posted = match (submit(&table, post).await?, again) {
         (Posted::NoTable, Some(post)) => {
             let place = table.clone();
-            table.app.blocking(move |app| place.word(app.warehouse.check_free(&place.name))).await?;
+            table.app.blocking(move |app| place.answer(app.warehouse.check_free(&place.name))).await?;
             submit(&table, Post { may_create: true, ..post }).await?
         }
         (posted, _) => posted,
     };
     match posted {
-        Posted::Judged(report) => {
+        Posted::Reported(report) => {
             let status =
                 if report.outcome == Outcome::Refused { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
-            Ok((status, Json(table.wording.json(&report))).into_response())
+            Ok((status, Json(table.messages.json(&report))).into_response())
         }
         Posted::Repeated(receipt) => Ok(Json(repeated(&receipt)).into_response()),
         Posted::KeyTaken(Receipt { version, .. }) => {
@@ -88,10 +73,10 @@ async fn take(request: TableRequest, headers: HeaderMap, body: Body, check_only:
 
 async fn submit(table: &Allowed, post: Post) -> Answer<Posted> {
     if !post.write.check_only {
-        return table.app.gateway.lanes.submit(table, post).await;
+        return table.answer(table.app.post_queues.submit(&table.name, post).await?);
     }
     let checked = table.clone();
-    table.app.blocking(move |_| checked.word(Poster::new(checked.store()?).alone(&post))).await
+    table.app.blocking(move |_| checked.answer(Poster::new(checked.handle()?).alone(&post))).await
 }
 
 /// This request wrote nothing. `earlier` has what the answer that its sender missed said.

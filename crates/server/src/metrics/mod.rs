@@ -1,54 +1,9 @@
-//! Prometheus metrics: the server's route, and a listener of its own for a stream.
+//! Prometheus metrics: what is measured, and a listener of its own for a stream.
 
 mod exposition;
 mod stream;
 mod table;
 
-use std::sync::Arc;
-
-use axum::extract::State;
-
-use crate::{
-    answer::Answer,
-    app::App,
-    auth::{Caller, Role},
-    warehouse::TableName,
-};
 pub use exposition::{Exposition, Metric};
 pub use stream::StreamMetrics;
 pub use table::{Backlog, Counters};
-
-const UNREADABLE: Metric = ("table_unreadable", "1 if the table's log or ledger cannot be read.");
-const SHARE_BROKEN: Metric = ("share_broken", "1 if a share's recipients are refused this table.");
-const MESSAGES: Metric = ("alert_messages_total", "Attempts to deliver a message, by outcome.");
-const UNDELIVERED: Metric = ("undelivered_alerts", "Alerts that wait to be sent, summed repeats included.");
-const FAILING: Metric = ("alert_destination_failing", "1 if the last attempt to deliver a message failed.");
-
-/// `GET /metrics`. It takes a look of its own first, so it does not lag by the watcher's interval.
-pub async fn scrape(State(app): State<Arc<App>>, caller: Caller) -> Answer<Exposition> {
-    caller.require(Role::Read)?;
-    let asked = std::time::Instant::now();
-    app.blocking(move |app| {
-        let (mut watcher, mut page) = (app.watcher.lock(), Exposition::default());
-        watcher.catch_up(app, asked);
-        for (folder, table) in &mut watcher.tables {
-            let name = table.name.parse::<TableName>().ok();
-            let Some(name) = name.filter(|name| name.path() == *folder && caller.sees(name)) else { continue };
-            let (name, backlog) = (name.as_str(), table.backlog());
-            table.counters.expose(name, &mut page);
-            backlog.iter().for_each(|backlog| backlog.expose(name, &mut page));
-            page.add(UNREADABLE, &[("table", name)], u8::from(table.is_unreadable || backlog.is_none()));
-            for (share, is_broken) in &table.shares {
-                page.add(SHARE_BROKEN, &[("table", name), ("share", share)], u8::from(*is_broken));
-            }
-        }
-        for (name, deliveries) in watcher.deliveries() {
-            page.add(MESSAGES, &[("destination", name), ("outcome", "delivered")], deliveries.delivered);
-            page.add(MESSAGES, &[("destination", name), ("outcome", "failed")], deliveries.failed);
-            page.add(UNDELIVERED, &[("destination", name)], deliveries.undelivered);
-            page.add(FAILING, &[("destination", name)], u8::from(deliveries.failure.is_some()));
-        }
-        Ok(page)
-    })
-    .await
-}

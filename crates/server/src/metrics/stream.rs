@@ -13,11 +13,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use lakegate::{
-    Error, Result, Store,
-    alerts::{Listening, listen},
-    threads::lock,
-};
+use lakegate::{Error, Result, TableHandle, events::Listening, threads::lock};
 use tokio::{net::TcpListener, runtime::Runtime, sync::Semaphore};
 
 use super::{Backlog, Counters, Exposition, Metric};
@@ -36,7 +32,7 @@ pub struct StreamMetrics {
 }
 
 struct Measured {
-    store: Store,
+    handle: TableHandle,
     values: Mutex<(Counters, Option<u64>)>,
 }
 
@@ -46,19 +42,19 @@ impl Measured {
     }
 
     fn page(&self) -> Exposition {
-        let ((counters, lag), table) = (self.values().clone(), self.store.location());
+        let ((counters, lag), table) = (self.values().clone(), self.handle.location());
         let mut page = Exposition::default();
         counters.expose(table, &mut page);
         // There is no table until the first batch.
-        Backlog::read(&self.store).iter().for_each(|backlog| backlog.expose(table, &mut page));
+        Backlog::read(&self.handle).iter().for_each(|backlog| backlog.expose(table, &mut page));
         lag.iter().for_each(|lag| page.add(LAG, &[("table", table)], lag));
         page
     }
 }
 
 impl StreamMetrics {
-    pub fn start(address: &str, store: &Store) -> Result<Self> {
-        let measured = Arc::new(Measured { store: store.clone(), values: Mutex::default() });
+    pub fn start(address: &str, handle: &TableHandle) -> Result<Self> {
+        let measured = Arc::new(Measured { handle: handle.clone(), values: Mutex::default() });
         let serve = || -> io::Result<_> {
             let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
             let listener = runtime.block_on(TcpListener::bind(address))?;
@@ -71,8 +67,8 @@ impl StreamMetrics {
                 .with_hint("give a free address, as in --metrics-listen 127.0.0.1:9464")
         })?;
         let counting = measured.clone();
-        let _listening = listen(move |store, activity| {
-            if store.location() == counting.store.location() {
+        let _listening = handle.context().listen(move |store, activity| {
+            if store.location() == counting.handle.location() {
                 counting.values().0.count(activity);
             }
         });

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use lakegate::{
-    Result, Store, Table,
-    alerts::{Activity, EventKind},
+    Result, Table, TableHandle,
+    events::{Activity, EventKind},
     inspect::unacknowledged,
     review::count_open,
-    table::log_entry,
 };
+use lakegate_delta::log_entry;
 use lakegate_rules::ViolationKind;
 
 use super::{Exposition, Metric};
@@ -83,12 +83,12 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub fn read(store: &Store) -> Result<Self> {
-        let table = Table::open(store)?;
+    pub fn read(handle: &TableHandle) -> Result<Self> {
+        let table = Table::open(handle)?;
         Ok(Self {
             version: table.version(),
-            committed_at: log_entry(store, table.version())?.map(|entry| entry.timestamp.timestamp()),
-            quarantined: table.ledger.held_records(),
+            committed_at: log_entry(handle, table.version())?.map(|entry| entry.timestamp.timestamp()),
+            quarantined: table.ledger.quarantined_records(),
             open_proposals: count_open(&table)?,
             outside_changes: unacknowledged(&table)?.len(),
         })

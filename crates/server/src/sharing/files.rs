@@ -9,8 +9,8 @@ use axum::{
     response::IntoResponse,
 };
 
-use super::{Answer, links::Link};
-use crate::{answer::Failure, app::App};
+use super::protocol::Answer;
+use crate::{answer::Failure, app::App, shares::Link};
 
 const PIECE_BYTES: u64 = 1 << 20;
 
@@ -26,7 +26,7 @@ pub async fn download(
         Failure::new(StatusCode::FORBIDDEN, "this link has expired or is not valid").with_hint("query the table again")
     })?;
     let find = move |app: &App| {
-        let store = app.warehouse.store(&table).map_err(Failure::internal)?;
+        let store = app.warehouse.handle(&table).map_err(Failure::internal)?;
         let size = store.size(&path).map_err(Failure::internal)?;
         Ok((store, path, size.ok_or_else(|| Failure::not_found("the file has been vacuumed; query a later version"))?))
     };

@@ -11,8 +11,8 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, Asked, json_line};
-use crate::{answer::Failure, app::App};
+use super::protocol::{Answer, json_line};
+use crate::{answer::Failure, app::App, shares::Asked};
 
 const LARGEST_PAGE: usize = 500;
 

@@ -9,20 +9,18 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use chrono::{DateTime, Utc};
-use lakegate::{
-    At, ErrorKind,
-    table::{AddFile, Snapshot, log_entry},
-};
+use lakegate::{At, ErrorKind};
+use lakegate_delta::{AddFile, Snapshot, log_entry};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{
-    Answer, Asked, PREFIX, json_line,
-    links::Link,
-    shares::{SharedTable, Unfit},
+use super::protocol::{Answer, PREFIX, json_line};
+use crate::{
+    answer::Failure,
+    app::App,
+    shares::{Asked, Link, SharedTable, Unshareable},
 };
-use crate::{answer::Failure, app::App};
 
 const LARGEST_QUERY: usize = 1 << 20;
 const VERSION_HEADER: &str = "delta-table-version";
@@ -101,7 +99,7 @@ impl<'a> Opened<'a> {
     fn new(app: &'a App, asked: &'a Asked, at: At) -> Result<Self, Failure> {
         let share = app.shares.share(asked)?;
         let table = share.table(asked)?;
-        let store = app.warehouse.store(&table.source).map_err(Failure::internal)?;
+        let store = app.warehouse.handle(&table.source).map_err(Failure::internal)?;
         let latest = Snapshot::latest(&store).map_err(Failure::internal)?;
         let latest =
             latest.ok_or_else(|| Failure::not_found(format!("{} is shared, but does not exist yet", table.label())))?;
@@ -111,8 +109,8 @@ impl<'a> Opened<'a> {
             _ if !share.history => return Err(no_history(table)),
             _ => at.snapshot(&store).map_err(|error| told(table, &store, error))?,
         };
-        match table.unfit(&snapshot) {
-            Some(unfit) => Err(unfit.failure(table, snapshot.version())),
+        match table.unshareable(&snapshot) {
+            Some(unshareable) => Err(unshareable.failure(table, snapshot.version())),
             None => Ok(Self { app, table, snapshot }),
         }
     }
@@ -121,7 +119,7 @@ impl<'a> Opened<'a> {
         let files = self.snapshot.files().map_err(|error| told(self.table, self.snapshot.store(), error))?;
         // They outlast the property that allowed them.
         if files.iter().any(|file| file.deletion_vector.is_some()) {
-            return Err(Unfit::Feature("deletion vectors").failure(self.table, self.snapshot.version()));
+            return Err(Unshareable::Feature("deletion vectors").failure(self.table, self.snapshot.version()));
         }
         Ok(files)
     }

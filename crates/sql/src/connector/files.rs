@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lakegate::{
-    Error, Result, Store,
+    Error, Result, TableHandle,
     load::{Files, LoadOptions},
     write::{Mode, Reading, Source},
 };
@@ -81,7 +81,7 @@ impl FileSource {
     }
 
     /// The files, ready to be rewound. As in Flink, each statement reads all of them. None inside `table` is input.
-    pub fn open(&self, columns: &Schema, table: &Store) -> Result<Files> {
+    pub fn open(&self, columns: &Schema, table: &TableHandle) -> Result<Files> {
         let find = |csv| {
             let read = ReadOptions { csv, schema: Some(columns.clone()), ..self.read.clone() };
             let mut files =
@@ -114,7 +114,7 @@ impl FileSource {
     }
 }
 
-/// Gives the chunks of each file another input. Held records are batched by input, so a file keeps the same one.
+/// Gives the chunks of each file another input. Quarantined records are batched by input, so a file keeps the same one.
 #[derive(Default)]
 pub struct Relabelled(Option<(Arc<Input>, Arc<Input>)>);
 

@@ -1,11 +1,8 @@
 //! The `kafka` connector.
 
 use chrono::DateTime;
-use lakegate::{
-    Error, Result,
-    stream::{Start, StreamOptions},
-    write::WriteOptions,
-};
+use lakegate::{Error, Result, write::WriteOptions};
+use lakegate_kafka::{Start, StreamOptions};
 
 use super::{Connector, Feed, Options};
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use lakegate::{
     Error, Result, Table,
     expressions::GENERATION_KEY,
-    stream::StreamOptions,
     write::{Mode, Outcome},
 };
 use lakegate_formats::{Declared, Query};
+use lakegate_kafka::StreamOptions;
 use lakegate_rules::{Field, Schema};
 
 use super::{Target, show_write};
@@ -24,7 +24,7 @@ impl Session {
         rows: Schema,
         listener: &mut dyn Listener,
     ) -> Result<Ending> {
-        let (store, location) = (&target.store, target.store.location());
+        let (handle, location) = (&target.handle, target.handle.location());
         if options.write.mode != Mode::Append || target.columns.fields.is_empty() {
             return Err(Error::unsupported("a stream is supported only in INSERT INTO a table that exists"));
         }
@@ -43,18 +43,18 @@ impl Session {
             }
         }
         // Otherwise every record would be held, one after another, for a fault of the statement's.
-        let report = agreement(store, &rows, &options.write)?;
+        let report = agreement(handle, &rows, &options.write)?;
         if report.outcome == Outcome::Refused {
-            return Ok(show_write(store, report, listener));
+            return Ok(show_write(handle, report, listener));
         }
         let is_unfilled = |field: &&Field| {
             !field.nullable && rows.field(&field.name).is_none() && !field.metadata.contains_key(GENERATION_KEY)
         };
-        if let Some(field) = Table::open(store)?.schema().fields.iter().find(is_unfilled) {
+        if let Some(field) = Table::open(handle)?.schema().fields.iter().find(is_unfilled) {
             return Err(Error::refused(format!("{} is NOT NULL, and the query gives it no value", field.name)));
         }
         options.max_latency = self.settings.max_latency.unwrap_or(options.max_latency);
         (options.declared, options.query) = (Some(Declared { schema: rows, typed: true }), Some(query));
-        listener.stream(store, options)
+        listener.stream(handle, options)
     }
 }

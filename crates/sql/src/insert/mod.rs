@@ -12,10 +12,10 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 use lakegate::{
-    Error, Result, Store, Table,
-    table::Snapshot,
+    Error, Result, Table, TableHandle,
     write::{Batches, Mode, Outcome, Report, WriteOptions, write},
 };
+use lakegate_delta::Snapshot;
 use lakegate_formats::{Declared, Query};
 use lakegate_rules::{DataType, GENERATION_KEY, Schema};
 
@@ -32,6 +32,7 @@ use crate::{
     spark::Planner,
     zone::{Zone, depends_on_zone, inherit, is_same, zone_of},
 };
+
 pub use shape::Shape;
 pub use source::{Premise, Rows, StatementSource, already_there};
 use values::{Literals, Reader};
@@ -41,7 +42,7 @@ const MOST_RUNS: usize = 20;
 
 /// Where rows go, and how.
 pub struct Target {
-    pub store: Store,
+    pub handle: TableHandle,
     /// The columns that positions and types are matched to. A new table has none.
     pub columns: Schema,
     /// The one that it sets.
@@ -62,7 +63,7 @@ impl Target {
 
     /// Refuses a statement that leaves times to the table to read, if that would be in another zone than its own.
     fn check_reads_in(&self, zone: Zone) -> Result<()> {
-        let (location, own) = (self.store.location(), self.reads_in(zone));
+        let (location, own) = (self.handle.location(), self.reads_in(zone));
         if is_same(zone.tz(), own) { Ok(()) } else { Err(other_zone(location, zone.tz(), own)) }
     }
 }
@@ -74,8 +75,8 @@ fn other_zone(table: &str, zone: Tz, own: Tz) -> Error {
 
 impl Session {
     pub(crate) fn insert(&mut self, insert: Insert, listener: &mut dyn Listener) -> Result<Ending> {
-        let Delta { store, declared } = self.delta(&insert.table)?;
-        let table = Table::open(&store)?;
+        let Delta { handle, declared } = self.delta(&insert.table)?;
+        let table = Table::open(&handle)?;
         let mut options = self.settings.write.clone();
         options.merge_schema |= insert.merge_schema;
         options.hints = declared.clone().unwrap_or_default();
@@ -84,7 +85,7 @@ impl Session {
         let (columns, zone) = (declared.unwrap_or_else(|| table.schema().clone()), zone_of(table.metadata()));
         let dialect = if self.catalog.connector(&insert.table).is_some() { Dialect::Flink } else { Dialect::Spark };
         let Insert { matching, fixed, select, .. } = insert;
-        let target = Target { store, columns, zone, dialect, options, matching, fixed, is_new: false };
+        let target = Target { handle, columns, zone, dialect, options, matching, fixed, is_new: false };
         self.fill(&target, &select, listener)
     }
 
@@ -93,12 +94,12 @@ impl Session {
             let mut options = target.options.clone();
             options.hints.fields.extend(hints.fields);
             let mut source = StatementSource::new(Rows::Literals(records, None), None, Premise::default());
-            return Ok(show_write(&target.store, write(&target.store, &mut source, &options)?, listener));
+            return Ok(show_write(&target.handle, write(&target.handle, &mut source, &options)?, listener));
         }
         let (select, mut runs) = (with_fixed_values(select, &target.fixed)?, 0);
         loop {
-            let version = Snapshot::latest(&target.store)?.map(|snapshot| snapshot.version());
-            let destination = Destination { store: &target.store, zone: target.zone, dialect: target.dialect };
+            let version = Snapshot::latest(&target.handle)?.map(|snapshot| snapshot.version());
+            let destination = Destination { handle: &target.handle, zone: target.zone, dialect: target.dialect };
             let planned = self.plan(&select, Some(destination))?;
             check_expressions(target, planned.zone)?;
             let names =
@@ -138,7 +139,9 @@ impl Session {
                     options.on_violation = options.on_violation.or(source.on_violation);
                     let query = self.stored_query(target, source, definitions, &select, names)?;
                     match &source.feed {
-                        Feed::Files(files) => Rows::Files(Box::new(files.open(&source.columns, &target.store)?), query),
+                        Feed::Files(files) => {
+                            Rows::Files(Box::new(files.open(&source.columns, &target.handle)?), query)
+                        }
                         #[cfg(feature = "kafka")]
                         Feed::Kafka(kafka) => {
                             return self.stream(
@@ -163,12 +166,12 @@ impl Session {
                 StatementSource::new(rows, Some(Declared { schema: shape.declared.clone(), typed: true }), premise);
             source.volatile_columns = per_run::volatile_columns(&shape);
             runs += 1;
-            match write(&target.store, &mut source, &options) {
+            match write(&target.handle, &mut source, &options) {
                 Err(_) if source.is_stale && runs < MOST_RUNS => {}
                 written => {
                     let mut report = written?;
                     report.notes.extend(planned.notes());
-                    return Ok(show_write(&target.store, report, listener));
+                    return Ok(show_write(&target.handle, report, listener));
                 }
             }
         }
@@ -222,7 +225,7 @@ impl Session {
 fn check_expressions(target: &Target, zone: Zone) -> Result<()> {
     let agreed = if target.zone.is_some() { Ok(()) } else { zone.check() };
     let Err(refusal) = agreed.and_then(|()| target.check_reads_in(zone)) else { return Ok(()) };
-    let Some(snapshot) = Snapshot::latest(&target.store)? else { return Ok(()) };
+    let Some(snapshot) = Snapshot::latest(&target.handle)? else { return Ok(()) };
     let (metadata, planner) = (snapshot.metadata(), Planner::new(zone.tz())?);
     let generated = metadata.schema.fields.iter().filter_map(|field| field.metadata.get(GENERATION_KEY)?.as_str());
     let checks = metadata.constraints().map(|(_, sql)| sql).chain(target.options.replace_where.as_deref());
@@ -280,8 +283,8 @@ fn batches<'a>(planned: &'a Planned, shape: &'a Shape) -> Result<Batches<'a>> {
     })
 }
 
-pub fn show_write(store: &Store, mut report: Report, listener: &mut dyn Listener) -> Ending {
+pub fn show_write(handle: &TableHandle, mut report: Report, listener: &mut dyn Listener) -> Ending {
     hints::respell_report(&mut report);
-    listener.show(Output::Wrote { table: store.location(), report: &report });
+    listener.show(Output::Wrote { table: handle.location(), report: &report });
     if report.outcome == Outcome::Refused { Ending::Refused } else { Ending::Done }
 }

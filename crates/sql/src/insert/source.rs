@@ -5,10 +5,10 @@ use std::sync::Arc;
 use lakegate::{
     Error, Result, Table,
     load::Files,
-    table::Snapshot,
     transaction::Transaction,
     write::{Batches, Mode, Plan, Reading, Report, Source},
 };
+use lakegate_delta::Snapshot;
 use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Query, Records, Syntax};
 
 use crate::connector::Relabelled;

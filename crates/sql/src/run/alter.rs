@@ -1,7 +1,7 @@
 //! `ALTER TABLE` and `RESTORE`.
 
 use lakegate::{
-    Error, Result, Store, Table,
+    Error, Result, Table, TableHandle,
     alter::{ChangeOptions, ChangeOutcome, ChangeReport, Edits, alter, restore, set_properties},
     expressions::CONSTRAINT_PREFIX,
 };
@@ -13,60 +13,67 @@ use crate::{
 };
 
 impl Session {
-    pub(super) fn alter(&self, store: &Store, alteration: Alteration, listener: &mut dyn Listener) -> Result<Ending> {
+    pub(super) fn alter(
+        &self,
+        handle: &TableHandle,
+        alteration: Alteration,
+        listener: &mut dyn Listener,
+    ) -> Result<Ending> {
         let options = self.settings.change_options();
         let report = match alteration {
-            Alteration::Columns(edits) => alter(store, &edits, &options).map_err(|mut error| {
+            Alteration::Columns(edits) => alter(handle, &edits, &options).map_err(|mut error| {
                 if error.hint.as_deref().is_some_and(|hint| hint.contains("--rewrite")) {
-                    error.hint = Some(format!("no statement does that; run `{}`", rewriting_command(store, &edits)));
+                    error.hint = Some(format!("no statement does that; run `{}`", rewriting_command(handle, &edits)));
                 }
                 error
             })?,
-            Alteration::Set(properties) => set_properties(store, &properties, &[], &options)?,
+            Alteration::Set(properties) => set_properties(handle, &properties, &[], &options)?,
             Alteration::AddConstraint(key, check) => {
-                if let Some(other) = Table::open(store)?.metadata().property(&key).filter(|other| *other != check) {
+                if let Some(other) = Table::open(handle)?.metadata().property(&key).filter(|other| *other != check) {
                     let name = &key[CONSTRAINT_PREFIX.len()..];
                     return Err(Error::refused(format!(
                         "{} already has a constraint {name}: {other}",
-                        store.location()
+                        handle.location()
                     ))
                     .with_hint(format!("DROP CONSTRAINT {name} first")));
                 }
-                set_properties(store, &[(key, check)], &[], &options)?
+                set_properties(handle, &[(key, check)], &[], &options)?
             }
             Alteration::Unset { keys, if_exists } => {
-                let properties = Table::open(store)?.metadata().properties.clone();
+                let properties = Table::open(handle)?.metadata().properties.clone();
                 let is_absent = |key: &&String| {
                     edit_properties(&properties, &[], std::slice::from_ref(key)).is_ok_and(|left| left == properties)
                 };
                 if let Some(key) = keys.iter().find(is_absent).filter(|_| !if_exists) {
-                    return Err(Error::refused(format!("{} has no {key}", store.location())).with_hint("say IF EXISTS"));
+                    return Err(
+                        Error::refused(format!("{} has no {key}", handle.location())).with_hint("say IF EXISTS")
+                    );
                 }
-                set_properties(store, &[], &keys, &options)?
+                set_properties(handle, &[], &keys, &options)?
             }
         };
-        Ok(show_change(store, &report, listener))
+        Ok(show_change(handle, &report, listener))
     }
 
-    pub(super) fn restore(&self, store: &Store, as_of: &AsOf, listener: &mut dyn Listener) -> Result<Ending> {
+    pub(super) fn restore(&self, handle: &TableHandle, as_of: &AsOf, listener: &mut dyn Listener) -> Result<Ending> {
         let options = ChangeOptions { rewrite: true, ..self.settings.change_options() };
-        Ok(show_change(store, &restore(store, self.version(store, as_of)?, &options)?, listener))
+        Ok(show_change(handle, &restore(handle, self.version(handle, as_of)?, &options)?, listener))
     }
 }
 
-fn show_change(store: &Store, report: &ChangeReport, listener: &mut dyn Listener) -> Ending {
-    listener.show(Output::Changed { table: store.location(), report });
+fn show_change(handle: &TableHandle, report: &ChangeReport, listener: &mut dyn Listener) -> Ending {
+    listener.show(Output::Changed { table: handle.location(), report });
     if report.outcome == ChangeOutcome::Proposed { Ending::Refused } else { Ending::Done }
 }
 
 /// The command that makes these edits by writing the table again.
-fn rewriting_command(store: &Store, edits: &Edits) -> String {
+fn rewriting_command(handle: &TableHandle, edits: &Edits) -> String {
     let drops = edits.drop.iter().map(|path| ("--drop", path.to_string()));
     let renames = edits.rename.iter().map(|(path, to)| ("--rename", format!("{path}={}", quote_name(to))));
     let types = edits.retype.iter().map(|(path, to)| ("--type", format!("{path} {}", type_ddl(to))));
     let flags: String =
         drops.chain(renames).chain(types).map(|(flag, value)| format!(" {flag} {}", shell_word(&value))).collect();
-    format!("lakegate alter {}{flags} --rewrite", shell_word(store.location()))
+    format!("lakegate alter {}{flags} --rewrite", shell_word(handle.location()))
 }
 
 fn shell_word(text: &str) -> String {

@@ -1,7 +1,7 @@
 //! `CREATE TABLE`.
 
 use lakegate::{
-    Error, ErrorKind, Result, Store, Table,
+    Error, ErrorKind, Result, Table, TableHandle,
     write::{Mode, Outcome, Report, WriteOptions, spark_name_warning, write},
 };
 use lakegate_formats::{Declared, Records};
@@ -18,10 +18,10 @@ use crate::{
 };
 
 /// A write of no records by a writer with this schema. It is refused unless the table takes such a writer.
-pub fn agreement(store: &Store, schema: &Schema, options: &WriteOptions) -> Result<Report> {
+pub fn agreement(handle: &TableHandle, schema: &Schema, options: &WriteOptions) -> Result<Report> {
     let declared = Some(Declared { schema: schema.clone(), typed: false });
     write(
-        store,
+        handle,
         &mut StatementSource::new(Rows::Literals(Records::default(), None), declared, Premise::default()),
         options,
     )
@@ -51,13 +51,14 @@ impl Session {
             }
             None => create.location.take(),
         };
-        let store = location.as_deref().map_or_else(|| self.store(&name), Store::open)?;
-        let ending = self.create_at(&store, &create, location.is_some(), listener)?;
+        let handle =
+            location.as_deref().map_or_else(|| self.handle(&name), |location| self.catalog.context.table(location))?;
+        let ending = self.create_at(&handle, &create, location.is_some(), listener)?;
         if location.is_some() {
             let declared = Some(create.columns).filter(|columns| is_flinks && !columns.fields.is_empty());
             self.catalog.declare(
                 &name,
-                Entry::Delta(Delta { store, declared }),
+                Entry::Delta(Delta { handle, declared }),
                 is_flinks.then_some(create.definitions),
             );
         }
@@ -67,20 +68,20 @@ impl Session {
     /// A statement that gives its own location may name a table that is there, if it agrees with it.
     fn create_at(
         &mut self,
-        store: &Store,
+        handle: &TableHandle,
         create: &Create,
         may_adopt: bool,
         listener: &mut dyn Listener,
     ) -> Result<Ending> {
-        let (table, has_columns) = (Table::find(store)?, !create.columns.fields.is_empty());
+        let (table, has_columns) = (Table::find(handle)?, !create.columns.fields.is_empty());
         let mut options = WriteOptions { creation: create.creation.clone(), ..self.settings.write.clone() };
         match (table, &create.query) {
             (Some(table), None) if may_adopt => {
-                let report = agreement(store, if has_columns { &create.columns } else { table.schema() }, &options)?;
-                Ok(if report.outcome == Outcome::Refused { show_write(store, report, listener) } else { Ending::Done })
+                let report = agreement(handle, if has_columns { &create.columns } else { table.schema() }, &options)?;
+                Ok(if report.outcome == Outcome::Refused { show_write(handle, report, listener) } else { Ending::Done })
             }
             (Some(_), _) if create.if_not_exists => Ok(Ending::Done),
-            (Some(_), _) if !create.or_replace => Err(already_there(store.location())),
+            (Some(_), _) if !create.or_replace => Err(already_there(handle.location())),
             (table, Some(select)) => {
                 let metadata = table
                     .as_ref()
@@ -89,36 +90,40 @@ impl Session {
                     Some(_) => (Mode::OverwriteSchema, "CREATE OR REPLACE TABLE AS SELECT"),
                     None => (Mode::Append, "CREATE TABLE AS SELECT"),
                 };
-                let (store, zone, is_new) = (store.clone(), zone_of(&metadata), table.is_none());
+                let (handle, zone, is_new) = (handle.clone(), zone_of(&metadata), table.is_none());
                 let (columns, matching, fixed, dialect) =
                     (Schema::default(), Matching::ByName, Vec::new(), Dialect::Spark);
-                self.fill(&Target { store, columns, zone, dialect, options, matching, fixed, is_new }, select, listener)
+                self.fill(
+                    &Target { handle, columns, zone, dialect, options, matching, fixed, is_new },
+                    select,
+                    listener,
+                )
             }
             _ if !has_columns => Err(Error::invalid(format!(
                 "there is no table at {}, and the statement gives no columns",
-                store.location()
+                handle.location()
             ))),
             _ => match lakegate::create(
-                store,
+                handle,
                 &create.columns,
                 &inherit(&create.creation, self.settings.zone)?,
                 &options.actor,
             ) {
                 // Another process was first, so the statement is about a table that exists.
-                Err(error) if error.kind == ErrorKind::Refused && Table::find(store)?.is_some() => {
-                    self.create_at(store, create, may_adopt, listener)
+                Err(error) if error.kind == ErrorKind::Refused && Table::find(handle)?.is_some() => {
+                    self.create_at(handle, create, may_adopt, listener)
                 }
-                created => created.map(|_| show_creation(store, &create.columns, listener)),
+                created => created.map(|_| show_creation(handle, &create.columns, listener)),
             },
         }
     }
 }
 
-fn show_creation(store: &Store, columns: &Schema, listener: &mut dyn Listener) -> Ending {
+fn show_creation(handle: &TableHandle, columns: &Schema, listener: &mut dyn Listener) -> Ending {
     let changes = diff(&Schema::default(), columns);
     let summaries: Vec<_> = changes.iter().map(Change::summary).collect();
     let report = json!({"outcome": "committed", "version": 0, "changes": summaries});
-    listener.show(Output::Done { text: format!("created {}", store.location()), report });
+    listener.show(Output::Done { text: format!("created {}", handle.location()), report });
     spark_name_warning(&changes).into_iter().for_each(|note| listener.show(Output::Note(note)));
     Ending::Done
 }

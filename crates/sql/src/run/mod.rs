@@ -2,37 +2,40 @@
 
 mod alter;
 mod create;
+mod maintenance;
 mod show;
-mod upkeep;
 
-use lakegate::{Error, Result, Store, table::Snapshot};
+use lakegate::{Error, Result, TableHandle};
+use lakegate_delta::Snapshot;
 
 use crate::{
     Ending, Listener, Output, Session,
     catalog::{Delta, Entry},
     script::{Select, Statement, TableName},
 };
+
+pub use show::printable;
+
 #[cfg(feature = "kafka")]
 pub use create::agreement;
-pub use show::printable;
 
 impl Session {
     pub(crate) fn execute(&mut self, statement: Statement, listener: &mut dyn Listener) -> Result<Ending> {
         match statement {
             Statement::Create(create) => return self.create(*create, listener),
             Statement::Insert(insert) => return self.insert(*insert, listener),
-            Statement::Alter(table, alteration) => return self.alter(&self.store(&table)?, alteration, listener),
-            Statement::Restore(table, as_of) => return self.restore(&self.store(&table)?, &as_of, listener),
+            Statement::Alter(table, alteration) => return self.alter(&self.handle(&table)?, alteration, listener),
+            Statement::Restore(table, as_of) => return self.restore(&self.handle(&table)?, &as_of, listener),
             Statement::Query(select) => self.select(&select, listener)?,
             Statement::Describe(table) => self.describe(&table, listener)?,
-            Statement::History { table, limit } => show::history(&self.store(&table)?, limit, listener)?,
+            Statement::History { table, limit } => show::history(&self.handle(&table)?, limit, listener)?,
             Statement::ShowTables { database, pattern } => self.show_tables(database, pattern.as_deref(), listener)?,
             Statement::ShowProperties { table, key } => {
-                show::properties(&self.store(&table)?, key.as_deref(), listener)?
+                show::properties(&self.handle(&table)?, key.as_deref(), listener)?
             }
-            Statement::Optimize(table) => self.optimize(&self.store(&table)?, listener)?,
+            Statement::Optimize(table) => self.optimize(&self.handle(&table)?, listener)?,
             Statement::Vacuum { table, retain_hours, dry_run } => {
-                self.vacuum(&self.store(&table)?, retain_hours, dry_run, listener)?
+                self.vacuum(&self.handle(&table)?, retain_hours, dry_run, listener)?
             }
             Statement::Set { key, value } => self.settings.set(&key, &value)?,
             // A database is a folder, which its first table makes.
@@ -50,8 +53,8 @@ impl Session {
         }
     }
 
-    fn store(&self, name: &TableName) -> Result<Store> {
-        self.delta(name).map(|delta| delta.store)
+    fn handle(&self, name: &TableName) -> Result<TableHandle> {
+        self.delta(name).map(|delta| delta.handle)
     }
 
     fn select(&self, select: &Select, listener: &mut dyn Listener) -> Result<()> {
@@ -70,13 +73,13 @@ impl Session {
         if self.catalog.forget(name) {
             return Ok(());
         }
-        let store = self.store(name)?;
-        match Snapshot::latest(&store)? {
+        let handle = self.handle(name)?;
+        match Snapshot::latest(&handle)? {
             None if if_exists => Ok(()),
             None => Err(Error::invalid(format!("there is no table {name}"))),
             Some(_) => Err(Error::unsupported("DROP TABLE is not supported for a stored table").with_hint(format!(
                 "delete the folder {}, or say CREATE OR REPLACE TABLE … AS SELECT",
-                store.location()
+                handle.location()
             ))),
         }
     }

@@ -7,7 +7,7 @@ use arrow::{
     datatypes::{DataType as Arrow, Field, FieldRef, Schema as ArrowSchema},
 };
 use lakegate::{
-    At, Error, Result, Store, Table,
+    At, Error, Result, Table, TableHandle,
     inspect::{self, HistoryEntry},
 };
 use lakegate_formats::columns::{declared_schema, reshape_array};
@@ -72,8 +72,8 @@ fn flags(flags: impl Iterator<Item = bool>) -> ArrayRef {
     Arc::new(flags.map(Some).collect::<BooleanArray>())
 }
 
-pub fn history(store: &Store, limit: usize, listener: &mut dyn Listener) -> Result<()> {
-    let entries = inspect::history(&Table::open(store)?, limit)?;
+pub fn history(handle: &TableHandle, limit: usize, listener: &mut dyn Listener) -> Result<()> {
+    let entries = inspect::history(&Table::open(handle)?, limit)?;
     let counts = |count: fn(&HistoryEntry) -> Option<u64>| -> ArrayRef {
         Arc::new(entries.iter().map(|entry| count(entry).map(|count| count as i64)).collect::<Int64Array>())
     };
@@ -99,8 +99,8 @@ pub fn history(store: &Store, limit: usize, listener: &mut dyn Listener) -> Resu
     listing(columns, listener)
 }
 
-pub fn properties(store: &Store, key: Option<&str>, listener: &mut dyn Listener) -> Result<()> {
-    let mut properties = At::Latest.snapshot(store)?.metadata().properties.clone();
+pub fn properties(handle: &TableHandle, key: Option<&str>, listener: &mut dyn Listener) -> Result<()> {
+    let mut properties = At::Latest.snapshot(handle)?.metadata().properties.clone();
     if let Some(key) = key {
         // Unsetting knows every spelling of a key, and the form in which it is stored.
         let others = edit_properties(&properties, &[], &[key.to_owned()]).map_err(Error::invalid)?;
@@ -114,7 +114,7 @@ impl Session {
         let (schema, partitions) = match self.catalog.find(name)? {
             Entry::Source(source) => (source.columns, Vec::new()),
             Entry::Delta(delta) => {
-                let metadata = At::Latest.snapshot(&delta.store)?.metadata().clone();
+                let metadata = At::Latest.snapshot(&delta.handle)?.metadata().clone();
                 (delta.declared.unwrap_or(metadata.schema), metadata.partition_columns)
             }
         };
@@ -139,7 +139,8 @@ impl Session {
         pattern: Option<&str>,
         listener: &mut dyn Listener,
     ) -> Result<()> {
-        let stored = inspect::tables_in(&self.catalog.folder(&[])?)?.into_iter().filter(|path| !path.is_empty());
+        let warehouse = self.catalog.folder(&[])?;
+        let stored = lakegate::warehouse::tables_in(&warehouse)?.into_iter().filter(|path| !path.is_empty());
         let declared = self.catalog.declared_names().map(|name| (name.replace('.', "/"), true));
         let named = |(path, is_temporary): (String, bool)| {
             let (folder, name) = path.rsplit_once('/').unwrap_or(("default", &path));

@@ -17,11 +17,8 @@ use datafusion::{
     logical_expr::{Expr, TableProviderFilterPushDown, TableType, utils::conjunction},
     physical_plan::ExecutionPlan,
 };
-use lakegate::{
-    Error, Result,
-    table::{AddFile, Snapshot},
-    threads::lock,
-};
+use lakegate::{Error, Result, threads::lock};
+use lakegate_delta::{AddFile, Snapshot};
 use lakegate_rules::Schema;
 
 use super::{

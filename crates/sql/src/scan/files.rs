@@ -15,8 +15,8 @@ use datafusion::{
     physical_plan::ExecutionPlan,
 };
 use lakegate::{
-    Error, Result, Store,
-    write::{Reading, Source, SourceFitter, source_rules},
+    Error, Result, TableHandle,
+    write::{Reading, Source, SourceValidator, source_rules},
 };
 use lakegate_formats::{Held, Position};
 use lakegate_rules::{Conversion, Policy, Schema};
@@ -35,14 +35,14 @@ pub struct FileTable {
     source: FileSource,
     columns: Schema,
     /// The statement's target, whose own files are never input.
-    target: Store,
+    target: TableHandle,
     policy: Policy,
     schema: SchemaRef,
     drift: Drift,
 }
 
 impl FileTable {
-    pub fn new(source: FileSource, columns: Schema, target: Store, planner: &Planner, drift: Drift) -> Self {
+    pub fn new(source: FileSource, columns: Schema, target: TableHandle, planner: &Planner, drift: Drift) -> Self {
         let policy = Policy { time_zone: planner.zone, ..Policy::default() };
         Self { schema: planner.schema(&columns), source, columns, target, policy, drift }
     }
@@ -51,12 +51,13 @@ impl FileTable {
         let (mut files, rules) = (self.source.open(&self.columns, &self.target)?, source_rules(&self.policy, &[]));
         // Rows that have gone to the query cannot be read again, so CSV is scanned from the start.
         files.rewind(Reading { policy: self.policy.clone(), schema: self.columns.clone(), scan: true })?;
-        let mut fitter = SourceFitter::new(&rules, &self.columns);
+        let mut fitter = SourceValidator::new(&rules, &self.columns);
         while let Some(mut chunk) = files.next_chunk(CHUNK_BYTES)? {
             let mut next = Some(Position::default());
             while let Some(from) = next {
-                let fitted =
-                    fitter.fit(&mut chunk, from)?.ok_or_else(|| Error::storage("read CSV", "it was not scanned"))?;
+                let fitted = fitter
+                    .validate(&mut chunk, from)?
+                    .ok_or_else(|| Error::storage("read CSV", "it was not scanned"))?;
                 if let Some(held) = fitted.held.first() {
                     return Err(misfit(&chunk.input.source, held));
                 }

@@ -8,9 +8,9 @@ use datafusion::{
 };
 use lakegate::{
     Result,
-    table::{AddFile, Snapshot},
     words::{counted, listed},
 };
+use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::rescued_waiting;
 use lakegate_rules::{Need, RESCUED_COLUMN};
 

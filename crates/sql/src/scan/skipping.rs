@@ -15,7 +15,7 @@ use datafusion::{
     physical_expr::{PhysicalExpr, utils::collect_columns},
     physical_optimizer::pruning::PruningPredicateBuilder,
 };
-use lakegate::table::{AddFile, ColumnBounds, Snapshot};
+use lakegate_delta::{AddFile, ColumnBounds, Snapshot};
 
 struct Statistics<'a> {
     schema: &'a SchemaRef,

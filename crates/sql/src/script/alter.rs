@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use lakegate::{Result, alter::Edits, expressions::CONSTRAINT_PREFIX};
 use lakegate_rules::{parse_addition, parse_retyping};
 
-use super::{Cursor, constraint, properties};
+use super::{constraint, cursor::Cursor, properties};
 
 pub enum Alteration {
     Columns(Box<Edits>),

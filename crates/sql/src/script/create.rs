@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use lakegate::{Creation, Error, Result, expressions::GENERATION_KEY};
 use lakegate_rules::{DataType, Field, Schema, fold, parse_columns};
 
-use super::{Cursor, Select, TableName, constraint, properties, select, starts_query, stored_expression};
+use super::{Select, TableName, constraint, cursor::Cursor, properties, select, starts_query, stored_expression};
 use crate::{
     connector::{Connector, Feed},
     flink::Definitions,

@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::{ast::Expr, tokenizer::Token};
 use lakegate::Result;
 
-use super::{Cursor, QUERY_WORDS, Select, TableName, select, starts_query, stored_expression};
+use super::{QUERY_WORDS, Select, TableName, cursor::Cursor, select, starts_query, stored_expression};
 
 pub struct Insert {
     pub table: TableName,

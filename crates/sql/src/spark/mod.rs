@@ -111,7 +111,7 @@ fn in_zone(data_type: Arrow, zone: Tz) -> Arrow {
 }
 
 fn new_state(zone: Tz) -> Planned<SessionState> {
-    let mut config = SessionConfig::new().with_target_partitions(lakegate::write::available_threads());
+    let mut config = SessionConfig::new().with_target_partitions(lakegate::threads::available_threads());
     for (key, value) in [
         ("execution.time_zone", zone.name()),
         ("execution.enable_recursive_ctes", "false"),

@@ -49,7 +49,7 @@ fn a_point_before_three_digits_waits_where_decimal_commas_are_in_sight() {
 }
 
 #[test]
-fn such_a_point_is_quarantined_until_a_replay_settles_it() {
+fn such_a_point_is_quarantined_until_a_replay_resolves_it() {
     let (lake, _) = load("id;n\n1;1.200\n2;7\n", "--on-violation quarantine", 0);
     lake.command("quarantine replay t").output().unwrap();
     assert_eq!(lake.rows("t").len(), 1);

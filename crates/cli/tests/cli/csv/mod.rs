@@ -81,16 +81,17 @@ fn text_with_two_readings_waits_for_its_flag() {
 }
 
 #[test]
-fn ragged_rows_and_a_second_header_are_held_with_their_lines() {
+fn ragged_rows_and_a_second_header_are_quarantined_with_their_lines() {
     let text = "\"a\",\"b\"\n1,\"x\ny\"\n2\n\u{feff}\"a\",\"b\"\n3,z,surplus\n";
     let (lake, _) = load(text, "--on-violation quarantine", 0);
     assert_eq!(lake.rows("t"), [json!({"a": 1, "b": "x\ny"})]);
-    let held: Vec<_> = lake.list("quarantine list t").iter().map(|it| json!([it["line"], it["record"]])).collect();
-    assert_eq!(held, [json!([4, "2"]), json!([5, "\u{feff}\"a\",\"b\""]), json!([6, "3,z,surplus"])]);
+    let quarantined: Vec<_> =
+        lake.list("quarantine list t").iter().map(|it| json!([it["line"], it["record"]])).collect();
+    assert_eq!(quarantined, [json!([4, "2"]), json!([5, "\u{feff}\"a\",\"b\""]), json!([6, "3,z,surplus"])]);
 }
 
 #[test]
-fn a_header_makes_a_table_unless_all_its_rows_are_held() {
+fn a_header_makes_a_table_unless_all_its_rows_are_quarantined() {
     assert_eq!(load("a,b\n", "", 0).1["changes"][1]["type"], "string");
     assert_eq!(load("a,b\n1,\"open\n2\n", "--on-violation quarantine", 1).1["version"], Value::Null);
 }

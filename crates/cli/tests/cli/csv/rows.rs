@@ -127,8 +127,9 @@ fn an_unclosed_quote_costs_its_own_line() {
         let (lake, report) =
             load(format!("id,note\n1,\"open\n{plain}{rest}"), &format!("--on-violation quarantine {flags}"), 0);
         assert_eq!(report["written"], 300_000 + rest.lines().count(), "{rest} {flags}");
-        let held: Vec<_> = lake.list("quarantine list t").iter().map(|it| json!([it["line"], it["record"]])).collect();
-        assert_eq!(held, [json!([2, "1,\"open"])]);
+        let quarantined: Vec<_> =
+            lake.list("quarantine list t").iter().map(|it| json!([it["line"], it["record"]])).collect();
+        assert_eq!(quarantined, [json!([2, "1,\"open"])]);
     }
 }
 

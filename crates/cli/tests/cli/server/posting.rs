@@ -31,7 +31,7 @@ fn every_form_of_body_gives_the_same_rows() {
 }
 
 #[test]
-fn csv_options_settle_a_body() {
+fn csv_options_say_how_to_read_a_body() {
     let server = Server::start("");
     let post = |query: &str| {
         let path = format!("ods.dump/records?format=csv&quote=none&escape=backslash&null=nil{query}");
@@ -105,7 +105,7 @@ fn posts_that_arrive_together_share_commits_and_not_verdicts() {
 }
 
 #[test]
-fn a_key_lands_once_for_its_token_until_a_restore() {
+fn a_key_writes_once_for_its_token_until_a_restore() {
     let mut server = Server::start("");
     let post = |server: &Server, token, body: &[u8]| server.post_with(token, ORDERS, &[("idempotency-key", "k")], body);
     assert_eq!(post(&server, "producer", br#"{"id":"a refusal does not use the key up"}"#).0, 422);

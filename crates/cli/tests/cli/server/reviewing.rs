@@ -2,12 +2,12 @@ use serde_json::json;
 
 use super::Server;
 
-const HOLD: &str = "dwd.orders/records?on_violation=quarantine";
+const QUARANTINE: &str = "dwd.orders/records?on_violation=quarantine";
 
 #[test]
 fn a_decision_fails_with_its_cause_or_is_recorded_under_the_token() {
     let server = Server::start("");
-    let (_, report) = server.post("producer", HOLD, r#"{"id":1,"x":2}"#);
+    let (_, report) = server.post("producer", QUARANTINE, r#"{"id":1,"x":2}"#);
     assert!(report["notes"][0].as_str().unwrap().contains("GET /v1/tables/dwd.orders/proposals"), "{report}");
     server.lake.run("alter lake/dwd/orders --add 'y INT' --by lead --ticket T-1", 1);
     for (route, body, status, said) in [
@@ -30,10 +30,10 @@ fn a_decision_fails_with_its_cause_or_is_recorded_under_the_token() {
 }
 
 #[test]
-fn held_records_come_in_pages_and_can_be_let_go() {
+fn quarantined_records_come_in_pages_and_can_be_let_go() {
     let server = Server::start("");
-    server.post("producer", HOLD, "{\"id\":\"a\"}\n{\"id\":\"b\"}\n{\"id\":\"c\"}");
-    server.post("producer", &format!("{HOLD}&format=csv"), format!("id,x\n1,\"a,b\"\n2,{}", "y".repeat(40_000)));
+    server.post("producer", QUARANTINE, "{\"id\":\"a\"}\n{\"id\":\"b\"}\n{\"id\":\"c\"}");
+    server.post("producer", &format!("{QUARANTINE}&format=csv"), format!("id,x\n1,\"a,b\"\n2,{}", "y".repeat(40_000)));
     let ids = |order: &str| {
         let mut ids: Vec<String> = Vec::new();
         loop {
@@ -41,7 +41,7 @@ fn held_records_come_in_pages_and_can_be_let_go() {
             match &server.get("lead", &format!("dwd.orders/quarantine?limit=2{order}{after}")).1.as_array().unwrap()[..]
             {
                 [] => return ids,
-                page => ids.extend(page.iter().map(|held| held["id"].as_str().unwrap().to_owned())),
+                page => ids.extend(page.iter().map(|quarantined| quarantined["id"].as_str().unwrap().to_owned())),
             }
         }
     };

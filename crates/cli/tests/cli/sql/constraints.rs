@@ -4,10 +4,10 @@ use serde_json::json;
 
 use crate::lake::Lake;
 
-const HOLD: &str = "--on-violation quarantine";
+const QUARANTINE: &str = "--on-violation quarantine";
 
 #[test]
-fn a_row_that_breaks_a_check_is_held_as_it_came_and_changes_no_schema() {
+fn a_row_that_breaks_a_check_is_quarantined_as_it_came_and_changes_no_schema() {
     let lake = Lake::new();
     lake.sql(
         "CREATE TABLE t (n INT, CONSTRAINT Positive CHECK (10 / N > 0)) TBLPROPERTIES ('lakegate.evolution' = 'auto')",
@@ -15,10 +15,13 @@ fn a_row_that_breaks_a_check_is_held_as_it_came_and_changes_no_schema() {
     );
     let lines = "{\"n\": -1, \"bad\": 1}\n{\"n\":1,\"good\":1}\n{\"n\":0}\n{ }\n{\"n\":2}";
     assert_eq!(lake.load(lines, "", 1)["violations"][0]["count"], 3);
-    let report = lake.load(lines, HOLD, 0);
+    let report = lake.load(lines, QUARANTINE, 0);
     assert_eq!((&report["written"], &report["violations"][0]["examples"][1]["line"]), (&json!(2), &json!(3)));
     assert_eq!(lake.types("t"), "n int, good bigint");
-    assert_eq!(lake.held_records(), [r#"constraint {"n": -1, "bad": 1}"#, r#"constraint {"n":0}"#, "constraint { }"]);
+    assert_eq!(
+        lake.quarantined_records(),
+        [r#"constraint {"n": -1, "bad": 1}"#, r#"constraint {"n":0}"#, "constraint { }"]
+    );
     assert_eq!(lake.report("quarantine replay t", 0)["written"], 0);
     lake.sql("ALTER TABLE t DROP CONSTRAINT positive", 0);
     assert_eq!(lake.report("quarantine replay t", 0)["written"], 3);
@@ -36,8 +39,10 @@ fn the_outcome_is_the_same_in_every_format_and_on_any_number_of_threads() {
     {
         let lake = Lake::new();
         lake.sql("CREATE TABLE t (n INT, sign INT, CONSTRAINT c CHECK (sign > 0))", 0);
-        let report =
-            lake.report(&format!("load t {} {HOLD} --merge-schema --threads {threads}", lake.file(ending, content)), 0);
+        let report = lake.report(
+            &format!("load t {} {QUARANTINE} --merge-schema --threads {threads}", lake.file(ending, content)),
+            0,
+        );
         assert_eq!((&report["written"], &report["quarantined"]), (&json!(51_428), &json!(8_572)));
         assert_eq!(lake.values("SELECT count(DISTINCT n), min(sign) FROM t"), json!([[51_428, 1]]));
         assert_eq!(lake.select("DESCRIBE t").len(), columns);
@@ -45,7 +50,7 @@ fn the_outcome_is_the_same_in_every_format_and_on_any_number_of_threads() {
 }
 
 #[test]
-fn a_new_constraint_must_hold_for_the_stored_rows_from_any_door() {
+fn a_new_constraint_must_hold_for_the_stored_rows_from_any_front_end() {
     let lake = Lake::new();
     lake.load("{\"n\":1}\n{\"n\":-1}\n{\"n\":null}", "", 0);
     lake.sql_fails("ALTER TABLE t ADD CONSTRAINT c CHECK (n > 0)", 1, "2 rows");
@@ -72,7 +77,7 @@ fn a_field_that_an_expression_reads_keeps_its_name_and_type() {
     for edit in ["--drop s.a", "--rename s=z", "--type 's.a BIGINT'"] {
         assert!(lake.run(&format!("alter t {edit} --rewrite"), 1).stderr.contains("the constraint c"), "{edit}");
     }
-    let report = lake.load("{\"s\":{\"a\":3000000000}}\n{\"s\":{\"a\":1,\"b\":3000000000,\"c\":1}}", HOLD, 0);
+    let report = lake.load("{\"s\":{\"a\":3000000000}}\n{\"s\":{\"a\":1,\"b\":3000000000,\"c\":1}}", QUARANTINE, 0);
     assert_eq!((&report["written"], &report["proposals"]), (&json!(1), &json!([])));
     assert_eq!(lake.types("t"), "s STRUCT<a: INT, b: BIGINT, c: BIGINT>");
 }
@@ -92,12 +97,12 @@ fn a_generated_partition_is_computed_in_the_tables_zone_and_checked() {
         r#"{"at":"2026-01-04T17:00:00Z","day":"2026-01-04"}"#,
         "{}",
     ];
-    lake.load(&lines.join("\n"), HOLD, 0);
+    lake.load(&lines.join("\n"), QUARANTINE, 0);
     assert_eq!(
         lake.values("SELECT n, day FROM t ORDER BY n"),
         json!([[1, "2026-01-05"], [2, "2026-01-05"], [3, "2026-01-06"]])
     );
-    assert_eq!(lake.held_records(), [format!("constraint {}", lines[2]), "missing_required {}".into()]);
+    assert_eq!(lake.quarantined_records(), [format!("constraint {}", lines[2]), "missing_required {}".into()]);
     lake.run("alter t --drop at --rewrite", 1);
     lake.sql_fails("CREATE TABLE u (a INT, b INT GENERATED ALWAYS AS (a / 2))", 1, "gives double");
 }
@@ -116,8 +121,8 @@ fn an_invariant_of_an_older_writer_is_enforced() {
     );
     fs::create_dir_all(lake.path().join("t/_delta_log")).unwrap();
     fs::write(lake.path().join("t/_delta_log/00000000000000000000.json"), log).unwrap();
-    lake.load("{\"n\":2}\n{\"n\":3}", HOLD, 0);
-    assert_eq!(lake.held_records(), [r#"constraint {"n":3}"#]);
+    lake.load("{\"n\":2}\n{\"n\":3}", QUARANTINE, 0);
+    assert_eq!(lake.quarantined_records(), [r#"constraint {"n":3}"#]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ fn source(columns: &str, path: &str, format: &str) -> String {
 }
 
 #[test]
-fn a_record_that_fails_at_any_step_is_held_as_it_came_and_replays_through_the_query() {
+fn a_record_that_fails_at_any_step_is_quarantined_as_it_came_and_replays_through_the_query() {
     let lake = Lake::new();
     let lines = [
         r#"{"id":"ok","n":5,"extra":{"a":1}}"#,
@@ -29,7 +29,7 @@ fn a_record_that_fails_at_any_step_is_held_as_it_came_and_replays_through_the_qu
         (&report["conversions"][0]["kind"], &report["conversions"][0]["count"]),
         (&json!("undeclared"), &json!(1))
     );
-    assert_eq!(lake.held_records(), [1, 2, 3, 5].map(|line| format!("type_mismatch {}", lines[line])));
+    assert_eq!(lake.quarantined_records(), [1, 2, 3, 5].map(|line| format!("type_mismatch {}", lines[line])));
 
     lake.sql("ALTER TABLE t ALTER COLUMN share TYPE DOUBLE", 0);
     assert_eq!(lake.report("quarantine replay t", 0)["written"], 1);
@@ -38,7 +38,7 @@ fn a_record_that_fails_at_any_step_is_held_as_it_came_and_replays_through_the_qu
         lake.values("SELECT * FROM t ORDER BY name"),
         json!([["OK", 2.0], ["QUERY", null], ["SOURCE", null], ["TARGET", 2.5]])
     );
-    assert!(lake.held_records().is_empty());
+    assert!(lake.quarantined_records().is_empty());
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn csv_gives_the_same_rows_with_a_header_and_without() {
 }
 
 #[test]
-fn parquet_rows_pass_through_a_query_and_can_be_held() {
+fn parquet_rows_pass_through_a_query_and_can_be_quarantined() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE p (n INT, s STRING); INSERT INTO p VALUES (1, 'a'), (-1, 'b'); CREATE TABLE t (m INT, CONSTRAINT c CHECK (m > 0))", 0);
     std::fs::remove_dir_all(lake.path().join("p/_delta_log")).unwrap();
@@ -81,7 +81,7 @@ fn parquet_rows_pass_through_a_query_and_can_be_held() {
         0,
     );
     assert_eq!(
-        (lake.rows("t"), lake.held_records()),
+        (lake.rows("t"), lake.quarantined_records()),
         (vec![json!({"m": 2})], vec![r#"constraint {"n":-1,"s":"b"}"#.into()])
     );
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::lake::Lake;
 
 #[test]
-fn literals_are_judged_by_value_wherever_they_stand() {
+fn literals_are_validated_by_value_wherever_they_stand() {
     let lake = Lake::new();
     lake.sql(
         "CREATE TABLE t (n TINYINT, f FLOAT, d DECIMAL(20, 2), day DATE, b BINARY, s STRUCT<x: DOUBLE, y: INT>)",
@@ -38,7 +38,7 @@ fn literals_are_judged_by_value_wherever_they_stand() {
 }
 
 #[test]
-fn stored_columns_are_judged_by_type_and_computed_ones_by_value() {
+fn stored_columns_are_validated_by_type_and_computed_ones_by_value() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE s (n BIGINT); INSERT INTO s VALUES (1); CREATE TABLE t (n INT)", 0);
     lake.sql_fails("INSERT INTO t SELECT n FROM s", 1, "SET mergeSchema = true");
@@ -50,10 +50,10 @@ fn stored_columns_are_judged_by_type_and_computed_ones_by_value() {
 }
 
 #[test]
-fn a_held_value_lands_once_its_column_is_wide_enough() {
+fn a_quarantined_value_is_written_once_its_column_is_wide_enough() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE t (n INT); SET onViolation = quarantine; INSERT INTO t VALUES (1), (1.5); INSERT INTO t SELECT n / 4 FROM t", 0);
-    assert_eq!(lake.held_records(), [r#"type_mismatch {"n":1.5}"#, r#"type_mismatch {"n":0.25}"#]);
+    assert_eq!(lake.quarantined_records(), [r#"type_mismatch {"n":1.5}"#, r#"type_mismatch {"n":0.25}"#]);
     lake.sql("ALTER TABLE t ALTER COLUMN n TYPE DOUBLE", 0);
     assert_eq!(lake.report("quarantine replay t", 0)["written"], 2);
 }
@@ -87,7 +87,7 @@ fn a_rescue_does_not_break_the_statement_that_caused_it() {
 }
 
 #[test]
-fn values_that_json_cannot_say_land_too() {
+fn values_that_json_cannot_say_are_written_too() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE t (x DOUBLE, a ARRAY<INT>, m MAP<STRING, INT>);
               INSERT INTO t VALUES (CAST('NaN' AS DOUBLE), array(1), map('k', 1)); INSERT INTO t VALUES (-.5, array(), NULL)", 0);

@@ -1,4 +1,4 @@
-//! `sql`, and expressions at every door.
+//! `sql`, and expressions at every front end.
 
 mod constraints;
 mod flink;
@@ -45,10 +45,13 @@ impl Lake {
         self.select(&format!("DESCRIBE {table}")).iter().map(column).collect::<Vec<_>>().join(", ")
     }
 
-    /// Each held record's kind and bytes.
+    /// Each quarantined record's kind and bytes.
     #[track_caller]
-    fn held_records(&self) -> Vec<String> {
-        let held = self.list("quarantine list t");
-        held.iter().map(|it| format!("{} {}", it["kind"].as_str().unwrap(), it["record"].as_str().unwrap())).collect()
+    fn quarantined_records(&self) -> Vec<String> {
+        let quarantined = self.list("quarantine list t");
+        quarantined
+            .iter()
+            .map(|it| format!("{} {}", it["kind"].as_str().unwrap(), it["record"].as_str().unwrap()))
+            .collect()
     }
 }

@@ -9,6 +9,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use lakegate_store::Storage;
 use serde::Deserialize;
 
 use super::{Found, dead_files::PROBES_AT_ONCE};
@@ -33,8 +34,8 @@ struct Markers {
 
 impl Markers {
     /// A folder that may not be listed is taken to have none.
-    fn read(folder: &str) -> Result<Self> {
-        let (store, mut markers) = (Store::open(folder)?, Self::default());
+    fn read(storage: &Storage, folder: &str) -> Result<Self> {
+        let (store, mut markers) = (Store::open(storage, folder)?, Self::default());
         let names = match store.names("") {
             Err(error) if error.kind == ErrorKind::Unavailable => return Err(error),
             names => names.unwrap_or_default(),
@@ -73,12 +74,12 @@ fn folder_and_name(file: &Found) -> Option<(&str, &str)> {
 }
 
 /// Leaves out and names the files that a job has not committed, or has removed.
-pub fn leave_out(found: &mut Vec<Found>) -> Result<Vec<Arc<str>>> {
+pub fn leave_out(storage: &Storage, found: &mut Vec<Found>) -> Result<Vec<Arc<str>>> {
     let of_jobs = found.iter().filter_map(folder_and_name).filter(|(_, name)| job_of(name).is_some());
     let folders: BTreeSet<_> = of_jobs.map(|(folder, _)| folder).collect();
     let by_folder = Mutex::new(HashMap::new());
     in_parallel(folders.into_iter().collect(), PROBES_AT_ONCE, |folder: &str| {
-        let markers = Markers::read(folder)?;
+        let markers = Markers::read(storage, folder)?;
         lock(&by_folder).insert(folder.to_owned(), markers);
         Ok(())
     })?;

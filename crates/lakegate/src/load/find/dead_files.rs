@@ -8,10 +8,11 @@ use std::{
 };
 
 use lakegate_formats::input::Format;
+use lakegate_store::Storage;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use super::{Found, is_input};
+use super::{Found, found::is_input};
 use crate::{
     Error, Result, Store,
     threads::{in_parallel, lock, unshared},
@@ -38,20 +39,20 @@ fn other_table_as_input(location: &str, kind: &str) -> Error {
 }
 
 /// Leaves out and names the files that a Spark stream has not committed, and refuses a table's. `roots` may have logs.
-pub fn leave_out(found: &mut Vec<Found>, roots: BTreeSet<String>) -> Result<Vec<Arc<str>>> {
+pub fn leave_out(storage: &Storage, found: &mut Vec<Found>, roots: BTreeSet<String>) -> Result<Vec<Arc<str>>> {
     let mut uncommitted = Vec::new();
-    for (root, marker) in logs_in(roots)? {
+    for (root, marker) in logs_in(storage, roots)? {
         let has_data = || found.iter().filter_map(|file| below(&root, file)).any(may_be_table_data);
         match marker {
-            SPARK_SINK => uncommitted.extend(take_uncommitted(found, &root)?),
+            SPARK_SINK => uncommitted.extend(take_uncommitted(storage, found, &root)?),
             HUDI if found.iter().any(|file| below(&root, file).is_some()) => {
                 return Err(other_table_as_input(&root, "a Hudi"));
             }
             DELTA if has_data() => return Err(delta_table_as_input(&root)),
-            ICEBERG if has_data() && has_log_file(&root, marker, is_iceberg_metadata)? => {
+            ICEBERG if has_data() && has_log_file(storage, &root, marker, is_iceberg_metadata)? => {
                 return Err(other_table_as_input(&root, "an Iceberg"));
             }
-            PAIMON if has_data() && has_log_file(&root, marker, is_paimon_snapshot)? => {
+            PAIMON if has_data() && has_log_file(storage, &root, marker, is_paimon_snapshot)? => {
                 return Err(other_table_as_input(&root, "a Paimon"));
             }
             _ => {}
@@ -61,11 +62,11 @@ pub fn leave_out(found: &mut Vec<Found>, roots: BTreeSet<String>) -> Result<Vec<
 }
 
 /// A folder above the input that may not be listed is taken to have no log.
-fn logs_in(roots: BTreeSet<String>) -> Result<BTreeSet<(String, &'static str)>> {
+fn logs_in(storage: &Storage, roots: BTreeSet<String>) -> Result<BTreeSet<(String, &'static str)>> {
     let probes = roots.iter().flat_map(|root| MARKERS.map(|marker| (root, marker))).collect();
     let logs = Mutex::new(BTreeSet::new());
     in_parallel(probes, PROBES_AT_ONCE, |(root, marker)| {
-        match Store::open(root).and_then(|folder| folder.has_folder(marker)) {
+        match Store::open(storage, root).and_then(|folder| folder.has_folder(marker)) {
             Ok(true) => _ = lock(&logs).insert((root.clone(), marker)),
             Err(error) if error.kind == crate::ErrorKind::Unavailable => return Err(error),
             _ => {}
@@ -86,8 +87,8 @@ fn may_be_table_data(path: &Path) -> bool {
     matches!(ending, None | Some("orc" | "avro")) || Format::of_name(&path.to_string_lossy()) == Some(Format::Parquet)
 }
 
-fn has_log_file(root: &str, marker: &str, is_log_file: fn(&str) -> bool) -> Result<bool> {
-    Ok(Store::open(root)?.names(marker)?.iter().any(|name| is_log_file(name)))
+fn has_log_file(storage: &Storage, root: &str, marker: &str, is_log_file: fn(&str) -> bool) -> Result<bool> {
+    Ok(Store::open(storage, root)?.names(marker)?.iter().any(|name| is_log_file(name)))
 }
 
 fn is_iceberg_metadata(name: &str) -> bool {
@@ -98,11 +99,11 @@ fn is_paimon_snapshot(name: &str) -> bool {
     name.strip_prefix("snapshot-").is_some_and(|id| id.parse::<u64>().is_ok())
 }
 
-fn take_uncommitted(found: &mut Vec<Found>, root: &str) -> Result<Vec<Arc<str>>> {
+fn take_uncommitted(storage: &Storage, found: &mut Vec<Found>, root: &str) -> Result<Vec<Arc<str>>> {
     if found.iter().all(|file| below(root, file).is_none()) {
         return Ok(Vec::new());
     }
-    let committed = committed_names(&Store::open(root)?)?;
+    let committed = committed_names(&Store::open(storage, root)?)?;
     let is_uncommitted =
         |file: &mut Found| below(root, file).and_then(Path::file_name).is_some_and(|name| !committed.contains(name));
     let uncommitted = found.extract_if(.., is_uncommitted).map(|file| file.file.source).collect();

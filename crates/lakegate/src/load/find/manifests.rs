@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Found, unreadable};
+use super::{Found, found::unreadable};
 use crate::{Error, Result};
 
 const LARGEST_BYTES: u64 = 64 << 20;

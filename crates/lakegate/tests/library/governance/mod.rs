@@ -6,7 +6,7 @@ mod observe;
 use std::collections::BTreeMap;
 
 use lakegate::{
-    Actor, At, Creation, ErrorKind, Store, Table,
+    Actor, At, Context, Creation, ErrorKind, Table, TableHandle,
     alter::{self, ChangeOptions, ChangeReport, Edits},
     inspect,
     ledger::ProposalState,
@@ -16,11 +16,10 @@ use lakegate::{
     write::{WriteOptions, write},
 };
 use lakegate_rules::{Action, FieldPath, OnViolation, parse_addition, parse_columns, parse_retyping};
+use model::{Cells, Model, Rules, Type};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-
-use model::{Cells, Model, Rules, Type};
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const STEPS: usize = 25;
@@ -40,7 +39,7 @@ const POLICIES: [(&str, bool); 10] = [
 struct Run {
     random: StdRng,
     folder: TempDir,
-    store: Store,
+    store: TableHandle,
     evolution: &'static str,
     lenient: bool,
     model: Model,
@@ -65,7 +64,7 @@ fn review_of(id: u64) -> Review {
 impl Run {
     fn new(seed: u64) -> Self {
         let (folder, (evolution, lenient)) = (TempDir::new().unwrap(), POLICIES[seed as usize % POLICIES.len()]);
-        let store = Store::open(folder.path().join("t").to_str().unwrap()).unwrap();
+        let store = Context::from_env().table(folder.path().join("t").to_str().unwrap()).unwrap();
         let validation = if lenient { "lenient" } else { "strict" };
         let properties = [("lakegate.evolution", evolution), ("lakegate.validation", validation)];
         let creation =
@@ -132,7 +131,7 @@ impl Run {
         let mut after = self.model.clone();
         if after.loaded_files.insert(file) {
             after.write(self.files[file].clone(), self.rules(merge_schema));
-            if holds || after.held.len() == self.model.held.len() {
+            if holds || after.quarantined.len() == self.model.quarantined.len() {
                 self.model = after;
             }
             self.check_drift_is_proposed(file);
@@ -149,7 +148,7 @@ impl Run {
     }
 
     /// `after` is the table with the change made, if it can be. A proposal is decided at once.
-    fn settle(&mut self, outcome: lakegate::Result<ChangeReport>, after: Option<Model>, replays: bool) {
+    fn check_outcome(&mut self, outcome: lakegate::Result<ChangeReport>, after: Option<Model>, replays: bool) {
         let proposal = match outcome {
             Ok(report) => report.proposal,
             Err(error) => {
@@ -200,7 +199,7 @@ impl Run {
                 after.drop(name, false).map(drop)
             }
         };
-        self.settle(alter::alter(&self.store, &edits, &by_hand()), made.map(|()| after), true);
+        self.check_outcome(alter::alter(&self.store, &edits, &by_hand()), made.map(|()| after), true);
     }
 
     fn rollback(&mut self) {
@@ -208,13 +207,13 @@ impl Run {
         self.story.push(format!("rollback to {version} yes={accept_loss}"));
         let mut after = self.model.clone();
         let after = after.roll_back(&old, self.lenient, accept_loss).map(|()| after);
-        self.settle(alter::rollback(&self.store, At::Version(version), accept_loss, &by_hand()), after, false);
+        self.check_outcome(alter::rollback(&self.store, At::Version(version), accept_loss, &by_hand()), after, false);
     }
 
     fn restore(&mut self) {
         let (version, old) = self.pick(&self.versions.clone());
         self.story.push(format!("restore {version}"));
-        self.settle(alter::restore(&self.store, At::Version(version), &by_hand()), Some(old), false);
+        self.check_outcome(alter::restore(&self.store, At::Version(version), &by_hand()), Some(old), false);
     }
 
     /// Decides on a proposal that data raised. What it shows is what approving it must do.
@@ -231,8 +230,8 @@ impl Run {
             review::reject(&self.store, &review_of(shown.id), false).unwrap();
             return;
         }
-        let waiting = observe::held(&table, &Selection::default().for_proposal(&table, shown.id).unwrap());
-        assert_eq!(waiting.len() as u64, shown.held, "{:#?}", self.story);
+        let waiting = observe::quarantined(&table, &Selection::default().for_proposal(&table, shown.id).unwrap());
+        assert_eq!(waiting.len() as u64, shown.quarantined, "{:#?}", self.story);
         let raised = table.ledger.proposal(&self.store, shown.id).unwrap().unwrap();
         review::approve(&self.store, &review_of(shown.id)).unwrap_or_else(|error| panic!("{error}: {:#?}", self.story));
         for change in &shown.changes {
@@ -247,7 +246,7 @@ impl Run {
         self.model.replay(|id| waiting.contains_key(&id), self.rules(false));
     }
 
-    /// All held records, or those of one file.
+    /// All quarantined records, or those of one file.
     fn selection(&mut self) -> (Selection, impl Fn(u64) -> bool + use<>) {
         let file = self.random.random_bool(0.6).then(|| self.random.random_range(0..self.files.len().max(1)));
         let selection = Selection { source: file.map(|file| format!("/{file}.jsonl")), ..Selection::default() };
@@ -266,7 +265,7 @@ impl Run {
         let (selection, picked) = self.selection();
         self.story.push(format!("discard {:?}", selection.source));
         quarantine::discard(&self.store, &selection, &author(), false).unwrap();
-        self.model.held.retain(|id, _| !picked(*id));
+        self.model.quarantined.retain(|id, _| !picked(*id));
     }
 
     fn step(&mut self) {
@@ -283,7 +282,7 @@ impl Run {
         self.story.push(format!("  version {}: {:?}", table.version(), self.model.types()));
         assert_eq!(observe::types(&table), self.model.types(), "{:#?}", self.story);
         assert_eq!(observe::rows(&table), self.model.rows, "{:#?}", self.story);
-        assert_eq!(observe::held(&table, &Selection::default()), self.model.held, "{:#?}", self.story);
+        assert_eq!(observe::quarantined(&table, &Selection::default()), self.model.quarantined, "{:#?}", self.story);
         if self.versions.last().is_some_and(|(version, _)| *version < table.version()) {
             self.versions.push((table.version(), self.model.clone()));
         }

@@ -28,12 +28,12 @@ pub struct Row {
     pub rescued: Cells,
 }
 
-/// Rows and held records go by their `id`, which is in no map of cells.
+/// Rows and quarantined records go by their `id`, which is in no map of cells.
 #[derive(Debug, Clone, Default)]
 pub struct Model {
     pub columns: BTreeMap<String, Column>,
     pub rows: BTreeMap<u64, Row>,
-    pub held: BTreeMap<u64, Cells>,
+    pub quarantined: BTreeMap<u64, Cells>,
     pub loaded_files: BTreeSet<usize>,
 }
 
@@ -99,12 +99,12 @@ impl Model {
             Some(column) => stored(value, column.kind, false).is_some(),
             None => rules.evolves,
         };
-        let (landing, held): (BTreeMap<_, _>, _) =
+        let (committing, quarantined): (BTreeMap<_, _>, _) =
             records.into_iter().partition(|(_, cells)| rules.lenient || cells.iter().all(has_place));
-        self.held.extend(held);
-        let names: BTreeSet<_> = landing.values().flat_map(Cells::keys).filter(|_| rules.evolves).collect();
+        self.quarantined.extend(quarantined);
+        let names: BTreeSet<_> = committing.values().flat_map(Cells::keys).filter(|_| rules.evolves).collect();
         for name in names {
-            let values = || landing.values().filter_map(|cells| cells.get(name));
+            let values = || committing.values().filter_map(|cells| cells.get(name));
             let is_long = |value: &Value| value.is_i64() && stored(value, Type::Int, false).is_none();
             match self.columns.get(name).map(|column| column.kind) {
                 Some(Type::Int) if values().any(is_long) => self.retype(name, Type::Long),
@@ -114,7 +114,7 @@ impl Model {
                 None => self.add(name, Type::Any),
             };
         }
-        for (id, cells) in landing {
+        for (id, cells) in committing {
             let mut row = Row { rescued: cells, ..Row::default() };
             place(&mut row, &self.columns);
             self.rows.insert(id, row);
@@ -122,7 +122,7 @@ impl Model {
     }
 
     pub fn replay(&mut self, picked: impl Fn(u64) -> bool, rules: Rules) {
-        let records = self.held.extract_if(.., |id, _| picked(*id)).collect();
+        let records = self.quarantined.extract_if(.., |id, _| picked(*id)).collect();
         self.write(records, rules);
         self.rows.values_mut().for_each(|row| place(row, &self.columns));
     }
@@ -161,7 +161,7 @@ impl Model {
 fn place(row: &mut Row, columns: &BTreeMap<String, Column>) {
     row.rescued.retain(|name, value| {
         let column = columns.get(name).filter(|_| !row.cells.contains_key(name));
-        let fitted = column.and_then(|column| stored(value, column.kind, true));
-        fitted.map(|value| row.cells.insert(name.clone(), value)).is_none()
+        let validated = column.and_then(|column| stored(value, column.kind, true));
+        validated.map(|value| row.cells.insert(name.clone(), value)).is_none()
     });
 }

@@ -46,10 +46,10 @@ pub fn rows(table: &Table) -> BTreeMap<u64, Row> {
     rows
 }
 
-pub fn held(table: &Table, selection: &Selection) -> BTreeMap<u64, Cells> {
-    let mut held = BTreeMap::new();
+pub fn quarantined(table: &Table, selection: &Selection) -> BTreeMap<u64, Cells> {
+    let mut quarantined = BTreeMap::new();
     for (id, cells) in quarantine::list(table, selection).unwrap().map(|view| record(&view.unwrap().record)) {
-        assert!(held.insert(id, cells).is_none(), "record {id} is held twice");
+        assert!(quarantined.insert(id, cells).is_none(), "record {id} is held twice");
     }
-    held
+    quarantined
 }

@@ -9,18 +9,17 @@ mod value;
 use std::{collections::BTreeMap, fs, sync::Arc};
 
 use arrow::array::StructArray;
+use case::{Case, Form, Load};
 use lakegate::{
-    Actor, Creation, Store, Table,
+    Actor, Context, Creation, Table, TableHandle,
     load::{Files, LoadOptions},
     quarantine::{self, Selection},
     write::{Batches, Outcome, Report, WriteOptions, write},
 };
 use lakegate_formats::columns::arrow_schema;
 use lakegate_rules::{Conversion, DataType, Schema};
-use tempfile::TempDir;
-
-use case::{Case, Form, Load};
 use oracle::Oracle;
+use tempfile::TempDir;
 use value::{Value, exactly};
 
 /// The single ones reach rare corners: widenings that conflict, and keys that repeat before they have a column.
@@ -33,20 +32,20 @@ struct State {
     /// By id.
     rows: BTreeMap<String, Value>,
     /// Line and text.
-    held: Vec<(u64, String)>,
+    quarantined: Vec<(u64, String)>,
 }
 
 struct Run<'a> {
     case: &'a Case,
     folder: TempDir,
-    store: Store,
+    store: TableHandle,
     options: WriteOptions,
 }
 
 impl<'a> Run<'a> {
     fn new(case: &'a Case, threads: usize, chunk_bytes: usize) -> Self {
         let folder = TempDir::new().unwrap();
-        let store = Store::open(folder.path().join("t").to_str().unwrap()).unwrap();
+        let store = Context::from_env().table(folder.path().join("t").to_str().unwrap()).unwrap();
         let creation = Creation {
             properties: case.properties.clone(),
             partition_by: case.partition_by.clone(),
@@ -92,8 +91,9 @@ impl<'a> Run<'a> {
             }
         }
         let everything = Selection::default();
-        let held = quarantine::list(&table, &everything).unwrap().map(Result::unwrap).map(|it| (it.line, it.record));
-        State { schema: table.schema().clone(), rows, held: held.collect() }
+        let quarantined =
+            quarantine::list(&table, &everything).unwrap().map(Result::unwrap).map(|it| (it.line, it.record));
+        State { schema: table.schema().clone(), rows, quarantined: quarantined.collect() }
     }
 
     fn comparable(&self, report: &Report) -> String {
@@ -105,11 +105,11 @@ impl<'a> Run<'a> {
         evolution == Some("auto") || (evolution == Some("manual") && self.case.merge_schema)
     }
 
-    /// Checks each record's fate, and returns the load with only the records that landed.
+    /// Checks what became of each record, and returns the load with only the records that were written.
     fn check_records(&self, load: &Load, report: &Report, before: &State, after: &State) -> Load {
-        let (mut oracle, mut landed) =
+        let (mut oracle, mut stored) =
             (Oracle::new(self.case, load.form), Load { records: Vec::new(), ..load.clone() });
-        let (mut held, mut rescued) = (after.held[before.held.len()..].iter(), 0);
+        let (mut quarantined, mut rescued) = (after.quarantined[before.quarantined.len()..].iter(), 0);
         let columns = DataType::Struct(after.schema.clone());
         let takes_all = self.case.property("validation") == Some("lenient")
             && after.schema.walk().iter().all(|(_, field)| field.nullable);
@@ -118,17 +118,17 @@ impl<'a> Run<'a> {
             if let Some((value, row)) = row {
                 oracle.check(value, row, &after.schema).unwrap_or_else(|why| panic!("{why}\n{value}\n{row}"));
                 rescued += u64::from(*row.get("_rescued_data") != Value::Null);
-                landed.records.push(record.clone());
+                stored.records.push(record.clone());
                 continue;
             }
-            let (held_line, text) = held.next().unwrap_or_else(|| panic!("line {line} is lost"));
-            assert_eq!(*held_line, line, "line {line} is lost");
+            let (quarantined_line, text) = quarantined.next().unwrap_or_else(|| panic!("line {line} is lost"));
+            assert_eq!(*quarantined_line, line, "line {line} is lost");
             assert!(load.form == Form::Arrow || *text == record.text, "line {line} is held as {text}");
-            let should_land = |value| takes_all || oracle.plainly_fits(value, &columns);
-            assert!(!record.value.as_ref().is_some_and(should_land), "line {line} is held for no reason");
+            let should_be_written = |value| takes_all || oracle.plainly_fits(value, &columns);
+            assert!(!record.value.as_ref().is_some_and(should_be_written), "line {line} is held for no reason");
         }
-        assert_eq!(held.next(), None, "a record is held twice, or both held and stored");
-        let (read, written) = (load.records.len() as u64, landed.records.len() as u64);
+        assert_eq!(quarantined.next(), None, "a record is held twice, or both held and stored");
+        let (read, written) = (load.records.len() as u64, stored.records.len() as u64);
         assert_eq!((after.rows.len() - before.rows.len()) as u64, written);
         assert_eq!(
             (report.read, report.written, report.quarantined, report.rescued),
@@ -139,7 +139,7 @@ impl<'a> Run<'a> {
             of_kind.map(|it| it.count).sum::<u64>()
         };
         assert_eq!((counted(false), counted(true)), (oracle.converted, oracle.ignored), "{:?}", report.conversions);
-        landed
+        stored
     }
 
     fn check_schema(&self, before: &State, after: &State) {
@@ -205,9 +205,9 @@ fn is_kept(old: &Value, new: &Value) -> bool {
     }
 }
 
-/// Returns how many records landed, and how many were held.
+/// Returns how many records were written, and how many were quarantined.
 fn check(case: &Case, seed: u64) -> (usize, usize) {
-    let (whole, of_landed) = (Run::new(case, 1, 1 << 20), Run::new(case, 1, 1 << 20));
+    let (whole, of_committed) = (Run::new(case, 1, 1 << 20), Run::new(case, 1, 1 << 20));
     let in_pieces = Run::new(case, 1 + seed as usize % 4, [1, 50, 300][seed as usize % 3]);
     let mut before = whole.state();
     for load in &case.loads {
@@ -220,23 +220,23 @@ fn check(case: &Case, seed: u64) -> (usize, usize) {
             assert!(fails && !report.violations.is_empty(), "{:?}", report.error);
             continue;
         }
-        assert!(case.property("onViolation") != Some("fail") || before.held == after.held);
+        assert!(case.property("onViolation") != Some("fail") || before.quarantined == after.quarantined);
         whole.check_schema(&before, &after);
-        let landed = whole.check_records(load, &report, &before, &after);
-        if !landed.records.is_empty() {
-            of_landed.load(&landed);
+        let written = whole.check_records(load, &report, &before, &after);
+        if !written.records.is_empty() {
+            of_committed.load(&written);
         } else if load.form == Form::Arrow {
             // Declared types make a table with no row's help.
-            of_landed.load(load);
+            of_committed.load(load);
         }
-        assert_eq!(after.schema, of_landed.state().schema, "a held record changed the schema");
+        assert_eq!(after.schema, of_committed.state().schema, "a held record changed the schema");
         before = after;
     }
-    (before.rows.len(), before.held.len())
+    (before.rows.len(), before.quarantined.len())
 }
 
 #[test]
-fn a_typed_map_that_repeats_a_key_is_held() {
+fn a_typed_map_that_repeats_a_key_is_quarantined() {
     let case = Case { table: None, properties: Vec::new(), partition_by: Vec::new(), ..Case::random(0) };
     let records = vec![case::Record { value: None, text: r#"{"m": {"k": 1, "k": 2}}"#.into() }];
     let columns = lakegate_rules::parse_columns("m MAP<STRING, INT>").unwrap();
@@ -245,17 +245,17 @@ fn a_typed_map_that_repeats_a_key_is_held() {
 }
 
 #[test]
-fn every_record_is_stored_or_held_once_and_unchanged_however_the_input_is_cut() {
+fn every_record_is_stored_or_quarantined_once_and_unchanged_however_the_input_is_cut() {
     let seeds = std::env::var("LAKEGATE_SEEDS").unwrap_or(USUAL_SEEDS.into());
     let range = |part: &str| {
         let ends: Vec<u64> = part.split("..").map(|end| end.parse().unwrap()).collect();
         ends[0]..*ends.get(1).unwrap_or(&(ends[0] + 1))
     };
-    let (mut failed, mut landed, mut held) = (Vec::new(), 0, 0);
+    let (mut failed, mut written, mut quarantined) = (Vec::new(), 0, 0);
     for seed in seeds.split(',').flat_map(range) {
         let case = Case::random(seed);
         match std::panic::catch_unwind(|| check(&case, seed)) {
-            Ok(counts) => (landed, held) = (landed + counts.0, held + counts.1),
+            Ok(counts) => (written, quarantined) = (written + counts.0, quarantined + counts.1),
             Err(_) => {
                 let table = DataType::Struct(case.table.clone().unwrap_or_default());
                 let forms: Vec<_> = case.loads.iter().map(|load| load.form).collect();
@@ -265,5 +265,5 @@ fn every_record_is_stored_or_held_once_and_unchanged_however_the_input_is_cut() 
         }
     }
     assert_eq!(failed, [0u64; 0], "these seeds failed");
-    assert!(landed > 0 && held > 0);
+    assert!(written > 0 && quarantined > 0);
 }

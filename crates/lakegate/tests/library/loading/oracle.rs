@@ -1,4 +1,4 @@
-//! Accounts for every value of a record that landed: it is stored, rescued, ignored, or was never a value.
+//! Accounts for every value of a record that was written: it is stored, rescued, ignored, or was never a value.
 
 use lakegate_rules::{DataType, Schema};
 

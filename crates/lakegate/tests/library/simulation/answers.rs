@@ -6,14 +6,14 @@ use lakegate::{
     Error, ErrorKind,
     alter::ChangeOutcome,
     post::Posted,
-    table::may_have_committed,
     write::{Mode, Outcome, Report},
 };
+use lakegate_delta::may_have_committed;
 
 use super::{
     oracle::{Attempt, Oracle, RESCUED, Version},
     reader::Row,
-    work::{Answer, Door, Job},
+    work::{Answer, FrontEnd, Job},
 };
 
 impl Oracle<'_> {
@@ -36,7 +36,9 @@ impl Oracle<'_> {
                 let is_true = match report.outcome {
                     Outcome::Refused => true,
                     Outcome::Skipped => {
-                        is_known && was_known(batch) && (mode == Mode::Append || self.batches[batch].door == Door::Id)
+                        is_known
+                            && was_known(batch)
+                            && (mode == Mode::Append || self.batches[batch].front_end == FrontEnd::Id)
                     }
                     _ => is_known && report.version == made.map(|version| version as u64),
                 };
@@ -49,8 +51,8 @@ impl Oracle<'_> {
             }
             (_, Ok(Answer::Wrote(report))) => {
                 let Some(version) = own(&["REPLAY"]).filter(|_| report.read > 0) else { return };
-                let landed = &versions[version - 1].held - &versions[version].held;
-                self.check_counts(by, &Report { quarantined: 0, ..*report.clone() }, &landed, &versions[version]);
+                let written = &versions[version - 1].quarantined - &versions[version].quarantined;
+                self.check_counts(by, &Report { quarantined: 0, ..*report.clone() }, &written, &versions[version]);
             }
             (_, Ok(Answer::Posted(answers))) => {
                 for (batch, answer) in answers {
@@ -58,19 +60,24 @@ impl Oracle<'_> {
                     let is_claimed = answers.iter().any(|(other, answer)| {
                         other == batch && answer.as_ref().map_or_else(may_have_committed, is_committed)
                     });
-                    let lands_unsaid = !is_claimed && versions.iter().any(|it| it.by == by && brings(it));
+                    let commits_unanswered = !is_claimed && versions.iter().any(|it| it.by == by && brings(it));
                     let ids = self.ids_of(&[*batch]);
                     match answer {
-                        Err(error) => check_failed_write(by, error, lands_unsaid),
-                        Ok(Posted::Judged(report)) if report.outcome == Outcome::Committed => {
+                        Err(error) => check_failed_write(by, error, commits_unanswered),
+                        Ok(Posted::Reported(report)) if report.outcome == Outcome::Committed => {
                             let version = &versions[report.version.unwrap() as usize];
                             assert!(version.by == by && brings(version), "{by} did not land post {batch}");
                             self.check_counts(by, report, &ids, version);
                         }
-                        Ok(Posted::Judged(report)) => assert!(report.outcome == Outcome::Refused && !lands_unsaid),
+                        Ok(Posted::Reported(report)) => {
+                            assert!(report.outcome == Outcome::Refused && !commits_unanswered)
+                        }
                         Ok(Posted::Repeated(receipt)) => {
                             let version = &versions[receipt.version as usize];
-                            assert!(brings(version) && was_known(*batch) && !lands_unsaid, "{by} skips post {batch}");
+                            assert!(
+                                brings(version) && was_known(*batch) && !commits_unanswered,
+                                "{by} skips post {batch}"
+                            );
                             let said = [receipt.written, receipt.quarantined, receipt.rescued];
                             assert_eq!(said, counts(&ids, version), "the receipt that {by} gets");
                         }
@@ -81,7 +88,8 @@ impl Oracle<'_> {
             }
             (_, Ok(Answer::Changed(outcome))) => assert_eq!(made.is_some(), *outcome == ChangeOutcome::Committed),
             (_, Ok(Answer::Discarded(count))) => {
-                let gone = made.map_or(0, |made| versions[made - 1].held.len() - versions[made].held.len());
+                let gone =
+                    made.map_or(0, |made| versions[made - 1].quarantined.len() - versions[made].quarantined.len());
                 assert_eq!(*count, gone as u64, "what {by} discards");
             }
             (_, Ok(Answer::Done)) => {}
@@ -100,17 +108,17 @@ impl Oracle<'_> {
 }
 
 fn is_committed(posted: &Posted) -> bool {
-    matches!(posted, Posted::Judged(report) if report.outcome == Outcome::Committed)
+    matches!(posted, Posted::Reported(report) if report.outcome == Outcome::Committed)
 }
 
-fn check_failed_write(by: &str, error: &Error, has_landed: bool) {
+fn check_failed_write(by: &str, error: &Error, is_committed: bool) {
     assert!(error.kind != ErrorKind::Invalid, "{by}: {error}");
-    assert!(!has_landed || may_have_committed(error), "{by} lands, and says: {error}");
+    assert!(!is_committed || may_have_committed(error), "{by} lands, and says: {error}");
 }
 
-/// How many of these records are written, held and rescued.
+/// How many of these records are written, quarantined and rescued.
 fn counts(ids: &BTreeSet<usize>, version: &Version) -> [u64; 3] {
     let rows = || ids.iter().filter_map(|id| version.rows.get(id));
     let rescued = rows().filter(|row| row.contains_key(RESCUED));
-    [rows().count(), ids.intersection(&version.held).count(), rescued.count()].map(|count| count as u64)
+    [rows().count(), ids.intersection(&version.quarantined).count(), rescued.count()].map(|count| count as u64)
 }

@@ -5,7 +5,7 @@ use rand::{Rng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::json;
 
 use super::{
-    work::{Batch, Door, IDS_IN_BATCH, Job, Work},
+    work::{Batch, FrontEnd, IDS_IN_BATCH, Job, Work},
     world::Odds,
 };
 
@@ -51,11 +51,13 @@ fn line(id: usize, random: &mut StdRng) -> String {
     record.to_string()
 }
 
-fn batch(number: usize, door: Door, random: &mut StdRng) -> Batch {
+fn batch(number: usize, front_end: FrontEnd, random: &mut StdRng) -> Batch {
     let records = random.random_range(1..4);
-    match door {
-        Door::Sequence => Batch::plain(number, door, records, 2),
-        _ => Batch { lines: (0..records).map(|place| line(number * IDS_IN_BATCH + place, random)).collect(), door },
+    match front_end {
+        FrontEnd::Sequence => Batch::plain(number, front_end, records, 2),
+        _ => {
+            Batch { lines: (0..records).map(|place| line(number * IDS_IN_BATCH + place, random)).collect(), front_end }
+        }
     }
 }
 
@@ -71,8 +73,18 @@ impl Plan {
         ];
         let (goes_back, is_crowded) = (random.random_bool(0.6), random.random_bool(0.15));
         let overwrites = goes_back && random.random_bool(0.5);
-        let doors = [Door::File, Door::Moved, Door::Id, Door::Log, Door::Log, Door::Post, Door::Post, Door::Sequence];
-        let mut batches: Vec<_> = (0..BATCHES).map(|at| batch(at, *doors.choose(random).unwrap(), random)).collect();
+        let front_ends = [
+            FrontEnd::File,
+            FrontEnd::Moved,
+            FrontEnd::Id,
+            FrontEnd::Log,
+            FrontEnd::Log,
+            FrontEnd::Post,
+            FrontEnd::Post,
+            FrontEnd::Sequence,
+        ];
+        let mut batches: Vec<_> =
+            (0..BATCHES).map(|at| batch(at, *front_ends.choose(random).unwrap(), random)).collect();
         batches.extend(Batch::crowd(BATCHES).filter(|_| is_crowded));
         let mut work = Work::new(batches, &properties, is_crowded || random.random_bool(0.2), random.random_bool(0.15));
         work.loads_create = random.random_bool(0.2);
@@ -99,12 +111,12 @@ impl Plan {
     fn sending(&self, random: &mut StdRng) -> Job {
         let (batch, merges, holds) =
             (random.random_range(0..BATCHES), random.random_bool(0.4), random.random_bool(0.85));
-        let door = |batch: usize| self.work.batches[batch].door;
-        if door(batch) == Door::Post {
-            let posts: Vec<_> = (0..BATCHES).filter(|&other| door(other) == Door::Post).collect();
+        let front_end = |batch: usize| self.work.batches[batch].front_end;
+        if front_end(batch) == FrontEnd::Post {
+            let posts: Vec<_> = (0..BATCHES).filter(|&other| front_end(other) == FrontEnd::Post).collect();
             return Job::Post { batches: [batch, *posts.choose(random).unwrap()], merges, holds };
         }
-        let mode = match self.overwrites && door(batch) != Door::Sequence && random.random_bool(0.4) {
+        let mode = match self.overwrites && front_end(batch) != FrontEnd::Sequence && random.random_bool(0.4) {
             true => *[Mode::Overwrite, Mode::Overwrite, Mode::OverwriteSchema].choose(random).unwrap(),
             false => Mode::Append,
         };

@@ -4,7 +4,7 @@ use lakegate::write::Mode;
 
 use super::{
     Run,
-    work::{Batch, Door, Job, Work},
+    work::{Batch, FrontEnd, Job, Work},
     world::Odds,
 };
 
@@ -29,7 +29,7 @@ fn crash_everywhere(work: &Work, opening: &[Job], jobs: &[Job]) {
             run.told(&format!("a crash at call {call} of {job:?}"), || {
                 assert_eq!(run.together(&[vec![job]], Odds::default()), []);
                 let found = run.check().pop().unwrap();
-                assert_eq!((&found.rows, &found.held), (&expected.rows, &expected.held));
+                assert_eq!((&found.rows, &found.quarantined), (&expected.rows, &expected.quarantined));
                 assert_eq!(
                     (&found.log.columns, found.log.positions()),
                     (&expected.log.columns, expected.log.positions())
@@ -41,14 +41,14 @@ fn crash_everywhere(work: &Work, opening: &[Job], jobs: &[Job]) {
 }
 
 fn work(evolution: &str, validation: &str) -> Work {
-    let batch = |door, lines: [&str; 2]| Batch { door, lines: lines.map(String::from).into() };
+    let batch = |front_end, lines: [&str; 2]| Batch { front_end, lines: lines.map(String::from).into() };
     let batches = vec![
-        batch(Door::File, [r#"{"id":0,"day":"d0","n":0}"#, r#"{"id":1,?"#]),
-        batch(Door::Id, [r#"{"id":100,"day":"d1","n":1099511627776,"a":1}"#, r#"{"id":101,"day":"d1","n":"11"}"#]),
-        Batch::plain(2, Door::Log, 2, 2),
-        batch(Door::Post, [r#"{"id":300,"day":"d0","n":0,"b":1}"#, r#"{"id":301,?"#]),
-        Batch::plain(4, Door::Post, 2, 2),
-        Batch::plain(5, Door::Sequence, 2, 2),
+        batch(FrontEnd::File, [r#"{"id":0,"day":"d0","n":0}"#, r#"{"id":1,?"#]),
+        batch(FrontEnd::Id, [r#"{"id":100,"day":"d1","n":1099511627776,"a":1}"#, r#"{"id":101,"day":"d1","n":"11"}"#]),
+        Batch::plain(2, FrontEnd::Log, 2, 2),
+        batch(FrontEnd::Post, [r#"{"id":300,"day":"d0","n":0,"b":1}"#, r#"{"id":301,?"#]),
+        Batch::plain(4, FrontEnd::Post, 2, 2),
+        Batch::plain(5, FrontEnd::Sequence, 2, 2),
     ];
     let policy = [("lakegate.evolution", evolution), ("lakegate.validation", validation)];
     Work::new(batches, &[policy[0], policy[1], ("delta.checkpointInterval", "3")], false, false)
@@ -77,15 +77,15 @@ fn posts_and_going_back_finish_when_run_again() {
 
 #[test]
 fn a_write_that_compacts_finishes_when_run_again() {
-    let batches = Batch::crowd(0).chain([Batch::plain(4, Door::File, 2, 2)]).collect();
+    let batches = Batch::crowd(0).chain([Batch::plain(4, FrontEnd::File, 2, 2)]).collect();
     let work = Work::new(batches, &[("lakegate.evolution", "ddl"), ("lakegate.validation", "strict")], true, false);
     crash_everywhere(&work, &[Job::Create, load(0), load(1), load(2), load(3)], &[load(4)]);
 }
 
 #[test]
 fn a_write_that_replaces_a_cut_line_finishes_when_run_again() {
-    let bad = Batch { door: Door::Log, lines: [r#"{"id":100,?"#, r#"{"id":101,?"#].map(String::from).into() };
-    let batches = vec![Batch::plain(0, Door::Log, 2, 1), bad, Batch::plain(2, Door::Log, 1, 1)];
+    let bad = Batch { front_end: FrontEnd::Log, lines: [r#"{"id":100,?"#, r#"{"id":101,?"#].map(String::from).into() };
+    let batches = vec![Batch::plain(0, FrontEnd::Log, 2, 1), bad, Batch::plain(2, FrontEnd::Log, 1, 1)];
     let mut work =
         Work::new(batches, &[("lakegate.evolution", "ddl"), ("lakegate.validation", "strict")], false, false);
     work.cuts_log = true;

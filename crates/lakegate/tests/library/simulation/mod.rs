@@ -18,7 +18,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use lakegate::{Store, inspect, post::Posted, write::Mode};
+use lakegate::{TableHandle, inspect, post::Posted, write::Mode};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
 use chance::{BATCHES, Plan};
@@ -48,7 +48,7 @@ impl<'a> Run<'a> {
     }
 
     /// Says whether the job ran to its end, be that a refusal.
-    fn attempt(&self, job: Job, actor: usize, store: &mut Store) -> bool {
+    fn attempt(&self, job: Job, actor: usize, store: &mut TableHandle) -> bool {
         let unanswered = Attempt { job, versions_before: self.world.lock().versions(), answer: None };
         let by = {
             let mut attempts = self.attempts.lock().unwrap();
@@ -86,7 +86,7 @@ impl<'a> Run<'a> {
     /// With storage well and nobody else at work, every job must run to its end at the first try.
     fn alone(&self, jobs: &[Job]) {
         self.world.run(1, Odds::default(), |actor| {
-            self.world.lock().land_late(u64::MAX);
+            self.world.lock().commit_late(u64::MAX);
             let mut store = new_process(&self.world, actor);
             jobs.iter().for_each(|&job| assert!(self.attempt(job, actor, &mut store), "{job:?} fails for no cause"));
         });
@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
             let verified = inspect::verify(&new_process(&self.world, actor)).unwrap();
             assert_eq!(verified.problems, [""; 0]);
             let counts = [verified.version.unwrap() + 1, verified.rows, verified.quarantined];
-            assert_eq!(counts, [versions.len(), last.rows.len(), last.held.len()].map(|count| count as u64));
+            assert_eq!(counts, [versions.len(), last.rows.len(), last.quarantined.len()].map(|count| count as u64));
         });
         versions
     }
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
 
 fn words(answer: &Answer) -> Vec<String> {
     let of_post = |posted: &lakegate::Result<Posted>| match posted {
-        Ok(Posted::Judged(report)) => format!("{:?}", report.outcome),
+        Ok(Posted::Reported(report)) => format!("{:?}", report.outcome),
         Ok(Posted::Repeated(_)) => "Repeated".into(),
         other => format!("{other:?}"),
     };
@@ -145,7 +145,7 @@ fn simulate(seed: u64) -> BTreeSet<String> {
             }
         }
         run.alone(&left);
-        // What the table has forgotten must land now, and nothing else.
+        // What the table has forgotten must be written now, and nothing else.
         if plan.goes_back {
             run.alone(&Vec::from_iter((0..BATCHES).map(|batch| plan.work.sending(batch))));
         }
@@ -166,7 +166,7 @@ fn simulate(seed: u64) -> BTreeSet<String> {
     seen.extend(versions.iter().zip(versions.iter().skip(1)).filter_map(|(before, after)| {
         Some(match after.completed {
             Some(id) if before.rows.contains_key(&id) => "cut row".into(),
-            Some(id) if before.held.contains(&id) => "cut record".into(),
+            Some(id) if before.quarantined.contains(&id) => "cut record".into(),
             _ => (after.superseded > 0).then(|| "superseded".into())?,
         })
     }));

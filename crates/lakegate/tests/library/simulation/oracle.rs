@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     reader::{Contents, Files, Log, Row},
-    work::{Answer, Batch, Door, IDS_IN_BATCH, Job},
+    work::{Answer, Batch, FrontEnd, IDS_IN_BATCH, Job},
     world::Change,
 };
 
@@ -31,9 +31,9 @@ pub struct Version {
     pub restored: Option<usize>,
     pub log: Log,
     pub rows: BTreeMap<usize, Row>,
-    pub held: BTreeSet<usize>,
+    pub quarantined: BTreeSet<usize>,
     pub files: BTreeSet<String>,
-    /// The batches that this commit lands.
+    /// The batches that this commit writes.
     pub brought: Vec<usize>,
     /// The record of an earlier batch that it reads again, since its line has grown.
     pub completed: Option<usize>,
@@ -56,7 +56,7 @@ pub struct Past {
 
 impl Version {
     fn ids(&self) -> BTreeSet<usize> {
-        self.rows.keys().chain(&self.held).copied().collect()
+        self.rows.keys().chain(&self.quarantined).copied().collect()
     }
 }
 
@@ -131,15 +131,19 @@ impl Oracle<'_> {
                     self.attempts[&by].job == Job::Discard { only_malformed: true } && !self.line(*id).ends_with('?')
                 };
                 let since = &versions[self.attempts[&by].versions_before.saturating_sub(1)..];
-                let is_late = |id: &usize| since.iter().any(|it| !it.held.contains(id));
-                let stays = |id: &usize| spares(id) || (after.held.contains(id) && is_late(id));
-                assert_eq!(after.held, before.held.iter().copied().filter(stays).collect(), "what {by} leaves held");
+                let is_late = |id: &usize| since.iter().any(|it| !it.quarantined.contains(id));
+                let stays = |id: &usize| spares(id) || (after.quarantined.contains(id) && is_late(id));
+                assert_eq!(
+                    after.quarantined,
+                    before.quarantined.iter().copied().filter(stays).collect(),
+                    "what {by} leaves held"
+                );
                 assert_eq!(after.rows, before.rows, "{by} changes rows");
             }
             (operation, _) => {
                 assert_eq!(after.ids(), before.ids(), "{by} loses or adds records");
-                assert!(after.held.is_subset(&before.held), "{by} takes a row out");
-                assert!(operation == "REPLAY" || after.held == before.held, "{by} lands held records");
+                assert!(after.quarantined.is_subset(&before.quarantined), "{by} takes a row out");
+                assert!(operation == "REPLAY" || after.quarantined == before.quarantined, "{by} lands held records");
             }
         }
         let changes_data = |action: &Value| ["add", "remove"].iter().any(|kind| action[kind]["dataChange"] == true);
@@ -151,16 +155,19 @@ impl Oracle<'_> {
         after
     }
 
-    fn read_records(&self, Contents { rows, held, files }: Contents, version: &mut Version) {
+    fn read_records(&self, Contents { rows, quarantined, files }: Contents, version: &mut Version) {
         version.files = files;
         for row in rows {
             let id = row["id"].as_u64().unwrap() as usize;
             assert!(version.rows.insert(id, row).is_none(), "record {id} is in the table twice");
         }
-        for record in held {
+        for record in quarantined {
             let id = Self::id_in(&record);
             assert_eq!(record.trim_end(), self.line(id), "a held record has other bytes than it came with");
-            assert!(!version.rows.contains_key(&id) && version.held.insert(id), "record {id} is held, and there twice");
+            assert!(
+                !version.rows.contains_key(&id) && version.quarantined.insert(id),
+                "record {id} is held, and there twice"
+            );
         }
     }
 
@@ -172,37 +179,48 @@ impl Oracle<'_> {
 
     fn check_restore(&self, to: usize, old: &Version, after: &Version) {
         assert!(self.askers(after).contains(&Job::Restore(to)), "{} restores {to} unasked", after.by);
-        let restored = (&after.rows, &after.held, &after.log.columns, after.log.positions());
-        assert_eq!(restored, (&old.rows, &old.held, &old.log.columns, old.log.positions()), "{} restores", after.by);
+        let restored = (&after.rows, &after.quarantined, &after.log.columns, after.log.positions());
+        assert_eq!(
+            restored,
+            (&old.rows, &old.quarantined, &old.log.columns, old.log.positions()),
+            "{} restores",
+            after.by
+        );
     }
 
     fn check_write(&self, before: &Version, after: &mut Version, counts: &Value) {
-        let (job, ids, door) = (self.attempts[&after.by].job, after.ids(), |batch: usize| self.batches[batch].door);
+        let (job, ids, front_end) =
+            (self.attempts[&after.by].job, after.ids(), |batch: usize| self.batches[batch].front_end);
         let overwrites = matches!(job, Job::Load { mode: Mode::Overwrite | Mode::OverwriteSchema, .. });
         let (by, Past { known, named_overwrites, lost, .. }) = (&after.by, &mut after.past);
         if let (Job::Load { batch, .. }, true) = (job, overwrites) {
-            let is_named = door(batch) == Door::Id;
+            let is_named = front_end(batch) == FrontEnd::Id;
             assert!(!(is_named && known.contains(&batch)), "{by} overwrites under an id that is known");
-            known.retain(|&it| [Door::Post, Door::Sequence].contains(&door(it)) || named_overwrites.contains(&it));
+            known.retain(|&it| {
+                [FrontEnd::Post, FrontEnd::Sequence].contains(&front_end(it)) || named_overwrites.contains(&it)
+            });
             named_overwrites.extend(is_named.then_some(batch));
             lost.clear();
         }
-        let continues_log = self.cuts_log && matches!(job, Job::Load { batch, .. } if door(batch) == Door::Log);
-        let log_so_far = known.iter().rfind(|&&batch| continues_log && door(batch) == Door::Log);
+        let continues_log =
+            self.cuts_log && matches!(job, Job::Load { batch, .. } if front_end(batch) == FrontEnd::Log);
+        let log_so_far = known.iter().rfind(|&&batch| continues_log && front_end(batch) == FrontEnd::Log);
         let completed = log_so_far.and_then(|&batch| self.ids_of(&[batch]).pop_last());
         let unknown = |wanted| {
-            Vec::from_iter((0..self.batches.len()).filter(|&batch| door(batch) == wanted && !known.contains(&batch)))
+            Vec::from_iter(
+                (0..self.batches.len()).filter(|&batch| front_end(batch) == wanted && !known.contains(&batch)),
+            )
         };
         let read = ["written", "quarantined"].iter().map(|key| counts[key].as_u64().unwrap() as usize).sum::<usize>()
             - completed.iter().count();
         let brought = match job {
             Job::Post { batches, .. } => {
                 let has_come = |batch: &usize| batches.contains(batch) && ids.contains(&(batch * IDS_IN_BATCH));
-                unknown(Door::Post).into_iter().filter(has_come).collect()
+                unknown(FrontEnd::Post).into_iter().filter(has_come).collect()
             }
             // The file may have grown further while the load ran.
-            Job::Load { batch, .. } if door(batch) == Door::Log => {
-                let mut tail = unknown(Door::Log);
+            Job::Load { batch, .. } if front_end(batch) == FrontEnd::Log => {
+                let mut tail = unknown(FrontEnd::Log);
                 while self.ids_of(&tail).len() > read {
                     tail.pop();
                 }
@@ -215,15 +233,17 @@ impl Oracle<'_> {
         assert_eq!(new.len(), read, "{by} reads other records than those that are due");
         for &batch in &brought {
             assert!(known.insert(batch), "{by} lands batch {batch} again");
-            known.extend((0..batch).filter(|&earlier| [door(earlier), door(batch)] == [Door::Sequence; 2]));
+            known.extend(
+                (0..batch).filter(|&earlier| [front_end(earlier), front_end(batch)] == [FrontEnd::Sequence; 2]),
+            );
         }
         new.extend(completed);
         let (staying, superseded) = match overwrites {
-            true => (&Version::default(), before.held.len()),
+            true => (&Version::default(), before.quarantined.len()),
             false => (before, before.ids().intersection(&new).filter(|&&id| Some(id) == completed).count()),
         };
         assert_eq!(ids, &staying.ids() | &new, "{by} loses or adds records");
-        assert_eq!(&after.held - &new, &staying.held - &new, "{by} moves records that are not its own");
+        assert_eq!(&after.quarantined - &new, &staying.quarantined - &new, "{by} moves records that are not its own");
         (after.brought, after.completed, after.superseded) = (brought, completed, superseded as u64);
     }
 

@@ -2,13 +2,13 @@
 
 use super::{
     Run,
-    work::{Batch, Door, Job, Work},
+    work::{Batch, FrontEnd, Job, Work},
     world::Odds,
 };
 
 #[test]
 fn a_restore_beside_a_vacuum_brings_back_no_file_that_is_deleted() {
-    let batches = (0..2).map(|at| Batch::plain(at, Door::File, 2, 2)).collect();
+    let batches = (0..2).map(|at| Batch::plain(at, FrontEnd::File, 2, 2)).collect();
     let work = Work::new(batches, &[("lakegate.evolution", "auto"), ("lakegate.validation", "strict")], false, false);
     let mut restores = 0;
     for seed in 0..100 {

@@ -36,7 +36,7 @@ pub struct Log {
 pub struct Contents {
     /// Without their nulls.
     pub rows: Vec<Row>,
-    pub held: Vec<String>,
+    pub quarantined: Vec<String>,
     /// Every file that it took to read them and the rest of the ledger.
     pub files: BTreeSet<String>,
 }
@@ -105,14 +105,14 @@ impl Files {
         let head = self.bytes(&format!("_lakegate/heads/{:019}.json", log.txns[HEAD]), &mut contents);
         let ledger = &serde_json::from_slice::<Value>(&head).unwrap()["ledger"];
         let intake = &ledger["intake"];
-        for book in [&intake["loaded"], &intake["ids"], &ledger["proposals"], &ledger["decisions"]] {
-            segments(book).for_each(|path| _ = self.bytes(&path, &mut contents));
+        for map in [&intake["loaded"], &intake["ids"], &ledger["proposals"], &ledger["decisions"]] {
+            segments(map).for_each(|path| _ = self.bytes(&path, &mut contents));
         }
         log.jobs = self.entries(&intake["jobs"], &mut contents);
         for batch in self.entries(&intake["held"], &mut contents).values() {
-            self.read_held(text(&batch["file"]), &mut contents);
+            self.read_quarantined(text(&batch["file"]), &mut contents);
         }
-        assert_eq!(intake["held_records"], contents.held.len());
+        assert_eq!(intake["held_records"], contents.quarantined.len());
         contents
     }
 
@@ -140,25 +140,25 @@ impl Files {
         assert_eq!(statistics["numRecords"], contents.rows.len() - before, "{path}");
     }
 
-    fn read_held(&mut self, path: &str, contents: &mut Contents) {
+    fn read_quarantined(&mut self, path: &str, contents: &mut Contents) {
         for batch in self.parquet(path, contents) {
             for (record, file) in batch["record"].as_binary::<i64>().iter().zip(batch["record_file"].as_string::<i32>())
             {
                 let whole = file.map(|file| zstd::decode_all(&*self.bytes(file, contents)).unwrap());
-                contents.held.push(String::from_utf8(whole.unwrap_or_else(|| record.unwrap().into())).unwrap());
+                contents.quarantined.push(String::from_utf8(whole.unwrap_or_else(|| record.unwrap().into())).unwrap());
             }
         }
     }
 
-    fn entries(&mut self, book: &Value, contents: &mut Contents) -> Row {
+    fn entries(&mut self, map: &Value, contents: &mut Contents) -> Row {
         let mut entries = Row::new();
-        for batch in segments(book).flat_map(|path| self.parquet(&path, contents)) {
+        for batch in segments(map).flat_map(|path| self.parquet(&path, contents)) {
             for (key, json) in batch["key"].as_string::<i32>().iter().zip(batch["value"].as_string::<i32>()) {
                 entries.insert(key.unwrap().into(), serde_json::from_str(json.unwrap_or("null")).unwrap());
             }
         }
-        entries.extend(book["removed"].as_array().into_iter().flatten().map(|key| (text(key).into(), Value::Null)));
-        entries.extend(book["recent"].as_object().cloned().unwrap_or_default());
+        entries.extend(map["removed"].as_array().into_iter().flatten().map(|key| (text(key).into(), Value::Null)));
+        entries.extend(map["recent"].as_object().cloned().unwrap_or_default());
         entries.retain(|_, value| !value.is_null());
         entries
     }
@@ -180,10 +180,6 @@ impl Files {
     }
 }
 
-fn segments(book: &Value) -> impl Iterator<Item = String> {
-    book["segments"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|it| format!("_lakegate/segments/{}.parquet", text(&it["id"])))
+fn segments(map: &Value) -> impl Iterator<Item = String> {
+    map["segments"].as_array().into_iter().flatten().map(|it| format!("_lakegate/segments/{}.parquet", text(&it["id"])))
 }

@@ -10,7 +10,7 @@ use super::{
     oracle::Oracle,
     reader::{Files, Log},
     store::new_process,
-    work::{Batch, Door, Job, Work},
+    work::{Batch, FrontEnd, Job, Work},
     world::{Change, Odds},
 };
 
@@ -30,7 +30,7 @@ fn final_ids(history: &[Change]) -> Vec<usize> {
     }
     let contents = files.contents(&mut log);
     let rows = contents.rows.iter().map(|row| row["id"].as_u64().unwrap() as usize);
-    let mut ids: Vec<_> = rows.chain(contents.held.iter().map(|record| Oracle::id_in(record))).collect();
+    let mut ids: Vec<_> = rows.chain(contents.quarantined.iter().map(|record| Oracle::id_in(record))).collect();
     ids.sort_unstable();
     ids
 }
@@ -38,10 +38,11 @@ fn final_ids(history: &[Change]) -> Vec<usize> {
 #[test]
 fn the_input_of_an_overwritten_commit_ends_up_in_the_table_once() {
     for seed in 0..20 {
-        let door = [Door::File, Door::Moved, Door::Id, Door::Post, Door::Sequence][seed as usize % 5];
-        let mut batches = Vec::from_iter((0..4).map(|at| Batch::plain(at, Door::File, 2, 1)));
-        batches[1] = Batch::plain(1, door, 2, 1);
-        if door != Door::Sequence {
+        let front_end =
+            [FrontEnd::File, FrontEnd::Moved, FrontEnd::Id, FrontEnd::Post, FrontEnd::Sequence][seed as usize % 5];
+        let mut batches = Vec::from_iter((0..4).map(|at| Batch::plain(at, FrontEnd::File, 2, 1)));
+        batches[1] = Batch::plain(1, front_end, 2, 1);
+        if front_end != FrontEnd::Sequence {
             batches[1].lines[1] = r#"{"id":101,?"#.into();
         }
         let work =

@@ -1,16 +1,13 @@
 //! One actor's connection to the world's storage.
 
-use std::{
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
-use lakegate::Store;
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use lakegate::{Context, TableHandle};
 use object_store::{
     CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore, PutMultipartOptions,
     PutOptions, PutPayload, PutResult, Result, path::Path,
@@ -23,11 +20,9 @@ struct Connection {
     actor: usize,
 }
 
-/// A process remembers tables by name, so a store with a new name starts out as a new process does.
-pub fn new_process(world: &Arc<World>, actor: usize) -> Store {
-    static PROCESSES: AtomicU64 = AtomicU64::new(0);
-    let name = format!("simulated-{}", PROCESSES.fetch_add(1, Ordering::Relaxed));
-    Store::over(Arc::new(Connection { world: world.clone(), actor }), &name)
+/// A new context remembers nothing, as a new process does not.
+pub fn new_process(world: &Arc<World>, actor: usize) -> TableHandle {
+    Context::from_env().table_over(Arc::new(Connection { world: world.clone(), actor }), "simulated")
 }
 
 impl fmt::Debug for Connection {

@@ -13,14 +13,14 @@ use arrow::{
     json::ReaderBuilder,
 };
 use lakegate::{
-    Actor, At, Creation, ErrorKind, Result, Store, Table,
+    Actor, At, Creation, ErrorKind, Result, Table, TableHandle,
     alter::{self, ChangeOptions, ChangeOutcome, Edits},
     ledger::ProposalState,
     load::{Files, LoadOptions},
+    maintenance::{self, OptimizeOptions, RepairOptions, VacuumOptions},
     post::{IdempotencyKey, Post, Posted, Poster},
     quarantine::{self, Replay, Selection},
     review::{self, Review},
-    upkeep::{self, OptimizeOptions, RepairOptions, VacuumOptions},
     write::{self, Batches, JobPlan, Mode, Report, Sequence, WriteOptions, write},
 };
 use lakegate_rules::{OnViolation, ViolationKind, parse_addition, parse_columns};
@@ -28,15 +28,15 @@ use tempfile::TempDir;
 
 pub const IDS_IN_BATCH: usize = 100;
 
-/// Records that land together or not at all. A record's id is its batch's number times [`IDS_IN_BATCH`], plus its place.
+/// Records that are written together or not at all. A record's id is its batch's number times [`IDS_IN_BATCH`], plus its place.
 #[derive(Debug, Clone)]
 pub struct Batch {
     pub lines: Vec<String>,
-    pub door: Door,
+    pub front_end: FrontEnd,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Door {
+pub enum FrontEnd {
     File,
     /// One file that has a new path each time.
     Moved,
@@ -99,10 +99,10 @@ pub enum Answer {
 
 /// Whether the job is not done, and could be once storage is well.
 pub fn is_unfinished(answer: &Result<Answer>) -> bool {
-    let is_passing = |error: &lakegate::Error| matches!(error.kind, ErrorKind::Storage | ErrorKind::Unavailable);
+    let is_transient = |error: &lakegate::Error| matches!(error.kind, ErrorKind::Storage | ErrorKind::Unavailable);
     match answer {
-        Ok(Answer::Posted(answers)) => answers.iter().any(|(_, answer)| answer.as_ref().is_err_and(is_passing)),
-        answer => answer.as_ref().is_err_and(is_passing),
+        Ok(Answer::Posted(answers)) => answers.iter().any(|(_, answer)| answer.as_ref().is_err_and(is_transient)),
+        answer => answer.as_ref().is_err_and(is_transient),
     }
 }
 
@@ -113,7 +113,7 @@ pub struct Work {
     pub loads_create: bool,
     /// Whether each load of the log finds its last line without an end, so that the next must replace that record.
     pub cuts_log: bool,
-    /// Lengthens ids and reasons, so that a few of them move the ledger's books into segments.
+    /// Lengthens ids and reasons, so that a few of them move the ledger's maps into segments.
     padding: String,
     inputs: PathBuf,
     _folder: TempDir,
@@ -121,17 +121,17 @@ pub struct Work {
 
 impl Batch {
     /// Records that fit, spread over `days`.
-    pub fn plain(number: usize, door: Door, records: usize, days: usize) -> Self {
+    pub fn plain(number: usize, front_end: FrontEnd, records: usize, days: usize) -> Self {
         let line = |place| {
             let id = number * IDS_IN_BATCH + place;
             format!(r#"{{"id":{id},"day":"d{}","n":{id}}}"#, place % days)
         };
-        Self { lines: (0..records).map(line).collect(), door }
+        Self { lines: (0..records).map(line).collect(), front_end }
     }
 
     /// Four batches that leave a partitioned table two files short of an auto-compaction.
     pub fn crowd(first: usize) -> impl Iterator<Item = Self> {
-        (first..first + 4).map(|number| Self::plain(number, Door::File, 12, 12))
+        (first..first + 4).map(|number| Self::plain(number, FrontEnd::File, 12, 12))
     }
 
     fn text(&self) -> String {
@@ -155,10 +155,10 @@ impl Work {
         Self { batches, creation, loads_create: false, cuts_log: false, padding, inputs, _folder: folder }
     }
 
-    /// The plainest job that lands a batch.
+    /// The plainest job that writes a batch.
     pub fn sending(&self, batch: usize) -> Job {
-        match self.batches[batch].door {
-            Door::Post => Job::Post { batches: [batch; 2], merges: false, holds: true },
+        match self.batches[batch].front_end {
+            FrontEnd::Post => Job::Post { batches: [batch; 2], merges: false, holds: true },
             _ => Job::Load { batch, merges: false, holds: true, mode: Mode::Append },
         }
     }
@@ -166,10 +166,10 @@ impl Work {
     /// `by` is a name that no other attempt has.
     fn file_of(&self, number: usize, by: &str) -> String {
         let batch = &self.batches[number];
-        let (name, text) = match batch.door {
-            Door::Id => (by.into(), batch.text()),
-            Door::Log => {
-                let so_far = self.batches[..=number].iter().filter(|batch| batch.door == Door::Log);
+        let (name, text) = match batch.front_end {
+            FrontEnd::Id => (by.into(), batch.text()),
+            FrontEnd::Log => {
+                let so_far = self.batches[..=number].iter().filter(|batch| batch.front_end == FrontEnd::Log);
                 let text: String = so_far.map(Batch::text).collect();
                 ("log".into(), if self.cuts_log { text.trim_end().replace('\n', " \n") } else { text })
             }
@@ -180,14 +180,14 @@ impl Work {
         let written = file.metadata().unwrap().len() as usize;
         file.write_all(text.as_bytes().get(written..).unwrap_or_default()).unwrap();
         // A link, since another actor may be about to open the old path. An inode is followed only with its age.
-        if batch.door == Door::Moved && file.metadata().unwrap().created().is_ok() {
+        if batch.front_end == FrontEnd::Moved && file.metadata().unwrap().created().is_ok() {
             let moved = self.inputs.join(format!("{by}.jsonl"));
             path = fs::hard_link(path, &moved).map(|()| moved).unwrap();
         }
         path.to_str().unwrap().into()
     }
 
-    fn write_in_sequence(&self, batch: usize, store: &Store, options: &WriteOptions) -> Result<Report> {
+    fn write_in_sequence(&self, batch: usize, store: &TableHandle, options: &WriteOptions) -> Result<Report> {
         let columns = [("id", DataType::Int64), ("day", DataType::Utf8), ("n", DataType::Int32)];
         let schema = Arc::new(Schema::new(columns.map(|(name, kind)| Field::new(name, kind, true)).to_vec()));
         let text = self.batches[batch].text();
@@ -201,7 +201,7 @@ impl Work {
         job.commit(store, vec![job.stage(store, &mut rows, options)?], Some(&sequence), options)
     }
 
-    fn post(&self, batches: [usize; 2], store: &Store, options: &WriteOptions) -> Answer {
+    fn post(&self, batches: [usize; 2], store: &TableHandle, options: &WriteOptions) -> Answer {
         let posts = batches.map(|batch| {
             let (body, name) = (self.batches[batch].text(), batch.to_string());
             let key = Some(IdempotencyKey::new("sender", &name, body.as_bytes()));
@@ -209,13 +209,14 @@ impl Work {
             Post { source: name.into(), body: body.into(), read: Default::default(), write, key, may_create }
         });
         let answers = Mutex::new(Vec::new());
-        Poster::new(store.clone()).land(&posts.each_ref(), &|at, it| answers.lock().unwrap().push((batches[at], it)));
+        Poster::new(store.clone())
+            .write_all(&posts.each_ref(), &|at, it| answers.lock().unwrap().push((batches[at], it)));
         let answers = answers.into_inner().unwrap();
         assert_eq!(answers.len(), posts.len());
         Answer::Posted(answers)
     }
 
-    pub fn run(&self, job: Job, store: &Store, by: &str) -> Result<Answer> {
+    pub fn run(&self, job: Job, store: &TableHandle, by: &str) -> Result<Answer> {
         let actor = Actor::named(by);
         let writing = |merge_schema| WriteOptions { merge_schema, threads: 1, ..WriteOptions::new(actor.clone()) };
         let loading = |merges, holds| WriteOptions {
@@ -226,11 +227,11 @@ impl Work {
         let by_hand = ChangeOptions { threads: 1, ..ChangeOptions::new(actor.clone()) };
         let wrote = |report| Answer::Wrote(Box::new(report));
         match job {
-            Job::Load { batch, merges, holds, .. } if self.batches[batch].door == Door::Sequence => {
+            Job::Load { batch, merges, holds, .. } if self.batches[batch].front_end == FrontEnd::Sequence => {
                 return self.write_in_sequence(batch, store, &loading(merges, holds)).map(wrote);
             }
             Job::Load { batch, merges, holds, mode } => {
-                let id = (self.batches[batch].door == Door::Id).then(|| format!("{batch}{}", self.padding));
+                let id = (self.batches[batch].front_end == FrontEnd::Id).then(|| format!("{batch}{}", self.padding));
                 let options = LoadOptions { id, ..LoadOptions::default() };
                 let mut files = Files::find(&[self.file_of(batch, by)], store, options)?;
                 return write(store, &mut files, &WriteOptions { mode, ..loading(merges, holds) }).map(wrote);
@@ -274,14 +275,17 @@ impl Work {
                 _ = alter::set_properties(store, &[("lakegate.evolution".into(), evolution.into())], &[], &by_hand)?
             }
             Job::Optimize => {
-                _ = upkeep::optimize(store, &OptimizeOptions { threads: 1, ..OptimizeOptions::new(actor) })?
+                _ = maintenance::optimize(store, &OptimizeOptions { threads: 1, ..OptimizeOptions::new(actor) })?
             }
             Job::Repair => {
-                _ = upkeep::repair(store, &RepairOptions { actor, new_ledger: false, dry_run: false, threads: 1 })?
+                _ = maintenance::repair(store, &RepairOptions { actor, new_ledger: false, dry_run: false, threads: 1 })?
             }
             Job::Vacuum { at_once } => {
                 let retention = at_once.then_some(Duration::ZERO);
-                upkeep::vacuum(store, &VacuumOptions { actor, retention, force: true, ..VacuumOptions::default() })?;
+                maintenance::vacuum(
+                    store,
+                    &VacuumOptions { actor, retention, force: true, ..VacuumOptions::default() },
+                )?;
             }
         }
         Ok(Answer::Done)

@@ -61,7 +61,7 @@ pub struct State {
     turn: usize,
     pub calls: u64,
     pub crash_at: Option<u64>,
-    /// Each with the call after which it lands.
+    /// Each with the call after which it takes effect.
     late: Vec<(u64, Change)>,
     old_before: DateTime<Utc>,
     /// Every change that storage took, in order.
@@ -122,7 +122,7 @@ impl World {
         self.turned.wait_while(state, |state| state.turn != actor).unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lets the others go first, perhaps, and then settles this call's fate.
+    /// Lets the others go first, perhaps, and then decides this call's outcome.
     fn call(&self, actor: usize, what: String, is_write: bool) -> (MutexGuard<'_, State>, Option<Fault>) {
         // An actor may have several threads, of which another has given the turn away.
         let mut state = self.wait_for_turn(self.lock(), actor);
@@ -139,10 +139,10 @@ impl World {
             self.turned.notify_all();
             state = self.wait_for_turn(state, actor);
         }
-        let fault = state.fate(is_write);
+        let fault = state.state(is_write);
         state.calls += 1;
         let now = state.calls;
-        state.land_late(now);
+        state.commit_late(now);
         state.actors[actor].is_dead = fault == Some(Fault::Crash);
         state.faults.extend(fault);
         state.story.push(format!("  {actor}: {what}{}", fault.map(|it| format!(" !{it:?}")).unwrap_or_default()));
@@ -179,7 +179,7 @@ impl World {
     /// Makes every stored file old. No actor may be running, since a write is assumed to take less than that.
     pub fn let_time_pass(&self) {
         let mut state = self.lock();
-        state.land_late(u64::MAX);
+        state.commit_late(u64::MAX);
         state.old_before = Utc::now();
         state.story.push("time passes".into());
     }
@@ -205,7 +205,7 @@ impl State {
         self.turn = next.unwrap_or(0);
     }
 
-    fn fate(&mut self, is_write: bool) -> Option<Fault> {
+    fn state(&mut self, is_write: bool) -> Option<Fault> {
         use Fault::{AnswerLost, Crash, Denied, Late, Outage, SentTwice};
         if self.crash_at == Some(self.calls) || self.random.random_bool(self.odds.crash) {
             return Some(Crash);
@@ -217,7 +217,7 @@ impl State {
         self.random.random_bool(chance).then(|| faults[self.random.random_range(0..faults.len())])
     }
 
-    pub fn land_late(&mut self, now: u64) {
+    pub fn commit_late(&mut self, now: u64) {
         for (_, change) in self.late.extract_if(.., |(after, _)| *after < now).collect::<Vec<_>>() {
             self.story.push(format!("  late: {}", change.describe()));
             let _ = self.make(change);

@@ -1,0 +1,226 @@
+//! What has been read and not yet committed, as a source for the write path.
+
+use std::sync::Arc;
+
+use lakegate::{
+    Result, Table,
+    ledger::Mark,
+    transaction::Transaction,
+    write::{Mode, Plan, Reading, Source},
+};
+use lakegate_formats::{Body, Chunk, Declared, Envelope, Input, JsonForm, KAFKA_COLUMNS, KafkaOrigin, Records, Syntax};
+use lakegate_rules::Field;
+use rdkafka::{Message, message::BorrowedMessage};
+
+use crate::{
+    Partition, StreamOptions,
+    job::Job,
+    marks::{Marks, mark_of},
+    partition::Offsets,
+    positions::Positions,
+};
+
+const PIECE_BYTES: usize = 256 << 10;
+/// What a record takes in memory besides its bytes.
+const RECORD_OVERHEAD: usize = 64;
+
+/// One partition's records, from the table's position on.
+pub struct PartitionBuffer {
+    pub partition: Partition,
+    input: Arc<Input>,
+    pub from: i64,
+    pub next: i64,
+    /// Records from here on are not taken.
+    pub end: i64,
+    /// What the client had passed before it was placed at `from`, which says nothing of this buffer.
+    pub stale_pass: Option<i64>,
+    /// Whether the client has found the end of a partition with this number since the last record.
+    pub may_be_drained: bool,
+    pieces: Vec<Records>,
+    pub bytes: usize,
+    tombstones: u64,
+    /// Of the last record taken.
+    mark: Option<Mark>,
+}
+
+impl PartitionBuffer {
+    pub fn new(partition: &Partition, from: i64, end: i64, options: &StreamOptions) -> Self {
+        let (topic, columns) = (partition.topic.clone(), options.kafka_columns);
+        let input = Arc::new(Input {
+            query: options.query.clone(),
+            lineage: options.lineage,
+            kafka: Some(KafkaOrigin { topic, partition: partition.number, columns }),
+            ..Input::new(format!("kafka:{partition}").into(), Syntax::Json(JsonForm::Lines), options.declared.clone())
+        });
+        Self {
+            partition: partition.clone(),
+            input,
+            from,
+            next: from,
+            end,
+            stale_pass: None,
+            may_be_drained: false,
+            pieces: Vec::new(),
+            bytes: 0,
+            tombstones: 0,
+            mark: None,
+        }
+    }
+
+    /// Returns the memory that the message now takes.
+    pub fn take(&mut self, message: &BorrowedMessage<'_>) -> usize {
+        let offset = message.offset();
+        if offset < self.next || offset >= self.end {
+            self.pass_to(offset);
+            return 0;
+        }
+        (self.next, self.mark, self.may_be_drained) = (offset + 1, Some(mark_of(message)), false);
+        let Some(payload) = message.payload() else {
+            self.tombstones += 1;
+            return 0;
+        };
+        let piece = match self.pieces.last_mut() {
+            Some(piece) if piece.byte_len() + payload.len() < PIECE_BYTES => piece,
+            // A busy partition fills its pieces, and a quiet one must not hold room that it does not use.
+            last => {
+                let room = if last.is_some() { PIECE_BYTES } else { 0 };
+                self.pieces.push_mut(Records::with_capacity(room))
+            }
+        };
+        let envelope = match self.input.kafka.as_ref().is_some_and(|kafka| kafka.columns) {
+            true => Envelope { key: message.key().map(Vec::from), timestamp: message.timestamp().to_millis() },
+            false => Envelope::default(),
+        };
+        let overhead = RECORD_OVERHEAD + envelope.key.as_ref().map_or(0, Vec::len);
+        let bytes = payload.len() + overhead * piece.push_message(offset as u64, payload, envelope);
+        self.bytes += bytes;
+        bytes
+    }
+
+    /// Moves past offsets that have no record.
+    pub fn pass_to(&mut self, offset: i64) {
+        self.next = self.next.max(offset.min(self.end));
+    }
+
+    /// Forgets what was read, and goes on from `position`.
+    pub fn restart(&mut self, position: i64) {
+        (self.from, self.next, self.pieces, self.bytes, self.tombstones) = (position, position, Vec::new(), 0, 0);
+        self.mark = None;
+    }
+}
+
+pub struct Batch<'a> {
+    options: &'a StreamOptions,
+    job: &'a Job<'a>,
+    buffers: Vec<&'a PartitionBuffer>,
+    /// They follow the table at each attempt.
+    positions: &'a mut Positions,
+    cluster: Option<i64>,
+    /// Whether Kafka answered for the table's marks after these records were read. If not, those marks stay.
+    is_topic_verified: bool,
+    /// The buffers that start at the table's position. None before the first attempt.
+    planned: Option<Vec<&'a PartitionBuffer>>,
+    pieces: std::vec::IntoIter<(&'a PartitionBuffer, &'a Records)>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(
+        options: &'a StreamOptions,
+        job: &'a Job<'a>,
+        buffers: &'a [PartitionBuffer],
+        positions: &'a mut Positions,
+        cluster: Option<i64>,
+        is_topic_verified: bool,
+    ) -> Self {
+        let buffers = buffers.iter().filter(|buffer| buffer.next > buffer.from).collect();
+        Self {
+            options,
+            job,
+            buffers,
+            positions,
+            cluster,
+            is_topic_verified,
+            planned: None,
+            pieces: Vec::new().into_iter(),
+        }
+    }
+
+    fn planned(&self) -> impl Iterator<Item = &'a PartitionBuffer> {
+        self.planned.iter().flatten().copied()
+    }
+
+    /// The positions that the commit stores.
+    pub fn reached(&self) -> Offsets {
+        let mut offsets = self.positions.unstored_starts();
+        offsets.extend(self.planned().map(|buffer| (buffer.partition.clone(), buffer.next)));
+        offsets
+    }
+
+    /// The marks that the commit stores.
+    pub fn marks(&self) -> Marks {
+        let buffers = self.planned().filter(|_| self.is_topic_verified);
+        buffers.filter_map(|buffer| Some((buffer.partition.clone(), buffer.mark?))).collect()
+    }
+
+    pub fn tombstones(&self) -> u64 {
+        self.planned().map(|buffer| buffer.tombstones).sum()
+    }
+}
+
+impl Source for Batch<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
+        self.job.check(table)?;
+        self.positions.read(table);
+        let mut due = self.buffers.clone();
+        due.retain(|buffer| self.positions.of(&buffer.partition) == Some(buffer.from));
+        let is_same = self.planned.is_some()
+            && self.planned().map(|buffer| &buffer.partition).eq(due.iter().map(|buffer| &buffer.partition));
+        self.planned = Some(due);
+        let makes_no_table = table.is_none() && self.size_hint() == 0 && self.options.declared.is_none();
+        Ok(match is_same {
+            _ if makes_no_table || self.reached().is_empty() => Plan::Nothing,
+            true => Plan::Unchanged,
+            false => Plan::Changed,
+        })
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        self.options.declared.iter().cloned().collect()
+    }
+
+    fn has_lineage(&self) -> bool {
+        self.options.lineage
+    }
+
+    fn own_columns(&self) -> Vec<Field> {
+        let columns = KAFKA_COLUMNS.into_iter().filter(|_| self.options.kafka_columns);
+        columns.map(|(name, data_type)| Field::new(name, data_type)).collect()
+    }
+
+    fn size_hint(&self) -> u64 {
+        self.planned().map(|buffer| buffer.bytes as u64).sum()
+    }
+
+    fn rewind(&mut self, _: Reading) -> Result<()> {
+        let pieces = self.planned().flat_map(|buffer| buffer.pieces.iter().map(move |piece| (buffer, piece)));
+        self.pieces = pieces.collect::<Vec<_>>().into_iter();
+        Ok(())
+    }
+
+    fn next_chunk(&mut self, _: usize) -> Result<Option<Chunk>> {
+        Ok(self
+            .pieces
+            .next()
+            .map(|(buffer, piece)| Chunk { input: buffer.input.clone(), body: Body::Records(piece.clone()) }))
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        let (reached, version) = (self.reached(), self.positions.version.map_or(0, |version| version + 1));
+        self.positions.store(&mut transaction.ledger, &reached, &self.marks(), self.cluster);
+        for partition in reached.keys() {
+            self.job.sign(self.positions.topic_in(&mut transaction.ledger, partition), version);
+        }
+        transaction.commit.parameters.insert("pipeline".into(), self.options.pipeline().into());
+        Ok(())
+    }
+}

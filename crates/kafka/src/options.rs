@@ -1,0 +1,141 @@
+//! What a stream is asked to do.
+
+use std::{
+    collections::BTreeMap,
+    str::FromStr,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
+
+use chrono::{DateTime, Utc};
+use lakegate::{At, Error, Result, write::WriteOptions};
+use lakegate_formats::{Declared, Query};
+
+const DEFAULT_PIPELINE: &str = "default";
+
+/// It has no `Debug`, since the settings hold passwords.
+#[derive(Clone)]
+pub struct StreamOptions {
+    pub brokers: String,
+    pub topics: Vec<String>,
+    /// Processes in one group share the partitions. With none, this process reads them all.
+    pub group: Option<String>,
+    /// For the Kafka client, under librdkafka's names or Java's.
+    pub settings: Vec<(String, String)>,
+    /// The name under which the table keeps the positions. It is not the group's, so that a new group repeats nothing.
+    pub pipeline: Option<String>,
+    /// For a topic that has no stored position.
+    pub start: Start,
+    /// Go on although records are gone from Kafka.
+    pub accept_gap: bool,
+    pub max_latency: Duration,
+    pub max_batch_bytes: usize,
+    /// End at the offsets that the topics have when the stream starts.
+    pub until_end: bool,
+    /// The columns that the producer promises to send, or that the query gives.
+    pub declared: Option<Declared>,
+    /// What turns records into rows. It is stored with those that are quarantined.
+    pub query: Option<Arc<Query>>,
+    pub lineage: bool,
+    pub kafka_columns: bool,
+    /// How often [`Event::Progress`] comes.
+    pub progress_every: Duration,
+    /// Set it to have the stream commit what it has read, and end.
+    pub stop: Arc<AtomicBool>,
+    pub write: WriteOptions,
+}
+
+impl StreamOptions {
+    pub fn new(brokers: String, topics: Vec<String>, write: WriteOptions) -> Self {
+        Self {
+            brokers,
+            topics,
+            group: None,
+            settings: Vec::new(),
+            pipeline: None,
+            start: Start::Earliest,
+            accept_gap: false,
+            max_latency: Duration::from_secs(5),
+            max_batch_bytes: 64 << 20,
+            until_end: false,
+            declared: None,
+            query: None,
+            lineage: false,
+            kafka_columns: false,
+            progress_every: Duration::from_secs(10),
+            stop: Arc::default(),
+            write,
+        }
+    }
+
+    pub fn pipeline(&self) -> &str {
+        self.pipeline.as_deref().unwrap_or(DEFAULT_PIPELINE)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Start {
+    Earliest,
+    Latest,
+    /// The offsets that the group committed to Kafka. Where it has none, `auto.offset.reset` decides.
+    Group,
+    Time(DateTime<Utc>),
+    /// By partition number. Other partitions begin at their earliest.
+    Offsets(BTreeMap<i32, i64>),
+    /// As Flink's `specific-offsets`: other partitions begin at the group's offsets, and else at their earliest.
+    OffsetsOrGroup(BTreeMap<i32, i64>),
+}
+
+/// The values of `auto.offset.reset`.
+#[derive(Debug, Clone, Copy)]
+pub enum Reset {
+    Earliest,
+    Latest,
+    Refuse,
+}
+
+impl FromStr for Reset {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_ascii_lowercase().as_str() {
+            "earliest" | "smallest" | "beginning" => Ok(Self::Earliest),
+            "latest" | "largest" | "end" => Ok(Self::Latest),
+            "none" | "error" => Ok(Self::Refuse),
+            _ => Err(Error::invalid("auto.offset.reset takes earliest, latest or none")),
+        }
+    }
+}
+
+impl FromStr for Start {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let pair = |pair: &str| {
+            let (partition, offset) = pair.split_once('=')?;
+            Some((partition.trim().parse().ok()?, offset.trim().parse().ok().filter(|offset| *offset >= 0)?))
+        };
+        Ok(match (text.to_ascii_lowercase().as_str(), text.parse()) {
+            ("earliest", _) => Self::Earliest,
+            ("latest", _) => Self::Latest,
+            ("group", _) => Self::Group,
+            (_, Ok(At::Time(time))) if time.timestamp_millis() >= 0 => Self::Time(time),
+            _ => Self::Offsets(text.split(',').map(pair).collect::<Option<_>>().ok_or(
+                "expected earliest, latest, group, a time such as 2026-01-05T08:00:00+08:00, or offsets as in 0=15,1=20",
+            )?),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_start_is_a_word_a_time_or_offsets() {
+        assert_eq!("Latest".parse(), Ok(Start::Latest));
+        assert_eq!("1970-01-01T08:00:01+08:00".parse(), Ok(Start::Time(DateTime::from_timestamp(1, 0).unwrap())));
+        assert_eq!("0=15, 2=0".parse(), Ok(Start::Offsets([(0, 15), (2, 0)].into())));
+        assert!(["15", "0=-2", "yesterday", ""].iter().all(|text| text.parse::<Start>().is_err()));
+    }
+}

@@ -1,0 +1,10 @@
+//! librdkafka's settings: ours, the user's, and which of those are secret.
+
+mod config;
+mod given;
+mod java;
+mod keystore;
+mod oidc;
+
+pub(crate) use config::{Secrets, Settings};
+pub use oidc::Oidc;

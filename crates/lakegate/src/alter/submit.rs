@@ -1,0 +1,219 @@
+//! Makes, proposes or refuses a change, as the policy says.
+
+use lakegate_rules::{Action, Asker, Change, ChangeSummary, Policy, RESCUED_COLUMN, Ruling, judge, keys, loosenings};
+use serde::Serialize;
+
+use super::{Effect, Execution};
+use crate::{
+    Actor, Error, Result, StreamRemedy, Table, TableHandle,
+    ledger::{Proposal, ProposalState, Request},
+    rewrite::retry_catching_up,
+    threads::available_threads,
+    transaction::Transaction,
+    words::listed,
+    write::spark_name_warning,
+};
+
+#[derive(Debug, Clone)]
+pub struct ChangeOptions {
+    pub actor: Actor,
+    /// Consent to a drop, a rename or a change of type, which write the table again.
+    pub rewrite: bool,
+    pub dry_run: bool,
+    pub threads: usize,
+}
+
+impl ChangeOptions {
+    pub fn new(actor: Actor) -> Self {
+        Self { actor, rewrite: false, dry_run: false, threads: available_threads() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeOutcome {
+    Committed,
+    /// A dry run of a change that would be made.
+    Checked,
+    /// The table is already as asked.
+    Unchanged,
+    /// It waits for approval, or in a dry run would.
+    Proposed,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ChangeReport {
+    pub outcome: ChangeOutcome,
+    pub version: u64,
+    pub changes: Vec<ChangeSummary>,
+    /// What it does besides, a sentence each.
+    pub details: Vec<String>,
+    /// What it does to the stored values, a sentence each.
+    pub effects: Vec<String>,
+    /// The size of the files that it writes again.
+    pub rewrite_bytes: u64,
+    pub proposal: Option<u64>,
+    pub notes: Vec<String>,
+}
+
+/// A request as planned against one version of the table.
+pub(crate) struct Planned {
+    pub request: Request,
+    pub effects: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl From<Request> for Planned {
+    fn from(request: Request) -> Self {
+        Self { request, effects: Vec::new(), notes: Vec::new() }
+    }
+}
+
+/// Plans a change against the table as it stands, and makes it, proposes it or refuses it, as the policy says.
+pub(crate) fn submit(
+    handle: &TableHandle,
+    options: &ChangeOptions,
+    mut plan: impl FnMut(&Table) -> Result<Planned>,
+) -> Result<ChangeReport> {
+    let mut execution = Execution::default();
+    retry_catching_up(handle, || {
+        let table = Table::open(handle)?;
+        table.snapshot.check_writable()?;
+        let Planned { request, effects, mut notes } = plan(&table)?;
+        let effect = execution.effect(&table, &request)?;
+        notes.extend(old_name_notes(&table, request.changes()));
+        notes.extend(spark_name_warning(request.changes()));
+        let mut report = ChangeReport {
+            outcome: ChangeOutcome::Unchanged,
+            version: table.version(),
+            changes: request.changes().iter().map(Change::summary).collect(),
+            details: request.details(),
+            effects,
+            rewrite_bytes: execution.rewrite_bytes(&table, &effect)?,
+            proposal: None,
+            notes,
+        };
+        if effect.is_nothing(&table, &request) {
+            return Ok(Some(report));
+        }
+        // A policy that cannot be read must stay open to repair.
+        let policy = Policy::from_readable_properties(&table.metadata().properties);
+        let ruling = rule(&table, &policy, &request, &effect, &mut report.notes)?;
+        report.notes.extend(StreamRemedy::for_request(&request, false).warning());
+        let breaking: Vec<_> = request.changes().iter().filter(|change| change.is_breaking()).collect();
+        if matches!(request, Request::Alter { .. }) && !options.rewrite && !breaking.is_empty() {
+            let message = format!(
+                "this change writes all of {} again and can break its readers: {}",
+                table.location(),
+                listed(&breaking)
+            );
+            let hint: Vec<_> = report.notes.iter().map(String::as_str).chain(["say --rewrite to make it"]).collect();
+            return Err(Error::refused(message).with_hint(hint.join("\n")));
+        }
+        let needs_ticket = effect.metadata != *table.metadata() && ruling == Ruling::Apply && !options.dry_run;
+        if needs_ticket || options.actor.ticket.is_some() {
+            check_ticket(&policy, &options.actor)?;
+        }
+        if ruling == Ruling::Propose || options.dry_run {
+            execution.check_stored_values(&table, &request, options.threads)?;
+            if let Request::Alter { changes } = &request {
+                let dropped = execution.drops.count(&table, changes, options.threads)?;
+                report.effects.extend((!dropped.is_empty()).then(|| format!("it loses {dropped}")));
+            }
+        }
+        if ruling == Ruling::Propose {
+            report.notes.extend(policy.require_ticket.then(|| "approving it needs --ticket".into()));
+            return propose(&table, request, options, report);
+        }
+        if options.dry_run {
+            let lacks_ticket =
+                policy.require_ticket && options.actor.ticket.is_none() && effect.metadata != *table.metadata();
+            report.notes.extend(lacks_ticket.then(|| "making it needs --ticket".into()));
+            return Ok(Some(ChangeReport { outcome: ChangeOutcome::Checked, ..report }));
+        }
+        let mut transaction = Transaction::on(&table, request.operation(), &options.actor)?;
+        execution.execute(&table, &request, options.threads, &mut transaction)?;
+        transaction.decide(request.changes(), [request.details(), report.effects.clone()].concat(), None);
+        report.notes.extend(replay_note(&table, &request, &transaction));
+        let version = transaction.commit(|| execution.rewrites.keep())?.version();
+        Ok(version.map(|version| ChangeReport { outcome: ChangeOutcome::Committed, version, ..report }))
+    })
+}
+
+/// Quarantined records and rescued values are kept as they came, so a rename leaves them under the old name.
+fn old_name_notes(table: &Table, changes: &[Change]) -> Vec<String> {
+    let keeps_input = table.ledger.quarantined_records() > 0 || table.schema().field(RESCUED_COLUMN).is_some();
+    let note = |Change { path, action }: &Change| {
+        let Action::Rename { to } = action else { return None };
+        let alias = format!("{path}={}", path.parent().child(to));
+        Some(format!(
+            "held records and rescued values still say {path}; to replay them, add {alias} to {}",
+            keys::ALIASES
+        ))
+    };
+    changes.iter().filter(|_| keeps_input).filter_map(note).collect()
+}
+
+fn replay_note(table: &Table, request: &Request, transaction: &Transaction<'_>) -> Option<String> {
+    let (quarantined, ledger) = (transaction.ledger.quarantined_records(), &transaction.ledger);
+    let what = match request {
+        Request::Restore { .. } if quarantined > table.ledger.quarantined_records() => {
+            "records that were held then are held again"
+        }
+        Request::Alter { .. } | Request::Properties { .. } if quarantined > 0 => "held records may fit now",
+        Request::Alter { changes } if ledger.intake.rescued.count(changes) > 0 => "rescued values may fit now",
+        _ => return None,
+    };
+    Some(format!("{what}: `lakegate quarantine replay {}`", table.location()))
+}
+
+fn rule(table: &Table, policy: &Policy, request: &Request, effect: &Effect, notes: &mut Vec<String>) -> Result<Ruling> {
+    let before = table.metadata();
+    if let Request::Properties { .. } = request {
+        let looser = loosenings(&before.properties, &effect.metadata.properties).map_err(Error::invalid)?;
+        if !policy.evolution.is_guarded() || looser.is_empty() {
+            return Ok(Ruling::Apply);
+        }
+        notes.push(format!("it loosens a table under {}: {}", policy.evolution, looser.join("; ")));
+        return Ok(Ruling::Propose);
+    }
+    match judge(policy.evolution, Asker::Person) {
+        _ if effect.metadata == *before => Ok(Ruling::Apply),
+        Ruling::Refuse => Err(frozen(table)),
+        ruling => Ok(ruling),
+    }
+}
+
+pub(crate) fn frozen(table: &Table) -> Error {
+    let location = table.location();
+    Error::refused(format!("the schema of {location} is frozen")).with_hint(format!(
+        "write a new table, or propose to unfreeze this one: `lakegate policy {location} --set lakegate.evolution=review`"
+    ))
+}
+
+pub(crate) fn check_ticket(policy: &Policy, actor: &Actor) -> Result<()> {
+    policy
+        .check_ticket(actor.ticket.as_deref())
+        .map_err(|cause| Error::refused(cause).with_hint("give it with --ticket ID"))
+}
+
+fn propose(
+    table: &Table,
+    request: Request,
+    options: &ChangeOptions,
+    report: ChangeReport,
+) -> Result<Option<ChangeReport>> {
+    let mut report = ChangeReport { outcome: ChangeOutcome::Proposed, ..report };
+    // Joining anyone else's proposal would let a person approve what they asked for.
+    let is_same = |it: &Proposal| it.state == ProposalState::Open && it.request == request;
+    let is_own = |it: &Proposal| it.author.as_ref().is_some_and(|author| author.is_same_person(&options.actor));
+    report.proposal =
+        table.ledger.all_proposals(table.store())?.iter().find(|it| is_same(it) && is_own(it)).map(|it| it.id);
+    if report.proposal.is_some() || options.dry_run {
+        return Ok(Some(report));
+    }
+    let mut transaction = Transaction::on(table, "PROPOSE", &options.actor)?;
+    let proposal = Proposal { effects: report.effects.clone(), ..Proposal::new(request, Some(options.actor.clone())) };
+    report.proposal = Some(transaction.ledger.put_proposal(proposal));
+    Ok(transaction.commit(|| ())?.version().map(|version| ChangeReport { version, ..report }))
+}

@@ -1,0 +1,37 @@
+//! What is left of a change that data asked for, on a schema that has moved since.
+
+use lakegate_rules::{Action, Change, DataType, Field, Reconciled, Schema};
+
+use crate::Result;
+
+/// Data asks only that its values fit, so whatever part of a change has been made since is left out.
+pub fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, String> {
+    let (Some(current), Some(wanted)) = (schema.type_at(&change.path), change.new_type()) else {
+        let parent = change.path.parent();
+        let has_place = parent.is_root() || matches!(schema.type_at(&parent), Some(DataType::Struct(_)));
+        return match change.action {
+            Action::Add { .. } if has_place => Ok(vec![change.clone()]),
+            Action::Add { .. } => Err(format!("there is no struct {parent}")),
+            _ => Err(format!("there is no field {}", change.path)),
+        };
+    };
+    if let Action::Retype { to, any_kind, .. } = &change.action {
+        let action = Action::Retype { from: current.clone(), to: to.clone(), any_kind: *any_kind };
+        return match current {
+            _ if current == to => Ok(Vec::new()),
+            _ if current.is_number() || (*any_kind && current.is_scalar()) => {
+                Ok(vec![Change { action, ..change.clone() }])
+            }
+            _ => Err(format!("{} is now {current}", change.path)),
+        };
+    }
+    if *current == DataType::String && schema.field_at(&change.path).is_some_and(Field::takes_any_kind) {
+        return Ok(Vec::new());
+    }
+    let mut needs = Reconciled::default();
+    needs.types(&change.path, current, wanted);
+    match needs.mismatches.iter().find(|it| !it.column.takes_inferred(&it.declared)) {
+        Some(mismatch) => Err(format!("{} is now {}, not {}", mismatch.path, mismatch.column, mismatch.declared)),
+        None => Ok(needs.changes),
+    }
+}

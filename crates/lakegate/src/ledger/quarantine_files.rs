@@ -1,0 +1,349 @@
+//! The files that keep quarantined records: one Parquet file for each source in a write.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Seek},
+    sync::{Arc, LazyLock},
+};
+
+use arrow::{
+    array::{Array, ArrayRef, AsArray, Int64Array, LargeBinaryArray, RecordBatch, StringArray, UInt64Array},
+    datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, UInt64Type},
+};
+use chrono::{DateTime, Utc};
+use lakegate_formats::{
+    Envelope, Held, HeldBytes, Input,
+    input::{Fingerprint, read_batches},
+};
+use lakegate_rules::{FieldPath, Need, ViolationKind, Wait, Waiting};
+use lakegate_store::Upload;
+use parquet::{
+    arrow::ArrowWriter,
+    basic::Compression,
+    file::{
+        properties::{EnabledStatistics, WriterProperties},
+        reader::ChunkReader,
+    },
+};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{Error, Result, Store};
+
+const ROW_GROUP_BYTES: usize = 8 << 20;
+const FLUSHED_BYTES: usize = 1 << 20;
+const MOST_FAULTS: usize = 256;
+
+static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
+    Arc::new(Schema::new(vec![
+        Field::new("number", DataType::UInt64, false),
+        Field::new("line", DataType::UInt64, false),
+        Field::new("faults", DataType::Utf8, false),
+        Field::new("record", DataType::LargeBinary, false),
+        Field::new("record_file", DataType::Utf8, true),
+        Field::new("key", DataType::LargeBinary, true),
+        Field::new("timestamp", DataType::Int64, true),
+    ]))
+});
+
+/// The records that one write quarantined from one source.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct QuarantinedBatch {
+    /// 0 until the ledger has it.
+    pub number: u64,
+    pub file: String,
+    /// The files of records that are past the size limit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub record_files: Vec<String>,
+    pub records: u64,
+    #[serde(rename = "held_at")]
+    pub quarantined_at: DateTime<Utc>,
+    /// How to read the records again.
+    pub input: Arc<Input>,
+    pub origin: Option<SourceFile>,
+    pub waiting: Waiting,
+    /// How many records have a fault of each kind. Ledger format 1 did not count them.
+    #[serde(default)]
+    pub kinds: BTreeMap<ViolationKind, u64>,
+}
+
+/// The loaded file that records came from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SourceFile {
+    pub path: String,
+    pub content: Fingerprint,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredFault {
+    pub kind: ViolationKind,
+    pub path: Option<Arc<FieldPath>>,
+    pub reason: Arc<str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub need: Option<Need>,
+}
+
+#[derive(Debug, Clone)]
+pub struct QuarantinedRecord {
+    /// From 1 in its batch. It stays when others leave.
+    pub number: u64,
+    pub line: u64,
+    pub faults: Vec<StoredFault>,
+    /// The record, or only its start if it has a file of its own.
+    pub bytes: Vec<u8>,
+    pub record_file: Option<String>,
+    pub envelope: Envelope,
+}
+
+impl QuarantinedRecord {
+    pub fn waits(&self) -> Vec<Wait> {
+        Wait::of(self.faults.iter().map(|fault| (&fault.path, fault.need)))
+    }
+
+    /// Counts it once under each kind of fault that it has.
+    pub(crate) fn count_in(&self, kinds: &mut BTreeMap<ViolationKind, u64>) {
+        let has = |kind: &ViolationKind| self.faults.iter().any(|fault| fault.kind == *kind);
+        ViolationKind::ALL.into_iter().filter(has).for_each(|kind| *kinds.entry(kind).or_default() += 1);
+    }
+
+    /// All of the record, in a temporary file, if it has a file of its own.
+    pub fn spool(&self, store: &Store) -> Result<Option<File>> {
+        let Some(path) = &self.record_file else { return Ok(None) };
+        let reader = store.reader(path)?;
+        let copy = || -> io::Result<File> {
+            let mut file = tempfile::tempfile()?;
+            zstd::stream::copy_decode(reader.get_read(0)?, &mut file)?;
+            file.rewind().map(|()| file)
+        };
+        copy().map(Some).map_err(|cause| store.failure("read", path, &cause))
+    }
+}
+
+impl QuarantinedBatch {
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.file).chain(&self.record_files)
+    }
+
+    /// Fails if vacuum took a file of this batch, which no commit names yet, for an abandoned one.
+    pub(crate) fn check_not_vacuumed(&self, store: &Store) -> Result<()> {
+        self.files().try_for_each(|path| {
+            lakegate_delta::check_not_vacuumed(store, path, self.quarantined_at.timestamp_millis())
+        })
+    }
+
+    pub fn record_id(&self, record: &QuarantinedRecord) -> String {
+        format!("{}-{}", self.number, record.number)
+    }
+
+    /// Streams the records, in the order of their source.
+    pub fn read(&self, store: &Store) -> Result<impl Iterator<Item = Result<QuarantinedRecord>> + Send + use<>> {
+        let (store, path) = (store.clone(), self.file.clone());
+        let (batches, _) = read_batches(store.reader(&path)?).map_err(|cause| store.failure("read", &path, &cause))?;
+        Ok(batches.flat_map(move |batch| {
+            let records = batch.map_err(|cause| cause.to_string()).and_then(|batch| decode(&batch));
+            match records {
+                Ok(records) => records.into_iter().map(Ok).collect(),
+                Err(cause) => vec![Err(Error::storage(format!("read {}", store.describe(&path)), cause))],
+            }
+        }))
+    }
+}
+
+fn decode(batch: &RecordBatch) -> Result<Vec<QuarantinedRecord>, String> {
+    if batch.schema_ref().fields() != SCHEMA.fields() {
+        return Err("it does not have the columns of held records".into());
+    }
+    let [numbers, lines] = [0, 1].map(|column| batch.column(column).as_primitive::<UInt64Type>());
+    let [faults, files] = [2, 4].map(|column| batch.column(column).as_string::<i32>());
+    let (keys, timestamps) = (batch.column(5).as_binary::<i64>(), batch.column(6).as_primitive::<Int64Type>());
+    let record = |(row, record_file): (usize, Option<&str>)| {
+        Ok(QuarantinedRecord {
+            number: numbers.value(row),
+            line: lines.value(row),
+            faults: serde_json::from_str(faults.value(row)).map_err(|cause| cause.to_string())?,
+            bytes: batch.column(3).as_binary::<i64>().value(row).to_vec(),
+            record_file: record_file.map(str::to_owned),
+            envelope: Envelope {
+                key: keys.is_valid(row).then(|| keys.value(row).to_vec()),
+                timestamp: timestamps.is_valid(row).then(|| timestamps.value(row)),
+            },
+        })
+    };
+    files.iter().enumerate().map(record).collect()
+}
+
+/// Writes quarantined records as they come. Dropping it deletes them, unless [`Self::keep`] was called.
+pub struct QuarantineFiles {
+    store: Store,
+    open: Option<OpenBatch>,
+    batches: Vec<QuarantinedBatch>,
+    written: Vec<String>,
+}
+
+struct OpenBatch {
+    batch: QuarantinedBatch,
+    writer: ArrowWriter<Upload>,
+    pending: Vec<QuarantinedRecord>,
+    pending_bytes: usize,
+}
+
+impl QuarantineFiles {
+    pub fn new(store: &Store) -> Self {
+        Self { store: store.clone(), open: None, batches: Vec::new(), written: Vec::new() }
+    }
+
+    /// Adds a record that a write has just quarantined.
+    pub fn quarantine(
+        &mut self,
+        input: &Arc<Input>,
+        Held { line, faults, bytes }: Held,
+        envelope: Envelope,
+    ) -> Result<()> {
+        let (bytes, record_file) = match bytes {
+            HeldBytes::Inline(bytes) => (bytes, None),
+            HeldBytes::Spooled(file) => (faults[0].value.clone().into_bytes(), Some(self.store_whole(&file)?)),
+        };
+        let stored =
+            |it: lakegate_rules::Fault| StoredFault { kind: it.kind, path: it.path, reason: it.reason, need: it.need };
+        let faults = faults.into_iter().take(MOST_FAULTS).map(stored).collect();
+        self.push(input, QuarantinedRecord { number: 0, line, faults, bytes, record_file, envelope })
+    }
+
+    /// Adds a record, and numbers it unless it has a number. Another `input` starts another batch.
+    pub fn push(&mut self, input: &Arc<Input>, mut record: QuarantinedRecord) -> Result<()> {
+        if self.open.as_ref().is_some_and(|open| !Arc::ptr_eq(&open.batch.input, input)) {
+            self.close()?;
+        }
+        let open = match &mut self.open {
+            Some(open) => open,
+            none => none.insert(OpenBatch::create(&self.store, input)?),
+        };
+        open.batch.records += 1;
+        open.batch.waiting.add(&record.waits(), 1);
+        record.count_in(&mut open.batch.kinds);
+        open.batch.record_files.extend(record.record_file.clone());
+        record.number = if record.number == 0 { open.batch.records } else { record.number };
+        open.pending_bytes += record.bytes.len() + 100 * record.faults.len();
+        open.pending.push(record);
+        if open.pending_bytes >= FLUSHED_BYTES { open.flush(&self.store) } else { Ok(()) }
+    }
+
+    fn store_whole(&mut self, mut file: &File) -> Result<String> {
+        let path = format!("_lakegate/held/{}.zst", Uuid::new_v4());
+        let mut upload = self.store.create(&path)?;
+        let copied = file.rewind().and_then(|()| zstd::stream::copy_encode(file, &mut upload, 1));
+        copied.map_err(|cause| self.store.failure("write", &path, &cause))?;
+        upload.finish()?;
+        self.written.push(path.clone());
+        Ok(path)
+    }
+
+    /// Finishes the batch that is being written.
+    pub fn close(&mut self) -> Result<()> {
+        let Some(mut open) = self.open.take() else { return Ok(()) };
+        open.flush(&self.store)?;
+        let OpenBatch { batch, writer, .. } = open;
+        writer.into_inner().map_err(|cause| self.store.failure("write", &batch.file, &cause))?.finish()?;
+        self.written.push(batch.file.clone());
+        self.batches.push(batch);
+        Ok(())
+    }
+
+    /// Takes over the batches that another process wrote.
+    pub fn adopt(&mut self, batches: Vec<QuarantinedBatch>) {
+        self.written.extend(batches.iter().flat_map(QuarantinedBatch::files).cloned());
+        self.batches.extend(batches);
+    }
+
+    /// The finished batches.
+    pub fn batches(&self) -> &[QuarantinedBatch] {
+        &self.batches
+    }
+
+    /// Call it once a commit names the batches, or may.
+    pub fn keep(&mut self) {
+        self.written.clear();
+    }
+}
+
+impl Drop for QuarantineFiles {
+    fn drop(&mut self) {
+        self.open = None;
+        for path in self.written.iter().filter(|path| self.store.delete(path).is_ok()) {
+            self.store.remove_empty_folders(path);
+        }
+    }
+}
+
+impl OpenBatch {
+    fn create(store: &Store, input: &Arc<Input>) -> Result<Self> {
+        let file = format!("_lakegate/held/{}.parquet", Uuid::new_v4());
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(Default::default()))
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .build();
+        let writer = ArrowWriter::try_new(store.create(&file)?, SCHEMA.clone(), Some(properties));
+        let writer = writer.map_err(|cause| store.failure("write", &file, &cause))?;
+        let (record_files, waiting, kinds) = Default::default();
+        let (quarantined_at, input) = (Utc::now(), input.clone());
+        let batch = QuarantinedBatch {
+            number: 0,
+            file,
+            record_files,
+            records: 0,
+            quarantined_at,
+            input,
+            origin: None,
+            waiting,
+            kinds,
+        };
+        Ok(Self { batch, writer, pending: Vec::new(), pending_bytes: 0 })
+    }
+
+    fn flush(&mut self, store: &Store) -> Result<()> {
+        let records = std::mem::take(&mut self.pending);
+        self.pending_bytes = 0;
+        let faults = |record: &QuarantinedRecord| serde_json::to_string(&record.faults).expect("faults are plain data");
+        let columns: Vec<ArrayRef> = vec![
+            Arc::new(UInt64Array::from_iter_values(records.iter().map(|record| record.number))),
+            Arc::new(UInt64Array::from_iter_values(records.iter().map(|record| record.line))),
+            Arc::new(StringArray::from_iter_values(records.iter().map(faults))),
+            Arc::new(LargeBinaryArray::from_iter_values(records.iter().map(|record| &record.bytes))),
+            Arc::new(StringArray::from_iter(records.iter().map(|record| record.record_file.as_deref()))),
+            Arc::new(LargeBinaryArray::from_iter(records.iter().map(|record| record.envelope.key.as_deref()))),
+            Arc::new(Int64Array::from_iter(records.iter().map(|record| record.envelope.timestamp))),
+        ];
+        let write = || -> parquet::errors::Result<()> {
+            self.writer.write(&RecordBatch::try_new(SCHEMA.clone(), columns)?)?;
+            if self.writer.memory_size() >= ROW_GROUP_BYTES { self.writer.flush() } else { Ok(()) }
+        };
+        write().map_err(|cause| store.failure("write", &self.batch.file, &cause))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lakegate_delta::UNCOMMITTED_GRACE;
+
+    use crate::{
+        Actor, Table,
+        load::{Files, LoadOptions},
+        write::{WriteOptions, write},
+    };
+
+    #[test]
+    fn a_slow_writes_batch_is_refused_once_its_file_is_gone() {
+        let ((_table_folder, store), input) = (crate::testing::temporary(), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(&input, "{\"id\":1}\nbroken\n").unwrap();
+        let mut files = Files::find(&[input.path().display().to_string()], &store, LoadOptions::default()).unwrap();
+        let on_violation = Some(lakegate_rules::OnViolation::Quarantine);
+        write(&store, &mut files, &WriteOptions { on_violation, ..WriteOptions::new(Actor::named("job")) }).unwrap();
+        let mut batch = Table::open(&store).unwrap().ledger.quarantined_batches(&store).unwrap().remove(0);
+        batch.quarantined_at -= UNCOMMITTED_GRACE * 2;
+        batch.check_not_vacuumed(&store).unwrap();
+        store.delete(&batch.file).unwrap();
+        assert!(batch.check_not_vacuumed(&store).unwrap_err().message.ends_with("it has been vacuumed"));
+    }
+}

@@ -1,0 +1,115 @@
+//! The files of one load.
+
+use std::{collections::HashMap, path::Path, sync::Arc};
+
+use lakegate_formats::{
+    Folders,
+    input::{DecimalMarks, Progress, ReadOptions, Reader},
+};
+use lakegate_rules::Tally;
+use lakegate_store::Storage;
+
+use super::{
+    file_match::{FileMatch, Trace},
+    find::{self, Downloads},
+    planned::Planned,
+};
+use crate::{
+    Context, Error, Result, TableHandle,
+    write::{Mode, Reading},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct LoadOptions {
+    pub read: ReadOptions,
+    /// Load even what the table has loaded before.
+    pub again: bool,
+    /// Names this load, so that it is written once however often it is run.
+    pub id: Option<String>,
+}
+
+pub struct Files {
+    pub(super) storage: Storage,
+    pub(super) files: Vec<Planned>,
+    /// Each file's position, by the address of its name, since two downloads can have the same name.
+    pub(super) positions: HashMap<usize, usize>,
+    pub(super) downloads: Downloads,
+    pub(super) left_out: find::LeftOut,
+    /// Whether the input is one file, by its own name.
+    pub(super) names_one_file: bool,
+    pub(super) options: LoadOptions,
+    pub(super) mode: Mode,
+    /// What the ledger had on each file when they were last identified.
+    pub(super) traces: Option<Vec<Vec<Trace>>>,
+    pub(super) restarts: u32,
+    /// The version in which this load's id was committed.
+    pub(super) id_committed_in: Option<u64>,
+    pub(super) progress: Progress,
+    pub(super) reading: Option<Reading>,
+    pub(super) next_file: usize,
+    pub(super) reader: Option<Reader>,
+    pub(super) headers: Vec<String>,
+    pub(super) marks: DecimalMarks,
+    /// The record that stopped the reading, if one did.
+    pub(super) endless: Tally,
+}
+
+impl Files {
+    /// `inputs` are files, folders, globs, URLs and `-`. Anything that cannot be read twice is copied to a temporary file.
+    pub fn find(inputs: &[String], table: &TableHandle, options: LoadOptions) -> Result<Self> {
+        Self::find_in(table.context(), inputs, table, options)
+    }
+
+    /// The same, for inputs that are read with the storage settings of another context than the table's.
+    pub fn find_in(context: &Context, inputs: &[String], table: &TableHandle, options: LoadOptions) -> Result<Self> {
+        options.read.csv.validate().map_err(Error::invalid)?;
+        let plan = |found| Planned {
+            found,
+            pinned: None,
+            file_match: FileMatch::default(),
+            cut: None,
+            whole_lines: None,
+            typed: None,
+            consumed: None,
+        };
+        let (found, downloads, left_out) = find::find(context.storage(), inputs, table)?;
+        Ok(Self {
+            storage: context.storage().clone(),
+            names_one_file: matches!(inputs, [input] if Path::new(input).is_file()),
+            positions: found.iter().enumerate().map(|(at, found)| (address(&found.file.source), at)).collect(),
+            files: found.into_iter().map(plan).collect(),
+            downloads,
+            left_out,
+            options,
+            mode: Mode::Append,
+            traces: None,
+            restarts: 0,
+            id_committed_in: None,
+            progress: Progress::default(),
+            reading: None,
+            next_file: 0,
+            reader: None,
+            headers: Vec::new(),
+            marks: DecimalMarks::default(),
+            endless: Tally::default(),
+        })
+    }
+
+    /// Counts the bytes that the current reading has taken from the files.
+    pub fn progress(&self) -> Progress {
+        self.progress.clone()
+    }
+
+    /// Reads every file as if it were in these folders.
+    pub(crate) fn move_to(&mut self, folders: &Folders) {
+        self.files.iter_mut().for_each(|file| file.found.file.folders.clone_from(folders));
+    }
+
+    pub(super) fn pending(&self) -> impl Iterator<Item = &Planned> {
+        self.files.iter().filter(|file| file.is_pending())
+    }
+}
+
+pub(super) fn address(name: &Arc<str>) -> usize {
+    Arc::as_ptr(name).addr()
+}

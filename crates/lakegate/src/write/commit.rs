@@ -1,0 +1,109 @@
+//! The second half of a write: the verdict on what was staged, and one attempt to commit it.
+
+use lakegate_delta::{Metadata, check_metadata};
+use lakegate_rules::{Schema, WriteEnd, diff};
+
+use super::{
+    Mode, Outcome, Report, Source, advice, events::bad_record_events, propose::propose, removals::Removals,
+    stage::Staged, target::Target,
+};
+use crate::{
+    Result, Table,
+    create::{check_schema, creation_details},
+    ledger::QuarantinedBatch,
+    rewrite::{evolved_metadata, follow_statistics_columns},
+    transaction::{DataChange, Transaction},
+};
+
+pub enum CommitOutcome {
+    Done(Box<Report>),
+    Lost,
+    /// The write must be validated again without the changes that rewrite.
+    TooLargeToRewrite,
+}
+
+impl From<Option<Report>> for CommitOutcome {
+    fn from(report: Option<Report>) -> Self {
+        report.map_or(Self::Lost, |report| Self::Done(Box::new(report)))
+    }
+}
+
+pub fn try_commit(
+    target: &Target<'_>,
+    staged: &mut Staged,
+    source: &mut dyn Source,
+    removals: &mut Removals,
+) -> Result<CommitOutcome> {
+    let Target { handle, table, options, policy, .. } = target;
+    let no_schema = Schema::default();
+    let before = table.map_or(&no_schema, Table::schema);
+    let changes = diff(before, &staged.schema);
+    let to_rewrite = target.to_rewrite(&changes);
+    if to_rewrite.map_or(Ok(0), Table::bytes)? > policy.auto_rewrite_limit {
+        return Ok(CommitOutcome::TooLargeToRewrite);
+    }
+    let mut report = Report::of_staged(target, staged, &changes);
+    let refusal =
+        advice::refusal(target, staged).map_or_else(|| removals.refusal(target, staged), |it| Ok(Some(it)))?;
+    if let Some(error) = refusal {
+        return refuse(target, report.refused(error), Some(staged)).map(CommitOutcome::from);
+    }
+    let mut metadata = match target.starts_empty() {
+        true => {
+            let mut anew = Metadata { schema: staged.schema.clone(), ..target.metadata.clone() };
+            follow_statistics_columns(&mut anew, before, &changes);
+            anew
+        }
+        false => evolved_metadata(&target.metadata, staged.schema.clone(), &changes),
+    };
+    check_schema(handle.engine(), &mut metadata, before)?;
+    if !changes.is_empty() {
+        check_metadata(table.map(|table| &table.snapshot), &metadata)?;
+    }
+
+    let mut transaction = Transaction::begin(handle, *table, options.operation, &options.actor)?;
+    removals.find(target, staged, source, &mut transaction, &mut report)?;
+    let raised = propose(target, Some(staged), WriteEnd::Committed, &mut transaction)?;
+    report.note_proposals(target, &raised);
+    if options.check_only || !(raised.is_new || report.superseded > 0 || source.needs_commit(&report)) {
+        report.outcome = if options.check_only { Outcome::Checked } else { Outcome::Skipped };
+        return Ok(Some(report).into());
+    }
+    removals.add_to(target, &metadata, to_rewrite.is_some(), &mut transaction)?;
+    if table.is_none_or(|table| *table.metadata() != metadata) {
+        transaction.decide(&changes, if table.is_none() { creation_details(&metadata) } else { Vec::new() }, None);
+        transaction.commit.metadata = Some(metadata);
+    }
+    let note = &mut transaction.note;
+    (note.written, note.quarantined, note.rescued) =
+        (Some(report.written), Some(report.quarantined), Some(report.rescued));
+    note.superseded = Some(report.superseded).filter(|count| *count > 0);
+    note.events = bad_record_events(&report, &staged.schema);
+    source.record(&mut transaction)?;
+    transaction.add(staged.files.all().to_vec(), DataChange::Yes);
+    for batch in staged.quarantined.batches() {
+        batch.check_not_vacuumed(handle)?;
+        transaction.ledger.quarantine(QuarantinedBatch { origin: source.origin(&batch.input), ..batch.clone() });
+    }
+    let mode = if options.mode == Mode::Append { "Append" } else { "Overwrite" };
+    transaction.commit.parameters.insert("mode".into(), mode.into());
+    let attempt = transaction.commit(|| {
+        staged.files.keep();
+        staged.quarantined.keep();
+        removals.keep();
+        source.committed();
+    })?;
+    Ok(attempt.version().map(|version| Report { version: Some(version), ..report }).into())
+}
+
+/// Ends a write that is refused. It commits only if it raises a proposal, and is none if that lost a race.
+pub fn refuse(target: &Target<'_>, mut report: Report, staged: Option<&Staged>) -> Result<Option<Report>> {
+    let Some(table) = target.table else { return Ok(Some(report)) };
+    let mut transaction = Transaction::on(table, "PROPOSE", &target.options.actor)?;
+    let raised = propose(target, staged, WriteEnd::Refused, &mut transaction)?;
+    report.note_proposals(target, &raised);
+    if !raised.is_new || target.options.check_only {
+        return Ok(Some(report));
+    }
+    Ok(transaction.commit(|| ())?.version().map(|version| Report { version: Some(version), ..report }))
+}

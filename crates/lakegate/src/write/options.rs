@@ -1,0 +1,66 @@
+//! What a write is asked to do.
+
+use lakegate_rules::{Asker, FieldPath, MaxBad, OnViolation, Schema};
+
+use super::Recent;
+use crate::{Actor, Creation, threads::available_threads};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Append,
+    Overwrite,
+    /// Overwrite, and take the schema from the input if the policy allows.
+    OverwriteSchema,
+}
+
+#[derive(Debug, Clone)]
+pub struct WriteOptions {
+    pub mode: Mode,
+    /// With [`Mode::Overwrite`], a predicate: only the rows that meet it are replaced, and every new row must meet it.
+    pub replace_where: Option<String>,
+    pub merge_schema: bool,
+    /// The types of some new columns.
+    pub hints: Schema,
+    /// Left out of every record, as well as what the policy ignores.
+    pub without: Vec<FieldPath>,
+    /// These two replace the table's own.
+    pub on_violation: Option<OnViolation>,
+    pub max_bad: Option<MaxBad>,
+    /// Set for a batch of a stream, which by default quarantines what does not fit.
+    pub stream: Option<Recent>,
+    pub creation: Creation,
+    pub actor: Actor,
+    /// The commit's name in the table's history.
+    pub operation: &'static str,
+    /// Validate and report, and write nothing.
+    pub check_only: bool,
+    pub threads: usize,
+    /// The size of the pieces that threads take. It never changes the outcome.
+    pub chunk_bytes: usize,
+}
+
+impl WriteOptions {
+    pub fn new(actor: Actor) -> Self {
+        Self {
+            mode: Mode::Append,
+            replace_where: None,
+            merge_schema: false,
+            hints: Schema::default(),
+            without: Vec::new(),
+            on_violation: None,
+            max_bad: None,
+            stream: None,
+            creation: Creation::default(),
+            actor,
+            operation: "WRITE",
+            check_only: false,
+            threads: available_threads(),
+            chunk_bytes: 1 << 20,
+        }
+    }
+
+    pub(super) fn asker(&self) -> Asker {
+        if self.merge_schema || self.mode == Mode::OverwriteSchema { Asker::MergingWrite } else { Asker::Write }
+    }
+}

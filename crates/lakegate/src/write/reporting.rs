@@ -1,0 +1,78 @@
+//! Making the report of a write.
+
+use std::sync::Arc;
+
+use lakegate_delta::Snapshot;
+use lakegate_rules::{Change, Conversion, FieldPath, GENERATION_KEY, RESCUED_COLUMN, Schema, Tally, Violation};
+
+use super::{ConversionCount, Outcome, Report, advice, propose::Raised, stage::Staged, target::Target};
+use crate::{Error, Result, Table, TableHandle};
+
+impl Report {
+    pub(super) fn of_staged(target: &Target<'_>, staged: &Staged, changes: &[Change]) -> Self {
+        let findings = &staged.findings;
+        let count = |((path, kind), count): (&(Arc<FieldPath>, Conversion), &u64)| ConversionCount {
+            path: path.clone(),
+            kind: *kind,
+            count: *count,
+        };
+        let mut report = Self {
+            read: findings.read,
+            written: findings.fitted,
+            quarantined: findings.held,
+            rescued: findings.rescued,
+            changes: changes.iter().map(Change::summary).collect(),
+            violations: findings.violations.violations().cloned().collect(),
+            rescues: findings.rescues.violations().cloned().collect(),
+            conversions: findings.conversions.iter().map(count).collect(),
+            untyped: staged.untyped.clone(),
+            missing: missing(&target.metadata.schema, staged),
+            ..Self::new(Outcome::Committed, target.table.map(Table::version))
+        };
+        report.notes = advice::notes(target, staged, changes, &report);
+        report
+    }
+
+    /// The report of a write whose declared schema the table does not take.
+    pub(super) fn of_disagreement(target: &Target<'_>, faults: &Tally) -> Self {
+        let violations: Vec<_> =
+            faults.violations().map(|it| Violation { examples: Vec::new(), ..it.clone() }).collect();
+        let mut error = Error::refused(format!(
+            "the writer's schema disagrees with {}; nothing was written",
+            target.handle.location()
+        ));
+        error.hint = advice::hint(target, &violations, None);
+        Self { violations, ..Self::new(Outcome::Refused, target.table.map(Table::version)) }.refused(error)
+    }
+
+    pub(super) fn note_proposals(&mut self, target: &Target<'_>, raised: &Raised) {
+        self.proposals = raised.open.keys().copied().collect();
+        self.notes.extend(advice::proposal_notes(target, raised));
+    }
+
+    /// A refusal that came as an error, such as a file that is not what it should be, still gets its report.
+    pub(super) fn of_refusal(handle: &TableHandle, error: Error) -> Result<Self> {
+        if error.kind != crate::ErrorKind::Refused {
+            return Err(error);
+        }
+        let version = Snapshot::latest(handle)?.map(|snapshot| snapshot.version());
+        Ok(Self::new(Outcome::Refused, version).refused(error))
+    }
+}
+
+/// The outermost columns that no record had a key for.
+fn missing(schema: &Schema, staged: &Staged) -> Vec<FieldPath> {
+    let carried = &staged.findings.carried;
+    let mut visited: std::collections::HashSet<_> = carried.iter().map(|path| path.parent()).collect();
+    if staged.findings.read > 0 {
+        visited.insert(FieldPath::root());
+    }
+    let is_missing = |path: &FieldPath| {
+        let is_computed = schema.field_at(path).is_some_and(|field| field.metadata.contains_key(GENERATION_KEY));
+        !is_computed
+            && !carried.contains(path)
+            && visited.contains(&path.parent())
+            && *path != FieldPath::of(RESCUED_COLUMN)
+    };
+    schema.walk().into_iter().map(|(path, _)| path).filter(is_missing).collect()
+}

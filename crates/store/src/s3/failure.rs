@@ -1,0 +1,92 @@
+//! Turns an object store's error into one that says whether waiting can help, and that holds no secret.
+
+use lakegate_error::{Error, FULL_BUCKET_HINT};
+use object_store::Error as StoreError;
+
+use crate::backend::unanswered;
+
+/// What a server answered. The rest of its answer can repeat the request, session token and all.
+struct Answer<'a> {
+    status: u16,
+    code: Option<&'a str>,
+    message: Option<&'a str>,
+}
+
+impl<'a> Answer<'a> {
+    /// The client keeps its error types private, so their text is all there is.
+    fn within(text: &'a str) -> Option<Self> {
+        let status = match text.split_once("non-2xx status code: ") {
+            Some((_, rest)) => rest.get(..3)?.parse().ok()?,
+            None if text.contains("redirect without LOCATION") => 301,
+            // A long request can fail after its status was sent.
+            None if text.contains("returned error response") => 200,
+            None => return None,
+        };
+        let element = |name| text.split_once(&format!("<{name}>"))?.1.split_once('<').map(|(content, _)| content);
+        Some(Self { status, code: element("Code"), message: element("Message") })
+    }
+
+    fn is_transient(&self) -> bool {
+        matches!(self.status, 408 | 409 | 429 | 500 | 502..)
+            || matches!(self.code, Some("RequestTimeout" | "InternalError" | "SlowDown" | "NoSuchUpload"))
+    }
+
+    fn hint(&self) -> Option<&'static str> {
+        Some(match (self.status, self.code) {
+            (_, Some("NoSuchBucket")) => "check the bucket's name and AWS_ENDPOINT_URL; lakegate creates no bucket",
+            (507, _) | (_, Some("XMinioAdminBucketQuotaExceeded" | "QuotaExceeded")) => FULL_BUCKET_HINT,
+            (300..=399, _) | (_, Some("AuthorizationHeaderMalformed")) => "set AWS_REGION to the bucket's region",
+            (_, Some("RequestTimeTooSkewed")) => "set this machine's clock",
+            (_, Some("ExpiredToken" | "InvalidToken")) => "renew the credentials",
+            (_, Some("SignatureDoesNotMatch" | "InvalidAccessKeyId")) => {
+                "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile"
+            }
+            (401 | 403, _) => "check the credentials, and that they may list, get, put and delete objects there",
+            _ => return None,
+        })
+    }
+}
+
+/// A missing bucket has the same status as a missing object.
+pub(super) fn is_missing_object(error: &StoreError) -> bool {
+    matches!(error, StoreError::NotFound { .. }) && !error.to_string().contains("<Code>NoSuchBucket<")
+}
+
+/// The client reports both "it exists" and a clash with another request, which is transient, as `AlreadyExists`.
+pub(super) fn is_conflict(error: &StoreError) -> bool {
+    Answer::within(&error.to_string()).is_some_and(|answer| answer.status == 409)
+}
+
+/// `doing` completes "cannot ...".
+pub(super) fn explain(doing: String, error: &StoreError) -> Error {
+    let text = error.to_string();
+    if let Some(answer) = Answer::within(&text) {
+        let details = [answer.code, answer.message].into_iter().flatten().map(|detail| format!(", {detail}"));
+        let cause = format!("S3 answered {}{}", answer.status, details.collect::<String>());
+        let error = if answer.is_transient() { Error::unavailable(doing, cause) } else { Error::storage(doing, cause) };
+        return Error { hint: answer.hint().map(String::from), ..error };
+    }
+    unanswered(doing, error, "check the network and AWS_ENDPOINT_URL, and try again")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use lakegate_error::ErrorKind::{Storage, Unavailable};
+
+    #[test]
+    fn an_answer_is_sorted_and_stripped_of_the_request_it_repeats() {
+        for (status, code, kind) in [
+            ("403 Forbidden", "SignatureDoesNotMatch", Storage),
+            ("400 Bad Request", "ExpiredToken", Storage),
+            ("501 Not Implemented", "NotImplemented", Storage),
+            ("400 Bad Request", "RequestTimeout", Unavailable),
+            ("503 Service Unavailable", "SlowDown", Unavailable),
+        ] {
+            let body = format!("<Error><Code>{code}</Code><Message>no</Message><Token-0>hunter2</Token-0></Error>");
+            let source = format!("Server returned non-2xx status code: {status}: {body}").into();
+            let error = explain("read a".into(), &StoreError::Generic { store: "S3", source });
+            assert!(error.kind == kind && error.message.ends_with(&format!("{code}, no")), "{error:?}");
+        }
+    }
+}
