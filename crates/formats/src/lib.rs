@@ -1,25 +1,42 @@
-//! The hot path: bytes or Arrow in; fitted batches, wanted changes and held records out.
+//! The hot path. Bytes or Arrow go in. Valid batches, quarantined records and required schema changes come out.
+//!
+//! A [`Chunk`] is a piece of an [`Input`] that has whole records. The input's [`Decoder`] hands those records to a
+//! [`BatchBuilder`], which validates every format by the same rules. A [`BatchValidator`] drives the two.
 
+mod arrow_values;
+mod batch_validator;
+mod body;
 mod chunk;
 pub mod columns;
 pub mod csv;
-mod fit;
+mod date_format;
 pub mod footer;
 pub mod input;
+mod input_error;
 mod json;
+mod json_text;
 mod kafka;
-mod refit;
 mod rescued;
+mod revalidate;
+mod syntax;
 mod text;
+mod typed_batch;
+mod validate;
+mod value;
 
-pub use chunk::{BY_VALUE_KEY, Body, Chunk, Declared, Folders, Held, HeldBytes, Input, Query, Records, Syntax};
+pub use arrow_values::{Nulls, RowRenderer};
+pub use batch_validator::{Attempt, BatchValidator, ChunkOffset, ValidatedBatch, ValidationError};
+pub use body::{Body, KafkaMetadata, Records};
+pub use chunk::{Chunk, Input, InputId, Query};
 pub use columns::{relabel, relabel_to};
-pub use fit::{
-    Attempt, FitError, FitRules, FittedBatch, Fitter, LINEAGE_COLUMNS, Origin, Position, Rows, Screen, Screened, Typing,
-};
-pub use json::{JsonForm, Nulls, RowRenderer};
-pub use kafka::{Envelope, KAFKA_COLUMNS, KafkaOrigin};
-pub use refit::{Refitted, refit};
+pub use json::JsonForm;
 pub use rescued::{move_rescued, rescued_waiting};
+pub use revalidate::{Revalidated, revalidate};
+pub use syntax::Syntax;
 pub use text::escape_invalid;
 use text::valid_prefix;
+pub use validate::{
+    BY_VALUE_KEY, BatchBuilder, CheckedRows, Declared, DecodeError, Decoder, Folders, InvalidRecord, KAFKA_COLUMNS,
+    KafkaPartition, LINEAGE_COLUMNS, RecordBytes, RowChecks, SchemaState, Typing, ValidationRules,
+};
+pub use value::{Record, Value, ValueWriter};

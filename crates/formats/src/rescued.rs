@@ -6,15 +6,16 @@ use arrow::{
 };
 use indexmap::IndexMap;
 use lakegate_rules::{
-    DataType, ELEMENT, FieldPath, MAP_VALUE, NameRules, Need, Policy, RESCUED_COLUMN, Schema, Wait, Waiting,
+    DataType, ELEMENT, FieldPath, MAP_VALUE, NameRules, Policy, RESCUED_COLUMN, RequiredChange, RequiredChangeKind,
+    Schema, Waiting,
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    FitError, Nulls, Records, RowRenderer, Typing,
-    fit::{Step, has_bytes_for_object, parse_value_key, tagged_json},
-    refit::refit_records,
+    Nulls, Records, RowRenderer, ValidationError,
+    revalidate::revalidate_json,
+    validate::{PathStep, has_bytes_for_object, parse_value_key, tagged_json},
 };
 
 type Entries = IndexMap<String, Box<RawValue>>;
@@ -34,11 +35,11 @@ impl Node {
     }
 
     /// The place that `steps` lead to, with objects made on the way.
-    fn place(&mut self, steps: &[Step]) -> Option<&mut Self> {
+    fn place(&mut self, steps: &[PathStep]) -> Option<&mut Self> {
         let Some((step, rest)) = steps.split_first() else { return Some(self) };
         if let Self::Closed(json) = self {
             *self = match step {
-                Step::Index(_) => {
+                PathStep::Index(_) => {
                     let items: Vec<Box<RawValue>> = serde_json::from_str(json.get()).ok()?;
                     Self::Array(items.into_iter().map(Self::Closed).collect())
                 }
@@ -49,8 +50,8 @@ impl Node {
             };
         }
         match (self, step) {
-            (Self::Array(items), Step::Index(index)) => items.get_mut(*index)?.place(rest),
-            (Self::Object(members), Step::Field(key) | Step::Key(key)) => {
+            (Self::Array(items), PathStep::Index(index)) => items.get_mut(*index)?.place(rest),
+            (Self::Object(members), PathStep::Field(key) | PathStep::Key(key)) => {
                 members.entry(key.clone()).or_insert_with(Self::null).place(rest)
             }
             _ => None,
@@ -59,16 +60,16 @@ impl Node {
 }
 
 /// The steps to a rescued value's column, in the schema's spelling, and its type, if it has one now.
-fn steps_to_column<'a>(key: &str, root: &'a DataType, names: &NameRules) -> Option<(Vec<Step>, &'a DataType)> {
+fn steps_to_column<'a>(key: &str, root: &'a DataType, names: &NameRules) -> Option<(Vec<PathStep>, &'a DataType)> {
     let (mut steps, mut current, mut names) = (parse_value_key(key)?, root, names.clone());
     for step in &mut steps {
         (current, names) = match (step, current) {
-            (Step::Field(name), DataType::Struct(schema)) => {
+            (PathStep::Field(name), DataType::Struct(schema)) => {
                 let field = schema.field(names.column_for(name)?).filter(|field| field.name != RESCUED_COLUMN)?;
                 name.clone_from(&field.name);
                 (&field.data_type, names.below(name).clone())
             }
-            (Step::Index(_), DataType::Array { .. }) | (Step::Key(_), DataType::Map { .. }) => {
+            (PathStep::Index(_), DataType::Array { .. }) | (PathStep::Key(_), DataType::Map { .. }) => {
                 current.item().map(|(segment, item)| (item, names.for_items(segment)))?
             }
             _ => return None,
@@ -77,35 +78,35 @@ fn steps_to_column<'a>(key: &str, root: &'a DataType, names: &NameRules) -> Opti
     (!steps.is_empty()).then_some((steps, current))
 }
 
-fn spells(key: &str, steps: &[Step]) -> bool {
-    !matches!(steps.last(), Some(Step::Field(name)) if !key.ends_with(&*lakegate_rules::quote_name(name)))
+fn spells(key: &str, steps: &[PathStep]) -> bool {
+    !matches!(steps.last(), Some(PathStep::Field(name)) if !key.ends_with(&*lakegate_rules::quote_name(name)))
 }
 
 /// The batch's rows that have rescued values, counted by the changes to `schema` that those wait for.
 pub fn rescued_waiting(batch: &RecordBatch, schema: &Schema) -> Waiting {
-    let wait = |(key, value): (String, Box<RawValue>)| {
+    let required_change = |(key, value): (String, Box<RawValue>)| {
         let segment = |step| match step {
-            Step::Field(name) => name,
-            Step::Index(_) => ELEMENT.to_owned(),
-            Step::Key(_) => MAP_VALUE.to_owned(),
+            PathStep::Field(name) => name,
+            PathStep::Index(_) => ELEMENT.to_owned(),
+            PathStep::Key(_) => MAP_VALUE.to_owned(),
         };
         let path: FieldPath = parse_value_key(&key)?.into_iter().map(segment).collect();
-        let need = match schema.type_at(&path) {
-            None => Need::Column,
+        let kind = match schema.type_at(&path) {
+            None => RequiredChangeKind::Column,
             Some(column) if column.is_number() && value.get().trim_matches('"').parse::<f64>().is_ok() => {
-                Need::WiderNumber
+                RequiredChangeKind::WiderNumber
             }
-            Some(_) => Need::Text,
+            Some(_) => RequiredChangeKind::Text,
         };
-        Some(Wait { path: path.into(), need })
+        Some(RequiredChange { path: path.into(), kind })
     };
     let mut waiting = Waiting::default();
     let rescued = batch.column_by_name(RESCUED_COLUMN).and_then(|column| column.as_string_opt::<i32>());
     for json in rescued.into_iter().flatten() {
-        let mut waits: Vec<_> = entries(json).into_iter().filter_map(wait).collect();
-        waits.sort_unstable();
-        waits.dedup();
-        waiting.add(&waits, 1);
+        let mut required_changes: Vec<_> = entries(json).into_iter().filter_map(required_change).collect();
+        required_changes.sort_unstable();
+        required_changes.dedup();
+        waiting.add(&required_changes, 1);
     }
     waiting
 }
@@ -114,28 +115,28 @@ fn entries(rescued: Option<&str>) -> Entries {
     rescued.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
-/// The batch with every rescued value that now fits in its column, and the number of rows that changed.
+/// The batch with every rescued value that is now valid in its column, and the number of rows that changed.
 /// It is none if no value moves. A value never replaces one that is there.
 pub fn move_rescued(
     batch: &RecordBatch,
     schema: &Schema,
     policy: &Policy,
-) -> Result<Option<(RecordBatch, u64)>, FitError> {
+) -> Result<Option<(RecordBatch, u64)>, ValidationError> {
     let Some(rescued_at) = schema.position(RESCUED_COLUMN) else { return Ok(None) };
     let Some(rescued) = batch.column(rescued_at).as_string_opt::<i32>() else { return Ok(None) };
     let (root, names) = (DataType::Struct(schema.clone()), NameRules::new(policy, &[]));
-    let mut routes = foldhash::HashMap::<String, Option<(Vec<Step>, &DataType)>>::default();
+    let mut destinations = foldhash::HashMap::<String, Option<(Vec<PathStep>, &DataType)>>::default();
     let parsed: Vec<Entries> = rescued.iter().map(entries).collect();
     let had_entries: Vec<_> = parsed.iter().map(|entries| !entries.is_empty()).collect();
     for key in parsed.iter().flat_map(Entries::keys) {
-        if !routes.contains_key(key) {
-            routes.insert(key.clone(), steps_to_column(key, &root, &names));
+        if !destinations.contains_key(key) {
+            destinations.insert(key.clone(), steps_to_column(key, &root, &names));
         }
     }
-    let column_of = |(steps, _): &(Vec<Step>, &DataType)| {
-        if let Step::Field(name) = &steps[0] { schema.position(name) } else { None }
+    let column_of = |(steps, _): &(Vec<PathStep>, &DataType)| {
+        if let PathStep::Field(name) = &steps[0] { schema.position(name) } else { None }
     };
-    let mut touched: Vec<_> = routes.values().flatten().filter_map(column_of).collect();
+    let mut touched: Vec<_> = destinations.values().flatten().filter_map(column_of).collect();
     if touched.is_empty() {
         return Ok(None);
     }
@@ -144,7 +145,6 @@ pub fn move_rescued(
     let narrow = batch.project(&touched)?;
     let (renderer, mut records) = (RowRenderer::new(&narrow, Nulls::Omitted), Records::default());
     // Rescued text may have been typed text as well as JSON's base64, so only tagged bytes move into a binary column.
-    records.typing = Some(Typing::Tagged);
     let columns = Schema::new(touched.iter().map(|&position| schema.fields[position].clone()).collect());
     let stored = DataType::Struct(columns.clone());
     for (row, (json, mut staying)) in rescued.iter().zip(parsed).enumerate() {
@@ -154,9 +154,9 @@ pub fn move_rescued(
         // Of two spellings of one name, the column's own takes it, as in a write.
         for is_exact in [true, false] {
             staying.retain(|key, value| {
-                let route = routes[key].as_ref().filter(|(steps, _)| is_exact == spells(key, steps));
-                let route = route.filter(|(_, column)| !has_bytes_for_object(value.get(), column));
-                let place = route.and_then(|(steps, _)| record.place(steps));
+                let destination = destinations[key].as_ref().filter(|(steps, _)| is_exact == spells(key, steps));
+                let destination = destination.filter(|(_, column)| !has_bytes_for_object(value.get(), column));
+                let place = destination.and_then(|(steps, _)| record.place(steps));
                 let free = place.filter(|place| matches!(place, Node::Closed(json) if json.get() == "null"));
                 moved |= free.is_some();
                 free.map(|place| *place = Node::Closed(value.clone())).is_none()
@@ -166,19 +166,19 @@ pub fn move_rescued(
             true => (!staying.is_empty()).then(|| serde_json::to_string(&staying).expect("entries are JSON")),
             false => json.map(str::to_owned),
         };
-        if let Some(place) = record.place(&[Step::Field(RESCUED_COLUMN.into())]) {
+        if let Some(place) = record.place(&[PathStep::Field(RESCUED_COLUMN.into())]) {
             *place = Node::Closed(serde_json::value::to_raw_value(&staying).expect("text is JSON"));
         }
         records.push_with(0, |bytes| serde_json::to_writer(bytes, &record).expect("a Vec takes any bytes"));
     }
     touched.push(rescued_at);
     let narrow_schema = Schema::new([columns.fields, vec![schema.fields[rescued_at].clone()]].concat());
-    let refitted = refit_records(records, &narrow_schema, policy)?.batch;
-    // A value that breaks a rule of its column, such as a length, holds its whole row. That row stays as it is.
-    if refitted.num_rows() != batch.num_rows() {
+    let revalidated = revalidate_json(records, &narrow_schema, policy)?.batch;
+    // A value that breaks a rule of its column, such as a length, makes its whole row invalid. That row stays as it is.
+    if revalidated.num_rows() != batch.num_rows() {
         return move_in_halves(batch, schema, policy);
     }
-    let after = refitted.column(touched.len() - 1).as_string::<i32>();
+    let after = revalidated.column(touched.len() - 1).as_string::<i32>();
     let differs = |&row: &usize| {
         if after.is_null(row) {
             return had_entries[row];
@@ -188,7 +188,7 @@ pub fn move_rescued(
     };
     let changed = (0..batch.num_rows()).filter(differs).count() as u64;
     let mut columns = batch.columns().to_vec();
-    touched.iter().zip(refitted.columns()).for_each(|(&position, array)| columns[position] = array.clone());
+    touched.iter().zip(revalidated.columns()).for_each(|(&position, array)| columns[position] = array.clone());
     Ok(Some((RecordBatch::try_new(batch.schema(), columns)?, changed)).filter(|_| changed > 0))
 }
 
@@ -196,7 +196,7 @@ fn move_in_halves(
     batch: &RecordBatch,
     schema: &Schema,
     policy: &Policy,
-) -> Result<Option<(RecordBatch, u64)>, FitError> {
+) -> Result<Option<(RecordBatch, u64)>, ValidationError> {
     let (rows, mut halves, mut changed) = (batch.num_rows(), Vec::new(), 0);
     if rows == 1 {
         return Ok(None);

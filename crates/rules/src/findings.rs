@@ -1,4 +1,4 @@
-//! What fitting some input found, in bounded space.
+//! What validating some input found, in bounded space.
 
 use std::sync::Arc;
 
@@ -6,12 +6,12 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conversion, DataType, Evidence, FieldPath, Need, Shape, Wait, Waiting};
+use crate::{
+    Conversion, DataType, Evidence, FieldPath, RequiredChange, RequiredChangeKind, Shape, Waiting, path::MOST_PATHS,
+};
 
 const MOST_EXAMPLES: usize = 3;
 const LONGEST_EXAMPLE: usize = 200;
-/// Paths past this many share one entry with no path.
-pub(crate) const MOST_PATHS: usize = 2_000;
 const MOST_BLOCKED_NAMES: usize = 20_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,16 +62,16 @@ impl std::str::FromStr for ViolationKind {
     }
 }
 
-/// Why one value, or one record, does not fit.
+/// Why one value, or one record, is invalid.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fault {
     pub kind: ViolationKind,
     pub path: Option<Arc<FieldPath>>,
     pub reason: Arc<str>,
-    /// The start of the value as it was written.
+    /// The start of the value as the input has it.
     pub value: String,
-    pub need: Option<Need>,
-    /// The option that would settle it, in the command line's spelling.
+    pub required_change: Option<RequiredChangeKind>,
+    /// The option that would resolve it, in the command line's spelling.
     pub flag: Option<&'static str>,
 }
 
@@ -83,11 +83,11 @@ impl Fault {
     pub fn new(kind: ViolationKind, path: Option<Arc<FieldPath>>, reason: impl Into<Arc<str>>, value: &str) -> Self {
         let shown = &value[..value.floor_char_boundary(LONGEST_EXAMPLE)];
         let value = if shown.len() < value.len() { format!("{shown}…") } else { shown.to_owned() };
-        Self { kind, path, reason: reason.into(), value, need: None, flag: None }
+        Self { kind, path, reason: reason.into(), value, required_change: None, flag: None }
     }
 
-    pub fn needing(self, need: Option<Need>) -> Self {
-        Self { need, ..self }
+    pub fn requiring(self, required_change: Option<RequiredChangeKind>) -> Self {
+        Self { required_change, ..self }
     }
 }
 
@@ -113,13 +113,13 @@ pub struct Violation {
 
 /// Faults in order of first appearance.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct ViolationCounts {
     #[serde(with = "indexmap::map::serde_seq")]
     violations: IndexMap<(ViolationKind, Option<Arc<FieldPath>>), Violation, RandomState>,
     pub waiting: Waiting,
 }
 
-impl Tally {
+impl ViolationCounts {
     /// Counts the faults of one record.
     pub fn add_record(&mut self, faults: &[Fault], source: &Arc<str>, line: u64) {
         let mut counted = foldhash::HashSet::default();
@@ -141,10 +141,10 @@ impl Tally {
                 violation.examples.push(Example { source: source.clone(), line, value: value.clone() });
             }
         }
-        self.waiting.add(&Wait::of(faults.iter().map(|fault| (&fault.path, fault.need))), 1);
+        self.waiting.add(&RequiredChange::of(faults.iter().map(|fault| (&fault.path, fault.required_change))), 1);
     }
 
-    fn merge(&mut self, later: Tally) {
+    fn merge(&mut self, later: ViolationCounts) {
         self.waiting.merge(&later.waiting);
         for (key, mut violation) in later.violations {
             if self.violations.len() >= MOST_PATHS && !self.violations.contains_key(&key) {
@@ -176,23 +176,23 @@ impl Tally {
 
 /// The scalars that one column could not hold.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Misfits {
+pub struct MismatchedValues {
     pub column: DataType,
     pub numbers: Evidence,
     pub others: bool,
 }
 
-/// The values that were held or rescued, as far as a schema change could help them.
+/// The values that were quarantined or rescued, as far as a schema change could help them.
 #[derive(Debug, Clone, Default)]
-pub struct KeptOut {
+pub struct RejectedValues {
     pub fields: Shape,
-    pub misfits: IndexMap<Arc<FieldPath>, Misfits, RandomState>,
+    pub mismatches: IndexMap<Arc<FieldPath>, MismatchedValues, RandomState>,
     names: usize,
 }
 
-impl KeptOut {
-    pub fn add_misfits(&mut self, path: Arc<FieldPath>, more: Misfits) {
-        let known = self.misfits.entry(path).or_insert_with(|| more.clone());
+impl RejectedValues {
+    pub fn add_mismatches(&mut self, path: Arc<FieldPath>, more: MismatchedValues) {
+        let known = self.mismatches.entry(path).or_insert_with(|| more.clone());
         known.numbers = known.numbers.with(more.numbers);
         known.others |= more.others;
     }
@@ -208,22 +208,25 @@ impl KeptOut {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub read: u64,
-    /// Records that fit, those with rescued values included.
-    pub fitted: u64,
-    pub held: u64,
+    /// Valid records, those with rescued values included.
+    #[serde(rename = "fitted")]
+    pub valid: u64,
+    #[serde(rename = "held")]
+    pub quarantined: u64,
     /// Records with a rescued value.
     pub rescued: u64,
-    pub violations: Tally,
-    pub rescues: Tally,
-    /// Values in records that fit.
+    pub violations: ViolationCounts,
+    pub rescues: ViolationCounts,
+    /// Values in valid records.
     #[serde(with = "indexmap::map::serde_seq")]
     pub conversions: IndexMap<(Arc<FieldPath>, Conversion), u64, RandomState>,
     /// The first value that was rounded, as it was written.
     pub first_rounded: Option<String>,
     /// The columns that some record had a key for.
-    pub carried: foldhash::HashSet<Arc<FieldPath>>,
+    #[serde(rename = "carried")]
+    pub present: foldhash::HashSet<Arc<FieldPath>>,
     #[serde(skip)]
-    pub kept_out: KeptOut,
+    pub rejected: RejectedValues,
     /// The fields of typed input that declare no type.
     pub untyped: indexmap::IndexSet<FieldPath, RandomState>,
 }
@@ -232,8 +235,8 @@ impl Findings {
     /// Adds what was found in the input that follows.
     pub fn merge(&mut self, later: Findings) {
         self.read += later.read;
-        self.fitted += later.fitted;
-        self.held += later.held;
+        self.valid += later.valid;
+        self.quarantined += later.quarantined;
         self.rescued += later.rescued;
         self.violations.merge(later.violations);
         self.rescues.merge(later.rescues);
@@ -246,9 +249,13 @@ impl Findings {
             *self.conversions.entry(key).or_default() += count;
         }
         self.first_rounded = self.first_rounded.take().or(later.first_rounded);
-        self.carried.extend(later.carried);
+        self.present.extend(later.present);
         self.untyped.extend(later.untyped);
-        self.kept_out.add_fields(later.kept_out.fields);
-        later.kept_out.misfits.into_iter().for_each(|(path, misfits)| self.kept_out.add_misfits(path, misfits));
+        self.rejected.add_fields(later.rejected.fields);
+        later
+            .rejected
+            .mismatches
+            .into_iter()
+            .for_each(|(path, mismatches)| self.rejected.add_mismatches(path, mismatches));
     }
 }

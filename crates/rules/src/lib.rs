@@ -1,4 +1,4 @@
-//! lakegate's rules: schemas, policies, what a change is and whether a value fits. No I/O.
+//! lakegate's rules: schemas, policies, what a change is and whether a value is valid. No I/O.
 
 mod change;
 mod ddl;
@@ -6,6 +6,7 @@ mod draft;
 mod findings;
 mod names;
 mod path;
+mod permission;
 mod policy;
 mod schema;
 mod value;
@@ -13,27 +14,32 @@ mod verdict;
 mod waiting;
 
 pub use change::{
-    Action, Change, ChangeError, ChangeSummary, Mismatch, Reconciled, apply_all, diff, hinted_type, likely_renames,
-    reconcile, stored_type,
+    Action, Change, ChangeError, ChangeSummary, ColumnPosition, Mismatch, Reconciled, apply_all, diff, hinted_type,
+    likely_renames, reconcile, stored_type,
 };
 pub use ddl::{
-    Addition, ColumnList, DdlError, GENERATION_KEY, Position, TimeType, parse_addition, parse_columns,
-    parse_definition, parse_retyping, parse_type, to_ddl, type_ddl,
+    Addition, ColumnList, DdlError, TimeType, parse_addition, parse_columns, parse_definition, parse_retyping,
+    parse_type, to_ddl, type_ddl,
 };
-pub use draft::{Draft, Form, ScalarSlot, Shape, Slot, Slots, Source, Wants};
-pub use findings::{Example, Fault, Findings, KeptOut, Misfits, Tally, Violation, ViolationKind};
+pub use draft::{Draft, DraftField, DraftFields, DraftScalar, DraftType, RequiredFields, Shape, TypeSource};
+pub use findings::{
+    Example, Fault, Findings, MismatchedValues, RejectedValues, Violation, ViolationCounts, ViolationKind,
+};
 pub use names::NameRules;
 pub use path::{FieldPath, PathError, fold, quote_name, take_name};
+pub use permission::{AllowedChanges, Requester, Verdict, decide};
 pub use policy::{
-    Alias, Environment, EpochUnit, Evolution, Layer, MaxBad, OnViolation, Origin, Policy, PolicyError, Properties,
-    Setting, TicketError, Validation, ValueError, edit_properties, join_identifiers, join_names, keys, loosenings,
-    parse_duration, parse_interval, parse_names, parse_size, parse_time_zone,
+    Alias, Environment, EpochUnit, Evolution, Layer, MaxBad, OnViolation, Policy, PolicyError, Properties, Setting,
+    SettingSource, TicketError, Validation, ValueError, edit_properties, join_identifiers, join_names, keys,
+    loosenings, parse_duration, parse_interval, parse_names, parse_size, parse_time_zone,
 };
 pub use schema::{
-    DECLARED_TEXT_KEY, DataType, ELEMENT, Field, MAP_VALUE, MAPPING_PREFIX, MAX_DECIMAL_DIGITS, RESCUED_COLUMN, Schema,
+    DECLARED_TEXT_KEY, DataType, ELEMENT, Field, GENERATION_KEY, MAP_VALUE, MAPPING_PREFIX, MAX_DECIMAL_DIGITS,
+    RESCUED_COLUMN, Schema,
 };
 pub use value::{
-    Conversion, DOUBLE_DIGITS, Evidence, Fitted, Inferred, Moment, Number, Scalar, Stored, ValueRules, parse_date,
+    Conversion, DOUBLE_DIGITS, Evidence, Inferred, IsoDateTime, Number, Scalar, Stored, ValidValue, ValueRules,
+    parse_date,
 };
-pub use verdict::{Asker, Refusal, Rights, Ruling, WriteEnd, changes_to_let_in, judge, proposals_for, refusal};
-pub use waiting::{Need, Wait, Waiting};
+pub use verdict::{Refusal, WriteEnd, changes_to_accept, proposals_for, refusal};
+pub use waiting::{RequiredChange, RequiredChangeKind, Waiting};

@@ -4,6 +4,9 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// How many paths a report names. Further ones share one entry with no path.
+pub(crate) const MOST_PATHS: usize = 2_000;
+
 /// The form in which names are compared, since they match without regard to case.
 pub fn fold(name: &str) -> Cow<'_, str> {
     if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {

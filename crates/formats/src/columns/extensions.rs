@@ -16,26 +16,10 @@ use super::{
     with_children,
 };
 
-const NAME_KEY: &str = "ARROW:extension:name";
 const PARAMETERS_KEY: &str = "ARROW:extension:metadata";
-const UUID: &str = "arrow.uuid";
 const BOOL8: &str = "arrow.bool8";
 const PERIOD: &str = "pandas.period";
 const INTERVAL: &str = "pandas.interval";
-
-pub fn as_uuid(mut field: Field) -> Field {
-    field.metadata_mut().insert(NAME_KEY.to_owned(), UUID.to_owned());
-    field
-}
-
-/// Whether the field's values, or the items of its lists and maps, are UUIDs.
-pub fn holds_uuids(field: &Field) -> bool {
-    match field.data_type() {
-        Arrow::Struct(_) => false,
-        Arrow::Map(entry, _) => child_fields(entry.data_type()).last().is_some_and(|value| holds_uuids(value)),
-        other => field.extension_type_name() == Some(UUID) || child_fields(other).iter().any(|item| holds_uuids(item)),
-    }
-}
 
 /// The batch with a period as its text, a `bool8` as a boolean, and an interval with the side on which it is closed.
 pub fn decode_extensions(batch: &RecordBatch) -> Result<RecordBatch, ArrowError> {

@@ -7,10 +7,10 @@ mod relabel;
 mod reshape;
 mod types;
 
-pub(crate) use extensions::{as_uuid, decode_extensions};
+pub(crate) use extensions::decode_extensions;
 pub(crate) use nanoseconds::count_lost_nanoseconds;
 pub(crate) use relabel::with_children;
 pub use relabel::{relabel, relabel_to};
 pub use reshape::{reshape, reshape_array, reshape_to};
 pub use types::{arrow_schema, arrow_type, declared_schema, declared_schema_for};
-pub(crate) use types::{child_fields, is_uuid, list_item, with_child_fields};
+pub(crate) use types::{as_uuid, child_fields, is_uuid, list_item, with_child_fields};

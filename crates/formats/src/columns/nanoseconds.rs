@@ -11,9 +11,13 @@ use arrow::{
 use lakegate_rules::{Conversion, ELEMENT, FieldPath, MAP_VALUE};
 
 use super::{list_item, reshape::used_items};
-use crate::chunk::Counted;
+use crate::body::CountedConversion;
 
-pub fn count_lost_nanoseconds(path: &FieldPath, array: &ArrayRef, counts: &mut Vec<Counted>) -> Result<(), ArrowError> {
+pub fn count_lost_nanoseconds(
+    path: &FieldPath,
+    array: &ArrayRef,
+    counts: &mut Vec<CountedConversion>,
+) -> Result<(), ArrowError> {
     let mut items = |segment, items: ArrayRef| count_lost_nanoseconds(&path.child(segment), &items, counts);
     match array.data_type() {
         ArrowType::Timestamp(TimeUnit::Nanosecond, _) => {

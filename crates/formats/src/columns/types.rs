@@ -7,13 +7,30 @@ use arrow::datatypes::{
 };
 use lakegate_rules::{DataType, ELEMENT, Field, FieldPath, MAP_VALUE, MAX_DECIMAL_DIGITS, Schema};
 
-use super::extensions::holds_uuids;
-
+const EXTENSION_NAME_KEY: &str = "ARROW:extension:name";
+const UUID_EXTENSION: &str = "arrow.uuid";
 /// Marks a binary field whose values, or whose items, came as UUIDs. As text they are spelt as UUIDs.
 const UUID_KEY: &str = "lakegate.uuid";
 
 pub fn is_uuid(field: &Field) -> bool {
     field.metadata.contains_key(UUID_KEY)
+}
+
+pub fn as_uuid(mut field: ArrowField) -> ArrowField {
+    field.metadata_mut().insert(EXTENSION_NAME_KEY.to_owned(), UUID_EXTENSION.to_owned());
+    field
+}
+
+/// Whether the field's values, or the items of its lists and maps, are UUIDs.
+fn holds_uuids(field: &ArrowField) -> bool {
+    match field.data_type() {
+        Arrow::Struct(_) => false,
+        Arrow::Map(entry, _) => child_fields(entry.data_type()).last().is_some_and(|value| holds_uuids(value)),
+        other => {
+            field.extension_type_name() == Some(UUID_EXTENSION)
+                || child_fields(other).iter().any(|item| holds_uuids(item))
+        }
+    }
 }
 
 /// The one Arrow type that stands for `data_type`. All that is nested may be null, except a map's keys.
@@ -90,7 +107,7 @@ pub fn declared_schema(schema: &arrow_types::Schema) -> Result<Schema, String> {
 }
 
 /// [`declared_schema`] for input to `table`, and the fields that are left out. A list, map or struct of nothing but
-/// nulls takes its column's type, so that `[]` does not land as null.
+/// nulls takes its column's type, so that `[]` is not written as null.
 pub fn declared_schema_for(schema: &arrow_types::Schema, table: &Schema) -> Result<(Schema, Vec<FieldPath>), String> {
     let mut left_out = Vec::new();
     let declared = declared_fields(schema.fields(), &FieldPath::root(), &mut |path, data_type| {

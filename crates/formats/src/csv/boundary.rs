@@ -25,7 +25,7 @@ enum Place {
 }
 
 /// Follows quoting across the blocks of a stream that begins at the start of a row.
-/// It sees the same row ends as [`Rows`](super::Rows), those of blank rows included.
+/// It sees the same row ends as [`RowSplitter`](super::Rows), those of blank rows included.
 #[derive(Clone, Debug)]
 pub struct RowEnds {
     dialect: Dialect,
@@ -176,12 +176,12 @@ impl RowEnds {
 mod tests {
     use rand::prelude::*;
 
-    use super::super::Rows;
+    use super::super::RowSplitter;
     use super::super::testing::{random_text, table};
     use super::*;
 
     fn rows_of(text: &str, dialect: Dialect) -> Vec<(&str, Option<&'static str>)> {
-        let mut rows = Rows::new(text, dialect);
+        let mut rows = RowSplitter::new(text, dialect);
         let rows = std::iter::from_fn(|| rows.next_row(&mut Vec::new()));
         rows.map(|row| (&text[row.start..row.end], row.fault)).collect()
     }

@@ -22,18 +22,18 @@ const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "frid
 /// What a date's spelling says about its meaning.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Date<'a> {
-    Certain(Moment<'a>),
+    Certain(DateTime<'a>),
     /// Day and month are different numbers before the year. At least one order is possible.
     ByOrder {
-        dmy: Option<Moment<'a>>,
-        mdy: Option<Moment<'a>>,
+        dmy: Option<DateTime<'a>>,
+        mdy: Option<DateTime<'a>>,
     },
     TwoDigitYear,
 }
 
 /// A date with its fields in range. Whether the month has that day is left to the caller.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Moment<'a> {
+pub(super) struct DateTime<'a> {
     year: u32,
     month: u32,
     day: u32,
@@ -63,17 +63,17 @@ impl<'a> Date<'a> {
         let mut cursor = Cursor(cell);
         let fields = cursor.date()?;
         let time = if cursor.0.is_empty() { None } else { Some(cursor.time()?) };
-        let moment = |year: &str, month, day| {
+        let date_time = |year: &str, month, day| {
             let in_range = (1..=12).contains(&month) && (1..=31).contains(&day);
-            in_range.then(|| Moment { year: value(year), month, day, time })
+            in_range.then(|| DateTime { year: value(year), month, day, time })
         };
         let (year, date) = match fields {
-            Fields::Named { year, month, day } => (year, Self::Certain(moment(year, month, day)?)),
+            Fields::Named { year, month, day } => (year, Self::Certain(date_time(year, month, day)?)),
             Fields::YearLast { first, second, year } if first == second => {
-                (year, Self::Certain(moment(year, first, second)?))
+                (year, Self::Certain(date_time(year, first, second)?))
             }
             Fields::YearLast { first, second, year } => {
-                let (dmy, mdy) = (moment(year, second, first), moment(year, first, second));
+                let (dmy, mdy) = (date_time(year, second, first), date_time(year, first, second));
                 dmy.or(mdy)?;
                 (year, Self::ByOrder { dmy, mdy })
             }
@@ -95,7 +95,7 @@ impl<'a> Date<'a> {
     }
 }
 
-impl Moment<'_> {
+impl DateTime<'_> {
     pub(super) fn iso<'x>(&self, scratch: &'x mut String) -> &'x str {
         scratch.clear();
         push_pair(scratch, "", self.year / 100);
@@ -322,8 +322,8 @@ mod tests {
             ("2026-01-05 10:00 UTC+8", "2026-01-05T10:00:00+08:00"),
         ];
         for (cell, expected) in cases {
-            let Some(Date::Certain(moment)) = Date::parse(cell) else { panic!("{cell} is not certain") };
-            assert_eq!(moment.iso(&mut String::new()), expected);
+            let Some(Date::Certain(date_time)) = Date::parse(cell) else { panic!("{cell} is not certain") };
+            assert_eq!(date_time.iso(&mut String::new()), expected);
         }
     }
 

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The separators that are found without being named.
+pub(super) const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', HIVE_DELIMITER];
+pub(super) const HIVE_DELIMITER: u8 = 1;
 /// No UTF-8 text has this byte, so a search for it finds nothing.
 const ABSENT: u8 = 0xFF;
 

@@ -3,7 +3,7 @@
 use super::{
     CsvOptions,
     header::{Line, is_year},
-    kinds::Kind,
+    kinds::CellKind,
 };
 
 /// Apart by spaces. Case counts, since `M` is more often a size or a sex.
@@ -32,10 +32,10 @@ impl FirstRow {
         for column in 0..first.width() {
             let cell = first.content(column);
             let is_flag = |row: &Line| matches!(row.content(column), "t" | "f");
-            match (Kind::of(cell, options), Kind::of_column(below, column, options)) {
+            match (CellKind::of(cell, options), CellKind::of_column(below, column, options)) {
                 _ if is_column(cell) => names += 1,
-                (_, Some(Kind::Word)) if is_flag(first) && below.iter().all(is_flag) => values.push(column),
-                (_, Some(Kind::Word)) | (None | Some(Kind::Word), None) => {}
+                (_, Some(CellKind::Word)) if is_flag(first) && below.iter().all(is_flag) => values.push(column),
+                (_, Some(CellKind::Word)) | (None | Some(CellKind::Word), None) => {}
                 // pandas and R leave the name of their index out.
                 (None, _) if column == 0 && cell.is_empty() => names += 1,
                 (None, _) => nulls += 1,
@@ -111,18 +111,18 @@ impl Units {
         let (row, below) = body.split_first()?;
         let (columns, cell) = (0..header.width(), |column| row.content(column));
         let has_only_words =
-            columns.clone().all(|column| Kind::of(cell(column), options).is_none_or(|it| it == Kind::Word));
+            columns.clone().all(|column| CellKind::of(cell(column), options).is_none_or(|it| it == CellKind::Word));
         let repeats_header = columns.clone().all(|column| cell(column) == header.content(column));
         if !has_only_words || repeats_header || !row.lines_up_with(header) {
             return None;
         }
-        let kinds: Vec<_> = columns.clone().map(|column| Kind::of_column(below, column, options)).collect();
-        let is_number = |column: &usize| kinds[*column] == Some(Kind::Number);
-        let is_typed = |column: &usize| kinds[*column].is_some_and(|kind| kind != Kind::Word);
+        let kinds: Vec<_> = columns.clone().map(|column| CellKind::of_column(below, column, options)).collect();
+        let is_number = |column: &usize| kinds[*column] == Some(CellKind::Number);
+        let is_typed = |column: &usize| kinds[*column].is_some_and(|kind| kind != CellKind::Word);
         let is_dashes =
             |column: usize| cell(column).chars().all(|letter| matches!(letter, '-' | '–' | '—' | '=' | '/'));
         let has_no_unit = |at: usize| is_dashes(at) || UNIT_LABELS.contains(&&*unbracketed(cell(at)).to_lowercase());
-        let is_word = |column: &usize| !has_no_unit(*column) && Kind::of(cell(*column), options).is_some();
+        let is_word = |column: &usize| !has_no_unit(*column) && CellKind::of(cell(*column), options).is_some();
         let words: Vec<_> = columns.clone().filter(is_typed).filter(is_word).map(cell).collect();
         let has_only_units = columns.clone().all(|at| has_no_unit(at) || (is_number(&at) && is_unit(cell(at))));
         if has_only_units && header.width() > 1 && columns.clone().filter(is_number).any(|at| !cell(at).is_empty()) {

@@ -3,7 +3,7 @@
 //! The first row is the header unless a later one names the table under it and every row above that one reads as a
 //! title. Passing over a row loses it, so doubt is reported and never resolved in favour of a title.
 
-use super::{Cell, CsvOptions, Reading, Row, Spelled, read_cell};
+use super::{Cell, CellValue, ColumnFormat, CsvOptions, Row, read_cell};
 
 /// How many rows under a possible header show what its columns hold.
 const ROWS_COMPARED: usize = 20;
@@ -94,7 +94,7 @@ pub(super) fn is_year(name: &str) -> bool {
 
 /// Whether the text is a number, a date, a boolean or a word for null.
 pub(super) fn is_value(text: &str) -> bool {
-    read_cell(text, Reading::default(), &CsvOptions::default(), &mut String::new()) != Spelled::Text
+    read_cell(text, ColumnFormat::default(), &CsvOptions::default(), &mut String::new()) != CellValue::Text
 }
 
 /// Which line is the header.
@@ -125,8 +125,8 @@ pub(super) fn choose(lines: &[Line], is_column: &dyn Fn(&str) -> bool) -> Choice
         let rows =
             below.iter().rposition(|line| line.width() * 2 >= header.width()).map_or(below.len(), |last| last + 1);
         let below = &below[..rows.min(ROWS_COMPARED)];
-        let fitting = below.iter().filter(|line| line.lines_up_with(header) || line.width() == header.width()).count();
-        if fitting * 2 < below.len() || !header.could_name_columns() {
+        let aligned = below.iter().filter(|line| line.lines_up_with(header) || line.width() == header.width()).count();
+        if aligned * 2 < below.len() || !header.could_name_columns() {
             continue;
         }
         let known = header.known_names(is_column);

@@ -1,18 +1,18 @@
 //! What kind of value a cell or a column holds, as far as the first rows show.
 
-use super::{CsvOptions, Reading, Spelled, header::Line, money::Amount, read_cell};
+use super::{CellValue, ColumnFormat, CsvOptions, header::Line, money::Amount, read_cell};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum CellKind {
     Number,
-    Moment,
+    DateTime,
     Boolean,
     /// Text that names no column: a time of day, an address, a UUID, a key such as `K-42`.
     Code,
     Word,
 }
 
-impl Kind {
+impl CellKind {
     /// None for a null.
     pub(super) fn of(cell: &str, options: &CsvOptions) -> Option<Self> {
         let cell = Amount::parse(cell).map_or(cell, |amount| amount.digits);
@@ -22,15 +22,15 @@ impl Kind {
         let is_key = cell.bytes().filter(u8::is_ascii_digit).count() >= 2
             && cell.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_lowercase());
         let is_mail = cell.split_once('@').is_some_and(|(user, host)| !user.is_empty() && host.contains('.'));
-        Some(match read_cell(digits, Reading::default(), options, &mut String::new()) {
+        Some(match read_cell(digits, ColumnFormat::default(), options, &mut String::new()) {
             _ if cell.is_empty() || options.is_null(cell.as_bytes()) => return None,
-            Spelled::NullWord | Spelled::NonFinite(_) => return None,
-            Spelled::Bool(_) => Self::Boolean,
-            Spelled::Moment(_) | Spelled::Ambiguous { flag: "--date-order" | "--date-format" } => Self::Moment,
-            Spelled::Text if is_figure && digits.bytes().all(|byte| byte.is_ascii_digit()) => Self::Number,
-            Spelled::Text if is_figure && !digits.contains(char::is_alphabetic) => Self::Code,
-            Spelled::Text if is_uuid || is_key || is_mail || cell.contains("://") => Self::Code,
-            Spelled::Text => Self::Word,
+            CellValue::NullWord | CellValue::NonFinite(_) => return None,
+            CellValue::Bool(_) => Self::Boolean,
+            CellValue::DateTime(_) | CellValue::Ambiguous { flag: "--date-order" | "--date-format" } => Self::DateTime,
+            CellValue::Text if is_figure && digits.bytes().all(|byte| byte.is_ascii_digit()) => Self::Number,
+            CellValue::Text if is_figure && !digits.contains(char::is_alphabetic) => Self::Code,
+            CellValue::Text if is_uuid || is_key || is_mail || cell.contains("://") => Self::Code,
+            CellValue::Text => Self::Word,
             _ => Self::Number,
         })
     }
@@ -39,7 +39,7 @@ impl Kind {
     pub(super) fn of_column(rows: &[Line], column: usize, options: &CsvOptions) -> Option<Self> {
         let kinds: Vec<_> = rows.iter().filter_map(|row| Self::of(row.content(column), options)).collect();
         let is_usual = |kind: &Self| kinds.iter().filter(|other| *other == kind).count() * 2 > kinds.len();
-        let usual = [Self::Number, Self::Moment, Self::Boolean, Self::Code].into_iter().find(is_usual);
+        let usual = [Self::Number, Self::DateTime, Self::Boolean, Self::Code].into_iter().find(is_usual);
         (!kinds.is_empty()).then_some(usual.unwrap_or(Self::Word))
     }
 }

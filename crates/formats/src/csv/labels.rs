@@ -64,7 +64,8 @@ impl Label {
     /// The row's label and its column.
     #[inline]
     pub(super) fn of_row(cells: &[Cell], text: &str) -> Option<(Self, usize)> {
-        let filled = cells.iter().enumerate().filter(|(_, cell)| !is_void(cell.bytes(text))).take(CELLS_LOOKED_AT);
+        let filled =
+            cells.iter().enumerate().filter(|(_, cell)| !is_placeholder(cell.bytes(text))).take(CELLS_LOOKED_AT);
         filled.enumerate().find_map(|(place, (column, cell))| {
             let label =
                 may_be_label(cell.bytes(text).trim_ascii()).then(|| Self::of(&text[cell.start..cell.end]))??;
@@ -103,7 +104,7 @@ impl Label {
 
 /// Whether a cell is one that a row of totals leaves open, in a spreadsheet or after SQL's `ROLLUP`.
 #[inline]
-pub(super) fn is_void(cell: &[u8]) -> bool {
+pub(super) fn is_placeholder(cell: &[u8]) -> bool {
     matches!(cell, b"" | b"-" | b"--" | b"\\N" | b"NULL")
 }
 
@@ -135,7 +136,7 @@ const fn key(bytes: &[u8], at: usize) -> u32 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Dialect, Rows};
+    use super::super::{Dialect, RowSplitter};
     use super::{Label::*, *};
 
     #[test]
@@ -152,7 +153,7 @@ mod tests {
             ("会计,总部", None),
         ] {
             let mut cells = Vec::new();
-            Rows::new(row, Dialect::default()).next_row(&mut cells);
+            RowSplitter::new(row, Dialect::default()).next_row(&mut cells);
             assert_eq!(Label::of_row(&cells, row), expected, "{row}");
         }
     }

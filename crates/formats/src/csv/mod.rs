@@ -2,19 +2,21 @@
 
 mod boundary;
 mod cell;
-mod date_format;
+mod cell_value;
+mod collisions;
+mod column_format;
 mod dates;
+mod decoder;
 mod dialect;
 mod first_rows;
-mod fit;
+mod footnotes;
+mod format_inference;
 mod header;
 mod kinds;
 mod labels;
 mod money;
-mod notes;
 mod numbers;
 mod options;
-mod reading;
 mod rows;
 mod scan;
 mod sniff;
@@ -23,16 +25,14 @@ mod syntax;
 #[cfg(test)]
 mod testing;
 mod totals;
-mod twins;
 
 pub(crate) use boundary::RowEnds;
-pub use date_format::date_by_format;
+use cell_value::{CellValue, read_cell, read_number};
+pub use column_format::ColumnFormat;
 pub use dialect::Dialect;
-pub(crate) use fit::{Stop, fit_text};
+use format_inference::needs_whole_column;
 pub use options::{CsvOptions, DateOrder, DecimalMark, Symbol, TotalsRows, parse_delimiter};
-pub use reading::Reading;
-use reading::{Spelled, needs_whole_column, read_cell, read_number};
-pub use rows::{Cell, Row, Rows};
+pub use rows::{Cell, Row, RowSplitter};
 pub(crate) use scan::{Marks, Visit, scan};
 pub(crate) use sniff::{looks_like_data, sniff};
 pub use syntax::CsvSyntax;

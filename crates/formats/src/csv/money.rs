@@ -32,9 +32,9 @@ impl<'a> Amount<'a> {
                 (digits, is_negative) = (rest.trim(), true);
             }
         }
-        let is_dressed = has_currency || (is_negative && !cell.starts_with(MINUS));
+        let has_signs = has_currency || (is_negative && !cell.starts_with(MINUS));
         let is_unsigned = digits.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '.' | ','));
-        (is_dressed && is_unsigned).then_some(Self { digits, is_negative })
+        (has_signs && is_unsigned).then_some(Self { digits, is_negative })
     }
 }
 

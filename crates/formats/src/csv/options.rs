@@ -4,9 +4,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::date_format;
+use crate::date_format;
 
-/// What the user settles about CSV input. Whatever is left open is found from the text.
+/// What the user says about CSV input. Whatever is left open is found from the text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CsvOptions {

@@ -129,13 +129,13 @@ impl Row {
 
 /// The rows of a text that begins at the start of a row. A quote that does not close ends its row with its line.
 #[derive(Clone, Debug)]
-pub struct Rows<'a> {
+pub struct RowSplitter<'a> {
     bytes: &'a [u8],
     dialect: Dialect,
     offset: usize,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> RowSplitter<'a> {
     pub fn new(text: &'a str, dialect: Dialect) -> Self {
         Self { bytes: text.as_bytes(), dialect, offset: 0 }
     }
@@ -329,7 +329,7 @@ mod tests {
     #[test]
     fn a_broken_quote_is_a_fault_of_its_line_alone() {
         let text = "\"a\"b,c\r\nok\n\"open\r\nx\n\"y,z\"\n\"two\nlines\",\"open\nlast";
-        let mut rows = Rows::new(text, Dialect::default());
+        let mut rows = RowSplitter::new(text, Dialect::default());
         let found = std::iter::from_fn(|| rows.next_row(&mut Vec::new()));
         let found: Vec<_> = found.map(|row| (&text[row.start..row.end], row.fault)).collect();
         let expected = [

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 
 use super::{
-    Cell, CsvSyntax, Reading, Row, Rows, Spelled, TotalsRows,
-    labels::{Label, is_void},
-    notes::ClosingNotes,
+    Cell, CellValue, ColumnFormat, CsvSyntax, Row, RowSplitter, TotalsRows,
+    collisions::{CollisionSearch, Scales},
+    footnotes::Footnotes,
+    format_inference::FormatInference,
+    labels::{Label, is_placeholder},
     read_number,
-    reading::Readings,
     totals::{Doubt, Entry, Totals},
-    twins::{Scales, Twins},
 };
-use crate::input::InputError;
+use crate::input_error::InputError;
 
 /// Takes one chunk's text and its first line.
 pub type Visit<'a> = &'a mut dyn FnMut(&str, u64) -> Result<(), InputError>;
@@ -26,34 +26,34 @@ pub struct Marks {
     pub assumes_points: Option<usize>,
 }
 
-/// Fills in the syntax's readings and the rows that it leaves out.
+/// Fills in the syntax's column formats and the rows that it leaves out.
 /// `are_numbers` says of each column whether it is a number in the table, if the table has it.
 pub fn scan(csv: &mut CsvSyntax, read: Read<'_>, are_numbers: &[Option<bool>]) -> Result<Marks, InputError> {
     let (width, footer_lines) = (csv.header.len(), csv.options.skip_footer.unwrap_or(0));
-    let (mut readings, mut scratch) = (Readings::new(width, &csv.options), String::new());
+    let (mut column_formats, mut scratch) = (FormatInference::new(width, &csv.options), String::new());
     let (mut last_lines, mut has_labels, mut empty_starts) = (VecDeque::new(), false, 0_u64);
     let (mut scales, mut notes) =
-        (vec![Scales::default(); width], ClosingNotes::new(are_numbers.first() == Some(&Some(true))));
+        (vec![Scales::default(); width], Footnotes::new(are_numbers.first() == Some(&Some(true))));
     let (mut joined_text, mut has_sound_quotes) = (None, false);
-    each_row(csv, read, |Scanned { line, text, row, cells, fits }| {
+    each_row(csv, read, |Scanned { line, text, row, cells, is_aligned }| {
         if csv.may_hide_rows(row, text) {
             return Err(hides_rows(line));
         }
         if csv.may_hide_text_rows(row, text) {
             joined_text.get_or_insert(line);
         } else {
-            has_sound_quotes |= fits && cells.iter().any(Cell::is_quoted);
+            has_sound_quotes |= is_aligned && cells.iter().any(Cell::is_quoted);
         }
-        notes.observe(line, cells, text, fits);
+        notes.observe(line, cells, text, is_aligned);
         if last_lines.len() > footer_lines {
             last_lines.pop_front();
         }
         last_lines.push_back(line);
         has_labels |= Label::of_row(cells, text).is_some();
-        empty_starts += u64::from(fits && is_void(cells[0].bytes(text)));
-        for (column, cell) in cells.iter().enumerate().filter(|_| fits) {
+        empty_starts += u64::from(is_aligned && is_placeholder(cells[0].bytes(text)));
+        for (column, cell) in cells.iter().enumerate().filter(|_| is_aligned) {
             let cell = cell.text(text, &mut scratch);
-            readings.observe(column, cell);
+            column_formats.observe(column, cell);
             if are_numbers[column].is_none() {
                 scales[column].observe(cell.trim());
             }
@@ -64,12 +64,13 @@ pub fn scan(csv: &mut CsvSyntax, read: Read<'_>, are_numbers: &[Option<bool>]) -
         return Err(hides_rows(line));
     }
 
-    let has_commas = (0..width).any(|at| readings.has_decimal_commas(at) && are_numbers[at] != Some(false));
-    let assumes_points = (0..width)
-        .filter(|_| !has_commas && csv.dialect.delimiter != b';')
-        .find(|&at| readings.has_unproven_points(at) && are_numbers[at].unwrap_or(readings.of(at).has_only_points()));
-    let may_have_commas = (0..width).any(|at| readings.has_unproven_commas(at) && are_numbers[at] != Some(false));
-    csv.readings = Some((0..width).map(|at| readings.of(at).beside_commas_if(has_commas || may_have_commas)).collect());
+    let has_commas = (0..width).any(|at| column_formats.has_decimal_commas(at) && are_numbers[at] != Some(false));
+    let assumes_points = (0..width).filter(|_| !has_commas && csv.dialect.delimiter != b';').find(|&at| {
+        column_formats.has_unproven_points(at) && are_numbers[at].unwrap_or(column_formats.of(at).has_only_points())
+    });
+    let may_have_commas = (0..width).any(|at| column_formats.has_unproven_commas(at) && are_numbers[at] != Some(false));
+    csv.column_formats =
+        Some((0..width).map(|at| column_formats.of(at).beside_commas_if(has_commas || may_have_commas)).collect());
 
     let last_line = last_lines.back().copied().unwrap_or(0);
     last_lines.retain(|line| last_line - line < footer_lines as u64);
@@ -80,7 +81,7 @@ pub fn scan(csv: &mut CsvSyntax, read: Read<'_>, are_numbers: &[Option<bool>]) -
     csv.left_out.footer_from = last_lines.front().copied();
     if (has_labels || (1..=footer_lines as u64 + 1).contains(&empty_starts)) && !csv.options.keeps_totals() {
         csv.left_out.totals =
-            totals(csv, read)?.map_err(|doubt| InputError::Unreadable(settling(doubt, last_line, csv)))?;
+            totals(csv, read)?.map_err(|doubt| InputError::Unreadable(totals_advice(doubt, last_line, csv)))?;
     }
     if let Some(line) = notes.start(csv.left_out.footer_from).filter(|_| csv.options.skip_footer != Some(0)) {
         return Err(InputError::Unreadable(format!(
@@ -89,9 +90,9 @@ pub fn scan(csv: &mut CsvSyntax, read: Read<'_>, are_numbers: &[Option<bool>]) -
             last_line - line + 1
         )));
     }
-    let twins = columns_with_twins(csv, read, &scales)?;
-    for (column, reading) in csv.readings.iter_mut().flatten().enumerate() {
-        reading.has_twins = twins.binary_search(&column).is_ok();
+    let collisions = columns_with_collisions(csv, read, &scales)?;
+    for (column, column_format) in csv.column_formats.iter_mut().flatten().enumerate() {
+        column_format.has_collisions = collisions.binary_search(&column).is_ok();
     }
     Ok(Marks { has_commas, assumes_points })
 }
@@ -103,29 +104,30 @@ fn hides_rows(line: u64) -> InputError {
     ))
 }
 
-fn columns_with_twins(csv: &CsvSyntax, read: Read<'_>, scales: &[Scales]) -> Result<Vec<usize>, InputError> {
-    let columns = (0..scales.len()).filter(|&column| scales[column].allow_twins());
-    let mut searches: Vec<_> = columns.map(|column| (column, Twins::default())).collect();
+fn columns_with_collisions(csv: &CsvSyntax, read: Read<'_>, scales: &[Scales]) -> Result<Vec<usize>, InputError> {
+    let columns = (0..scales.len()).filter(|&column| scales[column].allow_collisions());
+    let mut searches: Vec<_> = columns.map(|column| (column, CollisionSearch::default())).collect();
     if !searches.is_empty() {
-        each_row(csv, read, |Scanned { line, text, cells, fits, .. }| {
-            let is_record = fits && !csv.left_out.is_footer(line) && csv.left_out.totals.binary_search(&line).is_err();
-            for (column, twins) in searches.iter_mut().filter(|_| is_record) {
-                twins.observe(text[cells[*column].start..cells[*column].end].trim());
+        each_row(csv, read, |Scanned { line, text, cells, is_aligned, .. }| {
+            let is_record =
+                is_aligned && !csv.left_out.is_footer(line) && csv.left_out.totals.binary_search(&line).is_err();
+            for (column, collisions) in searches.iter_mut().filter(|_| is_record) {
+                collisions.observe(text[cells[*column].start..cells[*column].end].trim());
             }
             Ok(())
         })?;
     }
-    Ok(searches.into_iter().filter(|(_, twins)| twins.are_found).map(|(column, _)| column).collect())
+    Ok(searches.into_iter().filter(|(_, collisions)| collisions.are_found).map(|(column, _)| column).collect())
 }
 
 fn totals(csv: &CsvSyntax, read: Read<'_>) -> Result<Result<Vec<u64>, Doubt>, InputError> {
     let mut totals = Totals::new(csv.header.len(), csv.options.totals == Some(TotalsRows::Skip));
-    let readings: Vec<_> = (0..csv.header.len()).map(|column| csv.reading(column)).collect();
+    let column_formats: Vec<_> = (0..csv.header.len()).map(|column| csv.column_format(column)).collect();
     let (mut entries, mut scratch) = (Vec::new(), String::new());
-    each_row(csv, read, |Scanned { line, text, cells, fits, .. }| {
+    each_row(csv, read, |Scanned { line, text, cells, is_aligned, .. }| {
         entries.clear();
-        for (cell, reading) in cells.iter().zip(&readings).filter(|_| fits) {
-            entries.push(entry(text[cell.start..cell.end].trim(), *reading, csv, &mut scratch));
+        for (cell, column_format) in cells.iter().zip(&column_formats).filter(|_| is_aligned) {
+            entries.push(entry(text[cell.start..cell.end].trim(), *column_format, csv, &mut scratch));
         }
         if !csv.left_out.is_footer(line) {
             totals.observe(line, Label::of_row(cells, text), &entries);
@@ -135,21 +137,21 @@ fn totals(csv: &CsvSyntax, read: Read<'_>) -> Result<Result<Vec<u64>, Doubt>, In
     Ok(totals.finish())
 }
 
-fn entry(cell: &str, reading: Reading, csv: &CsvSyntax, scratch: &mut String) -> Entry {
-    let number = match read_number(cell, reading, &csv.options, scratch) {
-        Spelled::Number(digits) | Spelled::SignedNumber(digits) | Spelled::Amount(digits) => digits.parse().ok(),
+fn entry(cell: &str, column_format: ColumnFormat, csv: &CsvSyntax, scratch: &mut String) -> Entry {
+    let number = match read_number(cell, column_format, &csv.options, scratch) {
+        CellValue::Number(digits) | CellValue::SignedNumber(digits) | CellValue::Amount(digits) => digits.parse().ok(),
         // Its one mark stands before three digits, and most often groups them.
-        Spelled::Ambiguous { .. } => {
+        CellValue::Ambiguous { .. } => {
             cell.replace(|letter: char| letter != '-' && !letter.is_ascii_digit(), "").parse().ok()
         }
-        Spelled::NullWord => return Entry::Empty,
+        CellValue::NullWord => return Entry::Empty,
         _ if cell.is_empty() || cell.bytes().all(|byte| byte == b'-') => return Entry::Empty,
         _ => None,
     };
     number.map_or(Entry::Word, Entry::Number)
 }
 
-fn settling(Doubt { line, is_last, is_first }: Doubt, last_line: u64, csv: &CsvSyntax) -> String {
+fn totals_advice(Doubt { line, is_last, is_first }: Doubt, last_line: u64, csv: &CsvSyntax) -> String {
     let leaving_out = if is_last {
         format!("--skip-footer {}", last_line - line + 1)
     } else if is_first && !csv.options.no_header && csv.options.skip_after_header.is_none() {
@@ -169,7 +171,7 @@ struct Scanned<'a> {
     row: &'a Row,
     cells: &'a [Cell],
     /// Whether its cells line up with the header.
-    fits: bool,
+    is_aligned: bool,
 }
 
 fn each_row(
@@ -179,13 +181,13 @@ fn each_row(
 ) -> Result<(), InputError> {
     let mut cells = Vec::new();
     read(&mut |text, mut line| {
-        let (mut rows, mut counted) = (Rows::new(text, csv.dialect), 0);
+        let (mut rows, mut counted) = (RowSplitter::new(text, csv.dialect), 0);
         while let Some(row) = rows.next_row(&mut cells) {
             line += memchr::memchr_iter(csv.dialect.line_end, &text.as_bytes()[counted..row.start]).count() as u64;
             counted = row.start;
             if !row.is_blank(&cells) {
-                let fits = csv.trim(&mut cells, text) && row.fault.is_none();
-                visit(Scanned { line, text, row: &row, cells: &cells, fits })?;
+                let is_aligned = csv.trim(&mut cells, text) && row.fault.is_none();
+                visit(Scanned { line, text, row: &row, cells: &cells, is_aligned })?;
             }
         }
         Ok(())

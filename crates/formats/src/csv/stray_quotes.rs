@@ -10,12 +10,12 @@ fn lines(text: &[u8], dialect: Dialect) -> impl Iterator<Item = &[u8]> {
 
 /// Whether nearly all these lines would have one of the `widths` if quotes were text.
 pub(super) fn reads_as_rows(text: &[u8], dialect: Dialect, widths: &RangeInclusive<usize>) -> bool {
-    let (mut all, mut fitting) = (0, 0);
+    let (mut all, mut aligned) = (0, 0);
     for line in lines(text, dialect) {
         all += 1;
-        fitting += usize::from(widths.contains(&(1 + memchr::memchr_iter(dialect.delimiter, line).count())));
+        aligned += usize::from(widths.contains(&(1 + memchr::memchr_iter(dialect.delimiter, line).count())));
     }
-    all > 0 && fitting * 4 >= all * 3
+    all > 0 && aligned * 4 >= all * 3
 }
 
 /// Whether the lines of one row could as well be rows of their own.

@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, CsvOptions, Dialect, Reading, Row, RowEnds, stray_quotes};
+use super::{Cell, ColumnFormat, CsvOptions, Dialect, Row, RowEnds, stray_quotes};
 
 /// How one file's rows are read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -12,8 +12,9 @@ pub struct CsvSyntax {
     pub dialect: Dialect,
     pub header: Vec<Option<String>>,
     pub options: CsvOptions,
-    /// Each column's reading, if the file was scanned for them.
-    pub readings: Option<Vec<Reading>>,
+    /// Each column's format, if the file was scanned for them.
+    #[serde(rename = "readings")]
+    pub column_formats: Option<Vec<ColumnFormat>>,
     /// How many empty cells a row may have past the header's last.
     #[serde(default)]
     pub spare_cells: usize,
@@ -52,6 +53,11 @@ impl CsvSyntax {
     /// The column's name, or the one that it gets for lack of one.
     pub(crate) fn name(&self, column: usize) -> String {
         self.header[column].clone().unwrap_or_else(|| format!("_c{column}"))
+    }
+
+    /// The names that the header gives.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.header.iter().flatten().map(String::as_str)
     }
 
     fn widths(&self) -> RangeInclusive<usize> {
@@ -94,10 +100,10 @@ impl CsvSyntax {
         row.spans_lines && self.options.quote.is_none() && separators() >= 2 * self.header.len().saturating_sub(1)
     }
 
-    pub(super) fn reading(&self, column: usize) -> Reading {
-        let scanned = self.readings.as_ref().and_then(|readings| readings.get(column).copied());
-        let reading = scanned.unwrap_or_else(|| Reading::given(&self.options));
+    pub(super) fn column_format(&self, column: usize) -> ColumnFormat {
+        let scanned = self.column_formats.as_ref().and_then(|column_formats| column_formats.get(column).copied());
+        let column_format = scanned.unwrap_or_else(|| ColumnFormat::given(&self.options));
         // Spreadsheets separate by semicolons where the comma is the decimal mark.
-        reading.beside_commas_if(self.dialect.delimiter == b';' || (self.is_tail && scanned.is_none()))
+        column_format.beside_commas_if(self.dialect.delimiter == b';' || (self.is_tail && scanned.is_none()))
     }
 }

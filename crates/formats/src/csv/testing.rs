@@ -2,11 +2,11 @@
 
 use rand::prelude::*;
 
-use super::{Dialect, Rows};
+use super::{Dialect, RowSplitter};
 
 /// Every row's cell values.
 pub(super) fn table(text: &str, dialect: Dialect) -> Vec<Vec<String>> {
-    let (mut rows, mut cells, mut scratch) = (Rows::new(text, dialect), Vec::new(), String::new());
+    let (mut rows, mut cells, mut scratch) = (RowSplitter::new(text, dialect), Vec::new(), String::new());
     let mut table = Vec::new();
     while rows.next_row(&mut cells).is_some() {
         table.push(cells.iter().map(|cell| cell.text(text, &mut scratch).to_owned()).collect());

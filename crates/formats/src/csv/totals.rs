@@ -158,7 +158,7 @@ impl Totals {
 
     fn labelled(&mut self, line: u64, label: Label, column: usize, row: &[Entry]) {
         let is_first = self.candidate.is_none() && self.all.rows == 0;
-        self.settle(false);
+        self.resolve(false);
         let agreements = [&self.section, &self.all].map(|sums| (sums.agreement(row, 1, ROUNDING), sums.rows));
         let (above, rows) = agreements[0].max(agreements[1]);
         let lacks_a_cell = row.iter().zip(&self.has_gaps).any(|(entry, has_gaps)| *entry == Entry::Empty && !has_gaps);
@@ -169,7 +169,7 @@ impl Totals {
         (self.section, self.has_numbers_below, self.unlabelled) = (Sums::default(), false, None);
     }
 
-    fn settle(&mut self, is_last: bool) {
+    fn resolve(&mut self, is_last: bool) {
         let Some(Candidate { line, label, row, above, rows, is_roughly_the_sum, is_odd, is_first }) =
             self.candidate.take()
         else {
@@ -207,7 +207,7 @@ impl Totals {
 
     /// The lines to leave out, or the first row that is in doubt.
     pub fn finish(mut self) -> Result<Vec<u64>, Doubt> {
-        self.settle(!self.has_numbers_below);
+        self.resolve(!self.has_numbers_below);
         let unlabelled = self.unlabelled.map(|line| Doubt { line, is_last: true, is_first: false });
         if self.skips {
             self.left_out.extend(self.unlabelled);

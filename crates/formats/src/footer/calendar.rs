@@ -22,7 +22,7 @@ use crate::columns::with_children;
 pub const FIRST_GREGORIAN_DAY: i32 = -141_427;
 pub const FIRST_AGREED_MICROS: i64 = -2_208_988_800_000_000;
 
-const VERSION: &str = "org.apache.spark.version";
+pub const SPARK_VERSION_KEY: &str = "org.apache.spark.version";
 const SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
 const LEGACY_DATETIME: &str = "org.apache.spark.legacyDateTime";
 const LEGACY_INT96: &str = "org.apache.spark.legacyINT96";
@@ -48,7 +48,7 @@ pub struct Rebase {
 impl Rebase {
     /// None if none of these columns is in the legacy calendar. Spark compares versions as text, too.
     pub fn of(footer: &FileMetaData, leaves: impl IntoIterator<Item = usize>) -> Option<Self> {
-        let version = value_of(footer, VERSION);
+        let version = value_of(footer, SPARK_VERSION_KEY);
         version.or(value_of(footer, SCHEMA))?;
         let is_legacy = |since, key| version.is_none_or(|it| it < since) || value_of(footer, key).is_some();
         let (datetime, int96) = (is_legacy("3.0.0", LEGACY_DATETIME), is_legacy("3.1.0", LEGACY_INT96));

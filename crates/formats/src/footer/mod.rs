@@ -13,7 +13,7 @@ use parquet::{
     },
 };
 
-pub use calendar::{FIRST_AGREED_MICROS, FIRST_GREGORIAN_DAY, Rebase};
+pub use calendar::{FIRST_AGREED_MICROS, FIRST_GREGORIAN_DAY, Rebase, SPARK_VERSION_KEY};
 
 /// The footer, with the row count of its row groups. Some writers leave the file's own at 0, and Arrow then reads no row.
 pub fn load_footer(file: &impl ChunkReader, options: ArrowReaderOptions) -> Result<ArrowReaderMetadata, ParquetError> {

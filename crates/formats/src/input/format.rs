@@ -2,7 +2,7 @@
 
 use std::{io::Read, str::FromStr};
 
-use super::{InputError, InputFile, OpenFile, Progress, unpack::Unpacked};
+use super::{InputError, InputFile, OpenFile, Progress, decompress::Decompressed};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -33,16 +33,26 @@ impl Format {
     }
 }
 
-/// The name's ending, past any for packing, and past the number or date that rotation adds.
+const COMPRESSED_ENDINGS: [&str; 4] = ["gz", "gzip", "zst", "zstd"];
+
+/// The name before its ending, if that says that the file is compressed.
+pub fn without_compression(name: &str) -> Option<&str> {
+    name.rsplit_once('.').filter(|(_, ending)| COMPRESSED_ENDINGS.contains(ending)).map(|(name, _)| name)
+}
+
+/// Whether this part of a name is a number or a date, as log rotation adds.
+pub fn is_rotation_suffix(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit() || b".-_:Tt".contains(&byte))
+        && text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// The name's ending, past any for compression, and past the number or date that rotation adds.
 fn ending(source: &str) -> String {
     let name = source.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
-    let endings = name.split('.').skip(1).filter(|ending| !["gz", "gzip", "zst", "zstd"].contains(ending));
-    let is_mark = |text: &str| {
-        text.bytes().all(|byte| byte.is_ascii_digit() || b"-_:t".contains(&byte))
-            && text.bytes().any(|byte| byte.is_ascii_digit())
-    };
-    let ending = endings.filter(|ending| !is_mark(ending)).last().unwrap_or_default();
-    ending.split_once(['-', '_']).filter(|(_, rest)| is_mark(rest)).map_or(ending, |(ending, _)| ending).to_owned()
+    let endings = name.split('.').skip(1).filter(|it| !COMPRESSED_ENDINGS.contains(it) && !is_rotation_suffix(it));
+    let ending = endings.last().unwrap_or_default();
+    let unrotated = ending.split_once(['-', '_']).filter(|(_, rest)| is_rotation_suffix(rest));
+    unrotated.map_or(ending, |(ending, _)| ending).to_owned()
 }
 
 pub fn is_parquet(file: &InputFile, open: &OpenFile, given: Option<Format>) -> Result<bool, InputError> {
@@ -50,7 +60,7 @@ pub fn is_parquet(file: &InputFile, open: &OpenFile, given: Option<Format>) -> R
         return Ok(format == Format::Parquet);
     }
     let mut start = Vec::new();
-    Unpacked::of_open(open, &Progress::default())?.take(4).read_to_end(&mut start)?;
+    Decompressed::of_open(open, &Progress::default())?.take(4).read_to_end(&mut start)?;
     Ok(start == b"PAR1")
 }
 

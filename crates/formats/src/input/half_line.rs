@@ -4,16 +4,16 @@ use std::io;
 
 use serde::de::IgnoredAny;
 
-use super::{Format, OpenFile, Progress, Unpacked};
+use super::{Decompressed, Format, OpenFile, Progress};
 
 /// How far from the end the last two lines are looked for.
 const WINDOW_BYTES: u64 = 2 << 20;
 
-/// Where that line starts, if the file is JSON Lines that is not packed, and ends with one.
+/// Where that line starts, if the file is JSON Lines that is not compressed, and ends with one.
 pub fn half_line_start(file: &OpenFile, format: Option<Format>) -> io::Result<Option<u64>> {
     if matches!(format, Some(Format::Csv | Format::Parquet))
         || file.last_bytes(1)?.1 == b"\n"
-        || Unpacked::of_open(file, &Progress::default())?.is_packed()
+        || Decompressed::of_open(file, &Progress::default())?.is_compressed()
     {
         return Ok(None);
     }

@@ -3,14 +3,26 @@
 use std::{
     fs::{File, Metadata},
     io::{self, Read, Seek, SeekFrom},
+    path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Deserialize, Serialize};
 
+use crate::Folders;
+
 /// A file that was emptied and has grown back is told by this many of the last bytes.
 const ENDING_BYTES: u64 = 1024;
+
+/// A file that can be read more than once.
+#[derive(Debug, Clone)]
+pub struct InputFile {
+    /// The name that reports and quarantined records give it. Its ending suggests the format.
+    pub source: Arc<str>,
+    pub path: PathBuf,
+    pub folders: Folders,
+}
 
 /// What the file system says of a file, and a rename does not change. Times are nanoseconds since 1970.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -42,7 +54,7 @@ pub struct OpenFile {
     file: Arc<Mutex<File>>,
     length: u64,
     ending: Arc<[u8]>,
-    /// Where reading stops, in bytes after unpacking.
+    /// Where reading stops, in bytes after decompression.
     pub(super) content_limit: u64,
     position: u64,
 }

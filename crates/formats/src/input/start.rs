@@ -4,10 +4,11 @@ use std::ops::RangeInclusive;
 
 use lakegate_rules::{Field, GENERATION_KEY, RESCUED_COLUMN, fold};
 
-use super::{Format, InputError, Opening, Text, format, scan::scan};
+use super::{Format, InputError, ReadContext, SkippedRows, context::Text, format};
 use crate::{
     JsonForm, LINEAGE_COLUMNS, Syntax,
-    csv::{self, CsvSyntax},
+    csv::{self, CsvSyntax, RowEnds},
+    json::DocumentEnds,
     valid_prefix,
 };
 
@@ -16,25 +17,43 @@ pub const SAMPLE_BYTES: usize = 1 << 20;
 
 pub struct Start {
     pub syntax: Syntax,
+    pub ends: Ends,
     pub body_offset: usize,
-    pub odd_rows: OddRows,
+    pub skipped_rows: SkippedRows,
 }
 
-/// The lines of a CSV file that were found not to be records.
-#[derive(Debug, Clone, Default)]
-pub struct OddRows {
-    /// How many lines above the header were taken for a title.
-    pub title_lines: usize,
-    pub units_line: Option<usize>,
-    pub totals_lines: Vec<u64>,
+/// Finds where records end.
+pub enum Ends {
+    Lines,
+    Document(DocumentEnds),
+    Rows(RowEnds),
+}
+
+impl Ends {
+    /// The last record end in `pending`, which has none before `new`.
+    pub fn last(&mut self, pending: &[u8], new: usize) -> Option<usize> {
+        match self {
+            Self::Lines => memchr::memrchr(b'\n', &pending[new..]).map(|at| new + at + 1),
+            Self::Document(ends) => ends.last_end(&pending[new..]).map(|end| new + end),
+            Self::Rows(ends) => ends.last_end(pending),
+        }
+    }
+
+    pub fn first(&mut self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::Lines => memchr::memchr(b'\n', bytes).map(|at| at + 1),
+            Self::Document(ends) => ends.first_end(bytes),
+            Self::Rows(ends) => ends.first_end(bytes),
+        }
+    }
 }
 
 impl Start {
     /// `sample` is the file's first [`SAMPLE_BYTES`], or all of a shorter one.
-    pub fn of(file: &Text<'_>, sample: &[u8], opening: &Opening<'_>) -> Result<Self, InputError> {
-        let format = format::of_text(file.source, opening.options.format, sample)?;
+    pub fn of(file: &Text<'_>, sample: &[u8], context: &ReadContext<'_>) -> Result<Self, InputError> {
+        let format = format::of_text(file.source, context.options.format, sample)?;
         if format == Format::Csv {
-            return sniff_csv(file, sample, opening);
+            return sniff_csv(file, sample, context);
         }
         let is_cut = sample.len() == SAMPLE_BYTES;
         let form = JsonForm::sniff(&String::from_utf8_lossy(sample), is_cut, format == Format::JsonLines);
@@ -43,19 +62,20 @@ impl Start {
     }
 
     fn of_json(form: JsonForm, body_offset: usize) -> Self {
-        Self { syntax: Syntax::Json(form), body_offset, odd_rows: OddRows::default() }
+        let ends = if form == JsonForm::Lines { Ends::Lines } else { Ends::Document(DocumentEnds::new(form)) };
+        Self { syntax: Syntax::Json(form), ends, body_offset, skipped_rows: SkippedRows::default() }
     }
 }
 
-fn sniff_csv(file: &Text<'_>, sample: &[u8], opening: &Opening<'_>) -> Result<Start, InputError> {
+fn sniff_csv(file: &Text<'_>, sample: &[u8], context: &ReadContext<'_>) -> Result<Start, InputError> {
     let (text, whole) = (valid_prefix(sample), sample.len() < SAMPLE_BYTES);
     let cut_character = if whole { 0 } else { 3 };
     if text.len() + cut_character < sample.len() {
         return Err(InputError::not_utf8(1 + text.matches('\n').count() as u64));
     }
-    let options = opening.options.csv.clone();
-    let columns: foldhash::HashSet<_> = opening.known_columns.fields.iter().map(|field| fold(&field.name)).collect();
-    let is_column = |name: &str| opening.names.column_for(name).is_none_or(|name| columns.contains(&*fold(name)));
+    let options = context.options.csv.clone();
+    let columns: foldhash::HashSet<_> = context.known_columns.fields.iter().map(|field| fold(&field.name)).collect();
+    let is_column = |name: &str| context.names.column_for(name).is_none_or(|name| columns.contains(&*fold(name)));
     let Some(mut layout) = csv::sniff(text, whole, &options, &is_column).map_err(InputError::Unreadable)? else {
         return Ok(Start::of_json(JsonForm::Lines, text.len()));
     };
@@ -69,9 +89,9 @@ fn sniff_csv(file: &Text<'_>, sample: &[u8], opening: &Opening<'_>) -> Result<St
     if options.no_header {
         let width = layout.header.len();
         let widths = width - layout.empty_columns..=width;
-        let mut fields: Vec<_> = opening.known_columns.fields.iter().collect();
+        let mut fields: Vec<_> = context.known_columns.fields.iter().collect();
         fields.retain(|field| !is_added(&field.name) && is_in_file(&field.name));
-        layout.header = if let Some(schema) = &opening.options.schema {
+        layout.header = if let Some(schema) = &context.options.schema {
             let names = schema.fields.iter().map(|field| &field.name);
             names.filter(|name| width == schema.fields.len() || is_in_file(name)).cloned().map(Some).collect()
         } else if columns.is_empty() {
@@ -88,22 +108,20 @@ fn sniff_csv(file: &Text<'_>, sample: &[u8], opening: &Opening<'_>) -> Result<St
             width.checked_sub(layout.header.len()).filter(|&it| it <= layout.empty_columns).unwrap_or(0);
     }
     let title_lines = if options.skip_rows.is_some() { 0 } else { layout.skipped_lines };
-    let mut syntax = CsvSyntax {
+    let syntax = CsvSyntax {
         dialect: layout.dialect,
         header: layout.header,
         options,
-        readings: None,
+        column_formats: None,
         spare_cells: layout.spare_cells,
         quotes_mark_text: layout.quotes_mark_text,
-        is_tail: opening.resume.is_some(),
+        is_tail: context.resume.is_some(),
         padded_scales: layout.padded_scales.into(),
         left_out: Box::default(),
     };
-    if opening.scan {
-        scan(file, opening, &mut syntax)?;
-    }
-    let odd_rows = OddRows { title_lines, units_line: layout.units_line, totals_lines: syntax.left_out.totals.clone() };
-    Ok(Start { syntax: Syntax::Csv(syntax), body_offset: layout.body_offset, odd_rows })
+    let ends = Ends::Rows(syntax.row_ends(context.max_record_bytes));
+    let skipped_rows = SkippedRows { title_lines, units_line: layout.units_line, totals_lines: Vec::new() };
+    Ok(Start { syntax: Syntax::Csv(syntax), ends, body_offset: layout.body_offset, skipped_rows })
 }
 
 /// The table's columns, with or without the generated ones, for a file with no header and one of these widths.

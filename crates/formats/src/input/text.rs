@@ -7,55 +7,22 @@ use std::{
 };
 
 use super::{
-    Consumed, InputError, InputFile, OddRows, OpenFile, Opening, Progress, TextEnd,
-    decode::Decoded,
-    start::{SAMPLE_BYTES, Start},
-    unpack::Unpacked,
+    InputError, ReadContext, ReadSummary, SkippedRows, TextEnd,
+    charset::Decoded,
+    context::Text,
+    start::{Ends, SAMPLE_BYTES, Start},
 };
 use crate::{
-    Body, Chunk, Declared, Folders, Input, JsonForm, Records, Syntax, csv::RowEnds, json::DocumentEnds,
-    text::shown_start,
+    Body, Chunk, Declared, Decoder, Input, InputId, JsonForm, Records, Syntax, csv::CsvSyntax, text::shown_start,
 };
 
 /// Room for the white space around a record that is just within the limit.
 const SIZE_SLACK: usize = 4096;
-/// A record is held whole up to this many times the limit. A small archive could otherwise fill the disk with one.
-const HELD_SIZE_FACTOR: u64 = 16;
-const LEAST_HELD_SIZE: u64 = 16 << 20;
+/// A record is quarantined whole up to this many times the limit. A small archive could otherwise fill the disk with one.
+const QUARANTINED_SIZE_FACTOR: u64 = 16;
+const LEAST_QUARANTINED_SIZE: u64 = 16 << 20;
 /// Ctrl-Z, with which `copy` on Windows ends a file.
 const END_OF_FILE_MARK: u8 = 0x1a;
-
-enum Ends {
-    Lines,
-    Document(DocumentEnds),
-    Rows(RowEnds),
-}
-
-impl Ends {
-    /// The last record end in `pending`, which has none before `new`.
-    fn last(&mut self, pending: &[u8], new: usize) -> Option<usize> {
-        match self {
-            Self::Lines => memchr::memrchr(b'\n', &pending[new..]).map(|at| new + at + 1),
-            Self::Document(ends) => ends.last_end(&pending[new..]).map(|end| new + end),
-            Self::Rows(ends) => ends.last_end(pending),
-        }
-    }
-
-    fn first(&mut self, bytes: &[u8]) -> Option<usize> {
-        match self {
-            Self::Lines => memchr::memchr(b'\n', bytes).map(|at| at + 1),
-            Self::Document(ends) => ends.first_end(bytes),
-            Self::Rows(ends) => ends.first_end(bytes),
-        }
-    }
-}
-
-/// Text that can be read more than once.
-pub struct Text<'a> {
-    pub source: &'a Arc<str>,
-    pub folders: &'a Folders,
-    pub open: &'a dyn Fn(&Progress) -> std::io::Result<Unpacked>,
-}
 
 /// The text after a file's last record end, which may have been caught half written.
 #[derive(Debug, Default)]
@@ -89,37 +56,22 @@ pub struct TextReader {
     ends_inside_character: bool,
     max_record_bytes: usize,
     blank: bool,
-    odd_rows: OddRows,
+    skipped_rows: SkippedRows,
 }
 
 impl TextReader {
-    pub fn open(file: &InputFile, open: &OpenFile, opening: &Opening<'_>) -> Result<Self, InputError> {
-        let open = &|progress: &Progress| Unpacked::of_open(open, progress);
-        Self::of(&Text { source: &file.source, folders: &file.folders, open }, opening)
-    }
-
-    pub fn of(file: &Text<'_>, opening: &Opening<'_>) -> Result<Self, InputError> {
-        let options = opening.options;
-        let mut decoded = Decoded::new((file.open)(opening.progress)?, options.encoding)?;
+    pub fn of(file: &Text<'_>, context: &ReadContext<'_>) -> Result<Self, InputError> {
+        let options = context.options;
+        let mut decoded = Decoded::new((file.open)(context.progress)?, options.encoding)?;
         let mut sample = Vec::new();
         decoded.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut sample)?;
         let text = if sample.len() < SAMPLE_BYTES { without_cut_character(&sample) } else { &sample };
-        let Start { syntax, body_offset, odd_rows } = Start::of(file, text, opening)?;
+        let Start { syntax, ends, body_offset, skipped_rows } = Start::of(file, text, context)?;
         let declared = options.schema.clone().map(|schema| Declared { schema, typed: false });
-        let header = syntax.header().to_vec();
+        let csv = if let Syntax::Csv(csv) = &syntax { Some(csv.clone()) } else { None };
         let mut reader = Self {
-            ends: match &syntax {
-                Syntax::Json(JsonForm::Lines) => Ends::Lines,
-                Syntax::Json(form) => Ends::Document(DocumentEnds::new(*form)),
-                Syntax::Csv(csv) => Ends::Rows(csv.row_ends(opening.max_record_bytes)),
-            },
-            input: opening.input(
-                file.source,
-                syntax,
-                declared,
-                file.folders,
-                header.iter().flatten().map(String::as_str),
-            ),
+            ends,
+            input: context.input(file.source, syntax, declared, file.folders, csv.iter().flat_map(CsvSyntax::names)),
             blank: sample.len() < SAMPLE_BYTES && sample.trim_ascii().is_empty(),
             text: BufReader::new(Cursor::new(sample).chain(decoded)),
             pending: Vec::new(),
@@ -127,15 +79,20 @@ impl TextReader {
             offset: 0,
             last_record_open: false,
             ends_inside_character: false,
-            max_record_bytes: opening.max_record_bytes,
-            odd_rows,
+            max_record_bytes: context.max_record_bytes,
+            skipped_rows,
         };
-        reader.pass_to(opening.resume.map_or(0, |end| end.offset).max(body_offset as u64))?;
+        reader.pass_to(context.resume.map_or(0, |end| end.offset).max(body_offset as u64))?;
         Ok(reader)
     }
 
-    pub fn header(&self) -> &[Option<String>] {
-        self.input.syntax.header()
+    pub fn csv(&self) -> Option<&CsvSyntax> {
+        if let Syntax::Csv(csv) = &self.input.syntax { Some(csv) } else { None }
+    }
+
+    /// Call it before the first chunk.
+    pub fn csv_mut(&mut self) -> Option<&mut CsvSyntax> {
+        if let Syntax::Csv(csv) = &mut Arc::make_mut(&mut self.input).syntax { Some(csv) } else { None }
     }
 
     fn advance(&mut self, bytes: &[u8]) {
@@ -210,7 +167,7 @@ impl TextReader {
         let (line, mut records) = (mem::take(&mut self.pending), Records::default());
         records.push(self.line, &line);
         self.advance(&line);
-        let input = Input { syntax: Syntax::Json(JsonForm::Lines), ..Input::clone(&self.input) };
+        let input = Input { id: InputId::unique(), syntax: Syntax::Json(JsonForm::Lines), ..Input::clone(&self.input) };
         Chunk { input: Arc::new(input), body: Body::Records(records) }
     }
 
@@ -221,7 +178,7 @@ impl TextReader {
         Chunk { input: self.input.clone(), body: Body::Text { bytes, first_line } }
     }
 
-    /// Moves the rest of a record that is past the limit to a temporary file, so that it can be held whole.
+    /// Moves the rest of a record that is past the limit to a temporary file, so that it can be quarantined whole.
     fn spool_record(&mut self) -> Result<Chunk, InputError> {
         let pending = mem::take(&mut self.pending);
         let is_document = matches!(self.ends, Ends::Document(_));
@@ -229,7 +186,7 @@ impl TextReader {
         let (before, first_part) = pending.split_at(pending.iter().take_while(separates).count());
         self.advance(before);
         let (line, start) = (self.line, shown_start(first_part).into_owned());
-        let most_bytes = (self.max_record_bytes as u64 * HELD_SIZE_FACTOR).max(LEAST_HELD_SIZE);
+        let most_bytes = (self.max_record_bytes as u64 * QUARANTINED_SIZE_FACTOR).max(LEAST_QUARANTINED_SIZE);
         let (mut file, last_offset) = (tempfile::tempfile()?, self.offset + most_bytes);
         file.write_all(first_part)?;
         self.advance(first_part);
@@ -253,15 +210,16 @@ impl TextReader {
         }
     }
 
-    pub fn finish(mut self) -> Consumed {
+    pub fn finish(mut self) -> ReadSummary {
         let can_grow = !matches!(self.input.syntax, Syntax::Json(JsonForm::Array));
         let (offset, open) = (self.offset, self.last_record_open);
         let unfinished = open && (self.ends_inside_character || self.ends.first(b"\n").is_none());
-        Consumed {
+        self.skipped_rows.totals_lines = self.csv().map(|csv| csv.left_out.totals.clone()).unwrap_or_default();
+        ReadSummary {
             content: self.text.get_ref().get_ref().1.fingerprint(),
             end: can_grow.then_some(TextEnd { offset, open, unfinished }),
             blank: self.blank,
-            odd_rows: self.odd_rows,
+            skipped_rows: self.skipped_rows,
         }
     }
 }

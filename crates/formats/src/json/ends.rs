@@ -1,6 +1,8 @@
 //! Finding where records end in JSON that is not one record a line, broken records included.
 
-use super::{JsonForm, fit::BYTE_ORDER_MARK};
+use super::JsonForm;
+
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Scans a stream block by block. For an array it starts after the opening bracket.
 #[derive(Debug, Clone)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Cursor;
+use crate::json_text::Cursor;
 
 /// Deeper than any table, so that depth does not decide the form.
 const SNIFF_DEPTH: usize = 128;

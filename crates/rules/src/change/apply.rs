@@ -1,7 +1,7 @@
 //! Making a change, if its preconditions hold.
 
 use super::{Action, Change};
-use crate::{DECLARED_TEXT_KEY, DataType, Field, FieldPath, Position, Schema};
+use crate::{ColumnPosition, DECLARED_TEXT_KEY, DataType, Field, FieldPath, Schema};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ChangeError {
@@ -104,11 +104,11 @@ fn enclosing_field<'a>(root: &'a mut DataType, path: &FieldPath) -> Result<&'a m
     Ok(&mut siblings.fields[at])
 }
 
-fn insert(siblings: &mut Schema, field: Field, position: &Position, path: &FieldPath) -> Result<(), ChangeError> {
+fn insert(siblings: &mut Schema, field: Field, position: &ColumnPosition, path: &FieldPath) -> Result<(), ChangeError> {
     let at = match position {
-        Position::First => 0,
-        Position::Last => siblings.fields.len(),
-        Position::After(name) => position_in(siblings, &path.parent().child(name))? + 1,
+        ColumnPosition::First => 0,
+        ColumnPosition::Last => siblings.fields.len(),
+        ColumnPosition::After(name) => position_in(siblings, &path.parent().child(name))? + 1,
     };
     siblings.fields.insert(at, field);
     Ok(())

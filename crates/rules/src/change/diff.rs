@@ -1,7 +1,7 @@
 //! The changes between two schemas.
 
 use super::{Action, Change};
-use crate::{DataType, Field, FieldPath, Position, Schema, fold};
+use crate::{ColumnPosition, DataType, Field, FieldPath, Schema, fold};
 
 /// The changes that turn `old` into `new`. A renamed field is a drop and an add, unless only its case differs.
 pub fn diff(old: &Schema, new: &Schema) -> Vec<Change> {
@@ -17,10 +17,10 @@ fn diff_fields(parent: &FieldPath, old: &Schema, new: &Schema, changes: &mut Vec
     let mut previous: Option<&str> = None;
     for field in &new.fields {
         let path = parent.child(&field.name);
-        let position = previous.map_or(Position::First, |name| Position::After(name.to_owned()));
+        let position = previous.map_or(ColumnPosition::First, |name| ColumnPosition::After(name.to_owned()));
         previous = Some(&field.name);
         let Some(&before) = old_fields.get(&fold(&field.name)) else {
-            let position = if unplaced.is_empty() { Position::Last } else { position };
+            let position = if unplaced.is_empty() { ColumnPosition::Last } else { position };
             changes.push(Change { path, action: Action::Add { field: field.clone(), position } });
             continue;
         };

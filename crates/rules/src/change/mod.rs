@@ -16,7 +16,17 @@ pub use diff::diff;
 pub use reconcile::{Mismatch, Reconciled, hinted_type, reconcile, stored_type};
 pub use rename::likely_renames;
 
-use crate::{DataType, Field, FieldPath, Position, Schema};
+use crate::{DataType, Field, FieldPath, Schema};
+
+/// Where a new field goes among its siblings.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnPosition {
+    #[default]
+    Last,
+    First,
+    After(String),
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
@@ -30,7 +40,7 @@ pub struct Change {
 pub enum Action {
     Add {
         field: Field,
-        position: Position,
+        position: ColumnPosition,
     },
     Widen {
         from: DataType,
@@ -49,7 +59,7 @@ pub enum Action {
         to: String,
     },
     Move {
-        position: Position,
+        position: ColumnPosition,
     },
     AllowNull,
     ForbidNull,
@@ -74,7 +84,7 @@ pub struct ChangeSummary {
 impl Change {
     /// Adds `field` at the end of the struct at `parent`.
     pub fn add(parent: &FieldPath, field: Field) -> Self {
-        Self { path: parent.child(&field.name), action: Action::Add { field, position: Position::Last } }
+        Self { path: parent.child(&field.name), action: Action::Add { field, position: ColumnPosition::Last } }
     }
 
     pub fn of_type(path: FieldPath, from: &DataType, to: &DataType) -> Self {
@@ -111,10 +121,10 @@ impl Change {
     }
 
     pub fn summary(&self) -> ChangeSummary {
-        let place = |position: &Position| match position {
-            Position::Last => None,
-            Position::First => Some("first".to_owned()),
-            Position::After(name) => Some(format!("after {name}")),
+        let place = |position: &ColumnPosition| match position {
+            ColumnPosition::Last => None,
+            ColumnPosition::First => Some("first".to_owned()),
+            ColumnPosition::After(name) => Some(format!("after {name}")),
         };
         let (kind, detail) = match &self.action {
             Action::Add { position, .. } => ("add", place(position)),

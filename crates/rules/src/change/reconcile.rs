@@ -44,14 +44,14 @@ impl Reconciled {
         match (column, declared) {
             (DataType::Struct(column), DataType::Struct(declared)) => self.fields(path, column, declared),
             (DataType::Map { key, value, .. }, DataType::Map { key: given_key, value: given, .. })
-                if given_key.fits(key) =>
+                if given_key.is_assignable_to(key) =>
             {
                 self.types(&path.child(crate::MAP_VALUE), value, given);
             }
             (DataType::Array { element, .. }, DataType::Array { element: given, .. }) => {
                 self.types(&path.child(crate::ELEMENT), element, given);
             }
-            _ if declared.fits(column) => {}
+            _ if declared.is_assignable_to(column) => {}
             _ => match column.widened_for(declared) {
                 Some(wider) => self.changes.push(Change::of_type(path.clone(), column, &wider)),
                 None => {
@@ -93,7 +93,7 @@ mod tests {
     use crate::parse_columns;
 
     #[test]
-    fn narrower_input_fits_and_wider_input_asks() {
+    fn narrower_input_is_valid_and_wider_input_requires_a_change() {
         let table = parse_columns("a BIGINT, b INT, c STRING, s ARRAY<STRUCT<x: INT>>").unwrap();
         let declared = parse_columns("A INT, b BIGINT, c INT, s ARRAY<STRUCT<t: TIMESTAMP_NTZ>>").unwrap();
         let found = reconcile(&table, &declared);

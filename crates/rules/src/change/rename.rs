@@ -18,7 +18,7 @@ fn likeness(a: &str, b: &str) -> f64 {
     strsim::normalized_levenshtein(a, b).max(if abbreviates { 0.7 } else { 0.0 })
 }
 
-/// Pairs of a column that no record carried and a new field beside it: those with like names, or the only two.
+/// Pairs of a column that no record had and a new field beside it: those with like names, or the only two.
 pub fn likely_renames<'a>(missing: &'a [FieldPath], new: &'a [FieldPath]) -> Vec<(&'a FieldPath, &'a FieldPath)> {
     if missing.len() * new.len() > MOST_PAIRS {
         return Vec::new();

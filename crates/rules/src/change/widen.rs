@@ -28,7 +28,7 @@ impl DataType {
     }
 
     /// Whether input declared as this scalar type may fill `column`.
-    pub fn fits(&self, column: &Self) -> bool {
+    pub fn is_assignable_to(&self, column: &Self) -> bool {
         let largest_digits = match self {
             Self::Byte => Some(3),
             Self::Short => Some(5),
@@ -57,7 +57,7 @@ impl DataType {
             (precision <= crate::MAX_DECIMAL_DIGITS).then_some(Self::Decimal { precision, scale })
         };
         let candidates = [Some(declared.clone()), Some(Self::Double), decimal()];
-        candidates.into_iter().flatten().find(|wider| self.widens_to(wider) && declared.fits(wider))
+        candidates.into_iter().flatten().find(|wider| self.widens_to(wider) && declared.is_assignable_to(wider))
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::{
-    DdlError, GENERATION_KEY,
+    DdlError,
     scalars::{Declared, is_type_name, scalar},
     tokens::{Token, Tokens},
 };
-use crate::{DECLARED_TEXT_KEY, DataType, Field, FieldPath, Schema, fold, keys::DEEPEST_NESTING};
+use crate::{DECLARED_TEXT_KEY, DataType, Field, FieldPath, GENERATION_KEY, Schema, fold, keys::DEEPEST_NESTING};
 
 /// What other dialects put in a column list and a table's schema cannot hold.
 const UNSUPPORTED: [&str; 16] = [
@@ -128,7 +128,7 @@ pub(super) fn name(tokens: &mut Tokens) -> Result<String, DdlError> {
 pub(super) struct Seen(HashSet<String>);
 
 impl Seen {
-    fn admit(&mut self, path: &FieldPath, tokens: &Tokens, start: usize) -> Result<(), DdlError> {
+    fn add(&mut self, path: &FieldPath, tokens: &Tokens, start: usize) -> Result<(), DdlError> {
         if self.0.insert(fold(&path.to_string()).into_owned()) {
             return Ok(());
         }
@@ -144,7 +144,7 @@ pub(super) fn path(tokens: &mut Tokens, seen: &mut Seen) -> Result<FieldPath, Dd
         names.push(name(tokens)?);
     }
     let path = names.into_iter().collect();
-    seen.admit(&path, tokens, start).map(|()| path)
+    seen.add(&path, tokens, start).map(|()| path)
 }
 
 pub(super) fn field(tokens: &mut Tokens, place: Place, seen: &mut Seen) -> Result<Field, DdlError> {
@@ -163,7 +163,7 @@ pub(super) fn field(tokens: &mut Tokens, place: Place, seen: &mut Seen) -> Resul
             return Err(tokens.error(format!("expected a type, found '{mark}'; put a name that has one in backquotes")));
         }
     }
-    seen.admit(&FieldPath::of(&name), tokens, start)?;
+    seen.add(&FieldPath::of(&name), tokens, start)?;
     definition(tokens, name, place)
 }
 
@@ -173,7 +173,7 @@ pub(super) fn constraint(tokens: &mut Tokens, seen: &mut Seen) -> Result<Option<
         return Ok(None);
     }
     let (start, name) = (tokens.offset(), name(tokens)?);
-    seen.admit(&FieldPath::of(&name), tokens, start)?;
+    seen.add(&FieldPath::of(&name), tokens, start)?;
     tokens.advance();
     Ok(Some((name, tokens.parenthesized()?.to_owned())))
 }

@@ -1,5 +1,6 @@
 //! Column lists in Spark's or Flink's spelling.
 
+mod error;
 mod grammar;
 mod print;
 mod scalars;
@@ -7,51 +8,24 @@ mod scalars;
 mod tests;
 mod tokens;
 
+use std::fmt;
+
+pub use error::DdlError;
 use grammar::{Place, Seen};
+use print::parenthesized;
 pub use print::{to_ddl, type_ddl};
-pub use scalars::TimeType;
-use serde::{Deserialize, Serialize};
+pub use tokens::TimeType;
 use tokens::Tokens;
 
-use crate::{DataType, Field, FieldPath, Schema};
-
-/// Lines and columns count characters from 1.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}, column {column}: {problem}")]
-pub struct DdlError {
-    pub line: usize,
-    pub column: usize,
-    pub problem: String,
-}
-
-impl DdlError {
-    fn at(text: &str, offset: usize, problem: String) -> Self {
-        let before = &text[..offset];
-        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-        Self { line: before.matches('\n').count() + 1, column, problem }
-    }
-}
-
-/// Where a new field goes among its siblings.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Position {
-    #[default]
-    Last,
-    First,
-    After(String),
-}
+use crate::{ColumnPosition, DataType, Field, FieldPath, Schema, path::quote_identifier};
 
 /// A field to add to the struct at `parent`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Addition {
     pub parent: FieldPath,
     pub field: Field,
-    pub position: Position,
+    pub position: ColumnPosition,
 }
-
-/// Holds a generated column's expression, in its metadata.
-pub const GENERATION_KEY: &str = "delta.generationExpression";
 
 /// All that a column list can say. It prints as text that [`ColumnList::parse`] reads back.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -75,6 +49,16 @@ impl ColumnList {
             true => Err(DdlError::at(text, 0, "expected a column, and found only constraints".into())),
             false => Ok(list),
         }
+    }
+}
+
+impl fmt::Display for ColumnList {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&to_ddl(&self.schema))?;
+        let constraint = |(name, sql): &(String, String)| {
+            write!(out, ",\nCONSTRAINT {} CHECK {}", quote_identifier(name), parenthesized(sql))
+        };
+        self.constraints.iter().try_for_each(constraint)
     }
 }
 
@@ -105,11 +89,11 @@ pub fn parse_addition(text: &str) -> Result<Vec<Addition>, DdlError> {
         tokens.eat(':');
         let field = grammar::definition(tokens, path.name().to_owned(), Place::of(&path))?;
         let position = if tokens.eat_words("FIRST") {
-            Position::First
+            ColumnPosition::First
         } else if tokens.eat_words("AFTER") {
-            Position::After(grammar::name(tokens)?)
+            ColumnPosition::After(grammar::name(tokens)?)
         } else {
-            Position::Last
+            ColumnPosition::Last
         };
         Ok(Addition { parent: path.parent(), field, position })
     })

@@ -1,9 +1,6 @@
 //! Schemas in Spark's spelling.
 
-use std::fmt;
-
-use super::{ColumnList, GENERATION_KEY};
-use crate::{DECLARED_TEXT_KEY, DataType, Field, Schema, path::quote_identifier};
+use crate::{DECLARED_TEXT_KEY, DataType, Field, GENERATION_KEY, Schema, path::quote_identifier};
 
 /// One column a line, which [`parse_columns`](super::parse_columns) reads back.
 ///
@@ -18,18 +15,8 @@ pub fn to_ddl(schema: &Schema) -> String {
     schema.fields.iter().map(column).collect::<Vec<_>>().join(",\n")
 }
 
-impl fmt::Display for ColumnList {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&to_ddl(&self.schema))?;
-        let constraint = |(name, sql): &(String, String)| {
-            write!(out, ",\nCONSTRAINT {} CHECK {}", quote_identifier(name), parenthesized(sql))
-        };
-        self.constraints.iter().try_for_each(constraint)
-    }
-}
-
 /// A comment at the end of the expression must not take the parenthesis with it.
-fn parenthesized(sql: &str) -> String {
+pub(super) fn parenthesized(sql: &str) -> String {
     format!("({sql}{})", if sql.contains("--") { "\n" } else { "" })
 }
 

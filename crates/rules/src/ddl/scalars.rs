@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{
     DdlError,
-    tokens::{Token, Tokens},
+    tokens::{TimeType, Token, Tokens},
 };
 use crate::{DataType, MAX_DECIMAL_DIGITS, policy::nearest};
 
@@ -19,15 +19,6 @@ impl From<DataType> for Declared {
     fn from(data_type: DataType) -> Self {
         Self { data_type, limited_text: None }
     }
-}
-
-/// What Flink makes of a timestamp's type, and Delta does not keep.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct TimeType {
-    /// Whether it was written with a zone, as `TIMESTAMP_LTZ` is.
-    pub is_instant: bool,
-    /// Of a second's fraction.
-    pub digits: u32,
 }
 
 /// Flink's `STRING` is a `VARCHAR` of this length.

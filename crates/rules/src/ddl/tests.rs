@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::DECLARED_TEXT_KEY;
+use crate::{DECLARED_TEXT_KEY, GENERATION_KEY};
 
 #[test]
 fn every_spelling_of_a_type_is_read() {
@@ -132,9 +132,9 @@ fn additions_have_a_parent_and_a_position() {
         Addition { parent, field, position }
     };
     let expected = [
-        addition(FieldPath::of("s"), "`a.b` STRING COMMENT 'x'", Position::First),
-        addition(FieldPath::root(), "x INT", Position::After("y z".into())),
-        addition(FieldPath::root(), "first DATE NOT NULL", Position::Last),
+        addition(FieldPath::of("s"), "`a.b` STRING COMMENT 'x'", ColumnPosition::First),
+        addition(FieldPath::root(), "x INT", ColumnPosition::After("y z".into())),
+        addition(FieldPath::root(), "first DATE NOT NULL", ColumnPosition::Last),
     ];
     assert_eq!(additions, expected);
     for refused in ["x INT AFTER", "x INT FIRST AFTER y", "s.x INT, S.X INT"] {
@@ -152,9 +152,9 @@ fn retypings_take_an_optional_keyword() {
 }
 
 /// A seeded generator, so that a failure repeats.
-struct Dice(u64);
+struct SeededRandom(u64);
 
-impl Dice {
+impl SeededRandom {
     fn below(&mut self, bound: usize) -> usize {
         self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (self.0 >> 33) as usize % bound
@@ -204,7 +204,7 @@ impl Dice {
 #[test]
 fn printed_schemas_read_back_the_same() {
     for seed in 0..1000 {
-        let schema = Dice(seed).schema(4, true);
+        let schema = SeededRandom(seed).schema(4, true);
         let text = to_ddl(&schema);
         assert_eq!(parse_columns(&text), Ok(schema), "seed {seed}: {text}");
     }
@@ -213,11 +213,11 @@ fn printed_schemas_read_back_the_same() {
 #[test]
 fn mangled_text_is_refused_at_a_real_place_or_read_consistently() {
     for seed in 0..3000 {
-        let mut dice = Dice(seed);
-        let mut chars: Vec<char> = to_ddl(&dice.schema(3, true)).chars().collect();
-        for _ in 0..=dice.below(3) {
-            let start = dice.below(chars.len() + 1);
-            chars.splice(start..chars.len().min(start + dice.below(4)), dice.text().chars());
+        let mut random = SeededRandom(seed);
+        let mut chars: Vec<char> = to_ddl(&random.schema(3, true)).chars().collect();
+        for _ in 0..=random.below(3) {
+            let start = random.below(chars.len() + 1);
+            chars.splice(start..chars.len().min(start + random.below(4)), random.text().chars());
         }
         let text: String = chars.into_iter().collect();
         let columns = parse_columns(&text);

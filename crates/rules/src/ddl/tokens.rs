@@ -1,6 +1,15 @@
 //! Cuts DDL text into tokens, and steps through them.
 
-use super::{DdlError, TimeType};
+use super::DdlError;
+
+/// What Flink makes of a timestamp's type, and Delta does not keep.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TimeType {
+    /// Whether it was written with a zone, as `TIMESTAMP_LTZ` is.
+    pub is_instant: bool,
+    /// Of a second's fraction.
+    pub digits: u32,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Token<'a> {

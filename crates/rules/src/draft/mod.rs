@@ -1,33 +1,35 @@
 //! The schema that a write is working toward.
 //!
-//! A draft starts as the table's schema. Each record that would land, if only the schema were different, says what it
-//! wants, and the draft absorbs those wants in input order.
+//! A draft starts as the table's schema. Each record that would be valid, if only the schema were different, says what it
+//! requires, and the draft evolves to meet those requirements in input order.
 
-mod absorb;
-mod admit;
+mod draft_field;
+mod evolve;
+mod limit_check;
 mod shape;
-mod slot;
 
+pub use draft_field::{DraftField, DraftFields, DraftScalar, DraftType, TypeSource};
 pub use shape::Shape;
-pub use slot::{Form, ScalarSlot, Slot, Slots, Source};
 
-use crate::{DataType, Field, FieldPath, Policy, RESCUED_COLUMN, Rights, Schema, Validation, fold, hinted_type};
-use absorb::Growth;
-use admit::Admission;
+use crate::{
+    AllowedChanges, DataType, Field, FieldPath, Policy, RESCUED_COLUMN, Schema, Validation, fold, hinted_type,
+};
+use evolve::Evolver;
+use limit_check::LimitCheck;
 
 /// Paths with no type are not columns, so the column limit does not bound them.
 const MOST_UNTYPED_PATHS: usize = 10_000;
 
-/// What one record needs of the schema in order to land.
+/// What one record requires of the schema in order to be valid.
 #[derive(Debug, Clone, Default)]
-pub struct Wants {
+pub struct RequiredFields {
     pub shape: Shape,
     pub rescued_column: bool,
-    /// Whether the record could want something else of a draft with more columns.
+    /// Whether the record could require something else of a draft with more columns.
     pub provisional: bool,
 }
 
-impl Wants {
+impl RequiredFields {
     pub fn is_empty(&self) -> bool {
         self.shape.fields.is_none() && !self.rescued_column
     }
@@ -35,10 +37,10 @@ impl Wants {
 
 #[derive(Debug, Clone)]
 pub struct Draft {
-    slots: Slots,
+    draft_fields: DraftFields,
     /// New columns that lakegate fills. They follow those of the input.
-    trailing: Slots,
-    rights: Rights,
+    trailing: DraftFields,
+    allowed_changes: AllowedChanges,
     validation: Validation,
     room: usize,
     untyped_room: usize,
@@ -47,15 +49,15 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(table: &Schema, hints: &Schema, policy: &Policy, rights: Rights) -> Self {
-        let mut slots = slot::slots_of(table, Source::Table);
-        if rights.add {
-            offer_hints(&mut slots, hints);
+    pub fn new(table: &Schema, hints: &Schema, policy: &Policy, allowed_changes: AllowedChanges) -> Self {
+        let mut draft_fields = draft_field::draft_fields_of(table, TypeSource::Table);
+        if allowed_changes.add {
+            offer_hints(&mut draft_fields, hints);
         }
         Self {
-            slots,
-            trailing: Slots::default(),
-            rights,
+            draft_fields,
+            trailing: DraftFields::default(),
+            allowed_changes,
             validation: policy.validation,
             room: policy.max_columns.saturating_sub(table.leaf_count()),
             untyped_room: MOST_UNTYPED_PATHS,
@@ -67,25 +69,25 @@ impl Draft {
     /// Adds a column that lakegate itself fills, unless there is one by that name.
     pub fn add_trailing(&mut self, field: &Field) {
         let folded = fold(&field.name).into_owned();
-        if !self.slots.contains_key(&folded) && !self.trailing.contains_key(&folded) {
-            self.trailing.insert(folded, Slot::of(field, Source::Hint));
+        if !self.draft_fields.contains_key(&folded) && !self.trailing.contains_key(&folded) {
+            self.trailing.insert(folded, DraftField::of(field, TypeSource::Hint));
             self.room = self.room.saturating_sub(usize::from(field.name != RESCUED_COLUMN));
             self.generation += 1;
         }
     }
 
-    pub fn columns(&self) -> impl Iterator<Item = &Slot> {
-        self.slots.values().chain(self.trailing.values())
+    pub fn columns(&self) -> impl Iterator<Item = &DraftField> {
+        self.draft_fields.values().chain(self.trailing.values())
     }
 
     pub fn schema(&self) -> Schema {
-        let mut schema = slot::schema_of(&self.slots);
-        schema.fields.extend(slot::schema_of(&self.trailing).fields);
+        let mut schema = draft_field::schema_of(&self.draft_fields);
+        schema.fields.extend(draft_field::schema_of(&self.trailing).fields);
         schema
     }
 
-    pub fn rights(&self) -> Rights {
-        self.rights
+    pub fn allowed_changes(&self) -> AllowedChanges {
+        self.allowed_changes
     }
 
     /// How many more leaves the column limit allows.
@@ -102,36 +104,36 @@ impl Draft {
         self.generation
     }
 
-    /// Rises when rows that were fitted earlier have to be fitted again. Most new columns leave it alone.
+    /// Rises when rows that were validated earlier have to be validated again. Most new columns leave it alone.
     pub fn revision(&self) -> u64 {
         self.revision
     }
 
-    /// The leaves that a record wants past the column limit. They are cut from `wants`.
-    pub fn excess(&self, wants: &mut Shape) -> Vec<FieldPath> {
-        Admission::weigh(&self.slots, wants, self.room).excess
+    /// The leaves that a record requires past the column limit. They are cut from `required`.
+    pub fn excess(&self, required: &mut Shape) -> Vec<FieldPath> {
+        LimitCheck::run(&self.draft_fields, required, self.room).excess
     }
 
-    /// Grows to hold records, up to the first that must be judged again because of those before it.
-    pub fn absorb(&mut self, records: impl IntoIterator<Item = Wants>) {
+    /// Grows to hold records, up to the first that must be validated again because of those before it.
+    pub fn evolve(&mut self, records: impl IntoIterator<Item = RequiredFields>) {
         let generation = self.generation;
         for record in records {
-            if (record.provisional && self.generation != generation) || self.absorb_one(record).is_none() {
+            if (record.provisional && self.generation != generation) || self.evolve_for(record).is_none() {
                 return;
             }
         }
     }
 
-    fn absorb_one(&mut self, Wants { mut shape, rescued_column, .. }: Wants) -> Option<()> {
-        let admission = Admission::weigh(&self.slots, &mut shape, self.room);
-        if self.validation == Validation::Strict && (admission.conflicts || !admission.excess.is_empty()) {
+    fn evolve_for(&mut self, RequiredFields { mut shape, rescued_column, .. }: RequiredFields) -> Option<()> {
+        let check = LimitCheck::run(&self.draft_fields, &mut shape, self.room);
+        if self.validation == Validation::Strict && (check.conflicts || !check.excess.is_empty()) {
             return None;
         }
-        let mut growth = Growth { untyped_room: self.untyped_room, changed: false, revised: false };
-        growth.fields(&mut self.slots, shape, false);
-        (self.room, self.untyped_room) = (admission.room, growth.untyped_room);
-        self.generation += u64::from(growth.changed);
-        self.revision += u64::from(growth.revised);
+        let mut evolver = Evolver { untyped_room: self.untyped_room, changed: false, revised: false };
+        evolver.fields(&mut self.draft_fields, shape, false);
+        (self.room, self.untyped_room) = (check.room, evolver.untyped_room);
+        self.generation += u64::from(evolver.changed);
+        self.revision += u64::from(evolver.revised);
         if rescued_column {
             self.add_trailing(&Field::new(RESCUED_COLUMN, DataType::String));
         }
@@ -140,47 +142,60 @@ impl Draft {
 
     /// The paths that had only `null`, `[]` and `{}`.
     pub fn untyped(&self) -> Vec<FieldPath> {
-        self.find(|slot| matches!(slot.form, Form::Untyped(_)).then_some(()))
+        self.find(|draft_field| matches!(draft_field.draft_type, DraftType::Untyped(_)).then_some(()))
             .into_iter()
             .map(|(path, ())| path)
             .collect()
     }
 
-    /// New columns that stay text because their cells have two readings, each with the flag that picks one.
-    pub fn unsettled(&self) -> Vec<(FieldPath, &'static str)> {
-        self.find(|slot| if let Form::Scalar(scalar) = &slot.form { scalar.evidence.infer().unsettled } else { None })
+    /// New columns that stay text because their cells are ambiguous, each with the flag that picks one.
+    pub fn ambiguous_columns(&self) -> Vec<(FieldPath, &'static str)> {
+        self.find(|draft_field| {
+            if let DraftType::Scalar(scalar) = &draft_field.draft_type {
+                scalar.evidence.infer().ambiguity
+            } else {
+                None
+            }
+        })
     }
 
-    fn find<T>(&self, test: impl Fn(&Slot) -> Option<T>) -> Vec<(FieldPath, T)> {
-        let mut pending: Vec<_> = self.slots.values().rev().map(|slot| (FieldPath::of(&slot.name), slot)).collect();
+    fn find<T>(&self, test: impl Fn(&DraftField) -> Option<T>) -> Vec<(FieldPath, T)> {
+        let mut pending: Vec<_> = self
+            .draft_fields
+            .values()
+            .rev()
+            .map(|draft_field| (FieldPath::of(&draft_field.name), draft_field))
+            .collect();
         let mut found = Vec::new();
-        while let Some((path, slot)) = pending.pop() {
-            let inner = |slot: &'_ Slot| path.child(&slot.name);
-            match &slot.form {
-                Form::Struct(slots) => pending.extend(slots.values().rev().map(|slot| (inner(slot), slot))),
-                _ => pending.extend(slot.item().map(|item| (inner(item), item))),
+        while let Some((path, draft_field)) = pending.pop() {
+            let inner = |draft_field: &'_ DraftField| path.child(&draft_field.name);
+            match &draft_field.draft_type {
+                DraftType::Struct(draft_fields) => {
+                    pending.extend(draft_fields.values().rev().map(|draft_field| (inner(draft_field), draft_field)))
+                }
+                _ => pending.extend(draft_field.item().map(|item| (inner(item), item))),
             }
-            found.extend(test(slot).map(|value| (path, value)));
+            found.extend(test(draft_field).map(|value| (path, value)));
         }
         found
     }
 }
 
-/// Makes a slot for each hinted field that the table lacks, at any depth.
-fn offer_hints(slots: &mut Slots, hints: &Schema) {
+/// Adds each hinted field that the table lacks, at any depth.
+fn offer_hints(draft_fields: &mut DraftFields, hints: &Schema) {
     for hint in &hints.fields {
         let folded = fold(&hint.name).into_owned();
-        let Some(slot) = slots.get_mut(&folded) else {
+        let Some(draft_field) = draft_fields.get_mut(&folded) else {
             let field = Field { nullable: true, data_type: hinted_type(&hint.data_type), ..hint.clone() };
-            slots.insert(folded, Slot::of(&field, Source::UnusedHint));
+            draft_fields.insert(folded, DraftField::of(&field, TypeSource::UnusedHint));
             continue;
         };
         let mut inner = &hint.data_type;
         while let Some((_, item)) = inner.item() {
             inner = item;
         }
-        if let (Some(slots), DataType::Struct(hints)) = (slot.slots_mut(), inner) {
-            offer_hints(slots, hints);
+        if let (Some(draft_fields), DataType::Struct(hints)) = (draft_field.fields_mut(), inner) {
+            offer_hints(draft_fields, hints);
         }
     }
 }

@@ -6,7 +6,7 @@ use chrono_tz::{TZ_VARIANTS, Tz};
 
 use super::{ValueError, nearest};
 
-/// The most records that a load may hold or rescue before it is refused whole.
+/// The most records that a load may quarantine or rescue before it is refused whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MaxBad {
     Count(u64),

@@ -74,11 +74,11 @@ choices! {
     Evolution { Auto = "auto", Manual = "manual", Ddl = "ddl", Review = "review", Frozen = "frozen" }
 }
 choices! {
-    /// Whether a value that does not fit is a violation or is rescued.
+    /// Whether an invalid value is a violation or is rescued.
     Validation { Strict = "strict", Lenient = "lenient" }
 }
 choices! {
-    /// Whether the good records of a write land when others are violations.
+    /// Whether the good records of a write are committed when others are violations.
     OnViolation { Fail = "fail", Quarantine = "quarantine" }
 }
 choices! {

@@ -3,14 +3,10 @@
 use super::{
     Evolution, Policy, PolicyError, Properties, Validation, ValueError, after_prefix,
     delta_keys::{CONSTRAINT_PREFIX, DELTA_KEYS, FEATURE_PREFIX, Kind},
-    keys::{self, AUTO_MERGE, EVOLUTION, KEYS, VALIDATION, VALIDATION_ENABLED},
+    keys::{self, ALIASED, AUTO_MERGE, EVOLUTION, known_keys, unknown_key},
     lookup,
     names::check_no_full_width_comma,
-    nearest,
 };
-
-/// Each widely taught key with the key under which it is stored.
-const ALIASED: [(&str, &str); 2] = [(AUTO_MERGE, EVOLUTION), (VALIDATION_ENABLED, VALIDATION)];
 
 /// The properties after `unset` and then `set`, in their stored spelling. They always resolve to a [`Policy`].
 pub fn edit_properties(
@@ -92,15 +88,6 @@ fn translate_aliases(given: &mut Properties) -> Result<bool, PolicyError> {
         }
     }
     Ok(forbids_merging)
-}
-
-fn known_keys() -> impl Iterator<Item = &'static str> {
-    let delta = DELTA_KEYS.iter().map(|(name, _)| *name);
-    KEYS.iter().map(|key| key.name).chain(ALIASED.map(|(alias, _)| alias)).chain(delta)
-}
-
-pub(super) fn unknown_key(key: &str) -> PolicyError {
-    PolicyError::UnknownKey { key: key.to_owned(), nearest: nearest(key, known_keys()) }
 }
 
 fn canonical_key(key: &str) -> Result<String, PolicyError> {

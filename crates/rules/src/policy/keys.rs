@@ -5,9 +5,10 @@ pub use super::delta_keys::{
     STATISTICS_COLUMNS, TRANSACTION_RETENTION,
 };
 use super::{
-    Environment, Layer, Policy, ValueError,
+    Environment, Layer, Policy, PolicyError, ValueError,
     amounts::{exact_size, parse_count, parse_size, parse_time_zone, zone_text},
-    choices::parse_bool,
+    choices::{nearest, parse_bool},
+    delta_keys::DELTA_KEYS,
     names::{join_names, parse_aliases, parse_ignored},
     ticket_matcher,
 };
@@ -81,6 +82,18 @@ pub(super) const KEYS: &[Key] = &[
 
 pub(super) fn find(name: &str) -> Option<&'static Key> {
     KEYS.iter().find(|key| key.name.eq_ignore_ascii_case(name))
+}
+
+/// Each widely taught key with the key under which it is stored.
+pub(super) const ALIASED: [(&str, &str); 2] = [(AUTO_MERGE, EVOLUTION), (VALIDATION_ENABLED, VALIDATION)];
+
+pub(super) fn known_keys() -> impl Iterator<Item = &'static str> {
+    let delta = DELTA_KEYS.iter().map(|(name, _)| *name);
+    KEYS.iter().map(|key| key.name).chain(ALIASED.map(|(alias, _)| alias)).chain(delta)
+}
+
+pub(super) fn unknown_key(key: &str) -> PolicyError {
+    PolicyError::UnknownKey { key: key.to_owned(), nearest: nearest(key, known_keys()) }
 }
 
 fn always(value: &impl ToString) -> Option<String> {

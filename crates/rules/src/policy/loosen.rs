@@ -27,15 +27,15 @@ pub fn loosenings(before: &Properties, after: &Properties) -> Result<Vec<String>
 }
 
 fn looser_settings(old: &Policy, new: &Policy) -> Vec<String> {
-    let starts_holding =
+    let starts_quarantining =
         |mode: fn(&Policy) -> OnViolation| (mode(old), mode(new)) == (OnViolation::Fail, OnViolation::Quarantine);
-    let holds_more =
-        starts_holding(Policy::on_violation_for_batches) || starts_holding(Policy::on_violation_for_streams);
+    let quarantines_more =
+        starts_quarantining(Policy::on_violation_for_batches) || starts_quarantining(Policy::on_violation_for_streams);
     let checks = [
         (keys::EVOLUTION, new.evolution < old.evolution),
         (keys::VALIDATION, (old.validation, new.validation) == (Validation::Strict, Validation::Lenient)),
         // A default that merely follows validation is reported there.
-        (keys::ON_VIOLATION, holds_more && new.on_violation != old.on_violation),
+        (keys::ON_VIOLATION, quarantines_more && new.on_violation != old.on_violation),
         (keys::MAX_COLUMNS, new.max_columns > old.max_columns),
         (keys::REQUIRE_TICKET, old.require_ticket && !new.require_ticket),
         (keys::TICKET_PATTERN, old.ticket_pattern.is_some() && new.ticket_pattern != old.ticket_pattern),

@@ -23,7 +23,7 @@ pub use error::{PolicyError, TicketError, ValueError};
 pub use loosen::loosenings;
 pub use names::{Alias, join_identifiers, join_names, parse_names};
 use regex::Regex;
-pub use resolve::{Origin, Setting};
+pub use resolve::{Setting, SettingSource};
 
 use crate::FieldPath;
 
@@ -101,7 +101,7 @@ impl Policy {
         self.zoned_partitions.unwrap_or(!matches!(self.time_zone, Tz::UTC | Tz::Etc__UTC | Tz::GMT | Tz::Etc__GMT))
     }
 
-    /// Judges the ticket of a change that a person makes or approves. A blank ticket is none.
+    /// Checks the ticket of a change that a person makes or approves. A blank ticket is none.
     pub fn check_ticket(&self, ticket: Option<&str>) -> Result<(), TicketError> {
         match (ticket.filter(|ticket| !ticket.trim().is_empty()), &self.ticket_pattern) {
             (None, _) if self.require_ticket => Err(TicketError::Missing),

@@ -7,15 +7,16 @@ use serde::Serialize;
 use super::{
     Environment, Evolution, Layer, Policy, PolicyError, Properties, Validation, after_prefix,
     choices::parse_bool,
-    edit::unknown_key,
-    keys::{self, AUTO_MERGE, EVOLUTION, KEYS, MAX_COLUMNS, REQUIRE_TICKET, VALIDATION, VALIDATION_ENABLED},
+    keys::{
+        self, AUTO_MERGE, EVOLUTION, KEYS, MAX_COLUMNS, REQUIRE_TICKET, VALIDATION, VALIDATION_ENABLED, unknown_key,
+    },
     lookup,
 };
 
 /// Where a setting's value comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub enum SettingSource {
     Property,
     Layer,
     Environment,
@@ -24,7 +25,7 @@ pub enum Origin {
     DeltaAlias,
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for SettingSource {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(match self {
             Self::Property => "property",
@@ -40,7 +41,7 @@ impl fmt::Display for Origin {
 pub struct Setting {
     pub key: &'static str,
     pub value: Option<String>,
-    pub origin: Origin,
+    pub origin: SettingSource,
 }
 
 impl Policy {
@@ -68,7 +69,7 @@ impl Policy {
 #[derive(Default)]
 struct Resolution {
     policy: Policy,
-    origins: BTreeMap<&'static str, Origin>,
+    origins: BTreeMap<&'static str, SettingSource>,
     errors: Vec<PolicyError>,
 }
 
@@ -92,8 +93,8 @@ impl Resolution {
         Ok(self)
     }
 
-    fn origin(&self, key: &str) -> Origin {
-        self.origins.get(key).copied().unwrap_or(Origin::Default)
+    fn origin(&self, key: &str) -> SettingSource {
+        self.origins.get(key).copied().unwrap_or(SettingSource::Default)
     }
 
     fn read_properties(&mut self, properties: &Properties) {
@@ -101,7 +102,7 @@ impl Resolution {
         self.errors.extend(properties.keys().filter(misspelt).map(|name| unknown_key(name)));
         for key in KEYS {
             match lookup(properties, key.name).map(|text| (key.read)(&mut self.policy, text)) {
-                Some(Ok(())) => _ = self.origins.insert(key.name, Origin::Property),
+                Some(Ok(())) => _ = self.origins.insert(key.name, SettingSource::Property),
                 Some(Err(problem)) => self.errors.push(PolicyError::BadValue { key: key.name.into(), problem }),
                 None => {}
             }
@@ -109,7 +110,7 @@ impl Resolution {
     }
 
     /// Sets what nothing stronger has set.
-    fn preset(&mut self, key: &'static str, origin: Origin, set: impl FnOnce(&mut Policy)) {
+    fn preset(&mut self, key: &'static str, origin: SettingSource, set: impl FnOnce(&mut Policy)) {
         self.origins.entry(key).or_insert_with(|| {
             set(&mut self.policy);
             origin
@@ -123,38 +124,41 @@ impl Resolution {
             Layer::Dwd => (Evolution::Review, Validation::Strict),
             Layer::Dws | Layer::Ads => (Evolution::Frozen, Validation::Strict),
         };
-        self.preset(EVOLUTION, Origin::Layer, |policy| policy.evolution = evolution);
-        self.preset(VALIDATION, Origin::Layer, |policy| policy.validation = validation);
+        self.preset(EVOLUTION, SettingSource::Layer, |policy| policy.evolution = evolution);
+        self.preset(VALIDATION, SettingSource::Layer, |policy| policy.validation = validation);
         if layer == Layer::Ods {
-            self.preset(MAX_COLUMNS, Origin::Layer, |policy| policy.max_columns = 1000);
+            self.preset(MAX_COLUMNS, SettingSource::Layer, |policy| policy.max_columns = 1000);
         }
     }
 
     fn apply_environment(&mut self) {
         let Some(environment) = self.policy.environment else { return };
         let evolution = if environment == Environment::Dev { Evolution::Auto } else { Evolution::Review };
-        self.preset(EVOLUTION, Origin::Environment, |policy| policy.evolution = evolution);
+        self.preset(EVOLUTION, SettingSource::Environment, |policy| policy.evolution = evolution);
         if environment == Environment::Prod {
-            self.preset(VALIDATION, Origin::Environment, |policy| policy.validation = Validation::Strict);
-            self.preset(REQUIRE_TICKET, Origin::Environment, |policy| policy.require_ticket = true);
+            self.preset(VALIDATION, SettingSource::Environment, |policy| policy.validation = Validation::Strict);
+            self.preset(REQUIRE_TICKET, SettingSource::Environment, |policy| policy.require_ticket = true);
         }
     }
 
     /// An alias beats a preset. Beside the `lakegate.*` key that it stands for, the tighter of the two holds.
     fn apply_delta_aliases(&mut self, properties: &Properties) {
         if let Some(merges) = self.flag(properties, AUTO_MERGE) {
-            let applies =
-                if merges { self.origin(EVOLUTION) != Origin::Property } else { !self.policy.evolution.is_guarded() };
+            let applies = if merges {
+                self.origin(EVOLUTION) != SettingSource::Property
+            } else {
+                !self.policy.evolution.is_guarded()
+            };
             if applies {
                 self.policy.evolution = if merges { Evolution::Auto } else { Evolution::Ddl };
-                self.origins.insert(EVOLUTION, Origin::DeltaAlias);
+                self.origins.insert(EVOLUTION, SettingSource::DeltaAlias);
             }
         }
         if let Some(strict) = self.flag(properties, VALIDATION_ENABLED)
-            && (strict || self.origin(VALIDATION) != Origin::Property)
+            && (strict || self.origin(VALIDATION) != SettingSource::Property)
         {
             self.policy.validation = if strict { Validation::Strict } else { Validation::Lenient };
-            self.origins.insert(VALIDATION, Origin::DeltaAlias);
+            self.origins.insert(VALIDATION, SettingSource::DeltaAlias);
         }
     }
 

@@ -61,12 +61,12 @@ fn of_two_stored_spellings_the_tighter_holds() {
 fn each_setting_names_its_origin() {
     let settings = Policy::explain(&stored("layer=ods; environment=prod; autoMerge=false; maxBad=1.5%")).unwrap();
     for (key, value, origin) in [
-        (keys::EVOLUTION, Some("ddl"), Origin::DeltaAlias),
-        (keys::VALIDATION, Some("lenient"), Origin::Layer),
-        (keys::REQUIRE_TICKET, Some("true"), Origin::Environment),
-        (keys::MAX_BAD, Some("1.5%"), Origin::Property),
-        (keys::AUTO_REWRITE_LIMIT, Some("1GiB"), Origin::Default),
-        (keys::EPOCH_UNIT, None, Origin::Default),
+        (keys::EVOLUTION, Some("ddl"), SettingSource::DeltaAlias),
+        (keys::VALIDATION, Some("lenient"), SettingSource::Layer),
+        (keys::REQUIRE_TICKET, Some("true"), SettingSource::Environment),
+        (keys::MAX_BAD, Some("1.5%"), SettingSource::Property),
+        (keys::AUTO_REWRITE_LIMIT, Some("1GiB"), SettingSource::Default),
+        (keys::EPOCH_UNIT, None, SettingSource::Default),
     ] {
         assert!(settings.contains(&Setting { key, value: value.map(Into::into), origin }), "{key}: {settings:?}");
     }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::{FieldPath, fold};
 
-/// The column that keeps what a lenient table could not fit.
+/// The column that keeps what a lenient table has no valid place for.
 pub const RESCUED_COLUMN: &str = "_rescued_data";
 pub const MAX_DECIMAL_DIGITS: u8 = 38;
 /// The path segments that lead into arrays and maps, as Spark spells them.
@@ -20,6 +20,8 @@ pub const MAP_VALUE: &str = "value";
 const ANY_KIND_KEY: &str = "lakegate.anyKind";
 /// Where Spark keeps the `varchar(n)` or `char(n)` that a string column was declared as.
 pub const DECLARED_TEXT_KEY: &str = "__CHAR_VARCHAR_TYPE_STRING";
+/// Holds a generated column's expression, in its metadata.
+pub const GENERATION_KEY: &str = "delta.generationExpression";
 /// The keys of field metadata that say where a table with column mapping stores the field. No change touches them.
 pub const MAPPING_PREFIX: &str = "delta.columnMapping.";
 

@@ -4,7 +4,7 @@
 
 use chrono_tz::Tz;
 
-use super::{Moment, Number, Scalar, number::DOUBLE_DIGITS};
+use super::{IsoDateTime, Number, Scalar, number::DOUBLE_DIGITS};
 use crate::{DataType, MAX_DECIMAL_DIGITS};
 
 const BOOLEAN: u16 = 1;
@@ -28,8 +28,8 @@ pub struct Evidence {
     has_inexact_float: bool,
     whole_digits: u32,
     scale: u32,
-    /// The flag that would settle cells with two readings.
-    unsettled: Option<&'static str>,
+    /// The flag that would say what ambiguous cells mean.
+    ambiguity: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub struct Inferred {
     pub data_type: DataType,
     pub any_kind: bool,
     /// The flag that would give this string column a better type.
-    pub unsettled: Option<&'static str>,
+    pub ambiguity: Option<&'static str>,
 }
 
 impl Evidence {
@@ -59,7 +59,7 @@ impl Evidence {
     }
 
     pub fn ambiguous(flag: &'static str) -> Self {
-        Self { unsettled: Some(flag), ..Self::default() }
+        Self { ambiguity: Some(flag), ..Self::default() }
     }
 
     pub fn of(value: Scalar<'_>, zone: Tz) -> Self {
@@ -67,9 +67,9 @@ impl Evidence {
             Scalar::Bool(_) => Self { not_text: true, ..Self::kind(BOOLEAN) },
             Scalar::NonFinite(_) => Self { not_text: true, ..Self::kind(NON_FINITE) },
             Scalar::Number(number) => Self::of_number(number),
-            Scalar::Text(text) => Self::kind(match Moment::parse(text.as_bytes()) {
-                Some(moment) if moment.rounded || moment.instant(zone).is_none() => TEXT,
-                Some(moment) if moment.has_time => TIMESTAMP,
+            Scalar::Text(text) => Self::kind(match IsoDateTime::parse(text.as_bytes()) {
+                Some(date_time) if date_time.rounded || date_time.instant(zone).is_none() => TEXT,
+                Some(date_time) if date_time.has_time => TIMESTAMP,
                 Some(_) => DATE,
                 None => TEXT,
             }),
@@ -104,7 +104,7 @@ impl Evidence {
             has_inexact_float: self.has_inexact_float | other.has_inexact_float,
             whole_digits: self.whole_digits.max(other.whole_digits),
             scale: self.scale.max(other.scale),
-            unsettled: self.unsettled.max(other.unsettled),
+            ambiguity: self.ambiguity.max(other.ambiguity),
         }
     }
 
@@ -114,7 +114,7 @@ impl Evidence {
 
     /// Whether it holds more than empty cells.
     pub fn has_values(&self) -> bool {
-        self.kinds & !BLANK != 0 || self.unsettled.is_some()
+        self.kinds & !BLANK != 0 || self.ambiguity.is_some()
     }
 
     pub fn has_numbers(&self) -> bool {
@@ -122,14 +122,14 @@ impl Evidence {
     }
 
     /// Whether no further text can change what is inferred.
-    pub fn is_settled_text(&self) -> bool {
+    pub fn is_certainly_text(&self) -> bool {
         self.kinds & TEXT != 0
     }
 
     /// The type of a new column with these values.
     pub fn infer(&self) -> Inferred {
         let typed = match self.kinds & !BLANK {
-            _ if self.unsettled.is_some() => None,
+            _ if self.ambiguity.is_some() => None,
             // A cell that says `inf` may be a word.
             NON_FINITE if self.not_text => Some(DataType::Double),
             0 | NON_FINITE => None,
@@ -145,7 +145,7 @@ impl Evidence {
         Inferred {
             any_kind: typed.is_none() && self.not_text,
             data_type: typed.unwrap_or(DataType::String),
-            unsettled: self.unsettled.filter(|_| !self.is_settled_text()),
+            ambiguity: self.ambiguity.filter(|_| !self.is_certainly_text()),
         }
     }
 

@@ -1,11 +1,11 @@
 //! Single values: what they say, and which columns can hold them unchanged.
 
+mod date_time;
 mod evidence;
-mod fit;
-mod moment;
 mod number;
+mod validate;
 
+pub use date_time::{IsoDateTime, parse_date};
 pub use evidence::{Evidence, Inferred};
-pub use fit::{Conversion, Fitted, Scalar, Stored, ValueRules};
-pub use moment::{Moment, parse_date};
 pub use number::{DOUBLE_DIGITS, Number};
+pub use validate::{Conversion, Scalar, Stored, ValidValue, ValueRules};

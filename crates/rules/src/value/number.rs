@@ -1,4 +1,4 @@
-//! A number as it was written, so that no digit is lost before it is judged.
+//! A number as it was written, so that no digit is lost before it is validated.
 
 use crate::MAX_DECIMAL_DIGITS;
 

@@ -1,6 +1,9 @@
 use rand::prelude::*;
 
-use super::super::testing::{random_text, table};
+use super::super::{
+    DecimalMark,
+    testing::{random_text, table},
+};
 use super::*;
 
 /// The header and the rows, with `/` between cells and `_` for a missing name.

@@ -16,7 +16,7 @@ use parquet::{
     schema::types::{ColumnDescPtr, SchemaDescriptor},
 };
 
-use super::{pandas_index::RangeIndex, twelve_bytes};
+use super::{int96, pandas_index::RangeIndex};
 use crate::{
     columns::{as_uuid, child_fields, with_child_fields},
     footer::{Rebase, load_footer, value_of},
@@ -31,7 +31,7 @@ const BATCH_CELLS: i64 = 2 << 20;
 pub struct Batches {
     pub schema: SchemaRef,
     pub rows: u64,
-    pub each: Box<dyn Iterator<Item = Result<twelve_bytes::Decoded, ArrowError>> + Send>,
+    pub each: Box<dyn Iterator<Item = Result<int96::Decoded, ArrowError>> + Send>,
 }
 
 /// A file's batches, of a few megabytes each, and its row count.
@@ -47,9 +47,9 @@ pub fn open_batches<R: ChunkReader + 'static>(file: R) -> Result<Batches, Parque
     let footer = metadata.metadata().file_metadata().clone();
     let (columns, is_from_arrow) =
         (footer.schema_descr().columns(), value_of(&footer, ARROW_SCHEMA_META_KEY).is_some());
-    let decoded_type = |column: &ColumnDescPtr| twelve_bytes::decoded_type(column.self_type(), is_from_arrow);
+    let decoded_type = |column: &ColumnDescPtr| int96::decoded_type(column.self_type(), is_from_arrow);
     if columns.iter().any(|column| decoded_type(column).is_some()) {
-        let plain = twelve_bytes::as_bytes(&metadata.parquet_schema().root_schema_ptr(), is_from_arrow)?;
+        let plain = int96::as_bytes(&metadata.parquet_schema().root_schema_ptr(), is_from_arrow)?;
         let options = ArrowReaderOptions::new().with_parquet_schema(Arc::new(SchemaDescriptor::new(plain)));
         metadata = load_footer(&file, options)?;
     }
@@ -65,7 +65,7 @@ pub fn open_batches<R: ChunkReader + 'static>(file: R) -> Result<Batches, Parque
     let batch_rows = (BATCH_BYTES / (bytes / rows.max(1)).max(1)).min(BATCH_CELLS / leaves.max(1)).clamp(1, BATCH_ROWS);
     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
     let each = builder.with_batch_size(batch_rows as usize).build()?.map(move |batch| {
-        let (mut batch, rounded) = twelve_bytes::decode(batch?, &decoded)?;
+        let (mut batch, rounded) = int96::decode(batch?, &decoded)?;
         if let Some(rebase) = &rebase {
             batch = rebase.apply(batch)?;
         }

@@ -1,8 +1,8 @@
 //! Reading a Parquet file as typed rows.
 
 mod batches;
+mod int96;
 mod pandas_index;
-mod twelve_bytes;
 
 use std::{
     fs::File,
@@ -13,7 +13,7 @@ use std::{
 use arrow::{array::RecordBatch, datatypes::Schema as ArrowSchema, error::ArrowError};
 use lakegate_rules::{Schema, fold};
 
-use super::{Consumed, Fingerprint, InputError, InputFile, Opening, Progress, unpack::Unpacked};
+use super::{Fingerprint, InputError, InputFile, Progress, ReadContext, ReadSummary, decompress::Decompressed};
 use crate::{
     Body, Chunk, Declared, Input, JsonForm, Syntax, Typing,
     columns::{declared_schema, decode_extensions},
@@ -42,14 +42,14 @@ fn unreadable(cause: ArrowError) -> InputError {
     }
 }
 
-/// Parquet is read from its end, so a packed file is unpacked first.
+/// Parquet is read from its end, so a compressed file is decompressed first.
 fn seekable(file: &InputFile) -> Result<File, InputError> {
-    let mut unpacked = Unpacked::open(&file.path, &Progress::default())?;
-    if !unpacked.is_packed() {
+    let mut decompressed = Decompressed::open(&file.path, &Progress::default())?;
+    if !decompressed.is_compressed() {
         return Ok(File::open(&file.path)?);
     }
     let mut spool = tempfile::tempfile()?;
-    io::copy(&mut unpacked, &mut spool)?;
+    io::copy(&mut decompressed, &mut spool)?;
     spool.rewind()?;
     Ok(spool)
 }
@@ -77,21 +77,21 @@ pub fn checked_schema(arrow_schema: &ArrowSchema) -> Result<Schema, InputError> 
 }
 
 impl ParquetReader {
-    pub fn open(file: &InputFile, opening: &Opening<'_>) -> Result<Self, InputError> {
+    pub fn open(file: &InputFile, context: &ReadContext<'_>) -> Result<Self, InputError> {
         let batches = open_batches(seekable(file)?).map_err(damaged)?;
         let own = checked_schema(&batches.schema)?;
         let typing = Some(Typing::Schema(Arc::new(own.clone())));
-        let declared = Some(Declared { schema: opening.options.schema.clone().unwrap_or(own), typed: true });
-        let mut whole = Unpacked::open(&file.path, &Progress::default())?;
+        let declared = Some(Declared { schema: context.options.schema.clone().unwrap_or(own), typed: true });
+        let mut whole = Decompressed::open(&file.path, &Progress::default())?;
         whole.pass_to(u64::MAX)?;
         let columns = batches.schema.fields().iter().map(|field| field.name().as_str());
-        let mut input = opening.input(&file.source, Syntax::Json(JsonForm::Lines), declared, &file.folders, columns);
+        let mut input = context.input(&file.source, Syntax::Json(JsonForm::Lines), declared, &file.folders, columns);
         Arc::make_mut(&mut input).typing = typing;
         Ok(Self {
             input,
             content: whole.fingerprint(),
             next_line: 1,
-            progress: opening.progress.clone(),
+            progress: context.progress.clone(),
             bytes_per_row: file.path.metadata()?.len() as f64 / batches.rows.max(1) as f64,
             batches,
         })
@@ -104,10 +104,10 @@ impl ParquetReader {
         let first_line = self.next_line;
         self.next_line += batch.num_rows() as u64;
         self.progress.add((self.bytes_per_row * batch.num_rows() as f64) as u64);
-        Ok(Some(Chunk { input: self.input.clone(), body: Body::Rows { batch, first_line, conversions } }))
+        Ok(Some(Chunk { input: self.input.clone(), body: Body::Batch { batch, first_line, conversions } }))
     }
 
-    pub fn finish(self) -> Consumed {
-        Consumed { content: self.content, end: None, blank: false, odd_rows: Default::default() }
+    pub fn finish(self) -> ReadSummary {
+        ReadSummary { content: self.content, end: None, blank: false, skipped_rows: Default::default() }
     }
 }

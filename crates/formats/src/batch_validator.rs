@@ -1,0 +1,255 @@
+//! Validating a chunk against a draft.
+//!
+//! An attempt is a pure function of the two. It either yields a batch, or says what the draft must become first.
+
+use std::sync::Arc;
+
+use arrow::{
+    array::{RecordBatch, RecordBatchOptions},
+    error::ArrowError,
+};
+use lakegate_rules::{Draft, Fault, Findings, RequiredFields, Schema, ViolationKind};
+
+use crate::{
+    BatchBuilder, Body, CheckedRows, Chunk, Declared, DecodeError, Decoder, InvalidRecord, RecordBytes, SchemaState,
+    Typing, ValidationRules,
+    arrow_values::ArrayReader,
+    typed_batch::{RowDecoder, TypedBatch, cast_whole},
+    validate::{CompiledDraft, InputContext, RecordRef, RecordSource, RowTracker, Validator},
+};
+
+/// A place between two records of a chunk. The default is its start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ChunkOffset {
+    /// In bytes, or in rows of a batch.
+    pub offset: usize,
+    line: Option<u64>,
+}
+
+#[derive(Debug)]
+pub enum Attempt {
+    Validated(Box<ValidatedBatch>),
+    /// What records require of the draft, in input order.
+    RequiresChanges(Vec<RequiredFields>),
+    /// A value's meaning depends on the rest of its file, so the file must be scanned first.
+    NeedsScan,
+}
+
+#[derive(Debug)]
+pub struct ValidatedBatch {
+    pub schema: Arc<Schema>,
+    pub batch: RecordBatch,
+    pub findings: Findings,
+    pub quarantined: Vec<InvalidRecord>,
+    /// Whether it is right only as long as the draft does not change at all.
+    pub provisional: bool,
+    /// Where the chunk goes on, if the batch filled up first.
+    pub rest: Option<ChunkOffset>,
+    /// Each row's record, under row checks or a projection. A batch that was cast whole has none.
+    records: Vec<RecordRef>,
+    /// The Arrow rows that those refer to.
+    typed_rows: Option<RecordBatch>,
+}
+
+impl ValidatedBatch {
+    fn new(
+        compiled: &CompiledDraft,
+        batch: RecordBatch,
+        mut findings: Findings,
+        quarantined: Vec<InvalidRecord>,
+    ) -> Box<Self> {
+        findings.valid = batch.num_rows() as u64;
+        let (schema, records) = (compiled.schema.clone(), Vec::new());
+        Box::new(Self {
+            schema,
+            batch,
+            findings,
+            quarantined,
+            provisional: false,
+            rest: None,
+            records,
+            typed_rows: None,
+        })
+    }
+
+    /// The line of a row's record in `body`. The rules must have been a projection.
+    pub fn line_of(&self, row: usize, body: &Body) -> u64 {
+        match body {
+            Body::Batch { first_line, .. } if self.records.is_empty() => first_line + row as u64,
+            _ => self.records[row].line,
+        }
+    }
+
+    /// That record as it came, for a row that turns out invalid at a later step.
+    pub fn invalid_record(&self, row: usize, body: &Body, faults: Vec<Fault>) -> InvalidRecord {
+        let bytes = match (self.records.get(row), &self.typed_rows) {
+            (Some(record), None) => body.bytes()[record.bytes.clone()].to_vec(),
+            (Some(record), Some(rows)) => ArrayReader::of_batch(rows, None).quarantined_form(record.bytes.start),
+            (None, _) => ArrayReader::of_batch(&self.batch, None).quarantined_form(row),
+        };
+        InvalidRecord { line: self.line_of(row, body), faults, bytes: RecordBytes::Inline(bytes) }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ValidationError {
+    #[error("line {0} is not UTF-8")]
+    NotUtf8(u64),
+    #[error("{0}")]
+    RowChecks(String),
+    #[error(transparent)]
+    Arrow(#[from] ArrowError),
+}
+
+/// One thread's buffers, kept from chunk to chunk.
+pub struct BatchValidator<'r> {
+    rules: &'r ValidationRules,
+    compiled: Option<CompiledDraft>,
+}
+
+/// Records that are validated one by one.
+struct Decoding<'a> {
+    decoder: &'a dyn Decoder,
+    input: InputContext<'a>,
+    typing: Option<Typing>,
+    source: RecordSource<'a>,
+    from: usize,
+    max_pending: usize,
+}
+
+impl<'r> BatchValidator<'r> {
+    pub fn new(rules: &'r ValidationRules) -> Self {
+        Self { rules, compiled: None }
+    }
+
+    /// Validates records from `from` on. It stops after `patience` records that require another draft.
+    pub fn validate(
+        &mut self,
+        draft: &Arc<Draft>,
+        chunk: &Chunk<impl Decoder>,
+        from: ChunkOffset,
+        max_pending: usize,
+    ) -> Result<Attempt, ValidationError> {
+        let (rules, input, decoder) = (self.rules, chunk.input.context(), &chunk.input.syntax);
+        let compiled = self.compiled_for(draft, input.declared);
+        let source = match &chunk.body {
+            Body::Text { bytes, first_line } => {
+                let line = from.line.unwrap_or(*first_line);
+                RecordSource::Text { bytes, line_end: decoder.line_end(), offset: from.offset, line }
+            }
+            Body::Records(records) => RecordSource::Records(records),
+            Body::Batch { batch, first_line, conversions } => {
+                let rows = TypedBatch::new(batch, *first_line, conversions.clone(), &compiled.schema)?;
+                if from.offset == 0
+                    && let Some((batch, findings)) = cast_whole(&rows, input, compiled, rules)
+                    && let Ok(batch) = check_rows(compiled, batch, rules, SchemaState::Final)?
+                {
+                    return Ok(Attempt::Validated(ValidatedBatch::new(compiled, batch, findings, Vec::new())));
+                }
+                return self.validate_each_row(draft, input, &rows, from, max_pending);
+            }
+            Body::Oversize { file, start, line } => {
+                let faults = vec![Fault::new(ViolationKind::TooLarge, None, rules.size_reason(), start)];
+                let mut findings = Findings { read: 1, quarantined: 1, ..Findings::default() };
+                findings.violations.add_record(&faults, input.source, *line);
+                let quarantined =
+                    vec![InvalidRecord { line: *line, faults, bytes: RecordBytes::Spooled(file.clone()) }];
+                let nothing = RecordBatch::new_empty(compiled.arrow_schema.clone());
+                return Ok(Attempt::Validated(ValidatedBatch::new(compiled, nothing, findings, quarantined)));
+            }
+        };
+        let typing = chunk.input.effective_typing();
+        Decoding { decoder, input, typing, source, from: from.offset, max_pending }.run(compiled, rules)
+    }
+
+    pub(crate) fn validate_each_row(
+        &mut self,
+        draft: &Arc<Draft>,
+        input: InputContext<'_>,
+        rows: &TypedBatch,
+        from: ChunkOffset,
+        max_pending: usize,
+    ) -> Result<Attempt, ValidationError> {
+        let (rules, reader) = (self.rules, ArrayReader::of_batch(&rows.batch, Some(&rows.schema)));
+        let source = RecordSource::Batch { rows: &reader, count: rows.batch.num_rows(), first_line: rows.first_line };
+        let (decoder, typing) = (&RowDecoder(&reader), Some(Typing::Schema(rows.schema.clone())));
+        let decoding = Decoding { decoder, input, typing, source, from: from.offset, max_pending };
+        let mut attempt = decoding.run(self.compiled_for(draft, input.declared), rules)?;
+        if let Attempt::Validated(validated) = &mut attempt {
+            validated.typed_rows = (!validated.records.is_empty()).then(|| rows.batch.clone());
+            if from.offset == 0 {
+                rows.add_findings(&mut validated.findings);
+            }
+        }
+        Ok(attempt)
+    }
+
+    fn compiled_for(&mut self, draft: &Arc<Draft>, declared: Option<&Declared>) -> &mut CompiledDraft {
+        let stale = self.compiled.take_if(|it| !Arc::ptr_eq(&it.draft, draft) || it.declared.as_ref() != declared);
+        self.compiled.get_or_insert_with(|| CompiledDraft::new(draft, declared, self.rules, stale.map(|it| it.schema)))
+    }
+}
+
+impl Decoding<'_> {
+    fn run(self, compiled: &mut CompiledDraft, rules: &ValidationRules) -> Result<Attempt, ValidationError> {
+        compiled.set_typing(self.typing, rules);
+        let mut tracker = (rules.row_checks.is_some() || rules.is_projection).then(RowTracker::default);
+        loop {
+            compiled.mark_declared_present();
+            let mut builder = BatchBuilder::new(compiled, rules, self.input, self.source, self.max_pending);
+            builder.tracker = tracker.map(Box::new);
+            let stopped = self.decoder.decode(self.from, &mut builder);
+            let rest = stopped.ok().filter(|&offset| offset < self.source.end());
+            let rest = rest.map(|offset| ChunkOffset { offset, line: Some(builder.source.line_at(offset)) });
+            let BatchBuilder { rows, mut findings, quarantined, required, tracker: tracked, validator, .. } = builder;
+            let Validator { provisional, first_rounded, .. } = { validator };
+            findings.first_rounded = first_rounded;
+            compiled.root.collect_present(&mut findings.present);
+            if stopped.is_err() || (!required.is_empty() && rules.row_checks.is_none()) {
+                compiled.root.truncate(0);
+                return match stopped {
+                    Err(DecodeError::NotUtf8(line)) => Err(ValidationError::NotUtf8(line)),
+                    Err(DecodeError::NeedsScan) => Ok(Attempt::NeedsScan),
+                    Ok(_) => Ok(Attempt::RequiresChanges(required)),
+                };
+            }
+            let arrays = compiled.root.take_fields(rows, compiled.arrow_schema.fields())?;
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            let batch = RecordBatch::try_new_with_options(compiled.unchecked_schema.clone(), arrays, &options)?;
+            let state = if required.is_empty() { SchemaState::Final } else { SchemaState::Pending };
+            match check_rows(compiled, batch, rules, state)? {
+                Ok(_) if !required.is_empty() => return Ok(Attempt::RequiresChanges(required)),
+                Ok(batch) => {
+                    let mut validated = ValidatedBatch::new(compiled, batch, findings, quarantined);
+                    (validated.provisional, validated.rest) = (provisional, rest);
+                    validated.records = tracked.map(|tracked| tracked.records).unwrap_or_default();
+                    return Ok(Attempt::Validated(validated));
+                }
+                // Decoded again, those records are quarantined in their turn, and require nothing of the schema.
+                Err(faults) => tracker = tracked.map(|tracked| tracked.with_failures(faults, findings.read)),
+            }
+        }
+    }
+}
+
+/// A batch as the row checks let it through, or the faults of its rows.
+type Checked = Result<RecordBatch, Vec<(usize, Fault)>>;
+
+fn check_rows(
+    compiled: &CompiledDraft,
+    batch: RecordBatch,
+    rules: &ValidationRules,
+    state: SchemaState,
+) -> Result<Checked, ValidationError> {
+    let Some(checks) = &rules.row_checks else { return Ok(Ok(batch)) };
+    let CheckedRows { columns, faults } =
+        checks.check(&compiled.schema, &batch, state).map_err(ValidationError::RowChecks)?;
+    if !faults.is_empty() {
+        return Ok(Err(faults));
+    }
+    if state == SchemaState::Pending {
+        return Ok(Ok(batch));
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(Ok(RecordBatch::try_new_with_options(compiled.arrow_schema.clone(), columns, &options)?))
+}

@@ -1,0 +1,153 @@
+//! Finding the records in a chunk of JSON, and validating each.
+
+use std::{fmt, ops::Range};
+
+use super::{DocumentEnds, JsonForm, ends::BYTE_ORDER_MARK};
+use crate::{
+    BatchBuilder, DecodeError, Decoder,
+    json_text::{Cursor, ReadError},
+};
+
+impl Decoder for JsonForm {
+    fn decode(&self, from: usize, out: &mut BatchBuilder<'_>) -> Result<usize, DecodeError> {
+        out.validator.spells_non_finite |= *self == Self::Values;
+        let mut records = JsonRecords::new(out.bytes(), from, |_, cause| match cause {
+            Malformed::NotUtf8 => format!("{cause}; name another encoding with --encoding"),
+            _ => cause.to_string(),
+        });
+        Ok(match self {
+            _ if out.spans_from(from).is_some() => records.decode_separated(from, out),
+            Self::Lines | Self::Values => out.each_record(from, |out, line| records.line(out, line)),
+            Self::Sequence | Self::Array => {
+                let mut at = from;
+                while at < out.bytes().len() && !out.is_full() {
+                    at = records.document_record(out, *self, at);
+                }
+                at
+            }
+        })
+    }
+}
+
+/// Why bytes are not one JSON object.
+pub enum Malformed {
+    NotUtf8,
+    NotAnObject,
+    TextAfterObject,
+    Syntax { problem: &'static str, character: usize },
+}
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotUtf8 => out.write_str("is not UTF-8"),
+            Self::NotAnObject => out.write_str("is not a JSON object"),
+            Self::TextAfterObject => out.write_str("has more text after its object"),
+            Self::Syntax { problem, character } => write!(out, "is not JSON: {problem}, at character {character}"),
+        }
+    }
+}
+
+/// Gives the reason for which a record is quarantined.
+type Explain = fn(&[u8], Malformed) -> String;
+
+pub struct JsonRecords<'a> {
+    bytes: &'a [u8],
+    /// The longest run of UTF-8 from `text_start` on, checked once for all the records in it.
+    text: &'a str,
+    text_start: usize,
+    explain: Explain,
+}
+
+impl<'a> JsonRecords<'a> {
+    pub fn new(bytes: &'a [u8], from: usize, explain: Explain) -> Self {
+        Self { bytes, text: "", text_start: from, explain }
+    }
+
+    /// Decodes records that are already apart, and returns where it stopped.
+    pub fn decode_separated(&mut self, from: usize, out: &mut BatchBuilder<'_>) -> usize {
+        out.each_record(from, |out, record| self.whole_record(out, self.without_mark(record)))
+    }
+
+    #[inline]
+    fn text_from(&mut self, at: usize) -> &'a str {
+        match self.text.get(at - self.text_start..).filter(|rest| !rest.is_empty()) {
+            Some(rest) => rest,
+            None => {
+                (self.text_start, self.text) = (at, crate::valid_prefix(&self.bytes[at..]));
+                self.text
+            }
+        }
+    }
+
+    /// Files that were joined end to end bring their byte order marks with them.
+    #[inline]
+    fn without_mark(&self, record: Range<usize>) -> Range<usize> {
+        let has_mark = self.bytes[record.clone()].starts_with(BYTE_ORDER_MARK);
+        if has_mark { record.start + BYTE_ORDER_MARK.len()..record.end } else { record }
+    }
+
+    #[inline]
+    fn line(&mut self, out: &mut BatchBuilder<'_>, line: Range<usize>) {
+        let end = line.end - usize::from(self.bytes[line.clone()].ends_with(b"\r"));
+        let record = self.without_mark(line.start..end);
+        if !self.bytes[record.clone()].trim_ascii_start().is_empty() {
+            self.whole_record(out, record);
+        }
+    }
+
+    /// Validates the record that is exactly these bytes.
+    #[inline]
+    fn whole_record(&mut self, out: &mut BatchBuilder<'_>, record: Range<usize>) {
+        if out.rejects_size(&record) {
+            return;
+        }
+        let cause = match self.text_from(record.start).get(..record.len()) {
+            None => Malformed::NotUtf8,
+            Some(text) => match out.walk(Cursor::new(text, 0), record.start) {
+                Ok(end) if text[end..].trim_ascii().is_empty() => return out.end_record(record),
+                Ok(_) => Malformed::TextAfterObject,
+                Err((ReadError::NotAnObject, _)) => Malformed::NotAnObject,
+                Err((ReadError::Syntax(problem), at)) => {
+                    Malformed::Syntax { problem, character: text[..text.floor_char_boundary(at)].chars().count() + 1 }
+                }
+                Err((error, _)) => return out.reject_for(record, error),
+            },
+        };
+        out.push_unreadable(record.clone(), (self.explain)(&self.bytes[record], cause));
+    }
+
+    /// Validates the next record of an array or a sequence, and returns its end.
+    fn document_record(&mut self, out: &mut BatchBuilder<'_>, form: JsonForm, at: usize) -> usize {
+        let bytes = self.bytes;
+        let mut after_array = false;
+        let mut separates = |byte: u8| match byte {
+            b']' | b'[' if form == JsonForm::Array && after_array == (byte == b'[') => {
+                after_array = byte == b']';
+                true
+            }
+            _ => byte == b',' || byte.is_ascii_whitespace(),
+        };
+        let mut start = at;
+        loop {
+            start += match bytes[start..] {
+                [byte, ..] if separates(byte) => 1,
+                _ if bytes[start..].starts_with(BYTE_ORDER_MARK) => BYTE_ORDER_MARK.len(),
+                _ => break,
+            };
+        }
+        if start == bytes.len() {
+            return start;
+        }
+        if let Ok(length) = out.walk(Cursor::new(self.text_from(start), 0), start) {
+            if !out.rejects_size(&(start..start + length)) {
+                out.end_record(start..start + length);
+            }
+            return start + length;
+        }
+        out.undo();
+        let end = DocumentEnds::new(form).first_end(&bytes[start..]).map_or(bytes.len(), |length| start + length);
+        self.whole_record(out, start..start + bytes[start..end].trim_ascii_end().len());
+        end
+    }
+}

@@ -1,0 +1,7 @@
+//! Reading and writing JSON, which is both an input format and the form in which typed values are kept aside.
+
+mod cursor;
+mod writer;
+
+pub use cursor::{Cursor, Parsed, ReadError, compact, standard};
+pub use writer::{JsonWriter, write_json_string};

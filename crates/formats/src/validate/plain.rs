@@ -1,0 +1,104 @@
+//! The numbers that nearly all data holds, read in one pass with no allocation.
+
+const POWERS_OF_TEN: [f64; 16] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+
+/// A JSON number of at most 18 digits with no exponent.
+#[derive(Debug, Clone, Copy)]
+pub struct PlainNumber {
+    magnitude: i64,
+    negative: bool,
+    digits: usize,
+    scale: usize,
+    /// Its length in bytes.
+    pub length: usize,
+}
+
+#[inline(always)]
+fn add_digits(bytes: &[u8], mut at: usize, sum: &mut i64) -> usize {
+    while let Some(digit) = bytes.get(at).map(|byte| byte.wrapping_sub(b'0')).filter(|&digit| digit < 10) {
+        *sum = sum.wrapping_mul(10).wrapping_add(digit.into());
+        at += 1;
+    }
+    at
+}
+
+impl PlainNumber {
+    /// Reads the number that `bytes` starts with.
+    #[inline(always)]
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let negative = bytes.first() == Some(&b'-');
+        let (start, mut magnitude, mut scale) = (usize::from(negative), 0, 0);
+        let mut length = add_digits(bytes, start, &mut magnitude);
+        let whole = length - start;
+        if whole == 0 || (whole > 1 && bytes[start] == b'0') {
+            return None;
+        }
+        if bytes.get(length) == Some(&b'.') {
+            let end = add_digits(bytes, length + 1, &mut magnitude);
+            (scale, length) = (end - length - 1, end);
+            if scale == 0 {
+                return None;
+            }
+        }
+        let has_exponent = bytes.get(length).is_some_and(|byte| byte | 0x20 == b'e');
+        (whole + scale <= 18 && !has_exponent).then_some(Self {
+            magnitude,
+            negative,
+            digits: whole + scale,
+            scale,
+            length,
+        })
+    }
+
+    #[inline(always)]
+    fn signed(self) -> i64 {
+        if self.negative { -self.magnitude } else { self.magnitude }
+    }
+
+    #[inline(always)]
+    pub fn integer(self) -> Option<i64> {
+        (self.scale == 0).then(|| self.signed())
+    }
+
+    /// Both operands are exact up to 15 digits, so the quotient is the nearest double.
+    #[inline(always)]
+    pub fn double(self) -> Option<f64> {
+        let magnitude = (self.digits <= 15).then(|| self.magnitude as f64 / POWERS_OF_TEN[self.scale])?;
+        Some(if self.negative { -magnitude } else { magnitude })
+    }
+
+    #[inline]
+    pub fn decimal(self, precision: u8, scale: u8) -> Option<i128> {
+        let shift = usize::from(scale).checked_sub(self.scale)?;
+        (self.digits + shift <= precision.into()).then(|| i128::from(self.signed()) * 10i128.pow(shift as u32))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lakegate_rules::Number;
+    use rand::{Rng, SeedableRng, rngs::StdRng};
+
+    use super::*;
+
+    #[test]
+    fn the_fast_path_agrees_with_the_rules() {
+        let mut rng = StdRng::seed_from_u64(2);
+        let mut taken = 0;
+        for _ in 0..50_000 {
+            let alphabet = b"01234567890123456789012345678900.-e";
+            let text: String = (0..rng.random_range(1..21))
+                .map(|_| char::from(alphabet[rng.random_range(0..alphabet.len())]))
+                .collect();
+            let Some(plain) = PlainNumber::parse(text.as_bytes()).filter(|plain| plain.length == text.len()) else {
+                continue;
+            };
+            let number = Number::parse(&text).unwrap();
+            assert!(plain.integer().is_none_or(|value| number.to_long() == Some(value)), "{text}");
+            assert!(plain.double().is_none_or(|value| number.to_double() == Some((value, true))), "{text}");
+            assert!(plain.decimal(12, 3).is_none_or(|value| number.to_decimal(12, 3) == Some(value)), "{text}");
+            taken += 1;
+        }
+        assert!(taken > 10_000);
+    }
+}

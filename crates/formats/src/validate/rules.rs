@@ -1,0 +1,45 @@
+//! The settings that validation follows.
+
+use std::sync::Arc;
+
+use lakegate_rules::{FieldPath, NameRules, Policy, ValueRules};
+
+use super::RowChecks;
+
+/// All that decides a record's fate, besides the schema.
+#[derive(Debug, Clone)]
+pub struct ValidationRules {
+    pub values: ValueRules,
+    pub names: NameRules,
+    pub max_record_bytes: usize,
+    pub max_depth: usize,
+    pub partition_columns: Vec<String>,
+    pub now_micros: i64,
+    pub row_checks: Option<Arc<dyn RowChecks>>,
+    /// The schema only selects, as a SQL source's does: other fields are left out and counted, and nothing is rescued.
+    pub is_projection: bool,
+}
+
+impl ValidationRules {
+    /// `without` is left out of every record, as well as what the policy ignores.
+    pub fn new(policy: &Policy, partition_columns: &[String], without: &[FieldPath]) -> Self {
+        Self {
+            values: ValueRules::of(policy),
+            names: NameRules::new(policy, without),
+            max_record_bytes: policy.max_record_bytes,
+            max_depth: policy.max_depth,
+            partition_columns: partition_columns.to_vec(),
+            now_micros: chrono::Utc::now().timestamp_micros(),
+            row_checks: None,
+            is_projection: false,
+        }
+    }
+
+    pub(super) fn is_computed(&self, column: &str) -> bool {
+        self.row_checks.as_ref().is_some_and(|row_checks| row_checks.computed().iter().any(|name| name == column))
+    }
+
+    pub(crate) fn size_reason(&self) -> String {
+        format!("is larger than {} bytes (lakegate.maxRecordSize)", self.max_record_bytes)
+    }
+}
