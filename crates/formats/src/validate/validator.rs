@@ -227,6 +227,10 @@ impl<'a> Validator<'a> {
         };
         column.buffer.push_null();
         self.no_column(kind, &column.location, raw);
+        // A value that was rescued or left out has not filled its column.
+        if !column.nullable && self.state().faults.is_empty() {
+            self.missing(column);
+        }
         false
     }
 }

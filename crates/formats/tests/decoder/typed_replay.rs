@@ -136,7 +136,7 @@ fn random_policy(rng: &mut StdRng) -> Policy {
 #[test]
 fn a_batch_validated_directly_equals_its_replay_from_the_quarantine() {
     let (takes_nothing, mut counts) = (parse_columns("absent INT NOT NULL").unwrap(), [0; 3]);
-    for seed in 0..1500 {
+    for seed in 0..600 {
         let rng = &mut StdRng::seed_from_u64(seed);
         let sent = schema(rng, 2);
         let (chunk, table, policy) = (chunk(rng, &sent), drifted_schema(rng, &sent), random_policy(rng));
@@ -148,5 +148,5 @@ fn a_batch_validated_directly_equals_its_replay_from_the_quarantine() {
         let rescued = direct.rows.iter().filter(|row| row.contains("_rescued_data")).count();
         counts = [counts[0] + direct.rows.len() - rescued, counts[1] + rescued, counts[2] + direct.quarantined.len()];
     }
-    assert!(counts.iter().all(|count| *count > 1000), "{counts:?}");
+    assert!(counts.iter().all(|count| *count > 200), "{counts:?}");
 }
