@@ -1,7 +1,5 @@
 //! What every source gets in Python: it stops at Ctrl-C, and is written once under an id.
 
-use std::sync::Arc;
-
 use lakegate::{
     Result, Table,
     ledger::SourceFile,
@@ -9,7 +7,7 @@ use lakegate::{
     transaction::Transaction,
     write::{CutLine, Mode, Plan, Reading, Report, Source},
 };
-use lakegate_formats::{Chunk, Declared, Input};
+use lakegate_formats::{Chunk, Declared, InputId};
 
 use crate::supervise::Caller;
 
@@ -70,7 +68,7 @@ impl<S: Source> Source for Guarded<'_, S> {
         self.source.bare_columns()
     }
 
-    fn origin(&self, input: &Arc<Input>) -> Option<SourceFile> {
+    fn origin(&self, input: InputId) -> Option<SourceFile> {
         self.source.origin(input)
     }
 

@@ -8,7 +8,7 @@ use lakegate::{
 };
 use lakegate_cli::LoadRequest;
 use lakegate_formats::columns::declared_schema;
-use lakegate_rules::{Asker, NameRules, Rights, Schema};
+use lakegate_rules::{AllowedChanges, NameRules, Requester, Schema};
 use pyo3::{prelude::*, types::PyList};
 
 use crate::{
@@ -47,7 +47,9 @@ fn destination(request: &LoadRequest) -> Result<Destination> {
     let mut destination = Destination::default();
     if let Some(table) = Table::find(handle)? {
         let policy = table.policy()?;
-        if options.mode != Mode::OverwriteSchema || Rights::of(&policy, Asker::MergingWrite) != Rights::ALL {
+        if options.mode != Mode::OverwriteSchema
+            || AllowedChanges::of(&policy, Requester::MergingWrite) != AllowedChanges::ALL
+        {
             destination.schemas.push(table.schema().clone());
         }
         destination.names = NameRules::new(&policy, &[]);

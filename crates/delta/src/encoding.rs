@@ -6,6 +6,7 @@ use arrow::{
     array::{Array, ArrayRef, AsArray, RecordBatch},
     datatypes::DataType as Arrow,
 };
+use lakegate_formats::footer::SPARK_VERSION_KEY;
 use parquet::{
     basic::{Compression, Encoding, ZstdLevel},
     file::{
@@ -15,7 +16,6 @@ use parquet::{
     schema::types::SchemaDescriptor,
 };
 
-pub const SPARK_VERSION_KEY: &str = "org.apache.spark.version";
 const SAMPLE_SIZE: usize = 1024;
 /// Fewer values say nothing, and a dictionary that turns out wrong is given up once it is full.
 const MIN_SAMPLE_SIZE: usize = 32;

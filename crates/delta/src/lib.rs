@@ -47,7 +47,6 @@ pub use change_feed::{CHANGE_FOLDER, ChangeFeed};
 pub use commit::{Attempt, UNCOMMITTED_GRACE, check_not_vacuumed, commit, may_have_committed};
 pub use deletion_vector::DeletionVector;
 pub use delta_log::{DeltaLog, SnapshotCache};
-pub use encoding::SPARK_VERSION_KEY;
 pub use evolution::check_metadata;
 pub use files::{FileEntry, Totals};
 pub use history::{LogEntry, commit_written_at, log_entry, log_entry_with_files, newest_first, version_at};

@@ -246,7 +246,7 @@ pub(crate) fn is_protocol_request(key: &str) -> bool {
 fn unknown_type_change(metadata: &Metadata) -> Option<String> {
     let is_known = |change: &Value| match ["fromType", "toType"].map(|end| DataType::deserialize(&change[end])) {
         [Ok(DataType::Date), Ok(DataType::TimestampNtz)] => true,
-        [Ok(from), Ok(to)] => from.fits(&to) && from != DataType::TimestampNtz,
+        [Ok(from), Ok(to)] => from.is_assignable_to(&to) && from != DataType::TimestampNtz,
         _ => false,
     };
     metadata.schema.walk().into_iter().find_map(|(path, field)| {

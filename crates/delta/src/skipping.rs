@@ -12,7 +12,7 @@ use lakegate_formats::{
     columns::arrow_type,
     footer::{FIRST_AGREED_MICROS, FIRST_GREGORIAN_DAY},
 };
-use lakegate_rules::{DataType, Field, Moment, parse_date};
+use lakegate_rules::{DataType, Field, IsoDateTime, parse_date};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -137,7 +137,7 @@ fn date_bound(value: &Value, side: Side) -> Option<i32> {
 
 /// Writers cut times to the millisecond.
 fn time_bound(value: &Value, side: Side) -> Option<i64> {
-    let (micros, _) = Moment::parse(value.as_str()?.as_bytes())?.instant(chrono_tz::UTC)?;
+    let (micros, _) = IsoDateTime::parse(value.as_str()?.as_bytes())?.instant(chrono_tz::UTC)?;
     let slack = if micros < FIRST_AGREED_MICROS { i64::from(CALENDAR_SLACK_DAYS) * 86_400_000_000 } else { 999 };
     Some(if side == Side::Min { micros - slack } else { micros + slack })
 }

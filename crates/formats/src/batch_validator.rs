@@ -114,7 +114,7 @@ struct Decoding<'a> {
     typing: Option<Typing>,
     source: RecordSource<'a>,
     from: usize,
-    max_pending: usize,
+    change_limit: usize,
 }
 
 impl<'r> BatchValidator<'r> {
@@ -122,13 +122,13 @@ impl<'r> BatchValidator<'r> {
         Self { rules, compiled: None }
     }
 
-    /// Validates records from `from` on. It stops after `patience` records that require another draft.
+    /// Validates records from `from` on. It stops after `change_limit` records that require another draft.
     pub fn validate(
         &mut self,
         draft: &Arc<Draft>,
         chunk: &Chunk<impl Decoder>,
         from: ChunkOffset,
-        max_pending: usize,
+        change_limit: usize,
     ) -> Result<Attempt, ValidationError> {
         let (rules, input, decoder) = (self.rules, chunk.input.context(), &chunk.input.syntax);
         let compiled = self.compiled_for(draft, input.declared);
@@ -146,7 +146,7 @@ impl<'r> BatchValidator<'r> {
                 {
                     return Ok(Attempt::Validated(ValidatedBatch::new(compiled, batch, findings, Vec::new())));
                 }
-                return self.validate_each_row(draft, input, &rows, from, max_pending);
+                return self.validate_each_row(draft, input, &rows, from, change_limit);
             }
             Body::Oversize { file, start, line } => {
                 let faults = vec![Fault::new(ViolationKind::TooLarge, None, rules.size_reason(), start)];
@@ -159,7 +159,7 @@ impl<'r> BatchValidator<'r> {
             }
         };
         let typing = chunk.input.effective_typing();
-        Decoding { decoder, input, typing, source, from: from.offset, max_pending }.run(compiled, rules)
+        Decoding { decoder, input, typing, source, from: from.offset, change_limit }.run(compiled, rules)
     }
 
     pub(crate) fn validate_each_row(
@@ -168,12 +168,12 @@ impl<'r> BatchValidator<'r> {
         input: InputContext<'_>,
         rows: &TypedBatch,
         from: ChunkOffset,
-        max_pending: usize,
+        change_limit: usize,
     ) -> Result<Attempt, ValidationError> {
         let (rules, reader) = (self.rules, ArrayReader::of_batch(&rows.batch, Some(&rows.schema)));
         let source = RecordSource::Batch { rows: &reader, count: rows.batch.num_rows(), first_line: rows.first_line };
         let (decoder, typing) = (&RowDecoder(&reader), Some(Typing::Schema(rows.schema.clone())));
-        let decoding = Decoding { decoder, input, typing, source, from: from.offset, max_pending };
+        let decoding = Decoding { decoder, input, typing, source, from: from.offset, change_limit };
         let mut attempt = decoding.run(self.compiled_for(draft, input.declared), rules)?;
         if let Attempt::Validated(validated) = &mut attempt {
             validated.typed_rows = (!validated.records.is_empty()).then(|| rows.batch.clone());
@@ -196,7 +196,7 @@ impl Decoding<'_> {
         let mut tracker = (rules.row_checks.is_some() || rules.is_projection).then(RowTracker::default);
         loop {
             compiled.mark_declared_present();
-            let mut builder = BatchBuilder::new(compiled, rules, self.input, self.source, self.max_pending);
+            let mut builder = BatchBuilder::new(compiled, rules, self.input, self.source, self.change_limit);
             builder.tracker = tracker.map(Box::new);
             let stopped = self.decoder.decode(self.from, &mut builder);
             let rest = stopped.ok().filter(|&offset| offset < self.source.end());

@@ -18,7 +18,7 @@ pub struct Revalidated {
     pub findings: Findings,
 }
 
-/// Validates the rows of `batch`, whose columns are among those of `stored`, against `schema`, as a lenient table would.
+/// Validates `batch`, whose columns are among those of `stored`, against `schema`, as a lenient table would.
 pub fn revalidate(
     batch: &RecordBatch,
     stored: &Schema,

@@ -8,7 +8,9 @@ use lakegate::{
     transaction::Transaction,
     write::{Mode, Plan, Reading, Source},
 };
-use lakegate_formats::{Body, Chunk, Declared, Envelope, Input, JsonForm, KAFKA_COLUMNS, KafkaOrigin, Records, Syntax};
+use lakegate_formats::{
+    Body, Chunk, Declared, Input, JsonForm, KAFKA_COLUMNS, KafkaMetadata, KafkaPartition, Records, Syntax,
+};
 use lakegate_rules::Field;
 use rdkafka::{Message, message::BorrowedMessage};
 
@@ -49,7 +51,7 @@ impl PartitionBuffer {
         let input = Arc::new(Input {
             query: options.query.clone(),
             lineage: options.lineage,
-            kafka: Some(KafkaOrigin { topic, partition: partition.number, columns }),
+            kafka: Some(KafkaPartition { topic, partition: partition.number, columns }),
             ..Input::new(format!("kafka:{partition}").into(), Syntax::Json(JsonForm::Lines), options.declared.clone())
         });
         Self {
@@ -88,8 +90,8 @@ impl PartitionBuffer {
             }
         };
         let envelope = match self.input.kafka.as_ref().is_some_and(|kafka| kafka.columns) {
-            true => Envelope { key: message.key().map(Vec::from), timestamp: message.timestamp().to_millis() },
-            false => Envelope::default(),
+            true => KafkaMetadata { key: message.key().map(Vec::from), timestamp: message.timestamp().to_millis() },
+            false => KafkaMetadata::default(),
         };
         let overhead = RECORD_OVERHEAD + envelope.key.as_ref().map_or(0, Vec::len);
         let bytes = payload.len() + overhead * piece.push_message(offset as u64, payload, envelope);

@@ -3,8 +3,8 @@
 use std::{borrow::Cow, io::Read, sync::Arc};
 
 use lakegate_formats::{
-    Declared, Input, Syntax,
-    csv::{CsvOptions, Reading as ColumnReading},
+    Declared, Input, InputId, Syntax,
+    csv::{ColumnFormat, CsvOptions},
 };
 use lakegate_rules::Schema;
 
@@ -16,7 +16,7 @@ use crate::{
 
 /// How to read a batch's records again. `schema` replaces the declared one, and `given` adds to the CSV options.
 pub(crate) fn readable(batch: &QuarantinedBatch, schema: Option<&Schema>, given: &CsvOptions) -> Arc<Input> {
-    let mut input = Input::clone(&batch.input);
+    let mut input = Input { id: InputId::unique(), ..Input::clone(&batch.input) };
     input.date_formats.splice(0..0, given.date_formats.iter().cloned());
     if let Some((query, schema)) = input.query.as_mut().zip(schema.cloned()) {
         Arc::make_mut(query).source.schema = schema;
@@ -30,7 +30,7 @@ pub(crate) fn readable(batch: &QuarantinedBatch, schema: Option<&Schema>, given:
         csv.options.date_order = given.date_order.or(csv.options.date_order);
         csv.options.date_formats.splice(0..0, given.date_formats.iter().cloned());
         // The file is gone, so a column that was never scanned stays unsettled.
-        csv.readings.get_or_insert_with(|| vec![ColumnReading::given(&csv.options); csv.header.len()]);
+        csv.column_formats.get_or_insert_with(|| vec![ColumnFormat::given(&csv.options); csv.header.len()]);
     }
     Arc::new(input)
 }

@@ -45,7 +45,7 @@ impl std::str::FromStr for At {
     /// A version number, or an ISO 8601 time, which is in UTC unless it has an offset.
     fn from_str(text: &str) -> Result<Self, String> {
         let time = || {
-            let (micros, _) = lakegate_rules::Moment::parse(text.trim().as_bytes())?.instant(chrono_tz::UTC)?;
+            let (micros, _) = lakegate_rules::IsoDateTime::parse(text.trim().as_bytes())?.instant(chrono_tz::UTC)?;
             DateTime::from_timestamp_micros(micros).map(Self::Time)
         };
         let found = text.parse().ok().map(Self::Version).or_else(time);

@@ -86,7 +86,7 @@ impl Waiting {
         other.0.iter().for_each(|(required_changes, records)| self.add(required_changes, *records));
     }
 
-    /// Takes records out that are gone. They were counted under only those of their required changes that a proposal meets.
+    /// Takes records out that are gone. They were counted only under the changes that a proposal meets.
     pub fn subtract(&mut self, gone: &Waiting) {
         for (required_changes, records) in &gone.0 {
             let had =

@@ -110,7 +110,7 @@ fn check_type(plan: &LogicalPlan, result: &DataType) -> Result<()> {
         (DataType::Decimal { .. }, DataType::Decimal { .. } | DataType::Double) => true,
         // A FLOAT times an integer is a DOUBLE in ANSI mode, and the table may come from a Spark that was not in it.
         (DataType::Double, DataType::Float) => true,
-        (own, result) => own.fits(result) || (own.is_integer() && result.is_integer()),
+        (own, result) => own.is_assignable_to(result) || (own.is_integer() && result.is_integer()),
     };
     if is_alike { Ok(()) } else { Err(Error::refused(format!("it gives {}, where {result} is needed", own.data_type))) }
 }

@@ -13,7 +13,7 @@ use datafusion::{
 };
 use lakegate::{Creation, Error, Result};
 use lakegate_delta::Metadata;
-use lakegate_rules::{Moment, Policy, Schema, keys};
+use lakegate_rules::{IsoDateTime, Policy, Schema, keys};
 
 use crate::{errors::failure, flink::native::CLOCK};
 
@@ -105,7 +105,7 @@ fn machine_is_on_utc() -> bool {
 
 /// Whether text that is read as a time says its own offset.
 pub fn has_offset(value: &ScalarValue) -> bool {
-    let moment = value.try_as_str().flatten().and_then(|text| Moment::parse(text.as_bytes()));
+    let moment = value.try_as_str().flatten().and_then(|text| IsoDateTime::parse(text.as_bytes()));
     moment.is_some_and(|it| it.offset_seconds.is_some())
 }
 

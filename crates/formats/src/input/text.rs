@@ -18,7 +18,7 @@ use crate::{
 
 /// Room for the white space around a record that is just within the limit.
 const SIZE_SLACK: usize = 4096;
-/// A record is quarantined whole up to this many times the limit. A small archive could otherwise fill the disk with one.
+/// A record is quarantined whole up to this many times the limit. A small archive could otherwise fill the disk.
 const QUARANTINED_SIZE_FACTOR: u64 = 16;
 const LEAST_QUARANTINED_SIZE: u64 = 16 << 20;
 /// Ctrl-Z, with which `copy` on Windows ends a file.

@@ -50,7 +50,7 @@ pub struct BatchBuilder<'a> {
     pub(crate) required: Vec<RequiredFields>,
     pub(crate) tracker: Option<Box<RowTracker>>,
     most_rows: usize,
-    max_pending: usize,
+    change_limit: usize,
     rescued_column: Option<usize>,
     lineage_columns: Option<[usize; 3]>,
     /// Those of the [`KAFKA_COLUMNS`] that the schema has, each as its place there and in the root.
@@ -58,13 +58,13 @@ pub struct BatchBuilder<'a> {
 }
 
 impl<'a> BatchBuilder<'a> {
-    /// The batch ends after `patience` records that require a change.
+    /// The batch ends after `change_limit` records that require a change.
     pub(crate) fn new(
         compiled: &'a mut CompiledDraft,
         rules: &'a ValidationRules,
         input: InputContext<'a>,
         source: RecordSource<'a>,
-        max_pending: usize,
+        change_limit: usize,
     ) -> Self {
         let CompiledDraft { root, draft, source_types, leaves, .. } = compiled;
         let index = |name: &str| root.position(name);
@@ -95,7 +95,7 @@ impl<'a> BatchBuilder<'a> {
             required: Vec::new(),
             tracker: None,
             most_rows: MOST_CELLS / (*leaves).max(1),
-            max_pending,
+            change_limit,
             root,
             rules,
             input,
@@ -115,7 +115,7 @@ impl<'a> BatchBuilder<'a> {
     /// Whether the decoder must stop before its next record.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.rows + self.items > self.most_rows || self.required.len() >= self.max_pending
+        self.rows + self.items > self.most_rows || self.required.len() >= self.change_limit
     }
 
     /// The records from this offset on, if they are already apart.
@@ -296,7 +296,7 @@ impl<'a> BatchBuilder<'a> {
         let Some(tracker) = &mut self.tracker else { return };
         tracker.records.extend((self.rows > row).then_some(reference));
         if tracker.record_count == Some(self.findings.read) {
-            self.max_pending = 0;
+            self.change_limit = 0;
         }
     }
 

@@ -13,7 +13,8 @@ use super::BatchBuilder;
 ///
 /// A new column gets the type that the input [declares](crate::Input::declared), or else one inferred from its values.
 ///
-/// A chunk can be decoded several times, and must give the same records each time. `tests/decoder/toy.rs` is an example.
+/// A chunk can be decoded several times, and must give the same records each time.
+/// `tests/decoder/toy.rs` is an example.
 pub trait Decoder {
     /// Decodes from offset `from` until the builder [is full](BatchBuilder::is_full), and returns the offset at which
     /// it stopped. [`BatchBuilder::each_record`] does that for lines, and for records that are already apart.

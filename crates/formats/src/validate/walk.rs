@@ -234,7 +234,7 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
             (Some(Container::Object), ColumnKind::Map) if open => self.map(column, depth)?,
             (Some(Container::List), ColumnKind::List) if open => self.list(column, depth)?,
             (Some(_), _) => {
-                // A record that was quarantined while this field had no type stays so, whatever type later records give it.
+                // A record quarantined while this field had no type stays so, whatever type later records give it.
                 if column.type_source == TypeSource::Values
                     && !self.validator.rules.is_lenient()
                     && let Ok(Observed { duplicate: Some(inner), .. }) =

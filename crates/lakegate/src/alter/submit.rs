@@ -1,6 +1,8 @@
 //! Makes, proposes or refuses a change, as the policy says.
 
-use lakegate_rules::{Action, Asker, Change, ChangeSummary, Policy, RESCUED_COLUMN, Ruling, judge, keys, loosenings};
+use lakegate_rules::{
+    Action, Change, ChangeSummary, Policy, RESCUED_COLUMN, Requester, Verdict, decide, keys, loosenings,
+};
 use serde::Serialize;
 
 use super::{Effect, Execution};
@@ -110,18 +112,18 @@ pub(crate) fn submit(
             let hint: Vec<_> = report.notes.iter().map(String::as_str).chain(["say --rewrite to make it"]).collect();
             return Err(Error::refused(message).with_hint(hint.join("\n")));
         }
-        let needs_ticket = effect.metadata != *table.metadata() && ruling == Ruling::Apply && !options.dry_run;
+        let needs_ticket = effect.metadata != *table.metadata() && ruling == Verdict::Apply && !options.dry_run;
         if needs_ticket || options.actor.ticket.is_some() {
             check_ticket(&policy, &options.actor)?;
         }
-        if ruling == Ruling::Propose || options.dry_run {
+        if ruling == Verdict::Propose || options.dry_run {
             execution.check_stored_values(&table, &request, options.threads)?;
             if let Request::Alter { changes } = &request {
                 let dropped = execution.drops.count(&table, changes, options.threads)?;
                 report.effects.extend((!dropped.is_empty()).then(|| format!("it loses {dropped}")));
             }
         }
-        if ruling == Ruling::Propose {
+        if ruling == Verdict::Propose {
             report.notes.extend(policy.require_ticket.then(|| "approving it needs --ticket".into()));
             return propose(&table, request, options, report);
         }
@@ -167,19 +169,25 @@ fn replay_note(table: &Table, request: &Request, transaction: &Transaction<'_>) 
     Some(format!("{what}: `lakegate quarantine replay {}`", table.location()))
 }
 
-fn rule(table: &Table, policy: &Policy, request: &Request, effect: &Effect, notes: &mut Vec<String>) -> Result<Ruling> {
+fn rule(
+    table: &Table,
+    policy: &Policy,
+    request: &Request,
+    effect: &Effect,
+    notes: &mut Vec<String>,
+) -> Result<Verdict> {
     let before = table.metadata();
     if let Request::Properties { .. } = request {
         let looser = loosenings(&before.properties, &effect.metadata.properties).map_err(Error::invalid)?;
         if !policy.evolution.is_guarded() || looser.is_empty() {
-            return Ok(Ruling::Apply);
+            return Ok(Verdict::Apply);
         }
         notes.push(format!("it loosens a table under {}: {}", policy.evolution, looser.join("; ")));
-        return Ok(Ruling::Propose);
+        return Ok(Verdict::Propose);
     }
-    match judge(policy.evolution, Asker::Person) {
-        _ if effect.metadata == *before => Ok(Ruling::Apply),
-        Ruling::Refuse => Err(frozen(table)),
+    match decide(policy.evolution, Requester::Person) {
+        _ if effect.metadata == *before => Ok(Verdict::Apply),
+        Verdict::Refuse => Err(frozen(table)),
         ruling => Ok(ruling),
     }
 }

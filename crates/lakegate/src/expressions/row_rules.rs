@@ -12,7 +12,7 @@ use arrow::{
 };
 use chrono_tz::Tz;
 use lakegate_delta::Metadata;
-use lakegate_formats::{RowRenderer, Rows, Screen, Screened};
+use lakegate_formats::{CheckedRows, RowChecks, RowRenderer, SchemaState};
 use lakegate_rules::{Action, Change, DataType, Fault, FieldPath, Policy, Schema, Violation, ViolationKind};
 
 use super::{CONSTRAINT_PREFIX, Evaluated, Expression, GENERATION_KEY, SqlEngine};
@@ -238,10 +238,10 @@ impl RowRules {
         Ok(())
     }
 
-    fn apply(&self, schema: &Arc<Schema>, batch: &RecordBatch, rows: Rows) -> Result<Screened> {
+    fn apply(&self, schema: &Arc<Schema>, batch: &RecordBatch, state: SchemaState) -> Result<CheckedRows> {
         let (mut columns, mut faults) = (batch.columns().to_vec(), Vec::new());
-        if batch.num_rows() == 0 || (self.starts_empty && rows == Rows::Waiting) {
-            return Ok(Screened { columns, faults });
+        if batch.num_rows() == 0 || (self.starts_empty && state == SchemaState::Pending) {
+            return Ok(CheckedRows { columns, faults });
         }
         let mut batch = batch.clone();
         for (rule, expression) in self.rules.iter().zip(&*self.compiled_for(schema)?) {
@@ -253,18 +253,18 @@ impl RowRules {
                     batch = RecordBatch::try_new(batch.schema(), columns.clone()).map_err(Error::refused)?;
                 }
                 // The predicate pins no type, so a row may still lack a value that it reads.
-                Kind::ReplaceWhere if rows == Rows::Waiting => {}
+                Kind::ReplaceWhere if state == SchemaState::Pending => {}
                 _ => faults.extend(rule.check(&**expression, &batch)?),
             }
         }
-        Ok(Screened { columns, faults })
+        Ok(CheckedRows { columns, faults })
     }
 
     /// The rows of `after`, but those of `before` where a change broke a rule, and how many those are.
     pub fn keep_valid(&self, before: &RecordBatch, after: &RecordBatch) -> Result<(RecordBatch, u64)> {
         let latest = lock(&self.compiled).clone();
         let Some((schema, _)) = latest else { return Ok((after.clone(), 0)) };
-        let Screened { columns, faults } = self.apply(&schema, after, Rows::Settled)?;
+        let CheckedRows { columns, faults } = self.apply(&schema, after, SchemaState::Final)?;
         let broken: BTreeSet<_> = faults.into_iter().map(|(row, _)| row).collect();
         let picks: Vec<_> = (0..after.num_rows()).map(|row| (usize::from(broken.contains(&row)), row)).collect();
         let after = RecordBatch::try_new(after.schema(), columns);
@@ -273,7 +273,7 @@ impl RowRules {
     }
 }
 
-impl Screen for RowRules {
+impl RowChecks for RowRules {
     fn computed(&self) -> &[String] {
         &self.computed
     }
@@ -282,7 +282,7 @@ impl Screen for RowRules {
         &self.pinned
     }
 
-    fn screen(&self, schema: &Arc<Schema>, batch: &RecordBatch, rows: Rows) -> Result<Screened, String> {
-        self.apply(schema, batch, rows).map_err(|error| error.message)
+    fn check(&self, schema: &Arc<Schema>, batch: &RecordBatch, state: SchemaState) -> Result<CheckedRows, String> {
+        self.apply(schema, batch, state).map_err(|error| error.message)
     }
 }

@@ -13,10 +13,10 @@ use arrow::{
 };
 use chrono::{DateTime, Utc};
 use lakegate_formats::{
-    Envelope, Held, HeldBytes, Input,
+    Input, InvalidRecord, KafkaMetadata, RecordBytes,
     input::{Fingerprint, read_batches},
 };
-use lakegate_rules::{FieldPath, Need, ViolationKind, Wait, Waiting};
+use lakegate_rules::{FieldPath, RequiredChange, RequiredChangeKind, ViolationKind, Waiting};
 use lakegate_store::Upload;
 use parquet::{
     arrow::ArrowWriter,
@@ -81,7 +81,7 @@ pub struct StoredFault {
     pub path: Option<Arc<FieldPath>>,
     pub reason: Arc<str>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub need: Option<Need>,
+    pub need: Option<RequiredChangeKind>,
 }
 
 #[derive(Debug, Clone)]
@@ -93,12 +93,12 @@ pub struct QuarantinedRecord {
     /// The record, or only its start if it has a file of its own.
     pub bytes: Vec<u8>,
     pub record_file: Option<String>,
-    pub envelope: Envelope,
+    pub envelope: KafkaMetadata,
 }
 
 impl QuarantinedRecord {
-    pub fn waits(&self) -> Vec<Wait> {
-        Wait::of(self.faults.iter().map(|fault| (&fault.path, fault.need)))
+    pub fn waits(&self) -> Vec<RequiredChange> {
+        RequiredChange::of(self.faults.iter().map(|fault| (&fault.path, fault.need)))
     }
 
     /// Counts it once under each kind of fault that it has.
@@ -164,7 +164,7 @@ fn decode(batch: &RecordBatch) -> Result<Vec<QuarantinedRecord>, String> {
             faults: serde_json::from_str(faults.value(row)).map_err(|cause| cause.to_string())?,
             bytes: batch.column(3).as_binary::<i64>().value(row).to_vec(),
             record_file: record_file.map(str::to_owned),
-            envelope: Envelope {
+            envelope: KafkaMetadata {
                 key: keys.is_valid(row).then(|| keys.value(row).to_vec()),
                 timestamp: timestamps.is_valid(row).then(|| timestamps.value(row)),
             },
@@ -197,22 +197,26 @@ impl QuarantineFiles {
     pub fn quarantine(
         &mut self,
         input: &Arc<Input>,
-        Held { line, faults, bytes }: Held,
-        envelope: Envelope,
+        InvalidRecord { line, faults, bytes }: InvalidRecord,
+        envelope: KafkaMetadata,
     ) -> Result<()> {
         let (bytes, record_file) = match bytes {
-            HeldBytes::Inline(bytes) => (bytes, None),
-            HeldBytes::Spooled(file) => (faults[0].value.clone().into_bytes(), Some(self.store_whole(&file)?)),
+            RecordBytes::Inline(bytes) => (bytes, None),
+            RecordBytes::Spooled(file) => (faults[0].value.clone().into_bytes(), Some(self.store_whole(&file)?)),
         };
-        let stored =
-            |it: lakegate_rules::Fault| StoredFault { kind: it.kind, path: it.path, reason: it.reason, need: it.need };
+        let stored = |it: lakegate_rules::Fault| StoredFault {
+            kind: it.kind,
+            path: it.path,
+            reason: it.reason,
+            need: it.required_change,
+        };
         let faults = faults.into_iter().take(MOST_FAULTS).map(stored).collect();
         self.push(input, QuarantinedRecord { number: 0, line, faults, bytes, record_file, envelope })
     }
 
     /// Adds a record, and numbers it unless it has a number. Another `input` starts another batch.
     pub fn push(&mut self, input: &Arc<Input>, mut record: QuarantinedRecord) -> Result<()> {
-        if self.open.as_ref().is_some_and(|open| !Arc::ptr_eq(&open.batch.input, input)) {
+        if self.open.as_ref().is_some_and(|open| open.batch.input.id != input.id) {
             self.close()?;
         }
         let open = match &mut self.open {

@@ -1,12 +1,12 @@
 //! The files of one load.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{collections::HashMap, path::Path};
 
 use lakegate_formats::{
-    Folders,
+    Folders, InputId,
     input::{DecimalMarks, Progress, ReadOptions, Reader},
 };
-use lakegate_rules::Tally;
+use lakegate_rules::ViolationCounts;
 use lakegate_store::Storage;
 
 use super::{
@@ -31,8 +31,8 @@ pub struct LoadOptions {
 pub struct Files {
     pub(super) storage: Storage,
     pub(super) files: Vec<Planned>,
-    /// Each file's position, by the address of its name, since two downloads can have the same name.
-    pub(super) positions: HashMap<usize, usize>,
+    /// The position of the file that each input was read from. Two downloads can have the same name.
+    pub(super) positions: HashMap<InputId, usize>,
     pub(super) downloads: Downloads,
     pub(super) left_out: find::LeftOut,
     /// Whether the input is one file, by its own name.
@@ -51,7 +51,7 @@ pub struct Files {
     pub(super) headers: Vec<String>,
     pub(super) marks: DecimalMarks,
     /// The record that stopped the reading, if one did.
-    pub(super) endless: Tally,
+    pub(super) endless: ViolationCounts,
 }
 
 impl Files {
@@ -76,7 +76,7 @@ impl Files {
         Ok(Self {
             storage: context.storage().clone(),
             names_one_file: matches!(inputs, [input] if Path::new(input).is_file()),
-            positions: found.iter().enumerate().map(|(at, found)| (address(&found.file.source), at)).collect(),
+            positions: HashMap::new(),
             files: found.into_iter().map(plan).collect(),
             downloads,
             left_out,
@@ -91,7 +91,7 @@ impl Files {
             reader: None,
             headers: Vec::new(),
             marks: DecimalMarks::default(),
-            endless: Tally::default(),
+            endless: ViolationCounts::default(),
         })
     }
 
@@ -108,8 +108,4 @@ impl Files {
     pub(super) fn pending(&self) -> impl Iterator<Item = &Planned> {
         self.files.iter().filter(|file| file.is_pending())
     }
-}
-
-pub(super) fn address(name: &Arc<str>) -> usize {
-    Arc::as_ptr(name).addr()
 }

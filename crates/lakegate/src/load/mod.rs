@@ -8,13 +8,13 @@ mod forgotten;
 mod half_lines;
 mod identify;
 mod notes;
-mod odd_rows;
 mod pinned;
 mod planned;
 mod readers;
 mod remember;
 mod rotation;
 mod seen;
+mod skipped_rows;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -22,4 +22,4 @@ mod traces;
 mod unidentified;
 
 pub use files::{Files, LoadOptions};
-pub(crate) use odd_rows::odd_row_notes;
+pub(crate) use skipped_rows::skipped_row_notes;

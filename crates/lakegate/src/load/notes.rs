@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Files, file_match::Seen, find::LeftOut, folders, odd_row_notes, planned::Planned};
+use super::{Files, file_match::Seen, find::LeftOut, folders, planned::Planned, skipped_row_notes};
 use crate::{words::listed, write::Report};
 
 /// Each file can have its own, so a folder could otherwise fill the screen.
@@ -43,7 +43,7 @@ impl Files {
         note(self.named(Planned::is_blank), "is empty");
         let mut odd = IndexMap::<String, Vec<&str>>::new();
         for Planned { found, consumed, .. } in self.pending() {
-            for text in consumed.iter().flat_map(|it| odd_row_notes(&it.odd_rows)) {
+            for text in consumed.iter().flat_map(|it| skipped_row_notes(&it.skipped_rows)) {
                 odd.entry(text).or_default().push(&found.file.source);
             }
         }

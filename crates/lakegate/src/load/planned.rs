@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use lakegate_formats::{
     Declared,
-    input::{Consumed, FileIdentity, InputError, OpenFile, Tail},
+    input::{FileIdentity, InputError, OpenFile, ReadSummary, Tail},
 };
 
 use super::{
@@ -24,7 +24,7 @@ pub(super) struct Planned {
     /// Set if reading stops at this length, before a half-written line.
     pub whole_lines: Option<u64>,
     pub typed: Option<Declared>,
-    pub consumed: Option<Consumed>,
+    pub consumed: Option<ReadSummary>,
 }
 
 impl Planned {

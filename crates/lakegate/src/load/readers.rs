@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use lakegate_formats::input::{Format, OpenFile, Opening, Reader, Tail, TextEnd, typed_schema};
+use lakegate_formats::input::{Format, OpenFile, ReadContext, Reader, Tail, TextEnd, typed_schema};
 use lakegate_rules::{NameRules, Schema};
 
 use super::{Files, file_match::Seen, find::Found, pinned, planned::Planned};
@@ -35,7 +35,7 @@ impl Files {
         {
             options.to_mut().format = Format::of_name(&earlier.path);
         }
-        let opening = Opening {
+        let opening = ReadContext {
             options: &options,
             known_columns: &reading.schema,
             names: &NameRules::new(&reading.policy, &[]),

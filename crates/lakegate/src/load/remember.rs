@@ -2,13 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use lakegate_formats::input::Consumed;
+use lakegate_formats::input::{ReadSummary, without_compression};
 
-use super::{
-    file_match::Earlier,
-    planned::Planned,
-    rotation::{split_folder, without_compression},
-};
+use super::{file_match::Earlier, planned::Planned, rotation::split_folder};
 use crate::{
     Result, Store,
     ledger::{Ledger, Loaded, LoadedContent},
@@ -18,7 +14,7 @@ impl Planned {
     fn content(&self) -> Option<LoadedContent> {
         let file = self.identity();
         match self.consumed.clone().filter(|_| self.is_pending()) {
-            Some(Consumed { content, end, .. }) => Some(LoadedContent { content, end, file, continued: false }),
+            Some(ReadSummary { content, end, .. }) => Some(LoadedContent { content, end, file, continued: false }),
             None => self.file_match.known_as.clone().map(|known| LoadedContent { file, ..known }),
         }
     }

@@ -1,5 +1,7 @@
 //! The names that a file may have had before it was rotated or compressed.
 
+use lakegate_formats::input::{is_rotation_suffix, without_compression};
+
 const SEPARATORS: [char; 3] = ['.', '-', '_'];
 
 /// How a file's name was made from an earlier one.
@@ -11,10 +13,6 @@ pub enum Renaming {
     Suffixed,
     /// `app-2026-01-05.log`, `syslog.1`. Files that have nothing to do with each other are numbered so too.
     Numbered,
-}
-
-pub fn without_compression(name: &str) -> Option<&str> {
-    [".gz", ".gzip", ".zst", ".zstd"].iter().find_map(|ending| name.strip_suffix(ending))
 }
 
 /// The path's folder with its last separator, and its name.
@@ -30,7 +28,7 @@ pub fn earlier_names(name: &str) -> Vec<(String, Renaming)> {
     let starts = name.match_indices(SEPARATORS).map(|(at, _)| &name[..at]);
     names.extend(starts.filter(has_extension).map(|start| (start.to_owned(), Renaming::Suffixed)));
     let (stem, extension) = name.split_at(name.rfind('.').filter(|_| has_extension(&name)).unwrap_or(name.len()));
-    let is_number = |at: &usize| stem[*at..].chars().all(|it| it.is_ascii_digit() || ".-_T".contains(it));
+    let is_number = |at: &usize| is_rotation_suffix(&stem[*at..]);
     let ends = stem.match_indices(SEPARATORS).map(|(at, _)| at).filter(is_number);
     let mut numbered: Vec<_> = ends.map(|at| format!("{}{extension}", &stem[..at])).collect();
     let undated = name.trim_start_matches(|it: char| it.is_ascii_digit() || SEPARATORS.contains(&it));

@@ -5,13 +5,13 @@
 
 use std::{collections::HashMap, fs::File, path::Path};
 
-use lakegate_formats::input::{FileIdentity, Fingerprint, OpenFile, fingerprints};
+use lakegate_formats::input::{FileIdentity, Fingerprint, OpenFile, fingerprints, without_compression};
 
 use super::{
     file_match::{Earlier, FileMatch, Link, Seen, Trace},
     find::Downloads,
     planned::Planned,
-    rotation::{Renaming, without_compression},
+    rotation::Renaming,
     traces::{self, Names, have_other_folders},
 };
 use crate::{

@@ -1,11 +1,9 @@
 //! Files as a source for the write path.
 
-use std::sync::Arc;
+use lakegate_formats::{Chunk, Declared, InputId, input::InputError};
+use lakegate_rules::{Fault, ViolationCounts, ViolationKind};
 
-use lakegate_formats::{Chunk, Declared, Input, input::InputError};
-use lakegate_rules::{Fault, Tally, ViolationKind};
-
-use super::{Files, files::address, forgotten, planned::Planned, remember};
+use super::{Files, forgotten, planned::Planned, remember};
 use crate::{
     Error, Result, Table,
     ledger::SourceFile,
@@ -51,7 +49,7 @@ impl Source for Files {
         let has_changed = |file: &Planned| file.pinned.as_ref().is_some_and(|it| !it.is_readable(&file.found));
         let starts_over = self.restarts < MOST_RESTARTS && self.files.iter().any(has_changed);
         if starts_over {
-            (self.traces, self.restarts, self.endless) = (None, self.restarts + 1, Tally::default());
+            (self.traces, self.restarts, self.endless) = (None, self.restarts + 1, ViolationCounts::default());
         }
         starts_over
     }
@@ -93,6 +91,7 @@ impl Source for Files {
             }
             match chunk.map_err(|error| input_error(source, error))? {
                 Some(chunk) => {
+                    self.positions.insert(chunk.input.id, self.next_file - 1);
                     self.reader = Some(reader);
                     return Ok(Some(chunk));
                 }
@@ -105,8 +104,8 @@ impl Source for Files {
         self.headers.clone()
     }
 
-    fn origin(&self, input: &Arc<Input>) -> Option<SourceFile> {
-        let file = &self.files[*self.positions.get(&address(&input.source))?];
+    fn origin(&self, input: InputId) -> Option<SourceFile> {
+        let file = &self.files[*self.positions.get(&input)?];
         Some(SourceFile { path: file.found.path.clone()?, content: file.consumed.as_ref()?.content.clone() })
     }
 

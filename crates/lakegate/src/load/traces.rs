@@ -2,13 +2,13 @@
 
 use std::{collections::HashMap, path::Path};
 
-use lakegate_formats::input::FileIdentity;
+use lakegate_formats::input::{FileIdentity, without_compression};
 
 use super::{
     file_match::{Link, Trace},
     folders,
     planned::Planned,
-    rotation::{Renaming, earlier_names, split_folder, without_compression},
+    rotation::{Renaming, earlier_names, split_folder},
 };
 use crate::{Result, Table, ledger::Loaded};
 

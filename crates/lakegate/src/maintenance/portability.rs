@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use lakegate_delta::{AddFile, SPARK_VERSION_KEY, Snapshot, locate, relative_path};
+use lakegate_delta::{AddFile, Snapshot, locate, relative_path};
+use lakegate_formats::footer::{FIRST_AGREED_MICROS, FIRST_GREGORIAN_DAY, SPARK_VERSION_KEY};
 use lakegate_rules::Policy;
 use parquet::{
     basic::{Encoding, LogicalType, TimeUnit},
@@ -14,10 +15,6 @@ use parquet::{
 use uuid::Uuid;
 
 use crate::{Result, table::has_zoned_partitions};
-
-/// 1582-10-15 and 1900-01-01, before which Spark 3 must be told a file's calendar.
-const FIRST_SURE_DAY: i32 = -141_427;
-const FIRST_SURE_MICROS: i64 = -2_208_988_800_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Defect {
@@ -83,10 +80,10 @@ fn names_its_calendar(footer: &ParquetMetaData) -> bool {
 fn has_early_times(chunk: &ColumnChunkMetaData) -> bool {
     match (chunk.column_descr().logical_type_ref(), chunk.statistics()) {
         (Some(LogicalType::Date), Some(Statistics::Int32(days))) => {
-            days.min_opt().is_some_and(|it| *it < FIRST_SURE_DAY)
+            days.min_opt().is_some_and(|it| *it < FIRST_GREGORIAN_DAY)
         }
         (Some(LogicalType::Timestamp(time)), Some(Statistics::Int64(micros))) if time.unit == TimeUnit::MICROS => {
-            micros.min_opt().is_some_and(|it| *it < FIRST_SURE_MICROS)
+            micros.min_opt().is_some_and(|it| *it < FIRST_AGREED_MICROS)
         }
         _ => false,
     }

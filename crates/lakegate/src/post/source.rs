@@ -8,7 +8,7 @@ use std::{
 use chrono::Utc;
 use lakegate_formats::{
     Chunk, Declared,
-    input::{DecimalMarks, OddRows, Opening, Progress, Reader},
+    input::{DecimalMarks, Progress, ReadContext, Reader, SkippedRows},
 };
 use lakegate_rules::NameRules;
 
@@ -16,7 +16,7 @@ use super::{Post, Posted};
 use crate::{
     Error, Result, Table,
     ledger::{KeyIndex, Receipt},
-    load::odd_row_notes,
+    load::skipped_row_notes,
     threads::{available_threads, in_parallel, lock},
     transaction::Transaction,
     write::{Mode, Outcome, Plan, Reading, Report, Source, dry_run, input_error},
@@ -47,7 +47,7 @@ pub(super) struct Posts<'a> {
     opened: usize,
     reader: Option<Reader>,
     header: Vec<String>,
-    odd_rows: OddRows,
+    skipped_rows: SkippedRows,
 }
 
 impl<'a> Posts<'a> {
@@ -62,7 +62,7 @@ impl<'a> Posts<'a> {
             opened: 0,
             reader: None,
             header: Vec::new(),
-            odd_rows: OddRows::default(),
+            skipped_rows: SkippedRows::default(),
         }
     }
 
@@ -125,7 +125,7 @@ impl<'a> Posts<'a> {
 
     fn open_next(&mut self) -> Result<Option<Reader>> {
         let (Some(reading), Some(post)) = (&self.reading, self.planned().nth(self.opened)) else { return Ok(None) };
-        let opening = Opening {
+        let opening = ReadContext {
             options: &post.read,
             known_columns: &reading.schema,
             names: &NameRules::new(&reading.policy, &[]),
@@ -196,7 +196,7 @@ impl Source for Posts<'_> {
                     self.reader = Some(reader);
                     return Ok(Some(chunk));
                 }
-                None => self.odd_rows = reader.finish().odd_rows,
+                None => self.skipped_rows = reader.finish().skipped_rows,
             }
         }
         Ok(None)
@@ -239,7 +239,7 @@ impl Source for Posts<'_> {
             // Each post has notes of its own. Any that are added after this are about the commit.
             report.notes.clear();
         } else {
-            report.notes.extend(odd_row_notes(&self.odd_rows));
+            report.notes.extend(skipped_row_notes(&self.skipped_rows));
         }
     }
 }

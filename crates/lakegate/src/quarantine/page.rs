@@ -2,7 +2,7 @@
 
 use lakegate_formats::{
     Syntax,
-    csv::{CsvSyntax, Rows},
+    csv::{CsvSyntax, RowSplitter},
 };
 use serde::Serialize;
 
@@ -64,7 +64,7 @@ fn parse_id(id: &str) -> Result<(u64, u64)> {
 
 fn cells(row: &str, csv: &CsvSyntax) -> Vec<(Option<String>, String)> {
     let (mut cells, mut scratch) = (Vec::new(), String::new());
-    Rows::new(row, csv.dialect).next_row(&mut cells);
+    RowSplitter::new(row, csv.dialect).next_row(&mut cells);
     let names = csv.header.iter().cloned().chain(std::iter::repeat(None));
     names.zip(cells.iter().map(|cell| cell.text(row, &mut scratch).to_owned())).collect()
 }

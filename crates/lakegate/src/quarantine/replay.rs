@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use lakegate_formats::{Body, Chunk, Declared, Input, Records, escape_invalid};
+use lakegate_formats::{Body, Chunk, Declared, Input, InputId, Records, escape_invalid};
 use lakegate_rules::{FieldPath, MaxBad, OnViolation, ViolationKind};
 use serde::Serialize;
 
@@ -96,8 +96,8 @@ struct ReplaySource<'a> {
     taken: Option<Taken>,
     /// How to read each of the taken batches.
     inputs: Vec<Arc<Input>>,
-    /// The position of each of those, by its address: two batches may well be read alike.
-    positions: HashMap<usize, usize>,
+    /// The position of each of those.
+    positions: HashMap<InputId, usize>,
     max_record_bytes: usize,
     next_batch: usize,
     /// The sum of [`fault_mark`] over the faults that the records read so far were quarantined for.
@@ -170,7 +170,7 @@ impl<'a> ReplaySource<'a> {
         {
             self.stored_marks += marks_of(&record);
             records.push(record.line, self.correction(&record).map_or(&record.bytes, |text| text.as_bytes()));
-            records.enclose(record.envelope);
+            records.set_metadata(record.envelope);
         }
         if !records.is_empty() {
             return Ok(Some(Body::Records(records)));
@@ -207,7 +207,7 @@ impl Source for ReplaySource<'_> {
         }
         self.inputs =
             taken.batches.iter().map(|batch| readable(batch, self.replay.schema.as_ref(), &self.replay.csv)).collect();
-        self.positions = self.inputs.iter().map(|input| Arc::as_ptr(input).addr()).zip(0..).collect();
+        self.positions = self.inputs.iter().map(|input| input.id).zip(0..).collect();
         self.taken = Some(taken);
         Ok(Plan::Changed)
     }
@@ -245,8 +245,8 @@ impl Source for ReplaySource<'_> {
         }
     }
 
-    fn origin(&self, input: &Arc<Input>) -> Option<SourceFile> {
-        self.batches()[*self.positions.get(&Arc::as_ptr(input).addr())?].origin.clone()
+    fn origin(&self, input: InputId) -> Option<SourceFile> {
+        self.batches()[*self.positions.get(&input)?].origin.clone()
     }
 
     fn needs_commit(&self, report: &Report) -> bool {

@@ -2,9 +2,9 @@
 
 use arrow::array::RecordBatch;
 use lakegate_formats::{
-    Refitted,
+    Revalidated,
     columns::{arrow_schema, reshape},
-    refit, relabel,
+    relabel, revalidate,
 };
 use lakegate_rules::{Action, Change, DataType, Field, FieldPath, Findings, Policy, RESCUED_COLUMN, Schema, apply_all};
 
@@ -85,7 +85,7 @@ impl<'a> Conversion<'a> {
         paths: &[FieldPath],
         schema: &Schema,
         rescuing: bool,
-    ) -> Result<Refitted> {
+    ) -> Result<Revalidated> {
         let is_touched = |name: &str| {
             (rescuing && name == RESCUED_COLUMN) || paths.iter().any(|path| path.is_within(&FieldPath::of(name)))
         };
@@ -94,10 +94,10 @@ impl<'a> Conversion<'a> {
             fields.filter(|(_, field)| is_touched(field.name())).map(|(position, _)| position).collect();
         let narrow = Schema::new(schema.fields.iter().filter(|field| is_touched(&field.name)).cloned().collect());
         let columns = batch.project(&positions).map_err(|cause| cannot_rewrite(self.table, cause))?;
-        refit(&columns, stored, &narrow, &self.policy).map_err(|cause| cannot_rewrite(self.table, cause))
+        revalidate(&columns, stored, &narrow, &self.policy).map_err(|cause| cannot_rewrite(self.table, cause))
     }
 
-    fn merge(&self, batch: &RecordBatch, refitted: Refitted, schema: &Schema) -> Result<RecordBatch> {
+    fn merge(&self, batch: &RecordBatch, refitted: Revalidated, schema: &Schema) -> Result<RecordBatch> {
         let column =
             |field: &Field| refitted.batch.column_by_name(&field.name).or(batch.column_by_name(&field.name)).cloned();
         let columns = schema.fields.iter().filter_map(column).collect();

@@ -1,8 +1,8 @@
 //! The sentences of a report: why a write was refused, what to do next, and what else is worth knowing.
 
 use lakegate_rules::{
-    Action, Change, Conversion, DataType, Evolution, Field, FieldPath, Refusal, Rights, Schema, Violation,
-    ViolationKind, changes_to_let_in, likely_renames,
+    Action, AllowedChanges, Change, Conversion, DataType, Evolution, Field, FieldPath, Refusal, Schema, Violation,
+    ViolationKind, changes_to_accept, likely_renames,
 };
 
 use super::{Mode, Report, propose::Raised, stage::Staged, target::Target};
@@ -23,11 +23,17 @@ pub fn refusal(target: &Target<'_>, staged: &Staged) -> Option<Error> {
         ),
         Some(Refusal::Violations) => {
             let violations: Vec<_> = findings.violations.violations().cloned().collect();
-            let verb = if findings.held == 1 { "does" } else { "do" };
-            (format!("{} {verb} not fit {location}", of_all(findings.held)), hint(target, &violations, Some(staged)))
+            let verb = if findings.quarantined == 1 { "does" } else { "do" };
+            (
+                format!("{} {verb} not fit {location}", of_all(findings.quarantined)),
+                hint(target, &violations, Some(staged)),
+            )
         }
         Some(Refusal::TooManyBad(limit)) => (
-            format!("{} would be held or rescued, and the limit is {limit}", of_all(findings.held + findings.rescued)),
+            format!(
+                "{} would be held or rescued, and the limit is {limit}",
+                of_all(findings.quarantined + findings.rescued)
+            ),
             Some("fix the input, or allow more with --max-bad".into()),
         ),
         None if staged.schema.fields.iter().all(is_lineage) && target.starts_empty() => (
@@ -48,13 +54,13 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
         lines.extend(violation.path.as_deref().zip(violation.flag).map(|(path, flag)| spelling_advice(path, flag)));
     }
     let kept_out =
-        staged.map(|it| changes_to_let_in(&it.findings.kept_out, &target.schema, &Schema::default(), policy));
+        staged.map(|it| changes_to_accept(&it.findings.rejected, &target.schema, &Schema::default(), policy));
     let pinned = kept_out.iter().flatten().find_map(|change| target.row_rules.as_ref()?.check_change(change).err());
     lines.extend(pinned.map(|error| error.message));
     if kept_out.iter().flatten().chain(&target.denied).any(|change| !change.is_breaking() && !target.is_pinned(change))
     {
         lines.extend(match policy.evolution {
-            _ if target.rights != Rights::NONE => {
+            _ if target.rights != AllowedChanges::NONE => {
                 Some("the change would rewrite more than lakegate.autoRewriteLimit allows a write".into())
             }
             Evolution::Manual => Some("let this write change the schema: --merge-schema".into()),
@@ -79,7 +85,7 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
         lines.push(format!("raise a limit with {}, or lakegate.maxDepth", setting("lakegate.maxRecordSize=128MiB")));
     }
     let is_all_malformed = violations.iter().all(|violation| violation.kind == ViolationKind::Malformed);
-    if is_all_malformed && staged.is_some_and(|staged| staged.findings.fitted == 0) {
+    if is_all_malformed && staged.is_some_and(|staged| staged.findings.valid == 0) {
         lines.push("if the input was taken for something that it is not, say what it is: --format, --delimiter".into());
     }
     let is_number_for_time = |violation: &Violation| {
@@ -89,8 +95,8 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
     if policy.epoch_unit.is_none() && violations.iter().any(is_number_for_time) {
         lines.push(format!("a number is a time only once its unit is known: {}", setting("lakegate.epochUnit=ms")));
     }
-    lines.extend(staged.map(|staged| match staged.findings.fitted {
-        0 if staged.findings.held == 1 => "hold it instead: --on-violation quarantine".into(),
+    lines.extend(staged.map(|staged| match staged.findings.valid {
+        0 if staged.findings.quarantined == 1 => "hold it instead: --on-violation quarantine".into(),
         0 => "hold them instead: --on-violation quarantine".into(),
         validated => format!("land the other {} and hold these: --on-violation quarantine", grouped(validated)),
     }));

@@ -164,7 +164,7 @@ impl Source for Batches<'_> {
         let (rows, first_line) = (batch.num_rows().min(CHUNK_ROWS), self.next_line);
         self.rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
         self.next_line += rows as u64;
-        Ok(Some(Chunk { input: self.input.clone(), body: Body::rows(batch.slice(0, rows), first_line) }))
+        Ok(Some(Chunk { input: self.input.clone(), body: Body::batch(batch.slice(0, rows), first_line) }))
     }
 
     fn record(&mut self, _: &mut Transaction<'_>) -> Result<()> {

@@ -83,7 +83,7 @@ pub fn try_commit(
     transaction.add(staged.files.all().to_vec(), DataChange::Yes);
     for batch in staged.quarantined.batches() {
         batch.check_not_vacuumed(handle)?;
-        transaction.ledger.quarantine(QuarantinedBatch { origin: source.origin(&batch.input), ..batch.clone() });
+        transaction.ledger.quarantine(QuarantinedBatch { origin: source.origin(batch.input.id), ..batch.clone() });
     }
     let mode = if options.mode == Mode::Append { "Append" } else { "Overwrite" };
     transaction.commit.parameters.insert("mode".into(), mode.into());

@@ -6,10 +6,12 @@
 use std::sync::Arc;
 
 use lakegate_delta::Metadata;
-use lakegate_formats::{Body, Chunk, FitRules, FittedBatch, Input, LINEAGE_COLUMNS, Records, csv::CsvOptions};
+use lakegate_formats::{
+    Body, Chunk, Input, LINEAGE_COLUMNS, Records, ValidatedBatch, ValidationRules, csv::CsvOptions,
+};
 use lakegate_rules::{
-    Action, Change, DataType, Draft, Field, FieldPath, Findings, Mismatch, Policy, Rights, Schema, Validation,
-    ViolationKind, apply_all, changes_to_let_in, reconcile,
+    Action, AllowedChanges, Change, DataType, Draft, Field, FieldPath, Findings, Mismatch, Policy, Schema, Validation,
+    ViolationKind, apply_all, changes_to_accept, reconcile,
 };
 
 use super::query::{ChunkValidator, source_rules};
@@ -36,8 +38,8 @@ pub(super) struct Coverage {
     metadata: Metadata,
     policy: Policy,
     predicate: String,
-    rules: FitRules,
-    source_rules: FitRules,
+    rules: ValidationRules,
+    source_rules: ValidationRules,
     draft: Arc<Draft>,
 }
 
@@ -61,12 +63,16 @@ impl Coverage {
     }
 
     fn of_narrowed(engine: &SqlEngine, metadata: Metadata, policy: Policy, predicate: &str) -> Result<Self> {
-        let screen = RowRules::of(engine, &metadata, Some(predicate))?.map(|rules| Arc::new(rules) as _);
+        let row_checks = RowRules::of(engine, &metadata, Some(predicate))?.map(|rules| Arc::new(rules) as _);
         Ok(Self {
             engine: engine.clone(),
-            rules: FitRules { screen, selects: true, ..FitRules::new(&policy, &metadata.partition_columns, &[]) },
+            rules: ValidationRules {
+                row_checks,
+                is_projection: true,
+                ..ValidationRules::new(&policy, &metadata.partition_columns, &[])
+            },
             source_rules: source_rules(&policy, &[]),
-            draft: Arc::new(Draft::new(&metadata.schema, &Schema::default(), &policy, Rights::NONE)),
+            draft: Arc::new(Draft::new(&metadata.schema, &Schema::default(), &policy, AllowedChanges::NONE)),
             predicate: predicate.to_owned(),
             metadata,
             policy,
@@ -87,7 +93,7 @@ impl Coverage {
                 // Answers find their records by line, and several records can share one.
                 let line = lines.last().map_or(record.line, |last| record.line.max(last + 1));
                 records.push(line, &whole_bytes(store, &record)?);
-                records.enclose(record.envelope);
+                records.set_metadata(record.envelope);
                 lines.push(line);
             }
             let chunk = || Chunk { input: input.clone(), body: Body::Records(records.clone()) };
@@ -103,10 +109,10 @@ impl Coverage {
     }
 
     /// The changes of type that would let these records' values in, as a write proposes them.
-    fn type_changes(&self, input: &Input, validated: Vec<FittedBatch>) -> Vec<Change> {
+    fn type_changes(&self, input: &Input, validated: Vec<ValidatedBatch>) -> Vec<Change> {
         let (schema, mut findings) = (&self.metadata.schema, Findings::default());
         validated.into_iter().for_each(|batch| findings.merge(batch.findings));
-        let mut changes = changes_to_let_in(&findings.kept_out, schema, &Schema::default(), &self.policy);
+        let mut changes = changes_to_accept(&findings.rejected, schema, &Schema::default(), &self.policy);
         if let Some(declared) = &input.declared {
             let needs = reconcile(schema, &self.rules.names.translate(&declared.schema));
             changes.extend(needs.changes);
@@ -160,9 +166,9 @@ fn change_for_mismatch(Mismatch { path, column, declared }: Mismatch) -> Option<
 }
 
 /// An answer for the record at each of `lines`.
-fn answers_in(validated: Option<&[FittedBatch]>, lines: &[u64]) -> Vec<Covered> {
+fn answers_in(validated: Option<&[ValidatedBatch]>, lines: &[u64]) -> Vec<Covered> {
     let mut found = vec![if validated.is_some() { Covered::Yes } else { Covered::Unknown }; lines.len()];
-    for quarantined in validated.into_iter().flatten().flat_map(|validated| &validated.held) {
+    for quarantined in validated.into_iter().flatten().flat_map(|validated| &validated.quarantined) {
         let is_outside = quarantined.faults.iter().all(|it| it.kind == ViolationKind::Constraint && it.path.is_none());
         let position = lines.partition_point(|line| *line <= quarantined.line).saturating_sub(1);
         found[position] = if is_outside { Covered::No } else { Covered::Unknown };

@@ -18,7 +18,7 @@ use lakegate_formats::{
     columns::{arrow_schema, reshape_to},
     move_rescued, rescued_waiting,
 };
-use lakegate_rules::{Action, Change, Draft, Policy, RESCUED_COLUMN, Rights, Schema, Waiting};
+use lakegate_rules::{Action, AllowedChanges, Change, Draft, Policy, RESCUED_COLUMN, Schema, Waiting};
 
 use super::{
     CutLine, Source,
@@ -210,8 +210,14 @@ fn rows_as_of(
     quarantined: &[u64],
 ) -> Result<Vec<LineRows>> {
     let then = Table::at(table.handle(), Snapshot::at(table.handle(), version)?)?;
-    let earlier =
-        Target::of(target.handle, Some(&then), target.options, then.metadata().clone(), then.policy()?, Rights::NONE)?;
+    let earlier = Target::of(
+        target.handle,
+        Some(&then),
+        target.options,
+        then.metadata().clone(),
+        then.policy()?,
+        AllowedChanges::NONE,
+    )?;
     let mut lines = lines_as_rows(&earlier, &then, source, quarantined)?;
     let changes = schema_changes(table, &then.snapshot, &steps.last().map_or(table, |(next, _)| next).snapshot)?;
     steps.push((then, changes));
@@ -247,7 +253,7 @@ fn as_rows(
     quarantined: &[u64],
 ) -> Result<Option<Vec<LineRows>>> {
     let (rules, source_rules) = (target.validation_rules(), source_rules(&target.policy, &[]));
-    let mut draft = Arc::new(Draft::new(table.schema(), &Schema::default(), &target.policy, Rights::NONE));
+    let mut draft = Arc::new(Draft::new(table.schema(), &Schema::default(), &target.policy, AllowedChanges::NONE));
     let (mut validator, schema) =
         (ChunkValidator::new(table.engine(), &rules, &source_rules), arrow_schema(table.schema()));
     let mut all = Vec::new();

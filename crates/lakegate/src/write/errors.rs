@@ -1,6 +1,6 @@
 //! The errors of reading and validating input, as the library's own.
 
-use lakegate_formats::{Chunk, FitError, input::InputError};
+use lakegate_formats::{Chunk, ValidationError, input::InputError};
 
 use crate::Error;
 
@@ -14,10 +14,10 @@ pub(crate) fn input_error(source: &str, error: InputError) -> Error {
     }
 }
 
-pub fn validation_error(chunk: &Chunk, error: FitError) -> Error {
+pub fn validation_error(chunk: &Chunk, error: ValidationError) -> Error {
     match error {
-        FitError::NotUtf8(line) => input_error(&chunk.input.source, InputError::not_utf8(line)),
-        FitError::Screen(cause) => Error::refused(cause),
-        FitError::Arrow(cause) => Error::refused(format!("cannot load {}: {cause}", chunk.input.source)),
+        ValidationError::NotUtf8(line) => input_error(&chunk.input.source, InputError::not_utf8(line)),
+        ValidationError::RowChecks(cause) => Error::refused(cause),
+        ValidationError::Arrow(cause) => Error::refused(format!("cannot load {}: {cause}", chunk.input.source)),
     }
 }

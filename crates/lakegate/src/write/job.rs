@@ -5,7 +5,9 @@
 
 use lakegate_delta::{AddFile, Metadata};
 use lakegate_formats::{Chunk, Declared};
-use lakegate_rules::{FieldPath, Findings, OnViolation, Policy, Rights, Schema, Tally, Validation, diff};
+use lakegate_rules::{
+    AllowedChanges, FieldPath, Findings, OnViolation, Policy, Schema, Validation, ViolationCounts, diff,
+};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -26,7 +28,7 @@ pub struct Job {
     id: String,
     /// The table as the tasks take it to be.
     base: Metadata,
-    rights: Rights,
+    rights: AllowedChanges,
     may_rewrite: bool,
     declared: Vec<Declared>,
     has_lineage: bool,
@@ -111,7 +113,7 @@ impl Job {
             .write(&data_files.into_iter().chain(quarantined_files).collect::<Vec<_>>())?;
         files.keep();
         quarantined.keep();
-        let schema = (findings.fitted > 0 && schema != self.schema).then_some(schema);
+        let schema = (findings.valid > 0 && schema != self.schema).then_some(schema);
         Ok(Part {
             manifest,
             schema,
@@ -153,7 +155,7 @@ impl Job {
         }
         schemas.dedup();
         let schema = match &schemas[..] {
-            [] if findings.fitted == 0 && !target.starts_empty() => &self.base.schema,
+            [] if findings.valid == 0 && !target.starts_empty() => &self.base.schema,
             [] => &self.schema,
             [longer] if longer.fields.starts_with(&self.schema.fields) => longer,
             _ => return Err(Error::storage("commit the job", "its tasks wrote different schemas; this is a bug")),
@@ -178,7 +180,7 @@ fn early_refusal(target: &Target<'_>) -> Option<Report> {
     if !fails || target.typed_faults.is_empty() || target.options.stream.is_some() {
         return None;
     }
-    let mut tally = Tally::default();
+    let mut tally = ViolationCounts::default();
     tally.add_record(&target.typed_faults, &"the writer's schema".into(), 0);
     let mut report = Report::of_disagreement(target, &tally);
     let advice = "hold the rows that have a value there, and land the rest: --on-violation quarantine";

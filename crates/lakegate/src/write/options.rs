@@ -1,6 +1,6 @@
 //! What a write is asked to do.
 
-use lakegate_rules::{Asker, FieldPath, MaxBad, OnViolation, Schema};
+use lakegate_rules::{FieldPath, MaxBad, OnViolation, Requester, Schema};
 
 use super::Recent;
 use crate::{Actor, Creation, threads::available_threads};
@@ -60,7 +60,7 @@ impl WriteOptions {
         }
     }
 
-    pub(super) fn asker(&self) -> Asker {
-        if self.merge_schema || self.mode == Mode::OverwriteSchema { Asker::MergingWrite } else { Asker::Write }
+    pub(super) fn asker(&self) -> Requester {
+        if self.merge_schema || self.mode == Mode::OverwriteSchema { Requester::MergingWrite } else { Requester::Write }
     }
 }

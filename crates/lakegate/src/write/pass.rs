@@ -12,8 +12,8 @@ use std::{
 };
 
 use lakegate_delta::{FileSink, FileWriter};
-use lakegate_formats::{Attempt, Body, Chunk, FitRules, FittedBatch, Position};
-use lakegate_rules::{Draft, Findings, OnViolation, Schema, Wants};
+use lakegate_formats::{Attempt, Body, Chunk, ChunkOffset, ValidatedBatch, ValidationRules};
+use lakegate_rules::{Draft, Findings, OnViolation, RequiredFields, Schema};
 
 use super::{Source, query::ChunkValidator};
 use crate::{
@@ -29,9 +29,9 @@ const SMALLEST_CHUNK: usize = 8 << 10;
 
 pub struct Pass<'a> {
     pub engine: &'a SqlEngine,
-    pub rules: &'a FitRules,
+    pub rules: &'a ValidationRules,
     /// For reading the source of a query.
-    pub source_rules: &'a FitRules,
+    pub source_rules: &'a ValidationRules,
     pub on_violation: OnViolation,
     /// None when nothing is to be written.
     pub sink: Option<&'a FileSink>,
@@ -166,7 +166,7 @@ impl Running<'_, '_> {
         validator: &mut ChunkValidator<'_>,
         mut writer: Option<&mut FileWriter>,
     ) -> Result<()> {
-        let (mut next, mut change_limit) = (Some(Position::default()), FIRST_CHANGE_LIMIT);
+        let (mut next, mut change_limit) = (Some(ChunkOffset::default()), FIRST_CHANGE_LIMIT);
         while let Some(from) = next {
             let draft = lock(&self.ordered).passed.draft.clone();
             let attempt = validator.validate(&draft, &mut chunk, from, change_limit);
@@ -184,13 +184,13 @@ impl Running<'_, '_> {
                     self.stop(&mut ordered);
                     return Ok(());
                 }
-                Attempt::Wants(_) if grew => {}
-                Attempt::Wants(wants) => {
-                    self.grow(&mut ordered, wants)?;
+                Attempt::RequiresChanges(_) if grew => {}
+                Attempt::RequiresChanges(required) => {
+                    self.grow(&mut ordered, required)?;
                     change_limit = change_limit.saturating_mul(4);
                 }
-                Attempt::Fitted(validated) if revised || (grew && !self.is_final(&validated)) => {}
-                Attempt::Fitted(mut validated) => {
+                Attempt::Validated(validated) if revised || (grew && !self.is_final(&validated)) => {}
+                Attempt::Validated(mut validated) => {
                     let wanted = self.accept(&mut ordered, &chunk, from, &mut validated)?;
                     next = validated.rest;
                     ordered.turn += u64::from(next.is_none());
@@ -205,9 +205,9 @@ impl Running<'_, '_> {
         Ok(())
     }
 
-    fn grow(&self, ordered: &mut Ordered, wants: Vec<Wants>) -> Result<()> {
+    fn grow(&self, ordered: &mut Ordered, required: Vec<RequiredFields>) -> Result<()> {
         let mut draft = Draft::clone(&ordered.passed.draft);
-        draft.absorb(wants);
+        draft.evolve(required);
         if draft.generation() == ordered.passed.draft.generation() {
             return Err(Error::storage(
                 "fit the input",
@@ -231,8 +231,8 @@ impl Running<'_, '_> {
         &self,
         ordered: &mut Ordered,
         chunk: &Chunk,
-        from: Position,
-        validated: &mut FittedBatch,
+        from: ChunkOffset,
+        validated: &mut ValidatedBatch,
     ) -> Result<bool> {
         let draft = &ordered.passed.draft;
         ordered.accepted_revision.get_or_insert(draft.revision());
@@ -241,10 +241,11 @@ impl Running<'_, '_> {
         }
         match (validated.rest, &chunk.body) {
             // A chunk that needs several batches keeps its turn while it encodes them, so later ones are cut smaller.
-            (Some(rest), _) => {
+            (Some(rest), Body::Text { .. } | Body::Records(_)) => {
                 let batch_bytes = (rest.offset - from.offset) * 3 / 4;
                 self.chunk_bytes.fetch_min(batch_bytes.max(SMALLEST_CHUNK), Ordering::Relaxed);
             }
+            (Some(_), _) => {}
             (None, Body::Text { bytes, .. }) => ordered.passed.bytes += bytes.len() as u64,
             (None, _) => ordered.passed.bytes += self.pass.chunk_bytes as u64,
         }
@@ -252,20 +253,20 @@ impl Running<'_, '_> {
         if !self.wants_output(ordered) {
             return Ok(false);
         }
-        for quarantined in validated.held.drain(..) {
-            let envelope = chunk.body.envelope(quarantined.line);
+        for quarantined in validated.quarantined.drain(..) {
+            let envelope = chunk.body.metadata(quarantined.line);
             ordered.passed.quarantined.quarantine(&chunk.input, quarantined, envelope)?;
         }
         Ok(self.can_store(&validated.schema))
     }
 
     fn wants_output(&self, ordered: &Ordered) -> bool {
-        let is_refused = self.pass.on_violation == OnViolation::Fail && ordered.passed.findings.held > 0;
+        let is_refused = self.pass.on_violation == OnViolation::Fail && ordered.passed.findings.quarantined > 0;
         self.pass.sink.is_some() && ordered.passed.end == End::Whole && !ordered.stopped && !is_refused
     }
 
     /// Whether a batch still holds once the draft has more columns.
-    fn is_final(&self, validated: &FittedBatch) -> bool {
+    fn is_final(&self, validated: &ValidatedBatch) -> bool {
         !validated.provisional && (validated.batch.num_rows() == 0 || self.can_store(&validated.schema))
     }
 

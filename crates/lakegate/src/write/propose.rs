@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use lakegate_rules::{
-    Action, Change, FieldPath, Reconciled, Schema, Tally, WriteEnd, apply_all, changes_to_let_in, proposals_for,
+    Action, Change, FieldPath, Reconciled, Schema, ViolationCounts, WriteEnd, apply_all, changes_to_accept,
+    proposals_for,
 };
 
 use super::{stage::Staged, target::Target};
@@ -105,7 +106,7 @@ fn wanted(target: &Target<'_>, staged: Option<&Staged>, end: WriteEnd) -> Vec<Ch
             .iter()
             .any(|tally| tally.waiting.count(std::slice::from_ref(change)) > 0)
     };
-    let mut changes = changes_to_let_in(&findings.kept_out, schema, &target.options.hints, &target.policy);
+    let mut changes = changes_to_accept(&findings.rejected, schema, &target.options.hints, &target.policy);
     changes.extend(target.denied.iter().filter(is_awaited).cloned());
     changes.retain(|change| !target.is_pinned(change));
     changes
@@ -140,9 +141,9 @@ fn is_like(rejected: &Change, wanted: &Change) -> bool {
         }
 }
 
-fn examples(changes: &[Change], tallies: [&Tally; 2]) -> Vec<ProposalExample> {
+fn examples(changes: &[Change], tallies: [&ViolationCounts; 2]) -> Vec<ProposalExample> {
     let mut found = Vec::new();
-    for violation in tallies.into_iter().flat_map(Tally::violations) {
+    for violation in tallies.into_iter().flat_map(ViolationCounts::violations) {
         let Some(path) = violation.path.as_deref().filter(|path| changes.iter().any(|it| it.path.overlaps(path)))
         else {
             continue;

@@ -10,10 +10,12 @@ use std::sync::Arc;
 
 use arrow::compute::concat_batches;
 use lakegate_formats::{
-    Attempt, Body, Chunk, FitRules, FittedBatch, Fitter, Held, HeldBytes, Input, JsonForm, Nulls, Position, Query,
-    RowRenderer, Syntax, columns::arrow_schema,
+    Attempt, BatchValidator, Body, Chunk, ChunkOffset, Input, JsonForm, Query, Syntax, ValidatedBatch, ValidationRules,
+    columns::arrow_schema,
 };
-use lakegate_rules::{Draft, Fault, FieldPath, Findings, Policy, Rights, Schema, Tally, ViolationKind};
+use lakegate_rules::{
+    AllowedChanges, Draft, Fault, FieldPath, Findings, Policy, Schema, ViolationCounts, ViolationKind,
+};
 
 use super::errors::validation_error;
 use crate::{
@@ -22,35 +24,35 @@ use crate::{
 };
 
 /// The table's aliases and ignored fields are about its own columns, so they do not apply to a source's.
-pub fn source_rules(policy: &Policy, without: &[FieldPath]) -> FitRules {
+pub fn source_rules(policy: &Policy, without: &[FieldPath]) -> ValidationRules {
     let policy = Policy { ignore: Vec::new(), aliases: Vec::new(), ..policy.clone() };
-    FitRules { selects: true, ..FitRules::new(&policy, &[], without) }
+    ValidationRules { is_projection: true, ..ValidationRules::new(&policy, &[], without) }
 }
 
 /// Reads chunks into a SQL source's columns.
 pub struct SourceValidator<'r> {
-    validator: Fitter<'r>,
+    validator: BatchValidator<'r>,
     draft: Arc<Draft>,
 }
 
 impl<'r> SourceValidator<'r> {
-    pub fn new(rules: &'r FitRules, columns: &Schema) -> Self {
-        let draft = Arc::new(Draft::new(columns, &Schema::default(), &Policy::default(), Rights::NONE));
-        Self { validator: Fitter::new(rules), draft }
+    pub fn new(rules: &'r ValidationRules, columns: &Schema) -> Self {
+        let draft = Arc::new(Draft::new(columns, &Schema::default(), &Policy::default(), AllowedChanges::NONE));
+        Self { validator: BatchValidator::new(rules), draft }
     }
 
     /// The chunk's input must declare those columns. None means that a CSV file must be scanned first.
-    pub fn validate(&mut self, chunk: &mut Chunk, from: Position) -> Result<Option<Box<FittedBatch>>> {
+    pub fn validate(&mut self, chunk: &Chunk, from: ChunkOffset) -> Result<Option<Box<ValidatedBatch>>> {
         loop {
             match self
                 .validator
-                .fit(&self.draft, chunk, from, usize::MAX)
+                .validate(&self.draft, chunk, from, usize::MAX)
                 .map_err(|error| validation_error(chunk, error))?
             {
-                Attempt::Fitted(validated) => return Ok(Some(validated)),
+                Attempt::Validated(validated) => return Ok(Some(validated)),
                 Attempt::NeedsScan => return Ok(None),
-                // All that a record can want of a schema with no rights is to have an empty field noted.
-                Attempt::Wants(wants) => Arc::make_mut(&mut self.draft).absorb(wants),
+                // All that a record can require of a schema that may not change is to have an empty field noted.
+                Attempt::RequiresChanges(required) => Arc::make_mut(&mut self.draft).evolve(required),
             }
         }
     }
@@ -59,8 +61,8 @@ impl<'r> SourceValidator<'r> {
 /// One thread's validator, for chunks with a query and without.
 pub(super) struct ChunkValidator<'r> {
     engine: &'r SqlEngine,
-    validator: Fitter<'r>,
-    source_rules: &'r FitRules,
+    validator: BatchValidator<'r>,
+    source_rules: &'r ValidationRules,
     compiled: Option<Compiled<'r>>,
 }
 
@@ -72,22 +74,22 @@ struct Compiled<'r> {
 }
 
 impl<'r> ChunkValidator<'r> {
-    pub fn new(engine: &'r SqlEngine, rules: &'r FitRules, source_rules: &'r FitRules) -> Self {
-        Self { engine, validator: Fitter::new(rules), source_rules, compiled: None }
+    pub fn new(engine: &'r SqlEngine, rules: &'r ValidationRules, source_rules: &'r ValidationRules) -> Self {
+        Self { engine, validator: BatchValidator::new(rules), source_rules, compiled: None }
     }
 
     pub fn validate(
         &mut self,
         draft: &Arc<Draft>,
         chunk: &mut Chunk,
-        from: Position,
+        from: ChunkOffset,
         change_limit: usize,
     ) -> Result<Attempt> {
         let input = chunk.input.clone();
         let Some(query) = &input.query else {
             return self
                 .validator
-                .fit(draft, chunk, from, change_limit)
+                .validate(draft, chunk, from, change_limit)
                 .map_err(|error| validation_error(chunk, error));
         };
         let compiled = self.compiled_for(query, &input)?;
@@ -105,43 +107,43 @@ impl<'r> ChunkValidator<'r> {
         // A row's place in the batch stands in for its line, until it is traced back to its record.
         let input_of_rows =
             Input { syntax: Syntax::Json(JsonForm::Lines), query: None, folders: Vec::new(), ..Input::clone(&input) };
-        let mut rows = Chunk { input: Arc::new(input_of_rows), body: Body::rows(batch, 0) };
-        let mut validated = match self.validate_whole(draft, &mut rows, change_limit)? {
-            Attempt::Fitted(validated) => validated,
+        let rows = Chunk { input: Arc::new(input_of_rows), body: Body::batch(batch, 0) };
+        let mut validated = match self.validate_whole(draft, &rows, change_limit)? {
+            Attempt::Validated(validated) => validated,
             other => return Ok(other),
         };
         let failed = failures.into_iter().map(|(row, cause)| {
             (row, vec![Fault::new(ViolationKind::TypeMismatch, None, format!("makes the query fail: {cause}"), "")])
         });
-        let invalid =
-            validated.held.drain(..).map(|quarantined| (sources[quarantined.line as usize], quarantined.faults));
-        let (mut quarantined, records) = (std::mem::take(&mut read.held), Traced { read: &read, chunk });
-        quarantined.extend(failed.chain(invalid).map(|(row, faults)| records.quarantined(row, faults)));
-        quarantined.sort_by_key(|quarantined| quarantined.line);
+        let invalid = validated.quarantined.drain(..).map(|record| (sources[record.line as usize], record.faults));
+        let mut quarantined = std::mem::take(&mut read.quarantined);
+        quarantined.extend(failed.chain(invalid).map(|(row, faults)| read.invalid_record(row, &chunk.body, faults)));
+        quarantined.sort_by_key(|record| record.line);
 
         let findings = &mut validated.findings;
-        findings.rescues.renumber(|row| records.line(sources[row as usize]));
-        (findings.read, findings.held, findings.violations) = (0, quarantined.len() as u64, Tally::default());
-        quarantined.iter().for_each(|quarantined| {
-            findings.violations.add_record(&quarantined.faults, &input.source, quarantined.line)
-        });
+        findings.rescues.renumber(|row| read.line_of(sources[row as usize], &chunk.body));
+        (findings.read, findings.quarantined, findings.violations) =
+            (0, quarantined.len() as u64, ViolationCounts::default());
+        quarantined
+            .iter()
+            .for_each(|record| findings.violations.add_record(&record.faults, &input.source, record.line));
         let Findings { read: count, conversions, .. } = std::mem::take(&mut read.findings);
         findings.merge(Findings { read: count, conversions, ..Findings::default() });
-        (validated.held, validated.rest) = (quarantined, read.rest);
-        Ok(Attempt::Fitted(validated))
+        (validated.quarantined, validated.rest) = (quarantined, read.rest);
+        Ok(Attempt::Validated(validated))
     }
 
-    /// Validates all of a chunk against a draft that has no rights. None means that a CSV file must be scanned first.
-    pub fn validate_all(&mut self, draft: &mut Arc<Draft>, mut chunk: Chunk) -> Result<Option<Vec<FittedBatch>>> {
-        let (mut batches, mut next) = (Vec::new(), Some(Position::default()));
+    /// Validates all of a chunk against a draft that may not change. None means that a CSV file must be scanned first.
+    pub fn validate_all(&mut self, draft: &mut Arc<Draft>, mut chunk: Chunk) -> Result<Option<Vec<ValidatedBatch>>> {
+        let (mut batches, mut next) = (Vec::new(), Some(ChunkOffset::default()));
         while let Some(from) = next {
             match self.validate(draft, &mut chunk, from, usize::MAX)? {
-                Attempt::Fitted(validated) => {
+                Attempt::Validated(validated) => {
                     next = validated.rest;
                     batches.push(*validated);
                 }
                 Attempt::NeedsScan => return Ok(None),
-                Attempt::Wants(wants) => Arc::make_mut(draft).absorb(wants),
+                Attempt::RequiresChanges(required) => Arc::make_mut(draft).evolve(required),
             }
         }
         Ok(Some(batches))
@@ -167,50 +169,28 @@ impl<'r> ChunkValidator<'r> {
     }
 
     /// Validates all of a chunk as one batch.
-    fn validate_whole(&mut self, draft: &Arc<Draft>, rows: &mut Chunk, change_limit: usize) -> Result<Attempt> {
-        let mut validate =
-            |from| self.validator.fit(draft, rows, from, change_limit).map_err(|error| validation_error(rows, error));
-        let mut whole = match validate(Position::default())? {
-            Attempt::Fitted(validated) => validated,
+    fn validate_whole(&mut self, draft: &Arc<Draft>, rows: &Chunk, change_limit: usize) -> Result<Attempt> {
+        let mut validate = |from| {
+            self.validator.validate(draft, rows, from, change_limit).map_err(|error| validation_error(rows, error))
+        };
+        let mut whole = match validate(ChunkOffset::default())? {
+            Attempt::Validated(validated) => validated,
             other => return Ok(other),
         };
         let mut batches = vec![whole.batch.clone()];
         while let Some(from) = whole.rest {
             let more = match validate(from)? {
-                Attempt::Fitted(validated) => *validated,
+                Attempt::Validated(validated) => *validated,
                 other => return Ok(other),
             };
             batches.push(more.batch);
             whole.findings.merge(more.findings);
-            whole.held.extend(more.held);
+            whole.quarantined.extend(more.quarantined);
             (whole.rest, whole.provisional) = (more.rest, whole.provisional || more.provisional);
         }
         if batches.len() > 1 {
             whole.batch = concat_batches(&arrow_schema(&whole.schema), &batches).map_err(Error::refused)?;
         }
-        Ok(Attempt::Fitted(whole))
-    }
-}
-
-/// The records behind the rows that were read into a source's columns.
-struct Traced<'a> {
-    read: &'a FittedBatch,
-    chunk: &'a Chunk,
-}
-
-impl Traced<'_> {
-    fn line(&self, row: usize) -> u64 {
-        match self.chunk.body {
-            Body::Rows { first_line, .. } => first_line + row as u64,
-            _ => self.read.origins[row].line,
-        }
-    }
-
-    fn quarantined(&self, row: usize, faults: Vec<Fault>) -> Held {
-        let bytes = match self.read.origins.get(row) {
-            Some(origin) => self.chunk.body.bytes()[origin.bytes.clone()].to_vec(),
-            None => RowRenderer::new(&self.read.batch, Nulls::Omitted).to_string(row).into_bytes(),
-        };
-        Held { line: self.line(row), faults, bytes: HeldBytes::Inline(bytes) }
+        Ok(Attempt::Validated(whole))
     }
 }

@@ -21,6 +21,6 @@ impl Recent {
 
     /// In a quiet second, one bad record is all of its batch. That alone must not stop a stream.
     pub(super) fn excuses(self, batch: &Findings, limit: &MaxBad) -> bool {
-        !limit.exceeded(self.bad + batch.held + batch.rescued, self.read + batch.read)
+        !limit.exceeded(self.bad + batch.quarantined + batch.rescued, self.read + batch.read)
     }
 }

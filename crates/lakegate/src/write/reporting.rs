@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use lakegate_delta::Snapshot;
-use lakegate_rules::{Change, Conversion, FieldPath, GENERATION_KEY, RESCUED_COLUMN, Schema, Tally, Violation};
+use lakegate_rules::{
+    Change, Conversion, FieldPath, GENERATION_KEY, RESCUED_COLUMN, Schema, Violation, ViolationCounts,
+};
 
 use super::{ConversionCount, Outcome, Report, advice, propose::Raised, stage::Staged, target::Target};
 use crate::{Error, Result, Table, TableHandle};
@@ -18,8 +20,8 @@ impl Report {
         };
         let mut report = Self {
             read: findings.read,
-            written: findings.fitted,
-            quarantined: findings.held,
+            written: findings.valid,
+            quarantined: findings.quarantined,
             rescued: findings.rescued,
             changes: changes.iter().map(Change::summary).collect(),
             violations: findings.violations.violations().cloned().collect(),
@@ -34,7 +36,7 @@ impl Report {
     }
 
     /// The report of a write whose declared schema the table does not take.
-    pub(super) fn of_disagreement(target: &Target<'_>, faults: &Tally) -> Self {
+    pub(super) fn of_disagreement(target: &Target<'_>, faults: &ViolationCounts) -> Self {
         let violations: Vec<_> =
             faults.violations().map(|it| Violation { examples: Vec::new(), ..it.clone() }).collect();
         let mut error = Error::refused(format!(
@@ -62,7 +64,7 @@ impl Report {
 
 /// The outermost columns that no record had a key for.
 fn missing(schema: &Schema, staged: &Staged) -> Vec<FieldPath> {
-    let carried = &staged.findings.carried;
+    let carried = &staged.findings.present;
     let mut visited: std::collections::HashSet<_> = carried.iter().map(|path| path.parent()).collect();
     if staged.findings.read > 0 {
         visited.insert(FieldPath::root());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lakegate_formats::{Chunk, Declared, Input, input::Tail};
+use lakegate_formats::{Chunk, Declared, InputId, input::Tail};
 use lakegate_rules::{Field, Policy, Schema};
 
 use super::{Mode, Report};
@@ -86,7 +86,7 @@ pub trait Source: Send {
     }
 
     /// The loaded file that an input's records came from.
-    fn origin(&self, _input: &Arc<Input>) -> Option<SourceFile> {
+    fn origin(&self, _input: InputId) -> Option<SourceFile> {
         None
     }
 

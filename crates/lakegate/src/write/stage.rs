@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use lakegate_delta::{FileSink, Metadata};
-use lakegate_formats::FitRules;
-use lakegate_rules::{Draft, Evidence, FieldPath, Findings, NameRules, Policy, Refusal, Rights, Schema, Wants};
+use lakegate_formats::ValidationRules;
+use lakegate_rules::{
+    AllowedChanges, Draft, Evidence, FieldPath, Findings, NameRules, Policy, Refusal, RequiredFields, Schema,
+};
 
 use super::{
     Reading, Source,
@@ -20,7 +22,7 @@ const CHEAP_CHUNKS: u64 = 16;
 pub struct Staged {
     /// What validation assumed.
     pub base: Metadata,
-    pub rights: Rights,
+    pub rights: AllowedChanges,
     /// The table's schema once the write is committed.
     pub schema: Schema,
     pub findings: Findings,
@@ -37,7 +39,7 @@ impl Staged {
         let (Target { handle, options, metadata, .. }, rules) = (target, target.validation_rules());
         let (Passed { draft, findings, mut quarantined, .. }, sink) = read_until_stable(target, source, &rules)?;
         let refusal = target.refusal(&findings);
-        let schema = match findings.fitted {
+        let schema = match findings.valid {
             0 if target.starts_empty() && findings.read > 0 => draft.schema(),
             0 if target.starts_empty() => with_bare_columns(&draft, source, &rules.names).schema(),
             0 => metadata.schema.clone(),
@@ -56,13 +58,13 @@ impl Staged {
         let mut untyped = draft.untyped();
         untyped.retain(|path| !findings.untyped.contains(path));
         untyped.extend(findings.untyped.iter().filter(|path| schema.type_at(path).is_none()).cloned());
-        let (base, rights, ambiguous) = (metadata.clone(), target.rights, draft.unsettled());
+        let (base, rights, ambiguous) = (metadata.clone(), target.rights, draft.ambiguous_columns());
         Ok(Self { base, rights, schema, findings, refusal, untyped, ambiguous, files, quarantined })
     }
 
     /// Whether anything was quarantined or rescued.
     pub fn has_bad_records(&self) -> bool {
-        self.findings.held + self.findings.rescued > 0
+        self.findings.quarantined + self.findings.rescued > 0
     }
 }
 
@@ -70,7 +72,7 @@ impl Staged {
 fn read_until_stable(
     target: &Target<'_>,
     source: &mut dyn Source,
-    rules: &FitRules,
+    rules: &ValidationRules,
 ) -> Result<(Passed, Option<FileSink>)> {
     let Target { handle, options, policy, .. } = target;
     let (size, chunk_bytes) = (source.size_hint(), options.chunk_bytes);
@@ -111,10 +113,10 @@ fn read_until_stable(
 
 /// A header with no rows still names a new table's columns.
 fn with_bare_columns(draft: &Draft, source: &dyn Source, names: &NameRules) -> Draft {
-    let (mut draft, mut wants) = (draft.clone(), Wants::default());
+    let (mut draft, mut wants) = (draft.clone(), RequiredFields::default());
     for name in source.bare_columns().iter().filter_map(|name| names.column_for(name)) {
         wants.shape.field_mut(name).scalars = Evidence::blank();
     }
-    draft.absorb([wants]);
+    draft.evolve([wants]);
     draft
 }

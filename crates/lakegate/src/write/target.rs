@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use lakegate_delta::Metadata;
-use lakegate_formats::{Declared, FitRules, LINEAGE_COLUMNS};
+use lakegate_formats::{Declared, LINEAGE_COLUMNS, ValidationRules};
 use lakegate_rules::{
-    Action, Change, DataType, Draft, Fault, Field, FieldPath, Findings, Mismatch, NameRules, OnViolation, Policy,
-    Refusal, Rights, Schema, Tally, ViolationKind, apply_all, hinted_type, reconcile, refusal,
+    Action, AllowedChanges, Change, DataType, Draft, Fault, Field, FieldPath, Findings, Mismatch, NameRules,
+    OnViolation, Policy, Refusal, Schema, ViolationCounts, ViolationKind, apply_all, hinted_type, reconcile, refusal,
 };
 
 use super::{Mode, Source, WriteOptions};
@@ -23,7 +23,7 @@ pub struct Target<'a> {
     pub table: Option<&'a Table>,
     pub options: &'a WriteOptions,
     pub policy: Policy,
-    pub rights: Rights,
+    pub rights: AllowedChanges,
     /// Its schema is empty where the input gives the columns.
     pub metadata: Metadata,
     /// That schema, with what the input's declared types changed.
@@ -48,7 +48,7 @@ impl<'a> Target<'a> {
             None => {
                 let metadata = options.creation.metadata(Schema::default())?;
                 let policy = Policy::from_properties(&metadata.properties).map_err(Error::invalid)?;
-                (metadata, policy, Rights::ALL)
+                (metadata, policy, AllowedChanges::ALL)
             }
             Some(table) => {
                 table.snapshot.check_writable()?;
@@ -57,8 +57,8 @@ impl<'a> Target<'a> {
                 if options.mode != Mode::Append && policy.append_only {
                     return Err(append_only(table));
                 }
-                let rights = Rights::of(&policy, options.asker());
-                if options.mode == Mode::OverwriteSchema && rights == Rights::ALL {
+                let rights = AllowedChanges::of(&policy, options.asker());
+                if options.mode == Mode::OverwriteSchema && rights == AllowedChanges::ALL {
                     metadata.schema = Schema::default();
                     if !options.creation.partition_by.is_empty() {
                         metadata.partition_columns.clone_from(&options.creation.partition_by);
@@ -79,7 +79,7 @@ impl<'a> Target<'a> {
         options: &'a WriteOptions,
         metadata: Metadata,
         policy: Policy,
-        rights: Rights,
+        rights: AllowedChanges,
     ) -> Result<Self> {
         let schema = metadata.schema.clone();
         let row_rules = RowRules::of(handle.engine(), &metadata, options.replace_where.as_deref())?.map(Arc::new);
@@ -138,7 +138,7 @@ impl<'a> Target<'a> {
 
     /// Makes the changes that the source's declared types ask for. A writer's own schema must agree with the table
     /// as a whole, and the faults are returned if it does not.
-    pub fn declare(&mut self, source: &dyn Source) -> Result<Option<Tally>> {
+    pub fn declare(&mut self, source: &dyn Source) -> Result<Option<ViolationCounts>> {
         check_generates(&self.metadata, &self.options.hints)?;
         if self.table.is_none() {
             // Only now is it certain that the source has something to make a table of.
@@ -166,7 +166,7 @@ impl<'a> Target<'a> {
         if faults.is_empty() {
             return Ok(None);
         }
-        let mut tally = Tally::default();
+        let mut tally = ViolationCounts::default();
         tally.add_record(&faults, &"the writer's schema".into(), 0);
         Ok(Some(tally))
     }
@@ -247,10 +247,10 @@ impl<'a> Target<'a> {
         faults
     }
 
-    pub fn validation_rules(&self) -> FitRules {
-        FitRules {
-            screen: self.row_rules.clone().map(|rules| rules as _),
-            ..FitRules::new(&self.policy, &self.metadata.partition_columns, &self.options.without)
+    pub fn validation_rules(&self) -> ValidationRules {
+        ValidationRules {
+            row_checks: self.row_rules.clone().map(|rules| rules as _),
+            ..ValidationRules::new(&self.policy, &self.metadata.partition_columns, &self.options.without)
         }
     }
 

@@ -1,6 +1,6 @@
 //! The schema that a write is working toward.
 //!
-//! A draft starts as the table's schema. Each record that would be valid, if only the schema were different, says what it
+//! A draft starts as the table's schema. Each record that would be valid under another schema says what it
 //! requires, and the draft evolves to meet those requirements in input order.
 
 mod draft_field;

@@ -15,7 +15,7 @@ use axum::{
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use lakegate::words::size;
-use lakegate_formats::input::Unpacked;
+use lakegate_formats::input::Decompressed;
 
 use crate::{
     answer::{Answer, Failure},
@@ -103,8 +103,8 @@ pub async fn records(app: &Arc<App>, headers: &HeaderMap, body: Body) -> Answer<
     }
     let limit = app.config.limits.max_body;
     let sent = receive(app, body, limit).await?;
-    let mut stream = Unpacked::of(Cursor::new(sent.clone())).map_err(Failure::bad_request)?;
-    let unpack = move |app: &App, stream: &mut Unpacked| {
+    let mut stream = Decompressed::of(Cursor::new(sent.clone())).map_err(Failure::bad_request)?;
+    let unpack = move |app: &App, stream: &mut Decompressed| {
         let (mut buffer, mut step) = (Buffer::new(app, limit)?, Vec::new());
         let damaged = |_| Failure::bad_request("the packed body is cut off or damaged; nothing was done");
         while stream.take(UNPACKED_STEP).read_to_end(&mut step).map_err(damaged)? > 0 {
@@ -113,6 +113,6 @@ pub async fn records(app: &Arc<App>, headers: &HeaderMap, body: Body) -> Answer<
         }
         Ok(Bytes::from_owner(buffer))
     };
-    let text = if stream.is_packed() { app.blocking(move |app| unpack(app, &mut stream)).await? } else { sent };
+    let text = if stream.is_compressed() { app.blocking(move |app| unpack(app, &mut stream)).await? } else { sent };
     if text.starts_with(b"PAR1") && text.ends_with(b"PAR1") { Err(not_taken("Parquet")) } else { Ok(text) }
 }

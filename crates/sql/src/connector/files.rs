@@ -8,7 +8,7 @@ use lakegate::{
     write::{Mode, Reading, Source},
 };
 use lakegate_formats::{
-    Chunk, Declared, Input,
+    Chunk, Declared, Input, InputId,
     csv::{CsvOptions, Symbol},
     input::{Format, ReadOptions},
 };
@@ -116,13 +116,12 @@ impl FileSource {
 
 /// Gives the chunks of each file another input. Quarantined records are batched by input, so a file keeps the same one.
 #[derive(Default)]
-pub struct Relabelled(Option<(Arc<Input>, Arc<Input>)>);
+pub struct Relabelled(Option<(InputId, Arc<Input>)>);
 
 impl Relabelled {
     pub fn chunk(&mut self, chunk: Chunk, change: impl FnOnce(Input) -> Input) -> Chunk {
-        self.0.take_if(|(own, _)| !Arc::ptr_eq(own, &chunk.input));
-        let (_, input) =
-            self.0.get_or_insert_with(|| (chunk.input.clone(), Arc::new(change(Input::clone(&chunk.input)))));
+        self.0.take_if(|(own, _)| *own != chunk.input.id);
+        let (_, input) = self.0.get_or_insert_with(|| (chunk.input.id, Arc::new(change(Input::clone(&chunk.input)))));
         Chunk { input: input.clone(), ..chunk }
     }
 }

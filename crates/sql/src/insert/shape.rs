@@ -95,7 +95,7 @@ fn fitted_literal(value: &ScalarValue, column: &DataType, planner: &Planner) -> 
     };
     let rules = ValueRules::of(&Policy { time_zone: planner.zone, ..Policy::default() });
     let target = planner.arrow_type(column);
-    match (rules.fit(column, scalar).filter(|fitted| fitted.conversion.is_none())?.value, &target) {
+    match (rules.validate(column, scalar).filter(|fitted| fitted.conversion.is_none())?.value, &target) {
         (Stored::Integer(days), Arrow::Date32) => Some(ScalarValue::Date32(Some(days.try_into().ok()?))),
         (Stored::Integer(micros), Arrow::Timestamp(_, zone)) => {
             Some(ScalarValue::TimestampMicrosecond(Some(micros), zone.clone()))
@@ -185,7 +185,7 @@ fn judge_by_value(own: &mut DataType, column: &DataType) {
             judge_by_value(key, key_column);
             judge_by_value(value, column);
         }
-        (given, _) if given.fits(column) => {}
+        (given, _) if given.is_assignable_to(column) => {}
         (Double, Float) => {}
         (String | Date, Date | Timestamp | TimestampNtz) => own.clone_from(column),
         (given, _) if given.is_number() && column.is_number() => own.clone_from(column),

@@ -18,7 +18,7 @@ use lakegate::{
     Error, Result, TableHandle,
     write::{Reading, Source, SourceValidator, source_rules},
 };
-use lakegate_formats::{Held, Position};
+use lakegate_formats::{ChunkOffset, InvalidRecord};
 use lakegate_rules::{Conversion, Policy, Schema};
 
 use super::{Emit, projected, scan_with};
@@ -51,23 +51,24 @@ impl FileTable {
         let (mut files, rules) = (self.source.open(&self.columns, &self.target)?, source_rules(&self.policy, &[]));
         // Rows that have gone to the query cannot be read again, so CSV is scanned from the start.
         files.rewind(Reading { policy: self.policy.clone(), schema: self.columns.clone(), scan: true })?;
-        let mut fitter = SourceValidator::new(&rules, &self.columns);
-        while let Some(mut chunk) = files.next_chunk(CHUNK_BYTES)? {
-            let mut next = Some(Position::default());
+        let mut validator = SourceValidator::new(&rules, &self.columns);
+        while let Some(chunk) = files.next_chunk(CHUNK_BYTES)? {
+            let mut next = Some(ChunkOffset::default());
             while let Some(from) = next {
-                let fitted = fitter
-                    .validate(&mut chunk, from)?
+                let validated = validator
+                    .validate(&chunk, from)?
                     .ok_or_else(|| Error::storage("read CSV", "it was not scanned"))?;
-                if let Some(held) = fitted.held.first() {
+                if let Some(held) = validated.quarantined.first() {
                     return Err(misfit(&chunk.input.source, held));
                 }
-                let undeclared = fitted.findings.conversions.keys().filter(|(_, kind)| *kind == Conversion::Undeclared);
+                let undeclared =
+                    validated.findings.conversions.keys().filter(|(_, kind)| *kind == Conversion::Undeclared);
                 let mut drift = lakegate::threads::lock(&self.drift);
                 let room = MOST_DRIFTING_FIELDS - drift.len();
                 drift.extend(undeclared.take(room).map(|(path, _)| path.to_string()));
                 drop(drift);
-                next = fitted.rest;
-                if !emit(fitted.batch) {
+                next = validated.rest;
+                if !emit(validated.batch) {
                     return Ok(());
                 }
             }
@@ -76,7 +77,7 @@ impl FileTable {
     }
 }
 
-fn misfit(file: &str, Held { line, faults, .. }: &Held) -> Error {
+fn misfit(file: &str, InvalidRecord { line, faults, .. }: &InvalidRecord) -> Error {
     let fault = &faults[0];
     let what = match &fault.path {
         Some(path) => format!("{path}: {}, found {}", fault.reason, fault.value),

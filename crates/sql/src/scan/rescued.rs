@@ -12,7 +12,7 @@ use lakegate::{
 };
 use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::rescued_waiting;
-use lakegate_rules::{Need, RESCUED_COLUMN};
+use lakegate_rules::{RESCUED_COLUMN, RequiredChangeKind};
 
 use super::may_match;
 use crate::{errors::failure, spark::Planner};
@@ -58,7 +58,10 @@ pub fn unseen(snapshot: &Snapshot, files: &[AddFile], scans: &[Asked], planner: 
             let starts = (0..batch.num_rows()).step_by(ROWS_AT_A_TIME);
             let slices = starts.map(|start| batch.slice(start, ROWS_AT_A_TIME.min(batch.num_rows() - start)));
             for (waits, rows) in slices.flat_map(|rows| rescued_waiting(&rows, schema).into_groups()) {
-                let paths = waits.iter().filter(|wait| wait.need != Need::Column).map(|wait| &wait.path.segments()[0]);
+                let paths = waits
+                    .iter()
+                    .filter(|wait| wait.kind != RequiredChangeKind::Column)
+                    .map(|wait| &wait.path.segments()[0]);
                 paths
                     .filter_map(|name| schema.position(name))
                     .filter(|at| is_read(*at))

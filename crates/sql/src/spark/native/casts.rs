@@ -21,7 +21,7 @@ use datafusion::{
     error::Result,
     logical_expr::ScalarUDF,
 };
-use lakegate_rules::{Moment, parse_time_zone};
+use lakegate_rules::{IsoDateTime, parse_time_zone};
 use regex::Regex;
 
 use super::{
@@ -191,7 +191,7 @@ fn read_time(text: &str) -> Option<(NaiveDateTime, Option<Zone>)> {
         let pattern = r"^([+-]?N{4,6})(?:-(NN?)(?:-(NN?)(?:[ T](NN?)(?::(NN?)(?::(NN?)(?:\.(N*))? ?(.+)?)?)?)?)?)?$";
         Regex::new(&pattern.replace('N', "[0-9]")).expect("the pattern is fixed")
     });
-    if let Some(Moment { local_micros, offset_seconds, .. }) = Moment::parse(text.as_bytes()) {
+    if let Some(IsoDateTime { local_micros, offset_seconds, .. }) = IsoDateTime::parse(text.as_bytes()) {
         return Some((DateTime::from_timestamp_micros(local_micros)?.naive_utc(), offset_seconds.map(Zone::Offset)));
     }
     let parts = LOOSE.captures(text)?;

@@ -1,10 +1,10 @@
 //! What a report says about the lines of a CSV file that were not taken for records.
 
-use lakegate_formats::input::OddRows;
+use lakegate_formats::input::SkippedRows;
 
 use crate::words::{counted, listed};
 
-pub(crate) fn odd_row_notes(rows: &OddRows) -> Vec<String> {
+pub(crate) fn skipped_row_notes(rows: &SkippedRows) -> Vec<String> {
     let title = (rows.title_lines > 0).then(|| {
         let lines = counted(rows.title_lines as u64, "line");
         format!("took {lines} above the header for a title; --skip-rows says otherwise")
