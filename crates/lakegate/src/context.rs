@@ -47,6 +47,11 @@ impl Context {
         Self { engine: SqlEngine::new(engine), ..self }
     }
 
+    /// The engine that [`Self::with_expressions`] gave it.
+    pub fn expressions(&self) -> Option<Arc<dyn Expressions>> {
+        self.engine.shared()
+    }
+
     /// Takes a path, a `file:` URL or an `s3://` URL. It reads and creates nothing, and there need be no table yet.
     pub fn table(&self, location: &str) -> Result<TableHandle> {
         self.store(location).map(|store| self.handle(store))

@@ -2,10 +2,13 @@
 
 use std::collections::HashMap;
 
-use lakegate::{Context, Result, TableHandle};
+use lakegate::{Context, Error, Result, TableHandle};
 use lakegate_rules::{Schema, fold};
 
-use crate::{connector::SourceTable, flink::Definitions, script::TableName};
+use crate::{
+    connector::SourceTable,
+    script::{Definitions, TableName},
+};
 
 /// What a name stands for.
 #[derive(Clone)]
@@ -90,6 +93,17 @@ impl Catalog {
             (TableName::Named(parts), _) => self.folder(&self.folders(parts))?,
         };
         Ok(Entry::Delta(Delta { handle, declared: None }))
+    }
+
+    pub fn delta(&self, name: &TableName) -> Result<Delta> {
+        match self.find(name)? {
+            Entry::Delta(delta) => Ok(delta),
+            Entry::Source(_) => Err(Error::unsupported(format!("{name} is a source, which can only be read"))),
+        }
+    }
+
+    pub fn handle(&self, name: &TableName) -> Result<TableHandle> {
+        self.delta(name).map(|delta| delta.handle)
     }
 
     /// Each folder that exists keeps its own spelling.

@@ -1,172 +1,79 @@
-//! The expressions of the write path: constraints, generated columns, predicates and stored queries.
+//! What the statements and the expressions of one context share.
 
-use std::sync::Arc;
-
-use arrow::{
-    array::{RecordBatch, UInt64Array},
-    compute::take,
-    datatypes::DataType as Arrow,
+use std::{
+    any::Any,
+    collections::{HashMap, hash_map::Entry},
+    sync::{Arc, Mutex},
 };
+
 use chrono_tz::Tz;
-use datafusion::{
-    common::{
-        ScalarValue,
-        tree_node::{TreeNode, TreeNodeRecursion},
-    },
-    logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Volatility, cast},
-};
+use datafusion::execution::SessionState;
 use lakegate::{
-    Error, Result,
-    expressions::{Evaluated, Expression, Expressions, Projected, Projection},
+    Context, Result,
+    threads::{available_threads, lock},
 };
-use lakegate_delta::{AddFile, Snapshot};
-use lakegate_formats::{
-    Query,
-    columns::{declared_schema, reshape_array},
-};
-use lakegate_rules::{DataType, FieldPath, Schema, parse_time_zone};
+use lakegate_store::Runtime;
 
 use crate::{
-    errors::failure,
-    insert::Shape,
-    row_wise::{RowWise, obstacle, plan_over, select_of},
-    scan::may_match,
-    script::{Dialect, Select, parse_expression},
-    spark::Planner,
+    errors::from_datafusion,
+    planner::{Planner, session_state},
 };
 
-/// Evaluates expressions for [`lakegate::Context::with_expressions`]. It costs nothing until a table has one.
-#[derive(Default)]
-pub struct Engine(());
+/// The SQL engine for [`Context::with_expressions`]. It owns DataFusion's state and threads, and makes them on first use.
+pub struct Engine {
+    /// A stream plans for every commit, and registering the functions takes longer than planning.
+    states: Mutex<HashMap<Tz, SessionState>>,
+    pub(crate) runtime: Runtime,
+}
 
 impl Engine {
     pub fn new() -> Self {
-        Self::default()
+        Self { states: Mutex::default(), runtime: Runtime::new("query", available_threads()) }
     }
-}
 
-#[derive(Debug)]
-struct Compiled {
-    fields: Vec<FieldPath>,
-    rows: RowWise,
-    result: DataType,
-}
-
-struct Stored {
-    rows: RowWise,
-    shape: Shape,
-}
-
-/// The plan that selects an expression from rows of `schema`, and the expression.
-pub fn plan(planner: &Planner, sql: &str, schema: &Schema) -> Result<(LogicalPlan, Expr)> {
-    let plan = plan_over(planner, select_of("SELECT 1 FROM `#rows`", parse_expression(sql)?)?, schema, None)?;
-    if let Some(obstacle) = obstacle(&plan) {
-        return Err(Error::refused(format!("it must look at one row at a time, and has {obstacle}")));
+    /// The context's engine, or a new one if it has none of this type.
+    pub(crate) fn of(context: &Context) -> Arc<Self> {
+        let own = context.expressions().and_then(|engine| (engine as Arc<dyn Any + Send + Sync>).downcast().ok());
+        own.unwrap_or_default()
     }
-    let expr = plan.expressions().remove(0).unalias();
-    let changes = |it: &Expr| {
-        Ok(matches!(it, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
-    };
-    match expr.exists(changes).map_err(failure)? {
-        true => Err(Error::refused("its value would change with the time, or by chance")),
-        false => Ok((plan, expr)),
-    }
-}
 
-/// The path that an expression names, if it is a column or a field of one.
-fn path(expr: &Expr, schema: &Schema) -> Option<FieldPath> {
-    match expr {
-        Expr::Column(column) => schema.field(&column.name).map(|field| FieldPath::of(&field.name)),
-        Expr::ScalarFunction(call) if call.name() == "get_field" => {
-            call.args[1..].iter().try_fold(path(&call.args[0], schema)?, |parent, name| {
-                match (schema.type_at(&parent)?, name) {
-                    (DataType::Struct(fields), Expr::Literal(ScalarValue::Utf8(Some(name)), _)) => {
-                        Some(parent.child(&fields.field(name)?.name))
-                    }
-                    _ => None,
-                }
-            })
-        }
-        _ => None,
-    }
-}
-
-fn fields(expr: &Expr, schema: &Schema) -> Result<Vec<FieldPath>> {
-    let mut fields = Vec::new();
-    let visited = expr.apply(|inner| {
-        let Some(path) = path(inner, schema) else { return Ok(TreeNodeRecursion::Continue) };
-        fields.extend((!fields.contains(&path)).then_some(path));
-        Ok(TreeNodeRecursion::Jump)
-    });
-    visited.map(|_| fields).map_err(failure)
-}
-
-/// Refuses an expression whose type is not of the same kind as the one that is needed.
-fn check_type(plan: &LogicalPlan, result: &DataType) -> Result<()> {
-    let Some(own) = declared_schema(plan.schema().as_arrow()).map_err(Error::refused)?.fields.pop() else {
-        return Ok(());
-    };
-    let is_alike = match (&own.data_type, result) {
-        (DataType::Decimal { .. }, DataType::Decimal { .. } | DataType::Double) => true,
-        // A FLOAT times an integer is a DOUBLE in ANSI mode, and the table may come from a Spark that was not in it.
-        (DataType::Double, DataType::Float) => true,
-        (own, result) => own.is_assignable_to(result) || (own.is_integer() && result.is_integer()),
-    };
-    if is_alike { Ok(()) } else { Err(Error::refused(format!("it gives {}, where {result} is needed", own.data_type))) }
-}
-
-impl Expressions for Engine {
-    fn expression(&self, sql: &str, schema: &Schema, result: &DataType, zone: Tz) -> Result<Arc<dyn Expression>> {
-        let planner = Planner::new(zone)?;
-        let fields = fields(&plan(&planner, sql, schema)?.1, schema)?;
-        let is_read = |column: &&lakegate_rules::Field| fields.iter().any(|path| path.segments()[0] == column.name);
-        let (plan, _) = plan(&planner, sql, &Schema::new(schema.fields.iter().filter(is_read).cloned().collect()))?;
-        check_type(&plan, result)?;
-        let value = Expr::from(plan.schema().qualified_field(0));
-        let value = match planner.arrow_type(result) {
-            Arrow::Struct(_) | Arrow::List(_) | Arrow::Map(..) => value,
-            scalar => cast(value, scalar),
+    pub(crate) fn planner(&self, zone: Tz) -> Result<Planner> {
+        let mut state = match lock(&self.states).entry(zone) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(session_state(zone).map_err(from_datafusion)?).clone(),
         };
-        let plan =
-            LogicalPlanBuilder::from(plan).project([value]).and_then(LogicalPlanBuilder::build).map_err(failure)?;
-        Ok(Arc::new(Compiled { fields, rows: RowWise::new(&planner, &plan)?, result: result.clone() }))
-    }
-
-    fn query(&self, query: &Query, rows: &Schema, zone: Tz) -> Result<Box<dyn Projection>> {
-        let planner = Planner::new(query.zone.as_deref().map_or(Ok(zone), parse_time_zone).map_err(Error::invalid)?)?;
-        let select = Select::parse(&query.sql, if query.flink.is_some() { Dialect::Flink } else { Dialect::Spark })?;
-        let plan = plan_over(&planner, select.query, &query.source.schema, query.flink.as_ref())?;
-        let shape = Shape::new(&planner, plan, &query.names, rows, zone)?;
-        Ok(Box::new(Stored { rows: RowWise::new(&planner, &shape.plan)?, shape }))
-    }
-
-    fn may_match(&self, predicate: &str, snapshot: &Snapshot, files: &[AddFile], zone: Tz) -> Result<Vec<bool>> {
-        let planner = Planner::new(zone)?;
-        let (plan, expr) = plan(&planner, predicate, &snapshot.metadata().schema)?;
-        let columns = plan.inputs()[0].schema();
-        Ok(may_match(planner.physical(expr, columns).map_err(failure)?, columns.inner(), snapshot, files))
+        state.mark_start_execution();
+        Ok(Planner { state, zone })
     }
 }
 
-impl Expression for Compiled {
-    fn fields(&self) -> &[FieldPath] {
-        &self.fields
-    }
-
-    fn evaluate(&self, batch: &RecordBatch) -> Result<Evaluated> {
-        let Projected { batch: found, sources, failures } = self.rows.run(batch)?;
-        let mut values = reshape_array(found.column(0), &self.result).map_err(Error::refused)?;
-        if !failures.is_empty() {
-            let places = (0..batch.num_rows()).map(|row| sources.binary_search(&row).ok().map(|place| place as u64));
-            values = take(&values, &places.collect::<UInt64Array>(), None).map_err(Error::refused)?;
-        }
-        Ok(Evaluated { values, failures })
+impl Default for Engine {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
-impl Projection for Stored {
-    fn run(&self, batch: &RecordBatch) -> Result<Projected> {
-        let projected = self.rows.run(batch)?;
-        Ok(Projected { batch: self.shape.label(&projected.batch)?, ..projected })
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn context() -> Context {
+        Context::from_env().with_expressions(Arc::new(Engine::new()))
+    }
+
+    #[test]
+    fn only_clones_of_a_context_share_its_engine() {
+        let (first, second) = (context(), context());
+        Engine::of(&first.clone()).planner(Tz::UTC).unwrap();
+        assert_eq!([&first, &second].map(|context| lock(&Engine::of(context).states).len()), [1, 0]);
+    }
+
+    #[tokio::test]
+    async fn a_context_whose_engine_has_threads_can_be_dropped_in_async_code() {
+        let context = context();
+        let engine = Arc::downgrade(&Engine::of(&context));
+        assert_eq!(Engine::of(&context).runtime.wait(async { tokio::spawn(async { 7 }).await.unwrap() }), 7);
+        drop(context);
+        assert_eq!(engine.strong_count(), 0);
     }
 }

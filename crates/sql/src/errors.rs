@@ -4,7 +4,7 @@ use datafusion::{common::SchemaError, error::DataFusionError};
 use lakegate::Error;
 
 /// A failure to plan: the statement disagrees with its tables, or asks for what cannot be done.
-pub fn failure(error: DataFusionError) -> Error {
+pub fn from_datafusion(error: DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
         DataFusionError::NotImplemented(what) => Error::unsupported(format!("not supported: {what}")),
@@ -28,6 +28,6 @@ pub fn cause(error: &DataFusionError) -> String {
         .fold(first.to_owned(), |text, label| text.replace(label, ""))
 }
 
-pub fn external(error: Error) -> DataFusionError {
+pub fn to_datafusion(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }

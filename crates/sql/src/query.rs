@@ -1,6 +1,6 @@
 //! A query, from its syntax to its batches.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::{
     array::{Array, ArrayRef, AsArray, RecordBatch},
@@ -18,41 +18,40 @@ use futures::StreamExt;
 use lakegate::{At, Error, Result, TableHandle, words::listed, write::BatchStream};
 use lakegate_delta::Snapshot;
 use lakegate_rules::{DataType, Schema};
-use tokio::runtime::{Builder, Runtime};
 
 use crate::{
     Session,
     catalog::{Delta, Entry},
-    connector::{Feed, SourceTable},
-    errors::failure,
-    flink::{Definitions, Translator},
+    connector::{SourceKind, SourceTable},
+    engine::Engine,
+    errors::from_datafusion,
+    flink::Translator,
+    planner::{Planner, Tables},
     row_wise::{plan_over, select_of},
     scan::{DeltaTable, Drift, FileTable},
-    script::{AsOf, Dialect, Select},
-    spark::{self, Names, Planner, Reference, Tables, native::casts},
+    script::{AsOf, Definitions, Dialect, Select},
+    spark::{self, Names, Reference, native::casts},
     zone::{Zone, has_offset, zone_of},
 };
 
-static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().enable_time().build());
-
-/// A query whose names and types are settled.
-pub struct Planned {
+/// A query whose names and types are resolved.
+pub struct PlannedQuery {
     pub plan: LogicalPlan,
     pub planner: Planner,
-    pub columns: Vec<Selected>,
+    pub columns: Vec<OutputColumn>,
     /// The Delta tables that it reads at their latest version.
     pub snapshots: Vec<Snapshot>,
     /// The sources that it reads, with their columns' definitions.
     pub sources: Vec<(SourceTable, Definitions)>,
     pub dialect: Dialect,
     pub zone: Zone,
+    engine: Arc<Engine>,
     drift: Drift,
     stored: Vec<Arc<DeltaTable>>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Selected {
+pub struct OutputColumn {
     pub name: String,
     /// False if the name is only the text of an expression.
     pub is_named: bool,
@@ -68,12 +67,12 @@ pub struct Destination<'a> {
     pub dialect: Dialect,
 }
 
-enum Opened {
+enum OpenedTable {
     Delta { snapshot: Snapshot, columns: Schema },
     Source(SourceTable),
 }
 
-impl Opened {
+impl OpenedTable {
     fn columns(&self) -> &Schema {
         let (Self::Delta { columns, .. } | Self::Source(SourceTable { columns, .. })) = self;
         columns
@@ -101,7 +100,7 @@ impl Session {
         Names::fold(&mut query).map(|names| (query, names, dialect))
     }
 
-    pub(crate) fn plan(&self, select: &Select, destination: Option<Destination<'_>>) -> Result<Planned> {
+    pub(crate) fn plan(&self, select: &Select, destination: Option<Destination<'_>>) -> Result<PlannedQuery> {
         let (mut query, names, dialect) = self.folded(select, destination.map_or(Dialect::Spark, |it| it.dialect))?;
         let mut opened = Vec::new();
         for reference in &names.references {
@@ -120,24 +119,24 @@ impl Session {
         }
         let zones = destination.and_then(|it| it.zone).into_iter().chain(opened.iter().filter_map(|(_, it)| it.zone()));
         let zone = Zone::new(self.settings.zone, zones);
-        let (planner, drift, mut tables) = (Planner::new(zone.tz())?, Drift::default(), Tables::new());
+        let (planner, drift, mut tables) = (self.engine.planner(zone.tz())?, Drift::default(), Tables::new());
         let mut stored = Vec::new();
         for (reference, table) in &opened {
             tables.insert(
                 reference.key.clone(),
                 match table {
-                    Opened::Delta { snapshot, columns } => {
+                    OpenedTable::Delta { snapshot, columns } => {
                         let table = Arc::new(DeltaTable::new(snapshot.clone(), columns, &planner)?);
                         stored.push(table.clone());
                         table
                     }
-                    Opened::Source(SourceTable { feed: Feed::Files(files), columns, .. }) => {
+                    OpenedTable::Source(SourceTable { kind: SourceKind::Files(files), columns, .. }) => {
                         let target = destination
                             .map_or_else(|| self.catalog.folder(&["_lakegate".into()]), |it| Ok(it.handle.clone()))?;
                         Arc::new(FileTable::new(files.clone(), columns.clone(), target, &planner, drift.clone()))
                     }
                     #[cfg(feature = "kafka")]
-                    Opened::Source(source) => crate::row_wise::stand_in(&planner, &source.columns),
+                    OpenedTable::Source(source) => crate::row_wise::placeholder_table(&planner, &source.columns),
                 },
             );
         }
@@ -147,16 +146,29 @@ impl Session {
         let (scanned, mut snapshots, mut sources) = (scanned_tables(&plan)?, Vec::new(), Vec::new());
         for (reference, table) in opened.into_iter().filter(|(reference, _)| scanned.contains(&reference.key)) {
             match table {
-                Opened::Delta { snapshot, .. } => snapshots.extend(reference.as_of.is_none().then_some(snapshot)),
-                Opened::Source(source) => sources.push((source, connector(reference).cloned().unwrap_or_default())),
+                OpenedTable::Delta { snapshot, .. } => snapshots.extend(reference.as_of.is_none().then_some(snapshot)),
+                OpenedTable::Source(source) => {
+                    sources.push((source, connector(reference).cloned().unwrap_or_default()))
+                }
             }
         }
-        Ok(Planned { plan, planner, columns, snapshots, sources, dialect, zone, drift, stored })
+        Ok(PlannedQuery {
+            plan,
+            planner,
+            columns,
+            snapshots,
+            sources,
+            dialect,
+            zone,
+            engine: self.engine.clone(),
+            drift,
+            stored,
+        })
     }
 
-    fn open(&self, reference: &Reference) -> Result<Opened> {
+    fn open(&self, reference: &Reference) -> Result<OpenedTable> {
         match (self.catalog.find(&reference.name)?, &reference.as_of) {
-            (Entry::Source(source), None) => Ok(Opened::Source(source)),
+            (Entry::Source(source), None) => Ok(OpenedTable::Source(source)),
             (Entry::Source(_), Some(_)) => {
                 Err(Error::invalid(format!("{} is a source, and has no versions", reference.name)))
             }
@@ -169,7 +181,7 @@ impl Session {
                         declared.fields.iter().map(|field| own.field(&field.name).unwrap_or(field).clone()).collect(),
                     )
                 };
-                Ok(Opened::Delta { columns: declared.map_or_else(|| own.clone(), shown), snapshot })
+                Ok(OpenedTable::Delta { columns: declared.map_or_else(|| own.clone(), shown), snapshot })
             }
         }
     }
@@ -180,7 +192,7 @@ impl Session {
             AsOf::Time(time) => time,
         };
         let zone = Zone::new(self.settings.zone, zone_of(At::Latest.snapshot(handle)?.metadata()));
-        let planner = Planner::new(zone.tz())?;
+        let planner = self.engine.planner(zone.tz())?;
         let value = constant(&planner, zone, Dialect::Spark, ast::Expr::clone(time))?;
         let unreadable =
             || Error::invalid(format!("TIMESTAMP AS OF {time}: expected a time such as '2026-01-05 08:00:00'"));
@@ -215,7 +227,7 @@ pub fn constant(planner: &Planner, zone: Zone, dialect: Dialect, expr: ast::Expr
         }
         _ => datafusion::common::plan_err!("expected a constant"),
     };
-    value().map_err(failure)
+    value().map_err(from_datafusion)
 }
 
 /// DataFusion numbers rows with an unsigned type, which Delta does not have.
@@ -228,12 +240,12 @@ fn with_signed_counts(plan: LogicalPlan) -> Result<LogicalPlan> {
         (column, Arrow::UInt64) => cast(column, Arrow::Int64).alias_qualified(table.cloned(), field.name()),
         (column, _) => column,
     });
-    LogicalPlanBuilder::from(plan).project(signed).and_then(LogicalPlanBuilder::build).map_err(failure)
+    LogicalPlanBuilder::from(plan).project(signed).and_then(LogicalPlanBuilder::build).map_err(from_datafusion)
 }
 
-fn selected(schema: &DFSchema, names: &Names, opened: &[(&Reference, Opened)]) -> Vec<Selected> {
+fn selected(schema: &DFSchema, names: &Names, opened: &[(&Reference, OpenedTable)]) -> Vec<OutputColumn> {
     let in_tables = |name: &str| opened.iter().find_map(|(_, it)| it.columns().field(name)).map(|it| it.name.as_str());
-    let column = |name: &String| Selected {
+    let column = |name: &String| OutputColumn {
         name: names.spelling(name).or_else(|| in_tables(name)).unwrap_or(name).to_owned(),
         is_named: names.is_named(name),
     };
@@ -248,12 +260,12 @@ fn scanned_tables(plan: &LogicalPlan) -> Result<Vec<String>> {
         }
         Ok(TreeNodeRecursion::Continue)
     });
-    visited.map(|_| keys).map_err(failure)
+    visited.map(|_| keys).map_err(from_datafusion)
 }
 
-impl Planned {
+impl PlannedQuery {
     pub fn reads_a_stream(&self) -> bool {
-        self.sources.iter().any(|(source, _)| !matches!(source.feed, Feed::Files(_)))
+        self.sources.iter().any(|(source, _)| !matches!(source.kind, SourceKind::Files(_)))
     }
 
     /// Whether a table that it reads has a `TIMESTAMP_NTZ`, which needs a table feature.
@@ -265,15 +277,17 @@ impl Planned {
 
     /// Runs `plan`, which is this query's or one built on it.
     pub fn batches(&self, plan: &LogicalPlan) -> Result<BatchStream<'static>> {
-        let runtime = RUNTIME.as_ref().map_err(|cause| Error::storage("start the query's threads", cause))?;
+        let engine = self.engine.clone();
         let state = &self.planner.state;
         let start = async {
-            // The analyzer has run, and must not cast what it settled a second time.
+            // The analyzer has run, and must not cast what it resolved a second time.
             let optimized = state.optimizer().optimize(plan.clone(), state, |_, _| ())?;
             execute_stream(state.query_planner().create_physical_plan(&optimized, state).await?, state.task_ctx())
         };
-        let mut stream = runtime.block_on(start).map_err(failure)?;
-        Ok(Box::new(std::iter::from_fn(move || runtime.block_on(stream.next()).map(|batch| batch.map_err(failure)))))
+        let mut stream = engine.runtime.wait(start).map_err(from_datafusion)?;
+        Ok(Box::new(std::iter::from_fn(move || {
+            engine.runtime.wait(stream.next()).map(|batch| batch.map_err(from_datafusion))
+        })))
     }
 
     /// What the reading found that no column declares, and the values that it could not see.
@@ -281,6 +295,6 @@ impl Planned {
         let fields: Vec<_> = lakegate::threads::lock(&self.drift).iter().cloned().collect();
         let drift = (!fields.is_empty())
             .then(|| format!("drift: the input has {}, which the source does not declare", listed(&fields)));
-        drift.into_iter().chain(self.stored.iter().filter_map(|table| table.unseen_values(&self.planner)))
+        drift.into_iter().chain(self.stored.iter().filter_map(|table| table.rescued_values_note(&self.planner)))
     }
 }

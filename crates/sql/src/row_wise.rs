@@ -11,8 +11,8 @@ use datafusion::{
     catalog::TableProvider,
     common::tree_node::TreeNode,
     datasource::empty::EmptyTable,
-    error::Result as Ran,
-    logical_expr::{Expr, LogicalPlan},
+    error::Result as DataFusionResult,
+    logical_expr::{Expr, LogicalPlan, Volatility},
     physical_expr::PhysicalExpr,
     sql::sqlparser::ast::{self, SelectItem, SetExpr},
 };
@@ -24,10 +24,11 @@ use lakegate_formats::columns::reshape_to;
 use lakegate_rules::Schema;
 
 use crate::{
-    errors::{cause, failure},
-    flink::{Definitions, Translator},
-    script::{Dialect, Select},
-    spark::{self, Names, Planner, Tables},
+    errors::{cause, from_datafusion},
+    flink::Translator,
+    planner::{Planner, Tables},
+    script::{Definitions, Dialect, Select, parse_expression},
+    spark::{self, Names},
 };
 
 #[derive(Debug)]
@@ -53,7 +54,7 @@ pub fn select_of(template: &str, expr: ast::Expr) -> Result<ast::Query> {
 }
 
 /// A table to plan against, whose rows come from elsewhere.
-pub fn stand_in(planner: &Planner, columns: &Schema) -> Arc<dyn TableProvider> {
+pub fn placeholder_table(planner: &Planner, columns: &Schema) -> Arc<dyn TableProvider> {
     Arc::new(EmptyTable::new(planner.schema(columns)))
 }
 
@@ -64,7 +65,7 @@ pub fn plan_over(
     columns: &Schema,
     flink: Option<&Definitions>,
 ) -> Result<LogicalPlan> {
-    let table = stand_in(planner, columns);
+    let table = placeholder_table(planner, columns);
     let tables: Tables = Names::fold(&mut query)?.references.into_iter().map(|it| (it.key, table.clone())).collect();
     match flink {
         Some(_) => Translator::new(tables.keys().map(|key| (key, columns, flink))).translate(&mut query)?,
@@ -73,8 +74,24 @@ pub fn plan_over(
     planner.plan(query, &tables)
 }
 
+/// The plan that selects an expression from rows of `schema`, and the expression.
+pub fn plan_expression(planner: &Planner, sql: &str, schema: &Schema) -> Result<(LogicalPlan, Expr)> {
+    let plan = plan_over(planner, select_of("SELECT 1 FROM `#rows`", parse_expression(sql)?)?, schema, None)?;
+    if let Some(blocking_operator) = blocking_operator(&plan) {
+        return Err(Error::refused(format!("it must look at one row at a time, and has {blocking_operator}")));
+    }
+    let expr = plan.expressions().remove(0).unalias();
+    let changes = |it: &Expr| {
+        Ok(matches!(it, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
+    };
+    match expr.exists(changes).map_err(from_datafusion)? {
+        true => Err(Error::refused("its value would change with the time, or by chance")),
+        false => Ok((plan, expr)),
+    }
+}
+
 /// What keeps a plan from taking one row of one table at a time, by its name in SQL.
-pub fn obstacle(plan: &LogicalPlan) -> Option<&'static str> {
+pub fn blocking_operator(plan: &LogicalPlan) -> Option<&'static str> {
     let is_subquery = |it: &Expr| {
         Ok(matches!(it, Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_) | Expr::SetComparison(_)))
     };
@@ -82,7 +99,7 @@ pub fn obstacle(plan: &LogicalPlan) -> Option<&'static str> {
         _ if plan.expressions().iter().any(|expr| expr.exists(is_subquery).unwrap_or(true)) => "a subquery",
         LogicalPlan::TableScan(_) => return None,
         LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::SubqueryAlias(_) => {
-            return obstacle(plan.inputs()[0]);
+            return blocking_operator(plan.inputs()[0]);
         }
         LogicalPlan::Join(_) => "a JOIN",
         LogicalPlan::Aggregate(_) => "an aggregate (GROUP BY)",
@@ -98,12 +115,12 @@ pub fn obstacle(plan: &LogicalPlan) -> Option<&'static str> {
 
 impl RowWise {
     pub fn new(planner: &Planner, plan: &LogicalPlan) -> Result<Self> {
-        if let Some(obstacle) = obstacle(plan) {
-            return Err(Error::unsupported(format!("{obstacle} is not supported here")));
+        if let Some(blocking_operator) = blocking_operator(plan) {
+            return Err(Error::unsupported(format!("{blocking_operator} is not supported here")));
         }
         let (mut steps, mut node) = (Vec::new(), plan);
         while let [input] = node.inputs()[..] {
-            let physical = |expr: &Expr| planner.physical(expr.clone(), input.schema()).map_err(failure);
+            let physical = |expr: &Expr| planner.physical(expr.clone(), input.schema()).map_err(from_datafusion);
             match node {
                 LogicalPlan::Filter(filter) => steps.push(Step::Filter(physical(&filter.predicate)?)),
                 LogicalPlan::Projection(projection) => {
@@ -138,7 +155,7 @@ impl RowWise {
         Ok(Projected { batch: batch.map_err(Error::refused)?, sources, failures })
     }
 
-    fn run_whole(&self, batch: &RecordBatch, first: usize) -> Ran<(RecordBatch, Vec<usize>)> {
+    fn run_whole(&self, batch: &RecordBatch, first: usize) -> DataFusionResult<(RecordBatch, Vec<usize>)> {
         let (mut sources, mut batch): (Vec<_>, _) = ((first..first + batch.num_rows()).collect(), batch.clone());
         for step in &self.steps {
             let values = |expr: &Arc<dyn PhysicalExpr>| expr.evaluate(&batch)?.into_array(batch.num_rows());
@@ -153,7 +170,7 @@ impl RowWise {
                     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                     RecordBatch::try_new_with_options(
                         schema.clone(),
-                        columns.iter().map(values).collect::<Ran<_>>()?,
+                        columns.iter().map(values).collect::<DataFusionResult<_>>()?,
                         &options,
                     )?
                 }

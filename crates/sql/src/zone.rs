@@ -8,21 +8,21 @@ use datafusion::{
         DFSchema, ScalarValue,
         tree_node::{TreeNode, TreeNodeRecursion},
     },
-    error::Result as Planned,
+    error::Result as DataFusionResult,
     logical_expr::{BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, TryCast, utils::merge_schema},
 };
 use lakegate::{Creation, Error, Result};
 use lakegate_delta::Metadata;
 use lakegate_rules::{IsoDateTime, Policy, Schema, keys};
 
-use crate::{errors::failure, flink::native::CLOCK};
+use crate::{errors::from_datafusion, flink::native::LOCAL_TIME};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Zone {
     /// The session sets it, or the tables that set one agree on it.
     Chosen(Tz),
     Unset,
-    Disputed(Tz, Tz),
+    Conflicting(Tz, Tz),
 }
 
 /// The zone that a table sets, if it does.
@@ -46,7 +46,7 @@ impl Zone {
             (None, None) => Self::Unset,
             (None, Some(first)) => {
                 let other = tables.find(|other| !is_same(first, *other));
-                other.map_or(Self::Chosen(first), |other| Self::Disputed(first, other))
+                other.map_or(Self::Chosen(first), |other| Self::Conflicting(first, other))
             }
         }
     }
@@ -58,15 +58,15 @@ impl Zone {
     /// The zone to plan in.
     pub fn tz(self) -> Tz {
         match self {
-            Self::Chosen(zone) | Self::Disputed(zone, _) => zone,
+            Self::Chosen(zone) | Self::Conflicting(zone, _) => zone,
             Self::Unset => Tz::UTC,
         }
     }
 
     /// The refusal of a statement whose result depends on this zone, unless that has one reading.
-    pub fn doubt(self) -> Option<Error> {
+    pub fn ambiguity(self) -> Option<Error> {
         let (cause, example) = match self {
-            Self::Disputed(first, other) => {
+            Self::Conflicting(first, other) => {
                 (format!("its tables set different ones, {first} and {other}"), first.name())
             }
             Self::Unset if !machine_is_on_utc() => {
@@ -79,15 +79,15 @@ impl Zone {
     }
 
     pub fn check(self) -> Result<()> {
-        self.doubt().map_or(Ok(()), Err)
+        self.ambiguity().map_or(Ok(()), Err)
     }
 
-    /// `plan`'s types are settled.
+    /// `plan`'s types are resolved.
     pub fn check_plan(self, plan: &LogicalPlan) -> Result<()> {
-        let Some(doubt) = self.doubt() else { return Ok(()) };
+        let Some(ambiguity) = self.ambiguity() else { return Ok(()) };
         // With no zone, a stored TIMESTAMP is read back in UTC, as it was written.
-        let counts_stored_clocks = self != Self::Unset;
-        if depends_on_zone(plan, counts_stored_clocks)? { Err(doubt) } else { Ok(()) }
+        let counts_stored_timestamps = self != Self::Unset;
+        if depends_on_zone(plan, counts_stored_timestamps)? { Err(ambiguity) } else { Ok(()) }
     }
 }
 
@@ -109,16 +109,16 @@ pub fn has_offset(value: &ScalarValue) -> bool {
     moment.is_some_and(|it| it.offset_seconds.is_some())
 }
 
-pub fn depends_on_zone(plan: &LogicalPlan, counts_stored_clocks: bool) -> Result<bool> {
+pub fn depends_on_zone(plan: &LogicalPlan, counts_stored_timestamps: bool) -> Result<bool> {
     let mut found = false;
     let visited = plan.apply_with_subqueries(|node| {
-        let reader = Reader { schema: merge_schema(&node.inputs()), counts_stored_clocks };
+        let analysis = ZoneAnalysis { schema: merge_schema(&node.inputs()), counts_stored_timestamps };
         for expr in node.expressions() {
-            found |= reader.depends(&expr, false)?;
+            found |= analysis.depends(&expr, false)?;
         }
         Ok(TreeNodeRecursion::Continue)
     });
-    visited.map(|_| found).map_err(failure)
+    visited.map(|_| found).map_err(from_datafusion)
 }
 
 fn has_instant(data_type: &Arrow) -> bool {
@@ -134,59 +134,61 @@ fn literal(expr: &Expr) -> Option<&ScalarValue> {
     if let Expr::Literal(value, _) = expr { Some(value) } else { None }
 }
 
-struct Reader {
+struct ZoneAnalysis {
     schema: DFSchema,
-    counts_stored_clocks: bool,
+    counts_stored_timestamps: bool,
 }
 
-impl Reader {
-    /// Whether a value differs from zone to zone. With `as_clock`, what counts of an instant is the time that it shows,
+impl ZoneAnalysis {
+    /// Whether a value differs from zone to zone. With `as_local_time`, what counts of an instant is the time that it shows,
     /// so a date that becomes an instant only to be printed depends on nothing.
-    fn depends(&self, expr: &Expr, as_clock: bool) -> Planned<bool> {
+    fn depends(&self, expr: &Expr, as_local_time: bool) -> DataFusionResult<bool> {
         match expr {
-            Expr::Alias(alias) => self.depends(&alias.expr, as_clock),
+            Expr::Alias(alias) => self.depends(&alias.expr, as_local_time),
             Expr::Cast(Cast { expr: from, field }) | Expr::TryCast(TryCast { expr: from, field }) => {
-                self.cast_depends(from, field.data_type(), as_clock)
+                self.cast_depends(from, field.data_type(), as_local_time)
             }
             Expr::ScalarFunction(call) => match (call.name(), &call.args[..]) {
-                (name, [from]) if name.contains("cast as") => self.cast_depends(from, &self.type_of(expr), as_clock),
+                (name, [from]) if name.contains("cast as") => {
+                    self.cast_depends(from, &self.type_of(expr), as_local_time)
+                }
                 ("current_date", _) => Ok(true),
-                (CLOCK, _) if self.counts_stored_clocks => Ok(true),
+                (LOCAL_TIME, _) if self.counts_stored_timestamps => Ok(true),
                 ("spark_format_time", [time, pattern]) if self.is_instant(time) && !is_zoneless(pattern) => Ok(true),
                 ("date_part", [_, time]) | ("spark_format_time" | "spark_to_json", [time, ..]) => {
                     self.depends(time, self.is_instant(time))
                 }
-                ("spark_truncate_time", [time, _]) => Ok(!as_clock || self.depends(time, true)?),
+                ("spark_truncate_time", [time, _]) => Ok(!as_local_time || self.depends(time, true)?),
                 ("spark_parse_time" | "spark_try_parse_time", [from, pattern]) => match self.type_of(from) {
                     Arrow::Utf8 if literal(pattern).is_some() => {
-                        Ok(as_clock != is_zoneless(pattern) || self.depends(from, false)?)
+                        Ok(as_local_time != is_zoneless(pattern) || self.depends(from, false)?)
                     }
-                    _ => self.cast_depends(from, &self.type_of(expr), as_clock),
+                    _ => self.cast_depends(from, &self.type_of(expr), as_local_time),
                 },
-                _ => Ok(as_clock || self.any_part_depends(expr)?),
+                _ => Ok(as_local_time || self.any_part_depends(expr)?),
             },
             // Days and months are the calendar's.
             Expr::BinaryExpr(BinaryExpr { left, right, .. }) if self.is_instant(expr) => {
                 let (time, span) = if self.is_instant(left) { (left, right) } else { (right, left) };
                 let is_exact = matches!(literal(span), Some(ScalarValue::IntervalMonthDayNano(Some(it))) if it.months == 0 && it.days == 0);
-                Ok((!as_clock && !is_exact) || self.depends(time, as_clock)?)
+                Ok((!as_local_time && !is_exact) || self.depends(time, as_local_time)?)
             }
-            _ => Ok(as_clock || self.any_part_depends(expr)?),
+            _ => Ok(as_local_time || self.any_part_depends(expr)?),
         }
     }
 
-    fn cast_depends(&self, from: &Expr, to: &Arrow, as_clock: bool) -> Planned<bool> {
+    fn cast_depends(&self, from: &Expr, to: &Arrow, as_local_time: bool) -> DataFusionResult<bool> {
         let own = self.type_of(from);
         match (has_instant(&own), has_instant(to)) {
-            (true, true) => self.depends(from, as_clock),
+            (true, true) => self.depends(from, as_local_time),
             (true, false) => self.depends(from, !to.is_numeric()),
             (false, true) if own.is_null() => Ok(false),
             (false, true) => {
                 let depends = match literal(from) {
-                    _ if own.is_numeric() => as_clock,
-                    Some(value) => as_clock == has_offset(value),
+                    _ if own.is_numeric() => as_local_time,
+                    Some(value) => as_local_time == has_offset(value),
                     // Some of a column's texts may say an offset, and others not.
-                    None => !as_clock || own.is_string(),
+                    None => !as_local_time || own.is_string(),
                 };
                 Ok(depends || self.depends(from, false)?)
             }
@@ -194,7 +196,7 @@ impl Reader {
         }
     }
 
-    fn any_part_depends(&self, expr: &Expr) -> Planned<bool> {
+    fn any_part_depends(&self, expr: &Expr) -> DataFusionResult<bool> {
         let mut found = false;
         expr.apply_children(|part| {
             found |= self.depends(part, false)?;
@@ -217,4 +219,9 @@ impl Reader {
 fn is_zoneless(pattern: &Expr) -> bool {
     let pattern = literal(pattern).and_then(|it| it.try_as_str().flatten());
     pattern.is_some_and(|it| !it.split('\'').step_by(2).any(|unquoted| unquoted.contains(['X', 'x', 'Z'])))
+}
+
+pub fn zone_mismatch(table: &str, zone: Tz, own: Tz) -> Error {
+    Error::refused(format!("the statement's time zone is {zone}, and {table} reads times in {own}"))
+        .with_hint(format!("set the table's property 'lakegate.timeZone' = '{zone}', or SET TIME ZONE '{own}'"))
 }

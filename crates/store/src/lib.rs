@@ -24,5 +24,6 @@ pub use file::{FileReader, Upload};
 pub use object_store::{ObjectMeta, ObjectStore};
 pub use options::StorageOptions;
 pub use private_folder::PrivateFolder;
+pub use runtime::Runtime;
 pub use storage::Storage;
 pub use store::{Store, StoredFile};

@@ -1,4 +1,4 @@
-//! Waits for the object store's futures from blocking code.
+//! Waits for futures from blocking code.
 
 use std::{
     mem,
@@ -9,12 +9,15 @@ use std::{
     thread::{self, Thread},
 };
 
-use lakegate_error::threads::{available_threads, lock};
+use lakegate_error::threads::lock;
 use tokio::runtime::{Builder, Handle};
 
-/// Drives connections, timers and the parts of uploads. It starts on first use, so a table on disk never pays for it.
-#[derive(Default)]
-pub(crate) struct Runtime(Mutex<Option<Started>>);
+/// A Tokio runtime that starts on first use, and again after a fork. It can be waited on and dropped in async code.
+pub struct Runtime {
+    thread_name: &'static str,
+    threads: usize,
+    started: Mutex<Option<Started>>,
+}
 
 struct Started {
     process: u32,
@@ -24,14 +27,18 @@ struct Started {
 }
 
 impl Runtime {
-    pub fn handle(&self) -> Handle {
-        let mut started = lock(&self.0);
-        // A forked process, as Python makes them, has none of its parent's threads.
-        started.take_if(|started| started.process != process::id());
-        started.get_or_insert_with(Started::new).handle.clone()
+    pub fn new(thread_name: &'static str, threads: usize) -> Self {
+        Self { thread_name, threads, started: Mutex::default() }
     }
 
-    /// Runs a future that needs the network.
+    pub fn handle(&self) -> Handle {
+        let mut started = lock(&self.started);
+        // A forked process, as Python makes them, has none of its parent's threads.
+        started.take_if(|started| started.process != process::id());
+        started.get_or_insert_with(|| Started::new(self.thread_name, self.threads)).handle.clone()
+    }
+
+    /// Runs a future that needs sockets, timers or tasks.
     pub fn wait<F: Future>(&self, future: F) -> F::Output {
         let handle = self.handle();
         let _entered = handle.enter();
@@ -40,12 +47,8 @@ impl Runtime {
 }
 
 impl Started {
-    fn new() -> Self {
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(available_threads().min(4))
-            .thread_name("storage")
-            .enable_all()
-            .build();
+    fn new(thread_name: &str, threads: usize) -> Self {
+        let runtime = Builder::new_multi_thread().worker_threads(threads).thread_name(thread_name).enable_all().build();
         let runtime = runtime.expect("the system has threads to spare");
         Self { process: process::id(), handle: runtime.handle().clone(), runtime: Some(runtime) }
     }

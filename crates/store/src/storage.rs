@@ -6,7 +6,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use lakegate_error::{Result, threads::lock};
+use lakegate_error::{
+    Result,
+    threads::{available_threads, lock},
+};
 
 use crate::{Bucket, PrivateFolder, StorageOptions, runtime::Runtime, s3};
 
@@ -20,17 +23,25 @@ const CLOUDS: [(&[&str], Connect); 1] = [(&["s3", "s3a", "s3n"], s3::connect)];
 type Buckets = HashMap<(u32, &'static str, String), Arc<dyn Bucket>>;
 
 /// Clones share their connections, so that a server which opens a table for each request keeps them.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Storage {
     options: Arc<StorageOptions>,
     buckets: Arc<Mutex<Buckets>>,
+    /// Drives connections, timers and the parts of uploads. A table on disk never starts it.
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) private_folder: Option<&'static PrivateFolder>,
 }
 
+impl Default for Storage {
+    fn default() -> Self {
+        Self::new(StorageOptions::default())
+    }
+}
+
 impl Storage {
     pub fn new(options: StorageOptions) -> Self {
-        Self { options: Arc::new(options), ..Self::default() }
+        let runtime = Arc::new(Runtime::new("storage", available_threads().min(4)));
+        Self { options: Arc::new(options), buckets: Arc::default(), runtime, private_folder: None }
     }
 
     /// Gives every store this private folder.

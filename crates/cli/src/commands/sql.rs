@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read};
 
 use clap::Args;
 use lakegate::{Context, Error};
-use lakegate_sql::{Ending, Listener, Output as Shown, Session, Settings};
+use lakegate_sql::{Listener, Output as Shown, Session, Settings, StatementOutcome};
 
 use crate::{
     alerting::AlertFlags,
@@ -45,8 +45,8 @@ impl Sql {
         let settings = Settings { until_end: self.until_end, ..Settings::new(self.drift.options(&self.actor)) };
         let (mut session, _alerting) =
             (Session::new(context, &self.warehouse, settings), self.alerts.start(context, None)?);
-        let ending = session.run(&script, &mut Terminal { out, printer: None })?;
-        Ok(Exit::refused_if(ending == Ending::Refused))
+        let outcome = session.run(&script, &mut Terminal { out, printer: None })?;
+        Ok(Exit::refused_if(outcome == StatementOutcome::Refused))
     }
 }
 
@@ -91,7 +91,7 @@ impl Listener for Terminal<'_> {
         &mut self,
         handle: &lakegate::TableHandle,
         mut options: lakegate_kafka::StreamOptions,
-    ) -> lakegate::Result<Ending> {
+    ) -> lakegate::Result<StatementOutcome> {
         use crate::{
             output::stream::{StreamLog, show},
             signals::GracefulStop,
@@ -101,9 +101,9 @@ impl Listener for Terminal<'_> {
         let mut totals = lakegate_kafka::stream(handle, &options, &mut StreamLog::new(self.out))?;
         lakegate_sql::respell_report(&mut totals.report);
         Ok(match show(self.out, handle.location(), &totals) {
-            Exit::Done if options.stop.load(std::sync::atomic::Ordering::Relaxed) => Ending::Stopped,
-            Exit::Done => Ending::Done,
-            _ => Ending::Refused,
+            Exit::Done if options.stop.load(std::sync::atomic::Ordering::Relaxed) => StatementOutcome::Stopped,
+            Exit::Done => StatementOutcome::Done,
+            _ => StatementOutcome::Refused,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What a SQL engine must do for the write path.
 
-use std::{fmt::Debug, sync::Arc};
+use std::{any::Any, fmt::Debug, sync::Arc};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use chrono_tz::Tz;
@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 pub const CONSTRAINT_PREFIX: &str = keys::CONSTRAINT_PREFIX;
 
-pub trait Expressions: Send + Sync {
+pub trait Expressions: Any + Send + Sync {
     /// Compiles a row's value of type `result`. It is an error if the same row could give another value later.
     fn expression(&self, sql: &str, schema: &Schema, result: &DataType, zone: Tz) -> Result<Arc<dyn Expression>>;
 
@@ -58,6 +58,10 @@ pub(crate) struct SqlEngine(Option<Arc<dyn Expressions>>);
 impl SqlEngine {
     pub fn new(engine: Arc<dyn Expressions>) -> Self {
         Self(Some(engine))
+    }
+
+    pub fn shared(&self) -> Option<Arc<dyn Expressions>> {
+        self.0.clone()
     }
 
     /// `need` names what cannot be done without it.

@@ -12,9 +12,9 @@ use lakegate_formats::{
     csv::{CsvOptions, Symbol},
     input::{Format, ReadOptions},
 };
-use lakegate_rules::{Policy, Schema};
+use lakegate_rules::{OnViolation, Policy, Schema};
 
-use super::{Connector, Feed, Options};
+use super::options::Options;
 
 /// Enough to have a file opened, which finds its header.
 const PROBED_BYTES: usize = 4096;
@@ -27,7 +27,7 @@ pub struct FileSource {
     header: Option<bool>,
 }
 
-pub(super) fn connector(options: &mut Options) -> Result<Connector> {
+pub(super) fn source(options: &mut Options) -> Result<(FileSource, Option<OnViolation>)> {
     let path = options.required("path")?;
     let format = options.choice("format", &["json", "csv", "parquet"])?;
     let format = format.ok_or_else(|| Error::invalid("the option 'format' is missing"))?;
@@ -53,7 +53,7 @@ pub(super) fn connector(options: &mut Options) -> Result<Connector> {
             ..CsvOptions::default()
         };
     }
-    Ok(Connector::Source(Feed::Files(FileSource { path, read, header }), options.format("", format)?))
+    Ok((FileSource { path, read, header }, options.format("", format)?))
 }
 
 fn quote(options: &mut Options) -> Result<Option<Symbol>> {

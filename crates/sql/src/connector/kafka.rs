@@ -3,12 +3,13 @@
 use chrono::DateTime;
 use lakegate::{Error, Result, write::WriteOptions};
 use lakegate_kafka::{Start, StreamOptions};
+use lakegate_rules::OnViolation;
 
-use super::{Connector, Feed, Options};
+use super::options::Options;
 
 const CLIENT_PREFIX: &str = "properties.";
 /// How the options start that change nothing in what is read. New partitions and replaced topics are always found.
-const WITHOUT_EFFECT: [&str; 3] =
+const IGNORED_PREFIXES: [&str; 3] =
     ["scan.topic-partition-discovery.interval", "scan.topic-integrity-check.enabled", "key."];
 
 #[derive(Clone)]
@@ -24,7 +25,7 @@ pub struct KafkaSource {
     until_end: bool,
 }
 
-pub(super) fn connector(options: &mut Options) -> Result<Connector> {
+pub(super) fn source(options: &mut Options) -> Result<(KafkaSource, Option<OnViolation>)> {
     let prefix = match (options.choice("format", &["json"])?, options.choice("value.format", &["json"])?) {
         (Some(_), None) => "",
         (None, Some(_)) => "value.",
@@ -36,7 +37,7 @@ pub(super) fn connector(options: &mut Options) -> Result<Connector> {
     }
     // With all the columns in the value, none is read from the key.
     options.choice("value.fields-include", &["ALL"])?;
-    options.ignore(&WITHOUT_EFFECT);
+    options.ignore(&IGNORED_PREFIXES);
     let group = options.take("properties.group.id");
     let mut source = KafkaSource {
         brokers: options.required("properties.bootstrap.servers")?,
@@ -50,7 +51,7 @@ pub(super) fn connector(options: &mut Options) -> Result<Connector> {
     };
     let others = options.take_prefixed(CLIENT_PREFIX).into_iter();
     source.settings.extend(others.map(|(key, value)| (key[CLIENT_PREFIX.len()..].to_owned(), value)));
-    Ok(Connector::Source(Feed::Kafka(source), options.format(prefix, "json")?))
+    Ok((source, options.format(prefix, "json")?))
 }
 
 fn start(options: &mut Options, has_group: bool) -> Result<Start> {

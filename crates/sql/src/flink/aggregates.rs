@@ -1,85 +1,68 @@
 //! Aggregates and window functions.
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, WindowFrameUnits, WindowType,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName,
 };
 use lakegate::Result;
 
-use super::{Translator, Type, Value, casts, expressions::arguments, mismatch, unsupported};
+use super::{
+    casts,
+    types::Type,
+    value::{Value, mismatch, unsupported},
+};
 
 const KNOWN: [&str; 10] = ["count", "sum", "avg", "min", "max", "row_number", "rank", "dense_rank", "lag", "lead"];
 /// Their answers follow the order in which Flink happens to meet the rows.
 const UNORDERED: [&str; 5] = ["first_value", "last_value", "array_agg", "listagg", "collect"];
 
-pub fn is_known(name: &str) -> bool {
-    KNOWN.contains(&name) || UNORDERED.contains(&name)
+/// Whether a function is an aggregate or a window function. One that depends on the order of rows is refused.
+pub fn is_aggregate(name: &str) -> Result<bool> {
+    if UNORDERED.contains(&name) {
+        let hint = "its answer depends on the order of the rows; pick one with ROW_NUMBER() OVER (… ORDER BY …)";
+        return Err(unsupported(name.to_uppercase()).with_hint(hint));
+    }
+    Ok(KNOWN.contains(&name))
 }
 
 /// The call `like`, with its `DISTINCT`, `FILTER` and `OVER`, of another function on other arguments.
-fn called(like: &Function, name: &str, values: &[Value], of: Type) -> Value {
+fn with_arguments(like: &Function, name: &str, values: &[Value], data_type: Type) -> Value {
     let mut function = Function { name: ObjectName::from(vec![Ident::new(name)]), ..like.clone() };
     if let FunctionArguments::List(list) = &mut function.args {
         list.args = values.iter().map(|it| FunctionArg::Unnamed(FunctionArgExpr::Expr(it.expr.clone()))).collect();
     }
-    Value { expr: Expr::Function(function), of }
+    Value { expr: Expr::Function(function), data_type }
 }
 
-impl Translator {
-    pub(super) fn aggregate(&mut self, name: &str, function: &Function) -> Result<Value> {
-        if UNORDERED.contains(&name) {
-            let hint = "its answer depends on the order of the rows; pick one with ROW_NUMBER() OVER (… ORDER BY …)";
-            return Err(unsupported(name.to_uppercase()).with_hint(hint));
+/// `call` has its clauses translated, and `values` are its arguments.
+pub fn call(name: &str, call: &Function, values: Vec<Value>) -> Result<Value> {
+    let is_ranking = matches!(name, "row_number" | "rank" | "dense_rank");
+    match (name, &values[..]) {
+        (_, []) if is_ranking => with_arguments(call, name, &[], Type::BIGINT).map(Type::BIGINT, "CAST($1 AS BIGINT)"),
+        (_, [value]) if value.data_type.is_nested() => Err(mismatch(name.to_uppercase(), &values)),
+        ("count", [_]) => Ok(with_arguments(call, name, &values, Type::BIGINT)),
+        ("min" | "max", [value]) if value.data_type.is_floating() => {
+            let comparable = value.clone().map(Type::Double, "flink_comparable($1)")?;
+            casts::number(with_arguments(call, name, &[comparable], Type::Double), &value.data_type)
         }
-        let call = self.clauses(function)?;
-        if name == "count" && call.args.to_string() == "(*)" {
-            return Ok(Value { expr: Expr::Function(call), of: Type::BIGINT });
+        ("min" | "max" | "lag" | "lead", [value]) => Ok(with_arguments(call, name, &values, value.data_type.clone())),
+        ("lag" | "lead", [value, rows]) if rows.as_integer().is_some_and(|it| it > 0) => {
+            Ok(with_arguments(call, name, &values, value.data_type.clone()))
         }
-        let values = self.operands(arguments(function).ok_or_else(|| unsupported(function))?)?;
-        let is_ranking = matches!(name, "row_number" | "rank" | "dense_rank");
-        match (name, &values[..]) {
-            (_, []) if is_ranking => called(&call, name, &[], Type::BIGINT).map(Type::BIGINT, "CAST($1 AS BIGINT)"),
-            (_, [value]) if value.of.is_nested() => Err(mismatch(name.to_uppercase(), &values)),
-            ("count", [_]) => Ok(called(&call, name, &values, Type::BIGINT)),
-            ("min" | "max", [value]) if value.of.is_real() => {
-                let comparable = value.clone().map(Type::Double, "flink_comparable($1)")?;
-                casts::number(called(&call, name, &[comparable], Type::Double), &value.of)
-            }
-            ("min" | "max" | "lag" | "lead", [value]) => Ok(called(&call, name, &values, value.of.clone())),
-            ("lag" | "lead", [value, rows]) if rows.as_integer().is_some_and(|it| it > 0) => {
-                Ok(called(&call, name, &values, value.of.clone()))
-            }
-            ("sum" | "avg", [Value { of: Type::Double, .. }]) => Ok(called(&call, name, &values, Type::Double)),
-            ("sum" | "avg", [value]) if let Some((_, scale)) = value.of.exact() => {
-                let total = Type::Decimal(38, scale);
-                let sum = called(&call, "sum", &[casts::number(value.clone(), &total)?], total.clone());
-                let parts = [sum, called(&call, "count", &values, Type::BIGINT)];
-                let (of, template) = match (name, &value.of) {
-                    ("sum", Type::Decimal(..)) => (total, "$1".into()),
-                    ("sum", integer) => (integer.clone(), format!("CAST($1 AS {integer})")),
-                    (_, Type::Decimal(..)) => (Type::Decimal(38, scale.max(6)), "$1 / $2".into()),
-                    (_, integer) => (integer.clone(), format!("CAST(CAST($1 AS BIGINT) DIV $2 AS {integer})")),
-                };
-                Value::new(of, &template, &parts)
-            }
-            _ => Err(mismatch(name.to_uppercase(), &values)),
+        ("sum" | "avg", [Value { data_type: Type::Double, .. }]) => {
+            Ok(with_arguments(call, name, &values, Type::Double))
         }
-    }
-
-    /// The call with its `FILTER` and `OVER` translated.
-    fn clauses(&mut self, function: &Function) -> Result<Function> {
-        let mut call = function.clone();
-        call.filter.iter_mut().try_for_each(|filter| self.condition(filter))?;
-        match &mut call.over {
-            _ if call.null_treatment.is_some() || !call.within_group.is_empty() => return Err(unsupported(function)),
-            Some(WindowType::WindowSpec(window))
-                if window.window_frame.as_ref().is_none_or(|it| it.units == WindowFrameUnits::Rows) =>
-            {
-                window.partition_by.iter_mut().try_for_each(|key| self.key(key))?;
-                self.order(&mut window.order_by)?;
-            }
-            Some(_) => return Err(unsupported(function)),
-            None => {}
+        ("sum" | "avg", [value]) if let Some((_, scale)) = value.data_type.exact() => {
+            let total = Type::Decimal(38, scale);
+            let sum = with_arguments(call, "sum", &[casts::number(value.clone(), &total)?], total.clone());
+            let parts = [sum, with_arguments(call, "count", &values, Type::BIGINT)];
+            let (data_type, template) = match (name, &value.data_type) {
+                ("sum", Type::Decimal(..)) => (total, "$1".into()),
+                ("sum", integer) => (integer.clone(), format!("CAST($1 AS {integer})")),
+                (_, Type::Decimal(..)) => (Type::Decimal(38, scale.max(6)), "$1 / $2".into()),
+                (_, integer) => (integer.clone(), format!("CAST(CAST($1 AS BIGINT) DIV $2 AS {integer})")),
+            };
+            Value::new(data_type, &template, &parts)
         }
-        Ok(call)
+        _ => Err(mismatch(name.to_uppercase(), &values)),
     }
 }

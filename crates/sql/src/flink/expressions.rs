@@ -2,21 +2,26 @@
 
 use datafusion::sql::sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Expr, Function, FunctionArg,
-    FunctionArgExpr, FunctionArguments, Query, Subscript, TrimWhereField, TypedString, UnaryOperator,
+    FunctionArgExpr, FunctionArguments, OrderByExpr, Query, Subscript, TrimWhereField, TypedString, UnaryOperator,
+    WindowFrameUnits, WindowType,
 };
 use lakegate::{Error, Result};
 use lakegate_rules::{MAX_DECIMAL_DIGITS, fold};
 
 use super::{
-    Translator, Type, Value, aggregates, casts, functions, mismatch, operators, patterns, placeholders, times,
-    unsupported,
+    aggregates, casts, functions, operators, patterns,
+    scopes::Translator,
+    times,
+    types::Type,
+    value::{Value, mismatch, placeholders, unsupported},
 };
+use crate::spark::refuse;
 
 /// A translation is several times as deep as its expression.
-const DEEPEST_EXPRESSION: usize = 100;
+const MAX_EXPRESSION_DEPTH: usize = 100;
 
 fn literal(expr: &Expr, literal: &ast::Value) -> Result<Value> {
-    let of = match literal {
+    let data_type = match literal {
         ast::Value::Number(digits, _) => return number(digits),
         ast::Value::SingleQuotedString(_) => Type::Text,
         ast::Value::HexStringLiteral(_) => Type::Bytes,
@@ -24,7 +29,7 @@ fn literal(expr: &Expr, literal: &ast::Value) -> Result<Value> {
         ast::Value::Null => Type::Null,
         _ => return Err(unsupported(expr)),
     };
-    Ok(Value { expr: expr.clone(), of })
+    Ok(Value { expr: expr.clone(), data_type })
 }
 
 fn number(digits: &str) -> Result<Value> {
@@ -32,7 +37,7 @@ fn number(digits: &str) -> Result<Value> {
         return Value::text(digits).map(Type::Double, "CAST($1 AS DOUBLE)");
     }
     let digits = digits.trim_end_matches('.');
-    let of = match digits.parse::<i64>() {
+    let data_type = match digits.parse::<i64>() {
         Ok(integer) if i32::try_from(integer).is_ok() => Type::INT,
         Ok(_) => Type::BIGINT,
         Err(_) => {
@@ -44,7 +49,7 @@ fn number(digits: &str) -> Result<Value> {
             Type::Decimal(precision as u8, scale as u8)
         }
     };
-    Ok(Value { expr: Expr::value(ast::Value::Number(digits.into(), false)), of })
+    Ok(Value { expr: Expr::value(ast::Value::Number(digits.into(), false)), data_type })
 }
 
 fn field(parent: &Type, name: &str) -> Result<(String, Type)> {
@@ -54,7 +59,7 @@ fn field(parent: &Type, name: &str) -> Result<(String, Type)> {
 }
 
 /// The arguments of a call, unless it has clauses or names among them.
-pub(super) fn arguments(function: &Function) -> Option<Vec<&Expr>> {
+fn arguments(function: &Function) -> Option<Vec<&Expr>> {
     match &function.args {
         FunctionArguments::None => Some(Vec::new()),
         FunctionArguments::List(list) if list.clauses.is_empty() => {
@@ -69,8 +74,8 @@ pub(super) fn arguments(function: &Function) -> Option<Vec<&Expr>> {
 impl Translator {
     /// A column stays as it is stored.
     pub(super) fn value(&mut self, expr: &Expr) -> Result<Value> {
-        if self.depth == DEEPEST_EXPRESSION {
-            return Err(unsupported(format!("an expression over {DEEPEST_EXPRESSION} operations deep")));
+        if self.depth == MAX_EXPRESSION_DEPTH {
+            return Err(unsupported(format!("an expression over {MAX_EXPRESSION_DEPTH} operations deep")));
         }
         self.depth += 1;
         let value = self.translated(expr);
@@ -78,17 +83,17 @@ impl Translator {
         value
     }
 
-    pub(super) fn operand(&mut self, expr: &Expr) -> Result<Value> {
+    fn operand(&mut self, expr: &Expr) -> Result<Value> {
         self.value(expr)?.computable()
     }
 
-    pub(super) fn operands<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Value>> {
+    fn operands<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Value>> {
         exprs.into_iter().map(|expr| self.operand(expr)).collect()
     }
 
-    pub(super) fn truth(&mut self, expr: &Expr) -> Result<Value> {
+    fn boolean(&mut self, expr: &Expr) -> Result<Value> {
         let value = self.value(expr)?;
-        if value.of == Type::Boolean { Ok(value) } else { Err(mismatch("a condition", &[value])) }
+        if value.data_type == Type::Boolean { Ok(value) } else { Err(mismatch("a condition", &[value])) }
     }
 
     fn call<'a>(&mut self, name: &str, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Value> {
@@ -101,7 +106,7 @@ impl Translator {
             Expr::Nested(inner) => self.value(inner),
             Expr::Value(it) => literal(expr, &it.value),
             Expr::TypedString(TypedString { data_type, value, .. }) => {
-                times::literal(&data_type.to_string(), literal(&Expr::Value(value.clone()), &value.value)?)
+                casts::time_literal(&data_type.to_string(), literal(&Expr::Value(value.clone()), &value.value)?)
             }
             Expr::Identifier(name) => self.path(std::slice::from_ref(name)),
             Expr::CompoundIdentifier(parts) => self.path(parts),
@@ -111,7 +116,7 @@ impl Translator {
                     number(&format!("-{digits}"))
                 }
                 (UnaryOperator::Minus, _) => self.call("-", [&**inner]),
-                (UnaryOperator::Not, _) => self.truth(inner)?.map(Type::Boolean, "NOT $1"),
+                (UnaryOperator::Not, _) => self.boolean(inner)?.map(Type::Boolean, "NOT $1"),
                 _ => Err(unsupported(expr)),
             },
             Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
@@ -141,7 +146,9 @@ impl Translator {
                 };
                 self.call(name, std::iter::once(&**expr).chain(trim_what.as_deref()))
             }
-            Expr::Subquery(query) => self.subquery(query).map(|(query, of)| Value { expr: Expr::Subquery(query), of }),
+            Expr::Subquery(query) => {
+                self.subquery(query).map(|(query, data_type)| Value { expr: Expr::Subquery(query), data_type })
+            }
             _ => self.predicate(expr),
         }
     }
@@ -151,10 +158,10 @@ impl Translator {
         let (template, values) = match expr {
             Expr::IsNull(inner) => ("$1 IS NULL".into(), vec![self.value(inner)?]),
             Expr::IsNotNull(inner) => ("$1 IS NOT NULL".into(), vec![self.value(inner)?]),
-            Expr::IsTrue(inner) => ("$1 IS TRUE".into(), vec![self.truth(inner)?]),
-            Expr::IsNotTrue(inner) => ("$1 IS NOT TRUE".into(), vec![self.truth(inner)?]),
-            Expr::IsFalse(inner) => ("$1 IS FALSE".into(), vec![self.truth(inner)?]),
-            Expr::IsNotFalse(inner) => ("$1 IS NOT FALSE".into(), vec![self.truth(inner)?]),
+            Expr::IsTrue(inner) => ("$1 IS TRUE".into(), vec![self.boolean(inner)?]),
+            Expr::IsNotTrue(inner) => ("$1 IS NOT TRUE".into(), vec![self.boolean(inner)?]),
+            Expr::IsFalse(inner) => ("$1 IS FALSE".into(), vec![self.boolean(inner)?]),
+            Expr::IsNotFalse(inner) => ("$1 IS NOT FALSE".into(), vec![self.boolean(inner)?]),
             Expr::IsDistinctFrom(left, right) => return self.compare(left, "IS DISTINCT FROM", right),
             Expr::IsNotDistinctFrom(left, right) => return self.compare(left, "IS NOT DISTINCT FROM", right),
             Expr::Between { expr, negated, low, high } => {
@@ -162,7 +169,7 @@ impl Translator {
                 (format!("{}($1 AND $2)", not(negated)), bounds)
             }
             Expr::InList { expr, list, negated } => {
-                let found = operators::is_among(self.operand(expr)?, self.operands(list)?)?;
+                let found = operators::in_list(self.operand(expr)?, self.operands(list)?)?;
                 (format!("{}$1", not(negated)), vec![found])
             }
             Expr::Like { negated, any: false, expr, pattern, escape_char } => {
@@ -171,16 +178,16 @@ impl Translator {
                 (format!("{}$1", not(negated)), vec![matches])
             }
             Expr::InSubquery { expr, subquery, negated } => {
-                let (value, (subquery, of)) = (self.value(expr)?, self.subquery(subquery)?);
-                if value.of.common(&of).is_none_or(|it| it.is_real() || it.is_nested()) {
-                    return Err(unsupported(format!("{} IN a subquery of {of}", value.of)));
+                let (value, (subquery, data_type)) = (self.value(expr)?, self.subquery(subquery)?);
+                if value.data_type.common(&data_type).is_none_or(|it| it.is_floating() || it.is_nested()) {
+                    return Err(unsupported(format!("{} IN a subquery of {data_type}", value.data_type)));
                 }
                 let expr = Expr::InSubquery { expr: value.expr.into(), subquery, negated: *negated };
-                return Ok(Value { expr, of: Type::Boolean });
+                return Ok(Value { expr, data_type: Type::Boolean });
             }
             Expr::Exists { subquery, negated } => {
                 let expr = Expr::Exists { subquery: self.subquery(subquery)?.0, negated: *negated };
-                return Ok(Value { expr, of: Type::Boolean });
+                return Ok(Value { expr, data_type: Type::Boolean });
             }
             _ => return Err(unsupported(expr)),
         };
@@ -191,7 +198,7 @@ impl Translator {
     fn subquery(&mut self, query: &Query) -> Result<(Box<Query>, Type)> {
         let mut query = Box::new(query.clone());
         let first = self.query(&mut query)?.into_iter().next();
-        Ok((query, first.map_or(Type::Null, |(_, of)| of)))
+        Ok((query, first.map_or(Type::Null, |(_, data_type)| data_type)))
     }
 
     fn compare(&mut self, left: &Expr, operator: &str, right: &Expr) -> Result<Value> {
@@ -209,7 +216,7 @@ impl Translator {
             }
             (Eq | NotEq | Lt | LtEq | Gt | GtEq, _) => self.compare(left, &operator.to_string(), right),
             (And | Or, _) => {
-                Value::new(Type::Boolean, &format!("$1 {operator} $2"), &[self.truth(left)?, self.truth(right)?])
+                Value::new(Type::Boolean, &format!("$1 {operator} $2"), &[self.boolean(left)?, self.boolean(right)?])
             }
             (StringConcat, _) => self.call("||", [left, right]),
             _ => Err(unsupported(format!("the operator {operator}"))),
@@ -218,30 +225,31 @@ impl Translator {
 
     fn case(&mut self, subject: Option<&Expr>, arms: &[ast::CaseWhen], otherwise: Option<&Expr>) -> Result<Value> {
         let results = self.operands(arms.iter().map(|arm| &arm.result).chain(otherwise))?;
-        let (of, results) = casts::unified("CASE", results)?;
+        let (data_type, results) = casts::unified("CASE", results)?;
         let mut results = results.into_iter().map(|result| result.expr);
         let mut conditions = Vec::new();
         for (arm, result) in arms.iter().zip(results.by_ref()) {
             let condition = match subject {
                 Some(subject) => self.compare(subject, "=", &arm.condition)?,
-                None => self.truth(&arm.condition)?,
+                None => self.boolean(&arm.condition)?,
             };
             conditions.push(ast::CaseWhen { condition: condition.expr, result });
         }
         let (token, else_result) = (ast::helpers::attached_token::AttachedToken::empty, results.next().map(Box::new));
         Ok(Value {
             expr: Expr::Case { case_token: token(), end_token: token(), operand: None, conditions, else_result },
-            of,
+            data_type,
         })
     }
 
     fn path(&self, parts: &[ast::Ident]) -> Result<Value> {
         let names: Vec<_> = parts.iter().map(|part| part.value.clone()).collect();
         let (column, fields) = self.column(&names)?;
-        let of = fields.iter().try_fold(column, |parent, name| field(&parent, name).map(|(_, of)| of))?;
+        let data_type =
+            fields.iter().try_fold(column, |parent, name| field(&parent, name).map(|(_, data_type)| data_type))?;
         let expr =
             if let [name] = parts { Expr::Identifier(name.clone()) } else { Expr::CompoundIdentifier(parts.into()) };
-        Ok(Value { expr, of })
+        Ok(Value { expr, data_type })
     }
 
     fn access(&mut self, root: &Expr, chain: &[AccessExpr]) -> Result<Value> {
@@ -257,8 +265,8 @@ impl Translator {
             value = match access {
                 AccessExpr::Subscript(Subscript::Index { index }) => operators::element(value, self.operand(index)?)?,
                 AccessExpr::Dot(Expr::Value(it)) if let ast::Value::SingleQuotedString(name) = &it.value => {
-                    let (spelling, of) = field(&value.of, name)?;
-                    Value::new(of, "get_field($1, $2)", &[value, Value::text(spelling)])?
+                    let (spelling, data_type) = field(&value.data_type, name)?;
+                    Value::new(data_type, "get_field($1, $2)", &[value, Value::text(spelling)])?
                 }
                 other => return Err(unsupported(other)),
             };
@@ -268,7 +276,7 @@ impl Translator {
 
     fn function(&mut self, function: &Function) -> Result<Value> {
         let name = function.name.to_string().replace('`', "");
-        if aggregates::is_known(&name) {
+        if aggregates::is_aggregate(&name)? {
             return self.aggregate(&name, function);
         }
         let has_clause = function.over.is_some()
@@ -280,7 +288,7 @@ impl Translator {
         match (name.as_str(), &exprs[..]) {
             ("row", [_, ..]) => {
                 let values = exprs.iter().map(|expr| self.value(expr)).collect::<Result<Vec<_>>>()?;
-                let fields = values.iter().enumerate().map(|(at, it)| (format!("c{at}"), it.of.clone()));
+                let fields = values.iter().enumerate().map(|(at, it)| (format!("c{at}"), it.data_type.clone()));
                 Value::new(Type::Row(fields.collect()), &format!("row({})", placeholders(values.len())), &values)
             }
             ("timestampadd", [Expr::Identifier(unit), count, time]) => {
@@ -291,5 +299,48 @@ impl Translator {
             }
             _ => self.call(&name, exprs),
         }
+    }
+
+    fn aggregate(&mut self, name: &str, function: &Function) -> Result<Value> {
+        let call = self.aggregate_clauses(function)?;
+        if name == "count" && call.args.to_string() == "(*)" {
+            return Ok(Value { expr: Expr::Function(call), data_type: Type::BIGINT });
+        }
+        aggregates::call(name, &call, self.operands(arguments(function).ok_or_else(|| unsupported(function))?)?)
+    }
+
+    /// The call with its `FILTER` and `OVER` translated.
+    fn aggregate_clauses(&mut self, function: &Function) -> Result<Function> {
+        let mut call = function.clone();
+        call.filter.iter_mut().try_for_each(|filter| self.condition(filter))?;
+        match &mut call.over {
+            _ if call.null_treatment.is_some() || !call.within_group.is_empty() => return Err(unsupported(function)),
+            Some(WindowType::WindowSpec(window))
+                if window.window_frame.as_ref().is_none_or(|it| it.units == WindowFrameUnits::Rows) =>
+            {
+                window.partition_by.iter_mut().try_for_each(|key| self.key(key))?;
+                self.order(&mut window.order_by)?;
+            }
+            Some(_) => return Err(unsupported(function)),
+            None => {}
+        }
+        Ok(call)
+    }
+
+    pub(super) fn condition(&mut self, expr: &mut Expr) -> Result<()> {
+        *expr = self.boolean(expr)?.expr;
+        Ok(())
+    }
+
+    /// What rows are grouped or sorted by.
+    pub(super) fn key(&mut self, expr: &mut Expr) -> Result<()> {
+        let value = self.value(expr)?;
+        refuse(&[(value.data_type.is_nested(), "grouping or sorting by an array, a map or a row")])?;
+        *expr = value.expr;
+        Ok(())
+    }
+
+    pub(super) fn order(&mut self, keys: &mut [OrderByExpr]) -> Result<()> {
+        keys.iter_mut().try_for_each(|key| self.key(&mut key.expr))
     }
 }

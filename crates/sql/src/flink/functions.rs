@@ -2,12 +2,16 @@
 
 use lakegate::Result;
 
-use super::{Clock, Type, Value, casts, mismatch, operators, patterns, placeholders, times, unsupported};
-use Takes::*;
+use super::{
+    casts, operators, patterns, times,
+    types::{TimestampKind, Type},
+    value::{Value, mismatch, placeholders, unsupported},
+};
+use Parameter::*;
 
 /// What an argument must be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Takes {
+enum Parameter {
     Text,
     /// `INT` or narrower.
     Int,
@@ -27,13 +31,13 @@ enum Takes {
 const TEXT: Type = Type::Text;
 const DOUBLE: Type = Type::Double;
 const BOOLEAN: Type = Type::Boolean;
-const TIMESTAMP: Type = Type::Time(Clock::Zoneless, 3);
-const INSTANT: Type = Type::Time(Clock::Instant, 3);
+const TIMESTAMP: Type = Type::Time(TimestampKind::Zoneless, 3);
+const INSTANT: Type = Type::Time(TimestampKind::Instant, 3);
 
 /// Names, arguments, the result, and what a call stands for.
-const LISTED: &[(&str, &[Takes], Type, &str)] = &[
+const LISTED: &[(&str, &[Parameter], Type, &str)] = &[
     ("||", &[Text, Text], TEXT, "$1 || $2"),
-    ("char_length character_length", &[Text], Type::INT, "character_length($1)"),
+    ("char_length character_length", &[Text], Type::INT, "spark_length($1)"),
     ("upper", &[Text], TEXT, "upper($1)"),
     ("lower", &[Text], TEXT, "lower($1)"),
     ("btrim", &[Text], TEXT, "btrim($1, ' ')"),
@@ -78,7 +82,7 @@ const LISTED: &[(&str, &[Takes], Type, &str)] = &[
     ("uuid", &[], TEXT, "uuid()"),
     ("rand", &[], DOUBLE, "random()"),
     ("sqrt", &[Number], DOUBLE, "flink_sqrt($1)"),
-    ("power", &[Number, Number], DOUBLE, "flink_power($1, $2)"),
+    ("power", &[Number, Number], DOUBLE, "spark_pow($1, $2)"),
     ("exp", &[Number], DOUBLE, "exp($1)"),
     ("ln log", &[Number], DOUBLE, "flink_ln($1)"),
     ("log", &[Number, Number], DOUBLE, "flink_divide(flink_ln($2), flink_ln($1))"),
@@ -126,52 +130,58 @@ const LISTED: &[(&str, &[Takes], Type, &str)] = &[
         Type::Date,
         "CAST(flink_since_1970(flink_required(flink_parse_start($1, $2), $1, 'a date')) AS DATE)",
     ),
-    ("to_timestamp", &[Text], TIMESTAMP, "flink_clock_at(flink_cut(spark_micros(flink_read_time($1)), 3))"),
+    (
+        "to_timestamp",
+        &[Text],
+        TIMESTAMP,
+        "flink_from_micros(flink_truncate_micros(spark_unix_micros(flink_read_time($1)), 3))",
+    ),
     (
         "to_timestamp",
         &[Text, Pattern("SSSSSS")],
         TIMESTAMP,
-        "flink_clock_at(flink_cut(spark_micros(flink_parse($1, $2)), 3))",
+        "flink_from_micros(flink_truncate_micros(spark_unix_micros(flink_parse($1, $2)), 3))",
     ),
     (
         "now proctime current_timestamp",
         &[],
         INSTANT,
-        "spark_from_units(spark_micros(CAST(now() AS TIMESTAMP)) DIV 1000, 3)",
+        "spark_from_units(spark_unix_micros(CAST(now() AS TIMESTAMP)) DIV 1000, 3)",
     ),
     (
         "localtimestamp",
         &[],
         TIMESTAMP,
-        "flink_clock_at(flink_cut(spark_micros(CAST(CAST(now() AS TIMESTAMP) AS TIMESTAMP_NTZ)), 3))",
+        "flink_from_micros(flink_truncate_micros(spark_unix_micros(CAST(CAST(now() AS TIMESTAMP) AS TIMESTAMP_NTZ)), 3))",
     ),
     ("current_date", &[], Type::Date, "CAST(CAST(now() AS TIMESTAMP) AS DATE)"),
 ];
 
-impl Takes {
-    fn accepts(self, of: &Type) -> bool {
+impl Parameter {
+    fn accepts(self, data_type: &Type) -> bool {
         match self {
-            Text | Regex | Pattern(_) | JsonPath => *of == Type::Text,
-            Int => matches!(of, Type::Integer(..=32)),
-            Integer => matches!(of, Type::Integer(_)),
-            Number => of.is_number(),
-            Time => matches!(of, Type::Time(..)),
-            Texts => matches!(of, Type::Array(element) if **element == Type::Text),
-            Collection => matches!(of, Type::Array(_) | Type::Map(..)),
+            Text | Regex | Pattern(_) | JsonPath => *data_type == Type::Text,
+            Int => matches!(data_type, Type::Integer(..=32)),
+            Integer => matches!(data_type, Type::Integer(_)),
+            Number => data_type.is_number(),
+            Time => matches!(data_type, Type::Time(..)),
+            Texts => matches!(data_type, Type::Array(element) if **element == Type::Text),
+            Collection => matches!(data_type, Type::Array(_) | Type::Map(..)),
         }
     }
 }
 
 fn listed(name: &str, mut values: Vec<Value>) -> Result<Value> {
-    let fits = |takes: &[Takes]| {
-        takes.len() == values.len() && takes.iter().zip(&values).all(|(takes, value)| takes.accepts(&value.of))
+    let is_accepted = |parameters: &[Parameter]| {
+        parameters.len() == values.len()
+            && parameters.iter().zip(&values).all(|(parameter, value)| parameter.accepts(&value.data_type))
     };
     let mut named = LISTED.iter().filter(|(names, ..)| names.split(' ').any(|it| it == name));
-    let Some((_, takes, of, template)) = named.find(|(_, takes, ..)| fits(takes)) else {
+    let Some((_, parameters, data_type, template)) = named.find(|(_, parameters, ..)| is_accepted(parameters)) else {
         return Err(mismatch(format!("the function {}", name.to_uppercase()), &values));
     };
-    for (at, takes) in takes.iter().enumerate() {
-        match takes {
+    for (at, parameter) in parameters.iter().enumerate() {
+        match parameter {
             Number => values[at] = casts::number(values[at].clone(), &DOUBLE)?,
             Regex => [values[0], values[at]] = patterns::regular_expression(values[0].clone(), &values[at])?,
             Pattern(letters) => patterns::check_time_pattern(&values[at], letters)?,
@@ -179,52 +189,53 @@ fn listed(name: &str, mut values: Vec<Value>) -> Result<Value> {
             _ => {}
         }
     }
-    Value::new(of.clone(), template, &values)
+    Value::new(data_type.clone(), template, &values)
 }
 
 pub fn call(name: &str, mut values: Vec<Value>) -> Result<Value> {
-    let (all, are_texts) = (placeholders(values.len()), values.iter().all(|it| it.of == TEXT));
+    let (all, are_texts) = (placeholders(values.len()), values.iter().all(|it| it.data_type == TEXT));
     match (name, &values[..]) {
         ("concat", [_, ..]) | ("concat_ws", [_, _, ..]) if are_texts => {
             Value::new(TEXT, &format!("spark_{name}({all})"), &values)
         }
         ("split", [_, _]) if are_texts => Value::new(Type::Array(TEXT.into()), "flink_split($1, $2)", &values),
         ("coalesce", [_, ..]) | ("ifnull", [_, _]) => {
-            let (of, values) = casts::unified(&name.to_uppercase(), values)?;
-            Value::new(of, &format!("coalesce({all})"), &values)
+            let (data_type, values) = casts::unified(&name.to_uppercase(), values)?;
+            Value::new(data_type, &format!("coalesce({all})"), &values)
         }
         // IF gives a timestamp the digits of its first.
         ("if", [condition, first, second])
-            if condition.of == BOOLEAN && (first.of == second.of || !matches!(first.of, Type::Time(..))) =>
+            if condition.data_type == BOOLEAN
+                && (first.data_type == second.data_type || !matches!(first.data_type, Type::Time(..))) =>
         {
-            let (of, results) = casts::unified("IF", values.split_off(1))?;
-            Value::new(of, "CASE WHEN $1 THEN $2 ELSE $3 END", &[values, results].concat())
+            let (data_type, results) = casts::unified("IF", values.split_off(1))?;
+            Value::new(data_type, "CASE WHEN $1 THEN $2 ELSE $3 END", &[values, results].concat())
         }
         ("nullif", [value, other]) => {
             let is_equal = operators::compare(value.clone(), "=", other.clone())?;
-            Value::new(value.of.clone(), "CASE WHEN $1 THEN NULL ELSE $2 END", &[is_equal, value.clone()])
+            Value::new(value.data_type.clone(), "CASE WHEN $1 THEN NULL ELSE $2 END", &[is_equal, value.clone()])
         }
-        ("greatest" | "least", [first, _, ..]) if !first.of.is_nested() => {
-            let (of, values) = casts::unified(&name.to_uppercase(), values)?;
+        ("greatest" | "least", [first, _, ..]) if !first.data_type.is_nested() => {
+            let (data_type, values) = casts::unified(&name.to_uppercase(), values)?;
             let are_known = all.replace(',', " IS NOT NULL AND") + " IS NOT NULL";
-            Value::new(of, &format!("CASE WHEN {are_known} THEN {name}({all}) END"), &values)
+            Value::new(data_type, &format!("CASE WHEN {are_known} THEN {name}({all}) END"), &values)
         }
         ("array", [_, ..]) => {
-            let (of, values) = casts::unified("ARRAY", values)?;
-            Value::new(Type::Array(of.into()), &format!("make_array({all})"), &values)
+            let (data_type, values) = casts::unified("ARRAY", values)?;
+            Value::new(Type::Array(data_type.into()), &format!("make_array({all})"), &values)
         }
         ("map", [_, ..]) => map(values),
-        ("array_contains", [Value { of: Type::Array(element), .. }, sought])
+        ("array_contains", [Value { data_type: Type::Array(element), .. }, sought])
             if matches!(**element, Type::Text | Type::Integer(_))
-                && element.common(&sought.of).as_ref() == Some(element) =>
+                && element.common(&sought.data_type).as_ref() == Some(element) =>
         {
             let has_null = "spark_size(array_compact($1)) < spark_size($1)";
             let template = format!("CASE WHEN $2 IS NULL THEN {has_null} ELSE array_has(array_compact($1), $2) END");
             Value::new(BOOLEAN, &template, &values)
         }
         ("mod", [left, right]) => operators::calculate(left.clone(), "%", right.clone()),
-        ("-" | "abs" | "sign" | "floor" | "ceil" | "ceiling", [number]) if number.of.is_number() => {
-            of_own_type(name, number.clone())
+        ("-" | "abs" | "sign" | "floor" | "ceil" | "ceiling", [number]) if number.data_type.is_number() => {
+            type_preserving(name, number.clone())
         }
         ("round", [number]) => round(number.clone(), 0),
         ("round", [number, digits]) if let Some(digits) = digits.as_integer() => round(number.clone(), digits),
@@ -234,7 +245,7 @@ pub fn call(name: &str, mut values: Vec<Value>) -> Result<Value> {
         ("dayofmonth", [time]) => times::extract("day", time.clone()),
         ("dayofyear", [time]) => times::extract("doy", time.clone()),
         ("dayofweek", [time]) => times::extract("dow", time.clone()),
-        ("to_timestamp_ltz", [Value { of: Type::Integer(_), .. }, digits])
+        ("to_timestamp_ltz", [Value { data_type: Type::Integer(_), .. }, digits])
             if let Some(digits @ (0 | 3)) = digits.as_integer() =>
         {
             // Outside the years 0 to 9999, it is null.
@@ -253,19 +264,19 @@ fn map(values: Vec<Value>) -> Result<Value> {
     if 2 * distinct.len() != values.len() {
         return Err(unsupported("a MAP whose keys are not distinct strings in quotes"));
     }
-    let (of, values) = casts::unified("MAP", values.into_iter().skip(1).step_by(2).collect())?;
+    let (data_type, values) = casts::unified("MAP", values.into_iter().skip(1).step_by(2).collect())?;
     let array =
         |values: &[Value]| Value::new(Type::Null, &format!("make_array({})", placeholders(values.len())), values);
-    Value::new(Type::Map(TEXT.into(), of.into()), "map($1, $2)", &[array(&keys)?, array(&values)?])
+    Value::new(Type::Map(TEXT.into(), data_type.into()), "map($1, $2)", &[array(&keys)?, array(&values)?])
 }
 
-fn of_own_type(name: &str, number: Value) -> Result<Value> {
-    let (name, mut of) = (name.trim_end_matches("ing"), number.of.clone());
-    let number = casts::number(number, &of)?;
-    let template = match (name, &mut of) {
+fn type_preserving(name: &str, number: Value) -> Result<Value> {
+    let (name, mut data_type) = (name.trim_end_matches("ing"), number.data_type.clone());
+    let number = casts::number(number, &data_type)?;
+    let template = match (name, &mut data_type) {
         ("-", _) => "-$1".into(),
         ("abs", _) => "abs($1)".into(),
-        ("sign", of) => format!("CAST(flink_sign(CAST($1 AS DOUBLE)) AS {of})"),
+        ("sign", data_type) => format!("CAST(flink_sign(CAST($1 AS DOUBLE)) AS {data_type})"),
         (_, Type::Integer(_)) => "$1".into(),
         (_, Type::Decimal(precision, scale)) => {
             *scale = 0;
@@ -273,12 +284,12 @@ fn of_own_type(name: &str, number: Value) -> Result<Value> {
         }
         _ => format!("{name}($1)"),
     };
-    number.map(of, &template)
+    number.map(data_type, &template)
 }
 
 /// Half away from zero, by the digits that a double prints with.
 fn round(number: Value, digits: i64) -> Result<Value> {
-    match (&number.of, u8::try_from(digits)) {
+    match (&number.data_type, u8::try_from(digits)) {
         (&Type::Decimal(precision, scale), Ok(kept)) if kept < scale => {
             casts::number(number, &Type::Decimal(precision - scale + kept + 1, kept))
         }

@@ -3,26 +3,33 @@
 use datafusion::sql::sqlparser::ast::Expr;
 use lakegate::Result;
 
-use super::{Clock, Type, Value, casts, mismatch};
+use super::{
+    casts,
+    types::{TimestampKind, Type},
+    value::{Value, mismatch},
+};
 use crate::spark::native::arithmetic::Operation;
 
 /// The planner's arithmetic fails on an overflow, where Flink's wraps around or gives null.
 pub fn calculate(left: Value, operator: &str, right: Value) -> Result<Value> {
     let (template, operands) = (format!("$1 {operator} $2"), [left, right]);
-    let each_as = |of: &Type| operands.iter().map(|it| casts::number(it.clone(), of)).collect::<Result<Vec<_>>>();
-    let (left, right) = (&operands[0].of, &operands[1].of);
+    let each_as =
+        |data_type: &Type| operands.iter().map(|it| casts::number(it.clone(), data_type)).collect::<Result<Vec<_>>>();
+    let (left, right) = (&operands[0].data_type, &operands[1].data_type);
     let common = left.common(right).filter(|_| left.is_number() && right.is_number());
     match (operator, common, left.exact().zip(right.exact())) {
-        ("/", Some(of @ Type::Integer(_)), _) => Value::new(of.clone(), &format!("CAST($1 DIV $2 AS {of})"), &operands),
-        ("%", Some(of @ Type::Integer(_)), _) => {
-            Value::new(right.clone(), &format!("CAST($1 % $2 AS {right})"), &each_as(&of)?)
+        ("/", Some(data_type @ Type::Integer(_)), _) => {
+            Value::new(data_type.clone(), &format!("CAST($1 DIV $2 AS {data_type})"), &operands)
+        }
+        ("%", Some(data_type @ Type::Integer(_)), _) => {
+            Value::new(right.clone(), &format!("CAST($1 % $2 AS {right})"), &each_as(&data_type)?)
         }
         ("%", ..) => Err(mismatch(operator, &operands)),
-        ("/", Some(of @ (Type::Float | Type::Double)), _) => {
-            Value::new(of.clone(), &format!("CAST(flink_divide($1, $2) AS {of})"), &each_as(&of)?)
+        ("/", Some(data_type @ (Type::Float | Type::Double)), _) => {
+            Value::new(data_type.clone(), &format!("CAST(flink_divide($1, $2) AS {data_type})"), &each_as(&data_type)?)
         }
-        (_, Some(of @ (Type::Integer(_) | Type::Float | Type::Double)), _) => {
-            Value::new(of.clone(), &template, &each_as(&of)?)
+        (_, Some(data_type @ (Type::Integer(_) | Type::Float | Type::Double)), _) => {
+            Value::new(data_type.clone(), &template, &each_as(&data_type)?)
         }
         (_, _, Some((left, right))) => {
             let operation = match operator {
@@ -41,7 +48,7 @@ pub fn calculate(left: Value, operator: &str, right: Value) -> Result<Value> {
 }
 
 /// A literal beside a date or a time is one too.
-fn read_beside(value: Value, other: &Type) -> Result<Value> {
+fn coerce_literal(value: Value, other: &Type) -> Result<Value> {
     match other {
         Type::Date | Type::Time(..) if value.as_text().is_some() => casts::cast(value, other, false),
         _ => Ok(value),
@@ -49,20 +56,20 @@ fn read_beside(value: Value, other: &Type) -> Result<Value> {
 }
 
 pub fn compare(left: Value, operator: &str, right: Value) -> Result<Value> {
-    let right = read_beside(right, &left.of)?;
-    let mut pair = [read_beside(left, &right.of)?, right];
-    let (left, right) = (&pair[0].of, &pair[1].of);
+    let right = coerce_literal(right, &left.data_type)?;
+    let mut pair = [coerce_literal(left, &right.data_type)?, right];
+    let (left, right) = (&pair[0].data_type, &pair[1].data_type);
     let is_exact = left.exact().is_some() && right.exact().is_some();
-    match left.common(right).or((left.is_real() && right.is_real()).then_some(Type::Double)) {
-        Some(of) if of.is_real() => {
+    match left.common(right).or((left.is_floating() && right.is_floating()).then_some(Type::Double)) {
+        Some(data_type) if data_type.is_floating() => {
             for side in &mut pair {
-                *side = casts::cast(side.clone(), &of, false)?.map(Type::Double, "flink_comparable($1)")?;
+                *side = casts::cast(side.clone(), &data_type, false)?.map(Type::Double, "flink_comparable($1)")?;
             }
         }
-        Some(of) if !of.is_nested() => {}
+        Some(data_type) if !data_type.is_nested() => {}
         None if is_exact => {}
         _ => {
-            let is_instant = |it: &Value| matches!(it.of, Type::Time(Clock::Instant, _));
+            let is_instant = |it: &Value| matches!(it.data_type, Type::Time(TimestampKind::Instant, _));
             let error = mismatch(operator, &pair);
             return Err(if pair.iter().any(is_instant) { error.with_hint("cast one to the other") } else { error });
         }
@@ -71,31 +78,42 @@ pub fn compare(left: Value, operator: &str, right: Value) -> Result<Value> {
 }
 
 /// Flink casts the list to the subject's type, so that 7 is among 7.5 and 263. Such a list is refused.
-pub fn is_among(subject: Value, list: Vec<Value>) -> Result<Value> {
+pub fn in_list(subject: Value, list: Vec<Value>) -> Result<Value> {
     let mut exprs = Vec::new();
     for item in list {
-        let item = read_beside(item, &subject.of)?;
-        let fits = match (&subject.of, item.as_integer()) {
+        let item = coerce_literal(item, &subject.data_type)?;
+        let is_accepted = match (&subject.data_type, item.as_integer()) {
             (Type::Integer(bits), Some(integer)) => matches!(integer >> (bits - 1), -1 | 0),
             (Type::Decimal(precision, scale), Some(integer)) => {
                 i128::from(integer).abs() < 10_i128.pow((precision - scale).into())
             }
-            (of, _) => !of.is_real() && !of.is_nested() && of.common(&item.of).as_ref() == Some(of),
+            (data_type, _) => {
+                !data_type.is_floating()
+                    && !data_type.is_nested()
+                    && data_type.common(&item.data_type).as_ref() == Some(data_type)
+            }
         };
-        if !fits {
+        if !is_accepted {
             return Err(mismatch("IN", &[subject, item]));
         }
         exprs.push(item.expr);
     }
-    Ok(Value { expr: Expr::InList { expr: subject.expr.into(), list: exprs, negated: false }, of: Type::Boolean })
+    Ok(Value {
+        expr: Expr::InList { expr: subject.expr.into(), list: exprs, negated: false },
+        data_type: Type::Boolean,
+    })
 }
 
 /// An array counts from 1, and a place outside it is null.
 pub fn element(parent: Value, key: Value) -> Result<Value> {
-    let (of, template) = match (&parent.of, &key.of) {
-        (Type::Array(of), Type::Integer(..=32)) => (of, "array_element($1, CASE WHEN $2 > 0 THEN $2 END)"),
-        (Type::Map(keys, of), Type::Text) if **keys == Type::Text => (of, "array_element(map_extract($1, $2), 1)"),
+    let (data_type, template) = match (&parent.data_type, &key.data_type) {
+        (Type::Array(data_type), Type::Integer(..=32)) => {
+            (data_type, "array_element($1, CASE WHEN $2 > 0 THEN $2 END)")
+        }
+        (Type::Map(keys, data_type), Type::Text) if **keys == Type::Text => {
+            (data_type, "array_element(map_extract($1, $2), 1)")
+        }
         _ => return Err(mismatch("[]", &[parent, key])),
     };
-    Value::new(Type::clone(of), template, &[parent, key])
+    Value::new(Type::clone(data_type), template, &[parent, key])
 }

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use lakegate::Result;
 use regex::Regex;
 
-use super::{Type, Value, unsupported};
+use super::{
+    types::Type,
+    value::{Value, unsupported},
+};
 use crate::spark::native::regexes::regex;
 
 /// What a `.` matches in Java.
@@ -23,8 +26,8 @@ fn literal<'a>(pattern: &'a Value, kind: &str) -> Result<&'a str> {
 pub fn like(text: Value, pattern: &Value, escape: Option<&Value>) -> Result<Value> {
     let escape = escape.map(|it| literal(it, "an ESCAPE")).transpose()?;
     let pattern = literal(pattern, "a LIKE pattern")?;
-    let refusal = || unsupported(format!("{} LIKE '{pattern}'", text.of));
-    if text.of != Type::Text || escape.is_some_and(|it| it.chars().count() != 1) {
+    let refusal = || unsupported(format!("{} LIKE '{pattern}'", text.data_type));
+    if text.data_type != Type::Text || escape.is_some_and(|it| it.chars().count() != 1) {
         return Err(refusal());
     }
     let (mut chars, mut translated) = (pattern.chars(), String::from("^"));
@@ -45,14 +48,14 @@ pub fn like(text: Value, pattern: &Value, escape: Option<&Value>) -> Result<Valu
 
 /// The text to search and the expression to search it for.
 pub fn regular_expression(text: Value, pattern: &Value) -> Result<[Value; 2]> {
-    static READ_OTHERWISE: LazyLock<Regex> =
+    static DIFFERS_FROM_JAVA: LazyLock<Regex> =
         LazyLock::new(|| fixed(r"\\[^dDsSwWtnrfux\W]|\(\?[^:]|[*+?}]\+|\[\[|\[\^?\]|&&|--|~~"));
     static ESCAPED_MARK: LazyLock<Regex> = LazyLock::new(|| fixed(r"\\[[:punct:]]"));
     let pattern = literal(pattern, "a regular expression")?;
     if pattern.is_empty() {
         return Err(unsupported("an empty regular expression"));
     }
-    if let Some(found) = READ_OTHERWISE.find(&ESCAPED_MARK.replace_all(pattern, "_")) {
+    if let Some(found) = DIFFERS_FROM_JAVA.find(&ESCAPED_MARK.replace_all(pattern, "_")) {
         return Err(unsupported(format!("{} in a regular expression", found.as_str())));
     }
     let (mut chars, mut translated, mut classes, mut has_end) = (pattern.chars(), String::new(), 0, false);
@@ -66,7 +69,7 @@ pub fn regular_expression(text: Value, pattern: &Value) -> Result<[Value; 2]> {
         has_end |= next == '$' && classes == 0;
     }
     regex(&translated).map_err(|_| unsupported(format!("the regular expression {pattern}")))?;
-    Ok([if has_end { text.map(Type::Text, "flink_unended($1)")? } else { text }, Value::text(translated)])
+    Ok([if has_end { text.map(Type::Text, "flink_no_trailing_newline($1)")? } else { text }, Value::text(translated)])
 }
 
 /// `letters` are the runs that the pattern may have, apart from those that every time function takes.

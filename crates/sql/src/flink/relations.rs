@@ -1,13 +1,17 @@
-//! Queries and their clauses: which columns each has in sight, and which it gives.
+//! Queries and their clauses: which columns each has in scope, and which it gives.
 
 use datafusion::sql::sqlparser::ast::{
-    Distinct, Expr, GroupByExpr, JoinConstraint, JoinOperator, OrderByExpr, OrderByKind, Query, Select, SelectItem,
+    Distinct, Expr, GroupByExpr, JoinConstraint, JoinOperator, OrderByKind, Query, Select, SelectItem,
     SelectItemQualifiedWildcardKind, SetExpr, SetQuantifier, TableAlias, TableFactor, TableWithJoins,
     WildcardAdditionalOptions,
 };
-use lakegate::{Error, Result, words::listed};
+use lakegate::{Error, Result};
 
-use super::{Columns, Relation, Translator, Type, Value, unsupported};
+use super::{
+    scopes::{Columns, Relation, Translator},
+    types::Type,
+    value::{Value, unsupported},
+};
 use crate::spark::refuse;
 
 fn renamed(mut columns: Columns, alias: Option<&TableAlias>) -> Columns {
@@ -18,7 +22,7 @@ fn renamed(mut columns: Columns, alias: Option<&TableAlias>) -> Columns {
 }
 
 /// The columns of two queries whose rows go together.
-fn united(mut left: Columns, right: Columns) -> Result<Columns> {
+fn union_columns(mut left: Columns, right: Columns) -> Result<Columns> {
     for ((_, own), (_, other)) in left.iter_mut().zip(&right) {
         // The planner would take these as a double.
         let is_float = own != other && [&*own, other].contains(&&Type::Float);
@@ -33,6 +37,11 @@ fn is_cast(expr: &Expr) -> bool {
 }
 
 impl Translator {
+    /// `Names::fold` has seen the query.
+    pub fn translate(mut self, query: &mut Query) -> Result<()> {
+        self.query(query).map(drop)
+    }
+
     pub(super) fn query(&mut self, query: &mut Query) -> Result<Columns> {
         refuse(&[(!query.pipe_operators.is_empty(), "|>")])?;
         let outer_tables = query.with.is_some().then(|| self.tables.clone());
@@ -64,23 +73,19 @@ impl Translator {
                 use SetQuantifier::{All, Distinct, None};
                 refuse(&[(!matches!(set_quantifier, All | Distinct | None), "BY NAME")])?;
                 let mut side = |body| self.body(body).inspect(|_| self.innermost().clear());
-                united(side(left)?, side(right)?)
+                union_columns(side(left)?, side(right)?)
             }
             SetExpr::Values(values) => {
                 let mut columns: Option<Columns> = None;
                 for row in &mut values.rows {
                     let column = |(expr, number)| Ok((format!("column{number}"), self.selected(expr)?));
                     let own = row.content.iter_mut().zip(1..).map(column).collect::<Result<Columns>>()?;
-                    columns = Some(if let Some(earlier) = columns { united(earlier, own)? } else { own });
+                    columns = Some(if let Some(earlier) = columns { union_columns(earlier, own)? } else { own });
                 }
                 Ok(columns.unwrap_or_default())
             }
             other => Err(unsupported(other)),
         }
-    }
-
-    fn innermost(&mut self) -> &mut Vec<Relation> {
-        self.scopes.last_mut().expect("a query is open")
     }
 
     fn select(&mut self, select: &mut Select) -> Result<Columns> {
@@ -126,31 +131,14 @@ impl Translator {
         Ok(named.flat_map(|it| it.columns.clone()).collect())
     }
 
-    /// An insert judges a cast by its type, so a cast that only the translation made must not show.
+    /// An insert validates a cast by its type, so a cast that only the translation made must not show.
     fn selected(&mut self, expr: &mut Expr) -> Result<Type> {
         let mut value = self.value(expr)?;
         if is_cast(&value.expr) && !is_cast(expr) {
-            value = Value::new(value.of.clone(), "flink_computed($1)", &[value])?;
+            value = Value::new(value.data_type.clone(), "flink_computed($1)", &[value])?;
         }
         *expr = value.expr;
-        Ok(value.of)
-    }
-
-    pub(super) fn condition(&mut self, expr: &mut Expr) -> Result<()> {
-        *expr = self.truth(expr)?.expr;
-        Ok(())
-    }
-
-    /// What rows are grouped or sorted by.
-    pub(super) fn key(&mut self, expr: &mut Expr) -> Result<()> {
-        let value = self.value(expr)?;
-        refuse(&[(value.of.is_nested(), "grouping or sorting by an array, a map or a row")])?;
-        *expr = value.expr;
-        Ok(())
-    }
-
-    pub(super) fn order(&mut self, keys: &mut [OrderByExpr]) -> Result<()> {
-        keys.iter_mut().try_for_each(|key| self.key(&mut key.expr))
+        Ok(value.data_type)
     }
 
     fn joined(&mut self, tables: &mut TableWithJoins) -> Result<()> {
@@ -187,23 +175,5 @@ impl Translator {
         let relation = Relation { name, columns: renamed(columns, alias) };
         self.innermost().push(relation);
         Ok(())
-    }
-
-    /// The type of the column that a dotted name starts with, and the names of the fields that follow it.
-    pub(super) fn column<'a>(&self, parts: &'a [String]) -> Result<(Type, &'a [String])> {
-        for scope in self.scopes.iter().rev() {
-            // A table's name, and its database's, may come first.
-            for at in [1_usize, 2, 0] {
-                let Some(name) = parts.get(at) else { continue };
-                let named = scope.iter().filter(|it| at == 0 || it.name.as_ref() == Some(&parts[at - 1]));
-                if let Some((_, of)) = named.flat_map(|it| &it.columns).find(|(own, _)| own == name) {
-                    return Ok((of.clone(), &parts[at + 1..]));
-                }
-            }
-        }
-        let names = self.scopes.iter().flatten().flat_map(|it| &it.columns).map(|(name, _)| name);
-        let names: Vec<_> = names.filter(|name| !name.contains('#')).collect();
-        let hint = (!names.is_empty()).then(|| format!("the columns here are {}", listed(&names)));
-        Err(Error { hint, ..Error::refused(format!("there is no column {}", parts.join("."))) })
     }
 }

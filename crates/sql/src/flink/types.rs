@@ -17,14 +17,14 @@ pub enum Type {
     Bytes,
     Date,
     /// With this many digits of a second's fraction.
-    Time(Clock, u32),
+    Time(TimestampKind, u32),
     Array(Box<Type>),
     Map(Box<Type>, Box<Type>),
     Row(Vec<(String, Type)>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Clock {
+pub enum TimestampKind {
     /// `TIMESTAMP`
     Zoneless,
     /// A column's `TIMESTAMP`, which Delta keeps as an instant.
@@ -58,10 +58,10 @@ impl Type {
             DataType::Binary => Self::Bytes,
             DataType::Date => Self::Date,
             DataType::Timestamp => match times.next() {
-                Some(TimeType { is_instant: false, digits }) => Self::Time(Clock::Stored, digits),
-                written => Self::Time(Clock::Instant, written.map_or(6, |it| it.digits)),
+                Some(TimeType { is_instant: false, digits }) => Self::Time(TimestampKind::Stored, digits),
+                written => Self::Time(TimestampKind::Instant, written.map_or(6, |it| it.digits)),
             },
-            DataType::TimestampNtz => Self::Time(Clock::Zoneless, times.next().map_or(6, |it| it.digits)),
+            DataType::TimestampNtz => Self::Time(TimestampKind::Zoneless, times.next().map_or(6, |it| it.digits)),
             DataType::Array { element, .. } => Self::Array(Self::of(element, times).into()),
             DataType::Map { key, value, .. } => Self::Map(Self::of(key, times).into(), Self::of(value, times).into()),
             DataType::Struct(schema) => {
@@ -79,12 +79,12 @@ impl Type {
         }
     }
 
-    pub fn is_real(&self) -> bool {
+    pub fn is_floating(&self) -> bool {
         matches!(self, Self::Float | Self::Double)
     }
 
     pub fn is_number(&self) -> bool {
-        self.is_real() || self.exact().is_some()
+        self.is_floating() || self.exact().is_some()
     }
 
     pub fn is_nested(&self) -> bool {
@@ -112,7 +112,7 @@ impl Type {
     /// The name that a cast gives the planner.
     pub fn planned(&self) -> String {
         match self {
-            Self::Time(Clock::Zoneless, _) => "TIMESTAMP_NTZ".into(),
+            Self::Time(TimestampKind::Zoneless, _) => "TIMESTAMP_NTZ".into(),
             Self::Time(..) => "TIMESTAMP".into(),
             other => other.to_string(),
         }
@@ -134,7 +134,7 @@ impl fmt::Display for Type {
             Self::Text => "STRING",
             Self::Bytes => "BYTES",
             Self::Date => "DATE",
-            Self::Time(Clock::Instant, digits) => return write!(out, "TIMESTAMP_LTZ({digits})"),
+            Self::Time(TimestampKind::Instant, digits) => return write!(out, "TIMESTAMP_LTZ({digits})"),
             Self::Time(_, digits) => return write!(out, "TIMESTAMP({digits})"),
             Self::Array(element) => return write!(out, "ARRAY<{element}>"),
             Self::Map(key, value) => return write!(out, "MAP<{key}, {value}>"),

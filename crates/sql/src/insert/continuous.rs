@@ -11,8 +11,8 @@ use lakegate_formats::{Declared, Query};
 use lakegate_kafka::StreamOptions;
 use lakegate_rules::{Field, Schema};
 
-use super::{Target, show_write};
-use crate::{Ending, Listener, Session, run::agreement};
+use super::{source::check_writer_schema, target::Target};
+use crate::{Listener, Session, StatementOutcome, output::show_write};
 
 impl Session {
     /// `rows` is what the query gives.
@@ -23,7 +23,7 @@ impl Session {
         query: Arc<Query>,
         rows: Schema,
         listener: &mut dyn Listener,
-    ) -> Result<Ending> {
+    ) -> Result<StatementOutcome> {
         let (handle, location) = (&target.handle, target.handle.location());
         if options.write.mode != Mode::Append || target.columns.fields.is_empty() {
             return Err(Error::unsupported("a stream is supported only in INSERT INTO a table that exists"));
@@ -42,8 +42,8 @@ impl Session {
                 .with_hint("give each its own positions, with a source that has the option 'pipeline' = 'NAME'"));
             }
         }
-        // Otherwise every record would be held, one after another, for a fault of the statement's.
-        let report = agreement(handle, &rows, &options.write)?;
+        // Otherwise every record would be quarantined, one after another, for a mistake in the statement.
+        let report = check_writer_schema(handle, &rows, &options.write)?;
         if report.outcome == Outcome::Refused {
             return Ok(show_write(handle, report, listener));
         }

@@ -7,19 +7,24 @@ use lakegate::{
 };
 use lakegate_rules::{Field, RESCUED_COLUMN, Schema, fold};
 
-use crate::{query::Selected, script::Matching};
+use crate::{query::OutputColumn, script::ColumnMatching};
 
-/// The name that each of `selected` lands under. The last `fixed` of them are a partition's values.
-pub fn landing_names(matching: &Matching, selected: &[Selected], fixed: usize, target: &Schema) -> Result<Vec<String>> {
-    let (free, partition) = selected.split_at(selected.len() - fixed);
+/// The name that each of `selected` is written under. The last `partition_values` of them are a partition's values.
+pub fn target_names(
+    matching: &ColumnMatching,
+    selected: &[OutputColumn],
+    partition_values: usize,
+    target: &Schema,
+) -> Result<Vec<String>> {
+    let (free, partition) = selected.split_at(selected.len() - partition_values);
     let mut names = match matching {
-        Matching::Listed(names) if names.len() == free.len() => names.clone(),
-        Matching::Listed(names) => {
+        ColumnMatching::Listed(names) if names.len() == free.len() => names.clone(),
+        ColumnMatching::Listed(names) => {
             let (listed, given) = (counted(names.len() as u64, "column"), free.len());
             return Err(Error::refused(format!("the statement lists {listed}, and its query gives {given}")));
         }
-        Matching::ByName => free.iter().map(own_name).collect::<Result<_>>()?,
-        Matching::ByPosition => by_position(free, partition, target)?,
+        ColumnMatching::ByName => free.iter().map(own_name).collect::<Result<_>>()?,
+        ColumnMatching::ByPosition => by_position(free, partition, target)?,
     };
     names.extend(partition.iter().map(|column| column.name.clone()));
     let is_repeat = |(at, name): &(usize, &String)| names[..*at].iter().any(|earlier| fold(earlier) == fold(name));
@@ -29,7 +34,7 @@ pub fn landing_names(matching: &Matching, selected: &[Selected], fixed: usize, t
     }
 }
 
-fn own_name(column: &Selected) -> Result<String> {
+fn own_name(column: &OutputColumn) -> Result<String> {
     match column.is_named {
         true => Ok(column.name.clone()),
         false => Err(Error::refused(format!("{} matches no column, and has no name for a new one", column.name))
@@ -37,8 +42,8 @@ fn own_name(column: &Selected) -> Result<String> {
     }
 }
 
-fn by_position(selected: &[Selected], partition: &[Selected], target: &Schema) -> Result<Vec<String>> {
-    let is_among = |columns: &[Selected], field: &Field| {
+fn by_position(selected: &[OutputColumn], partition: &[OutputColumn], target: &Schema) -> Result<Vec<String>> {
+    let is_among = |columns: &[OutputColumn], field: &Field| {
         columns.iter().any(|it| it.is_named && fold(&it.name) == fold(&field.name))
     };
     // lakegate adds the rescue column by itself, so a statement that worked before the first rescue still does.
@@ -58,7 +63,7 @@ fn by_position(selected: &[Selected], partition: &[Selected], target: &Schema) -
         ))
         .with_hint("list the columns to fill after the table's name, or say BY NAME"));
     }
-    let land = |(position, column): (usize, &Selected)| {
+    let target_name = |(position, column): (usize, &OutputColumn)| {
         let (place, namesake) = (columns.get(position), target.field(&column.name).filter(|_| column.is_named));
         match (place, namesake) {
             (_, Some(namesake)) if place.is_none_or(|place| place.name != namesake.name) => {
@@ -76,5 +81,5 @@ fn by_position(selected: &[Selected], partition: &[Selected], target: &Schema) -
             (None, _) => own_name(column),
         }
     };
-    selected.iter().enumerate().map(land).collect()
+    selected.iter().enumerate().map(target_name).collect()
 }

@@ -3,27 +3,28 @@
 use std::sync::Arc;
 
 use lakegate::{
-    Error, Result, Table,
+    Error, Result, Table, TableHandle,
     load::Files,
     transaction::Transaction,
-    write::{Batches, Mode, Plan, Reading, Report, Source},
+    write::{Batches, Mode, Plan, Reading, Report, Source, WriteOptions, write},
 };
 use lakegate_delta::Snapshot;
 use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Query, Records, Syntax};
+use lakegate_rules::Schema;
 
 use crate::connector::Relabelled;
 
-pub enum Rows<'a> {
+pub enum StatementInput<'a> {
     /// With the records that this reading has yet to give.
     Literals(Records, Option<Records>),
     Batches(Batches<'a>),
-    /// Files whose records pass through a query inside the write path, which can then hold them as they came.
+    /// Files whose records pass through a query inside the write path, which can then quarantine them as they came.
     Files(Box<Files>, Arc<Query>),
 }
 
 /// What the table must be, for the rows to be the statement's.
 #[derive(Default)]
-pub struct Premise {
+pub struct Precondition {
     pub is_new: bool,
     /// The tables that the query read. If the target is one, it must not have changed.
     pub read: Vec<Snapshot>,
@@ -32,9 +33,9 @@ pub struct Premise {
 }
 
 pub struct StatementSource<'a> {
-    rows: Rows<'a>,
+    rows: StatementInput<'a>,
     declared: Option<Declared>,
-    premise: Premise,
+    precondition: Precondition,
     inputs: Relabelled,
     mode: Option<Mode>,
     reads_target: bool,
@@ -45,18 +46,27 @@ pub struct StatementSource<'a> {
 }
 
 impl<'a> StatementSource<'a> {
-    pub fn new(rows: Rows<'a>, declared: Option<Declared>, premise: Premise) -> Self {
+    pub fn new(rows: StatementInput<'a>, declared: Option<Declared>, precondition: Precondition) -> Self {
         let (inputs, volatile_columns) = Default::default();
-        Self { rows, declared, premise, inputs, mode: None, reads_target: false, volatile_columns, is_stale: false }
+        Self {
+            rows,
+            declared,
+            precondition,
+            inputs,
+            mode: None,
+            reads_target: false,
+            volatile_columns,
+            is_stale: false,
+        }
     }
 }
 
 impl Source for StatementSource<'_> {
     fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
         if let Some(table) = table {
-            let Premise { is_new, read, version } = &self.premise;
+            let Precondition { is_new, read, version } = &self.precondition;
             if *is_new {
-                return Err(already_there(table.location()));
+                return Err(already_exists(table.location()));
             }
             self.reads_target = read.iter().any(|it| it.metadata().id == table.metadata().id);
             self.is_stale = self.reads_target && *version != Some(table.version());
@@ -84,31 +94,33 @@ impl Source for StatementSource<'_> {
 
     fn size_hint(&self) -> u64 {
         match &self.rows {
-            Rows::Literals(records, _) => records.byte_len() as u64,
-            Rows::Batches(batches) => batches.size_hint(),
-            Rows::Files(files, _) => files.size_hint(),
+            StatementInput::Literals(records, _) => records.byte_len() as u64,
+            StatementInput::Batches(batches) => batches.size_hint(),
+            StatementInput::Files(files, _) => files.size_hint(),
         }
     }
 
     fn rewind(&mut self, reading: Reading) -> Result<()> {
         match &mut self.rows {
-            Rows::Literals(all, unread) => {
+            StatementInput::Literals(all, unread) => {
                 *unread = Some(all.clone());
                 Ok(())
             }
-            Rows::Batches(batches) => batches.rewind(reading),
-            Rows::Files(files, query) => files.rewind(Reading { schema: query.source.schema.clone(), ..reading }),
+            StatementInput::Batches(batches) => batches.rewind(reading),
+            StatementInput::Files(files, query) => {
+                files.rewind(Reading { schema: query.source.schema.clone(), ..reading })
+            }
         }
     }
 
     fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
         let (chunk, query) = match &mut self.rows {
-            Rows::Literals(_, unread) => {
+            StatementInput::Literals(_, unread) => {
                 let input = Arc::new(Input::new("VALUES".into(), Syntax::Json(JsonForm::Lines), None));
                 (unread.take().map(|records| Chunk { input, body: Body::Records(records) }), None)
             }
-            Rows::Batches(batches) => (batches.next_chunk(target_bytes)?, None),
-            Rows::Files(files, query) => (files.next_chunk(target_bytes)?, Some(query.clone())),
+            StatementInput::Batches(batches) => (batches.next_chunk(target_bytes)?, None),
+            StatementInput::Files(files, query) => (files.next_chunk(target_bytes)?, Some(query.clone())),
         };
         Ok(chunk
             .map(|chunk| self.inputs.chunk(chunk, |input| Input { declared: self.declared.clone(), query, ..input })))
@@ -123,7 +135,21 @@ impl Source for StatementSource<'_> {
     }
 }
 
-pub fn already_there(location: &str) -> Error {
+pub fn already_exists(location: &str) -> Error {
     Error::refused(format!("there is already a table at {location}"))
         .with_hint("say IF NOT EXISTS, or change it with ALTER TABLE or INSERT OVERWRITE")
+}
+
+/// A write of no records by a writer with this schema. It is refused unless the table takes such a writer.
+pub fn check_writer_schema(handle: &TableHandle, schema: &Schema, options: &WriteOptions) -> Result<Report> {
+    let declared = Some(Declared { schema: schema.clone(), typed: false });
+    write(
+        handle,
+        &mut StatementSource::new(
+            StatementInput::Literals(Records::default(), None),
+            declared,
+            Precondition::default(),
+        ),
+        options,
+    )
 }

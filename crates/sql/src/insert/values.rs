@@ -1,4 +1,4 @@
-//! `VALUES` as JSON records, so that each literal is judged by what it says.
+//! `VALUES` as JSON records, so that each literal is validated by what it says.
 
 use std::sync::Arc;
 
@@ -15,15 +15,17 @@ use lakegate_formats::{
 };
 use lakegate_rules::{DataType, Field, FieldPath, Schema};
 
-use super::shape::{needs_zone, with_field_names};
+use super::projection::{needs_zone, with_field_names};
 use crate::{
+    output::printable,
+    planner::Planner,
     query::{constant, is_instant},
     script::Dialect,
-    spark::{Planner, native::casts::cast},
+    spark::native::casts::cast,
     zone::Zone,
 };
 
-pub struct Reader {
+pub struct ValuesReader {
     pub planner: Planner,
     pub zone: Zone,
     /// Whether the target reads times in the statement's zone.
@@ -75,12 +77,12 @@ fn plain_literal(expr: &Expr) -> Option<String> {
     }
 }
 
-impl Reader {
-    /// None if JSON would change a value, as it would NaN or bytes. The rows are then judged as a query's are.
+impl ValuesReader {
+    /// None if JSON would change a value, as it would NaN or bytes. The rows are then validated as a query's are.
     pub fn read(&self, rows: &[Vec<&Expr>], names: &[String], target: &Schema) -> Result<Option<Literals>> {
         let mut literals = Literals { records: Records::default(), hints: Schema::default() };
         let leaves_times_to_target =
-            self.is_targets_zone && (self.dialect == Dialect::Flink || self.zone.doubt().is_none());
+            self.is_targets_zone && (self.dialect == Dialect::Flink || self.zone.ambiguity().is_none());
         let keys: Vec<_> =
             names.iter().map(|name| (serde_json::Value::from(name.as_str()), target.field(name))).collect();
         for (row, line) in rows.iter().zip(1..) {
@@ -144,7 +146,7 @@ impl Reader {
         let row = row.map_err(Error::refused)?;
         let schema = declared_schema(row.schema_ref()).map_err(Error::refused)?;
         let Some(Field { data_type, .. }) = schema.fields.first() else {
-            let shown = crate::run::printable(row.column(0))?;
+            let shown = printable(row.column(0))?;
             return Ok(Some(RowRenderer::of_column(&shown).to_string(0)));
         };
         let row = reshape(&row, &schema).map_err(Error::refused)?;

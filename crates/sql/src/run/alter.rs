@@ -8,7 +8,7 @@ use lakegate::{
 use lakegate_rules::{edit_properties, quote_name, type_ddl};
 
 use crate::{
-    Ending, Listener, Output, Session,
+    Listener, Output, Session, StatementOutcome,
     script::{Alteration, AsOf},
 };
 
@@ -18,7 +18,7 @@ impl Session {
         handle: &TableHandle,
         alteration: Alteration,
         listener: &mut dyn Listener,
-    ) -> Result<Ending> {
+    ) -> Result<StatementOutcome> {
         let options = self.settings.change_options();
         let report = match alteration {
             Alteration::Columns(edits) => alter(handle, &edits, &options).map_err(|mut error| {
@@ -55,15 +55,20 @@ impl Session {
         Ok(show_change(handle, &report, listener))
     }
 
-    pub(super) fn restore(&self, handle: &TableHandle, as_of: &AsOf, listener: &mut dyn Listener) -> Result<Ending> {
+    pub(super) fn restore(
+        &self,
+        handle: &TableHandle,
+        as_of: &AsOf,
+        listener: &mut dyn Listener,
+    ) -> Result<StatementOutcome> {
         let options = ChangeOptions { rewrite: true, ..self.settings.change_options() };
         Ok(show_change(handle, &restore(handle, self.version(handle, as_of)?, &options)?, listener))
     }
 }
 
-fn show_change(handle: &TableHandle, report: &ChangeReport, listener: &mut dyn Listener) -> Ending {
+fn show_change(handle: &TableHandle, report: &ChangeReport, listener: &mut dyn Listener) -> StatementOutcome {
     listener.show(Output::Changed { table: handle.location(), report });
-    if report.outcome == ChangeOutcome::Proposed { Ending::Refused } else { Ending::Done }
+    if report.outcome == ChangeOutcome::Proposed { StatementOutcome::Refused } else { StatementOutcome::Done }
 }
 
 /// The command that makes these edits by writing the table again.

@@ -1,41 +1,61 @@
-//! Carrying out each kind of statement.
+//! Runs a script, and dispatches each kind of statement.
 
 mod alter;
 mod create;
 mod maintenance;
 mod show;
 
-use lakegate::{Error, Result, TableHandle};
+use lakegate::{Error, Result};
 use lakegate_delta::Snapshot;
 
 use crate::{
-    Ending, Listener, Output, Session,
-    catalog::{Delta, Entry},
-    script::{Select, Statement, TableName},
+    Listener, Output, Session, StatementOutcome, hints,
+    script::{self, Select, Statement, TableName},
 };
 
-pub use show::printable;
-
-#[cfg(feature = "kafka")]
-pub use create::agreement;
-
 impl Session {
-    pub(crate) fn execute(&mut self, statement: Statement, listener: &mut dyn Listener) -> Result<Ending> {
+    /// Runs the statements in order, up to the first that is not done. None runs unless all can be read.
+    pub fn run(&mut self, script: &str, listener: &mut dyn Listener) -> Result<StatementOutcome> {
+        let statements = script::parse(script)?;
+        let count = statements.len();
+        if count == 0 {
+            return Err(Error::invalid("there is no statement to run"));
+        }
+        for (position, (line, statement)) in statements.into_iter().enumerate() {
+            self.is_last = position + 1 == count;
+            let place = format!("statement {} of {count}, at line {line}", position + 1);
+            let outcome = self.execute(statement, listener).map_err(|error| {
+                let error = hints::in_error(error);
+                if count == 1 { error } else { Error { message: format!("{place}: {}", error.message), ..error } }
+            })?;
+            if outcome != StatementOutcome::Done {
+                if !self.is_last {
+                    listener.show(Output::Note(format!("the script stopped at {place}")));
+                }
+                return Ok(outcome);
+            }
+        }
+        Ok(StatementOutcome::Done)
+    }
+
+    fn execute(&mut self, statement: Statement, listener: &mut dyn Listener) -> Result<StatementOutcome> {
         match statement {
             Statement::Create(create) => return self.create(*create, listener),
             Statement::Insert(insert) => return self.insert(*insert, listener),
-            Statement::Alter(table, alteration) => return self.alter(&self.handle(&table)?, alteration, listener),
-            Statement::Restore(table, as_of) => return self.restore(&self.handle(&table)?, &as_of, listener),
+            Statement::Alter(table, alteration) => {
+                return self.alter(&self.catalog.handle(&table)?, alteration, listener);
+            }
+            Statement::Restore(table, as_of) => return self.restore(&self.catalog.handle(&table)?, &as_of, listener),
             Statement::Query(select) => self.select(&select, listener)?,
             Statement::Describe(table) => self.describe(&table, listener)?,
-            Statement::History { table, limit } => show::history(&self.handle(&table)?, limit, listener)?,
+            Statement::History { table, limit } => show::history(&self.catalog.handle(&table)?, limit, listener)?,
             Statement::ShowTables { database, pattern } => self.show_tables(database, pattern.as_deref(), listener)?,
             Statement::ShowProperties { table, key } => {
-                show::properties(&self.handle(&table)?, key.as_deref(), listener)?
+                show::properties(&self.catalog.handle(&table)?, key.as_deref(), listener)?
             }
-            Statement::Optimize(table) => self.optimize(&self.handle(&table)?, listener)?,
+            Statement::Optimize(table) => self.optimize(&self.catalog.handle(&table)?, listener)?,
             Statement::Vacuum { table, retain_hours, dry_run } => {
-                self.vacuum(&self.handle(&table)?, retain_hours, dry_run, listener)?
+                self.vacuum(&self.catalog.handle(&table)?, retain_hours, dry_run, listener)?
             }
             Statement::Set { key, value } => self.settings.set(&key, &value)?,
             // A database is a folder, which its first table makes.
@@ -43,18 +63,7 @@ impl Session {
             Statement::Use(name) => self.catalog.database = Some(TableName::of(vec![name], false)?.to_string()),
             Statement::Drop { table, if_exists } => self.drop_table(&table, if_exists)?,
         }
-        Ok(Ending::Done)
-    }
-
-    pub(crate) fn delta(&self, name: &TableName) -> Result<Delta> {
-        match self.catalog.find(name)? {
-            Entry::Delta(delta) => Ok(delta),
-            Entry::Source(_) => Err(Error::unsupported(format!("{name} is a source, which can only be read"))),
-        }
-    }
-
-    fn handle(&self, name: &TableName) -> Result<TableHandle> {
-        self.delta(name).map(|delta| delta.handle)
+        Ok(StatementOutcome::Done)
     }
 
     fn select(&self, select: &Select, listener: &mut dyn Listener) -> Result<()> {
@@ -73,7 +82,7 @@ impl Session {
         if self.catalog.forget(name) {
             return Ok(());
         }
-        let handle = self.handle(name)?;
+        let handle = self.catalog.handle(name)?;
         match Snapshot::latest(&handle)? {
             None if if_exists => Ok(()),
             None => Err(Error::invalid(format!("there is no table {name}"))),

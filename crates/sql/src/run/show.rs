@@ -2,18 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::{
-    array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray, new_null_array},
-    datatypes::{DataType as Arrow, Field, FieldRef, Schema as ArrowSchema},
-};
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use lakegate::{
     At, Error, Result, Table, TableHandle,
     inspect::{self, HistoryEntry},
 };
-use lakegate_formats::columns::{declared_schema, reshape_array};
 use lakegate_rules::{DECLARED_TEXT_KEY, edit_properties, fold, type_ddl};
 
-use crate::{Listener, Output, Session, catalog::Entry, script::TableName};
+use crate::{Listener, Output, Session, catalog::Entry, output::printable, script::TableName};
 
 pub fn rows(
     names: Vec<String>,
@@ -35,28 +31,6 @@ pub fn rows(
     }
     listener.show(Output::End);
     Ok(())
-}
-
-/// A NULL has no type, and shows as a null string does.
-fn typed(data_type: &Arrow) -> Arrow {
-    let field = |field: &FieldRef| Arc::new(Field::clone(field).with_data_type(typed(field.data_type())));
-    match data_type {
-        Arrow::Null => Arrow::Utf8,
-        Arrow::Struct(fields) => Arrow::Struct(fields.iter().map(field).collect()),
-        Arrow::List(item) => Arrow::List(field(item)),
-        Arrow::Map(entries, sorted) => Arrow::Map(field(entries), *sorted),
-        other => other.clone(),
-    }
-}
-
-/// The values in one of lakegate's Arrow types.
-pub fn printable(values: &ArrayRef) -> Result<ArrayRef> {
-    let schema = declared_schema(&ArrowSchema::new(vec![Field::new("", typed(values.data_type()), true)]))
-        .map_err(Error::refused)?;
-    match schema.fields.first() {
-        Some(field) => reshape_array(values, &field.data_type).map_err(Error::refused),
-        None => Ok(new_null_array(&Arrow::Utf8, values.len())),
-    }
 }
 
 fn listing(columns: Vec<(&str, ArrayRef)>, listener: &mut dyn Listener) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The `filesystem` connector's files, for a query that has no table to hold a bad record on.
+//! The `filesystem` connector's files, for a query that has no table to quarantine a bad record on.
 
 use std::{
     collections::BTreeSet,
@@ -10,7 +10,7 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::{
     catalog::{Session, TableProvider},
-    error::Result as Planned,
+    error::Result as DataFusionResult,
     logical_expr::{Expr, TableType},
     physical_plan::ExecutionPlan,
 };
@@ -21,11 +21,11 @@ use lakegate::{
 use lakegate_formats::{ChunkOffset, InvalidRecord};
 use lakegate_rules::{Conversion, Policy, Schema};
 
-use super::{Emit, projected, scan_with};
-use crate::{connector::FileSource, spark::Planner};
+use super::exec::{Emit, projected, scan_with};
+use crate::{connector::FileSource, planner::Planner};
 
 const CHUNK_BYTES: usize = 1 << 20;
-const MOST_DRIFTING_FIELDS: usize = 2000;
+const MAX_DRIFTING_FIELDS: usize = 2000;
 
 /// The fields that the files have and their source does not declare.
 pub type Drift = Arc<Mutex<BTreeSet<String>>>;
@@ -58,13 +58,13 @@ impl FileTable {
                 let validated = validator
                     .validate(&chunk, from)?
                     .ok_or_else(|| Error::storage("read CSV", "it was not scanned"))?;
-                if let Some(held) = validated.quarantined.first() {
-                    return Err(misfit(&chunk.input.source, held));
+                if let Some(record) = validated.quarantined.first() {
+                    return Err(violation_error(&chunk.input.source, record));
                 }
                 let undeclared =
                     validated.findings.conversions.keys().filter(|(_, kind)| *kind == Conversion::Undeclared);
                 let mut drift = lakegate::threads::lock(&self.drift);
-                let room = MOST_DRIFTING_FIELDS - drift.len();
+                let room = MAX_DRIFTING_FIELDS - drift.len();
                 drift.extend(undeclared.take(room).map(|(path, _)| path.to_string()));
                 drop(drift);
                 next = validated.rest;
@@ -77,7 +77,7 @@ impl FileTable {
     }
 }
 
-fn misfit(file: &str, InvalidRecord { line, faults, .. }: &InvalidRecord) -> Error {
+fn violation_error(file: &str, InvalidRecord { line, faults, .. }: &InvalidRecord) -> Error {
     let fault = &faults[0];
     let what = match &fault.path {
         Some(path) => format!("{path}: {}, found {}", fault.reason, fault.value),
@@ -110,7 +110,7 @@ impl TableProvider for FileTable {
         projection: Option<&[usize]>,
         _: &[Expr],
         limit: Option<usize>,
-    ) -> Planned<Arc<dyn ExecutionPlan>> {
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         let table = self.clone();
         scan_with(projected(&self.schema, projection)?, vec![Arc::new(move |emit| table.read(emit))], limit)
     }

@@ -14,21 +14,21 @@ use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::rescued_waiting;
 use lakegate_rules::{RESCUED_COLUMN, RequiredChangeKind};
 
-use super::may_match;
-use crate::{errors::failure, spark::Planner};
+use super::skipping::may_match;
+use crate::{errors::from_datafusion, planner::Planner};
 
 /// `Waiting` counts exactly for this many different rows.
 const ROWS_AT_A_TIME: usize = 64;
 
 /// What one scan asked of a table.
 #[derive(Debug)]
-pub struct Asked {
+pub struct ScanRequest {
     pub columns: Vec<usize>,
     pub filters: Vec<Expr>,
 }
 
 /// A file that statistics ruled out may have just the rescued value that the filter wanted, so only partitions do.
-fn partitions_in_sight(snapshot: &Snapshot, filters: &[Expr]) -> Expr {
+fn partition_filter(snapshot: &Snapshot, filters: &[Expr]) -> Expr {
     let metadata = snapshot.metadata();
     let is_partition =
         |name: &str| metadata.schema.field(name).is_some_and(|field| metadata.partition_columns.contains(&field.name));
@@ -40,16 +40,22 @@ fn partitions_in_sight(snapshot: &Snapshot, filters: &[Expr]) -> Expr {
 }
 
 /// A note that counts them, if there are any.
-pub fn unseen(snapshot: &Snapshot, files: &[AddFile], scans: &[Asked], planner: &Planner) -> Result<Option<String>> {
+pub fn rescued_values_note(
+    snapshot: &Snapshot,
+    files: &[AddFile],
+    scans: &[ScanRequest],
+    planner: &Planner,
+) -> Result<Option<String>> {
     let schema = &snapshot.metadata().schema;
     let is_read = |column: usize| scans.iter().any(|scan| scan.columns.contains(&column));
     let Some(rescued) = schema.position(RESCUED_COLUMN) else { return Ok(None) };
     if !(0..schema.fields.len()).any(|column| column != rescued && is_read(column)) {
         return Ok(None);
     }
-    let in_sight = scans.iter().map(|scan| partitions_in_sight(snapshot, &scan.filters)).fold(lit(false), Expr::or);
-    let columns = DFSchema::try_from(planner.schema(schema)).map_err(failure)?;
-    let predicate = planner.physical(in_sight.and(col(RESCUED_COLUMN).is_not_null()), &columns).map_err(failure)?;
+    let scanned = scans.iter().map(|scan| partition_filter(snapshot, &scan.filters)).fold(lit(false), Expr::or);
+    let columns = DFSchema::try_from(planner.schema(schema)).map_err(from_datafusion)?;
+    let predicate =
+        planner.physical(scanned.and(col(RESCUED_COLUMN).is_not_null()), &columns).map_err(from_datafusion)?;
     let mut counts = BTreeMap::<_, u64>::new();
     for (file, _) in files.iter().zip(may_match(predicate, columns.inner(), snapshot, files)).filter(|(_, kept)| *kept)
     {

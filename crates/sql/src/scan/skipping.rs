@@ -1,4 +1,4 @@
-//! Passing over the files whose statistics or partition rule a predicate out.
+//! Skipping the files whose statistics or partition rule a predicate out.
 
 use std::{
     collections::{HashMap, HashSet},

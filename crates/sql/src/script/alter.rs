@@ -4,7 +4,10 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use lakegate::{Result, alter::Edits, expressions::CONSTRAINT_PREFIX};
 use lakegate_rules::{parse_addition, parse_retyping};
 
-use super::{constraint, cursor::Cursor, properties};
+use super::{
+    clauses::{constraint, properties},
+    cursor::Cursor,
+};
 
 pub enum Alteration {
     Columns(Box<Edits>),
@@ -19,12 +22,12 @@ pub enum Alteration {
 
 /// Reads what follows the table's name.
 pub fn parse(cursor: &mut Cursor<'_>) -> Result<Alteration> {
-    let is_flinks = cursor.peek(1) == Some(&Token::LParen);
-    if cursor.words("SET TBLPROPERTIES") || (is_flinks && cursor.words("SET")) {
+    let is_flink = cursor.peek(1) == Some(&Token::LParen);
+    if cursor.words("SET TBLPROPERTIES") || (is_flink && cursor.words("SET")) {
         return properties(cursor).map(Alteration::Set);
     }
-    if cursor.words("UNSET TBLPROPERTIES") || (is_flinks && cursor.words("RESET")) {
-        let if_exists = cursor.words("IF EXISTS") || is_flinks;
+    if cursor.words("UNSET TBLPROPERTIES") || (is_flink && cursor.words("RESET")) {
+        let if_exists = cursor.words("IF EXISTS") || is_flink;
         return Ok(Alteration::Unset { keys: cursor.each(Cursor::setting)?, if_exists });
     }
     if cursor.words("ADD CONSTRAINT") {

@@ -1,14 +1,22 @@
 //! `CREATE TABLE`, in Spark's form and in Flink's.
 
+use std::collections::BTreeMap;
+
 use datafusion::sql::sqlparser::tokenizer::Token;
 use lakegate::{Creation, Error, Result, expressions::GENERATION_KEY};
 use lakegate_rules::{DataType, Field, Schema, fold, parse_columns};
 
-use super::{Select, TableName, constraint, cursor::Cursor, properties, select, starts_query, stored_expression};
-use crate::{
-    connector::{Connector, Feed},
-    flink::Definitions,
+use super::{
+    clauses::{constraint, properties, stored_expression},
+    cursor::Cursor,
+    select::{Select, select, starts_query},
+    table_name::TableName,
 };
+use crate::connector::{Connector, SourceKind};
+
+/// For each column with timestamps, by its folded name, what follows that in the column list. A schema does not keep
+/// their kinds or digits.
+pub type Definitions = BTreeMap<String, String>;
 
 pub struct Create {
     pub table: TableName,
@@ -43,7 +51,7 @@ pub fn parse(cursor: &mut Cursor<'_>) -> Result<Create> {
     while create.clause(cursor)? {}
     cursor.finish()?;
     let is_source = create.connector.as_ref().is_some_and(Connector::is_source);
-    let reads_files = matches!(create.connector, Some(Connector::Source(Feed::Files(_), _)));
+    let reads_files = matches!(create.connector, Some(Connector::Source(SourceKind::Files(_), _)));
     let partitions = &create.creation.partition_by;
     if let Some(name) = partitions.iter().find(|name| reads_files && create.columns.field(name).is_none()) {
         return Err(start.error(format!("PARTITIONED BY {name}: there is no such column")));
@@ -148,7 +156,7 @@ impl Create {
 }
 
 fn connector(cursor: &mut Cursor<'_>) -> Result<Connector> {
-    cursor.be_discreet();
+    cursor.hide_values();
     let start = *cursor;
     let options = cursor.each(|item| {
         let key = item.plain_string()?;

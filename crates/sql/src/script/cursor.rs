@@ -9,8 +9,8 @@ use lakegate::{Error, Result};
 use lakegate_rules::{DdlError, FieldPath};
 
 use super::{
-    Select, TableName, declares_connector,
     depth::too_deep_at,
+    table_name::TableName,
     tokens::{Dialect, Lexeme, for_parser, located},
 };
 
@@ -21,17 +21,17 @@ pub struct Cursor<'a> {
     /// Where the last token ends.
     end: Location,
     /// Whether errors must not show what they found, as among options that may be secrets.
-    discreet: bool,
+    hides_values: bool,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(script: &'a str, lexemes: &'a [Lexeme]) -> Self {
         let end = lexemes.last().map_or(Location::new(1, 1), |last| last.token.span.end);
-        Self { script, rest: lexemes, end, discreet: false }
+        Self { script, rest: lexemes, end, hides_values: false }
     }
 
-    pub fn be_discreet(&mut self) {
-        self.discreet = true;
+    pub fn hide_values(&mut self) {
+        self.hides_values = true;
     }
 
     pub fn is_done(&self) -> bool {
@@ -40,6 +40,15 @@ impl<'a> Cursor<'a> {
 
     pub fn len(&self) -> usize {
         self.rest.len()
+    }
+
+    /// The whole script that these tokens are from.
+    pub fn script(&self) -> &'a str {
+        self.script
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.rest.first().map_or(Dialect::Spark, |first| first.dialect)
     }
 
     pub fn place(&self) -> Location {
@@ -98,7 +107,7 @@ impl<'a> Cursor<'a> {
     pub fn expected(&self, wanted: &str) -> Error {
         self.error(match self.rest.first() {
             None => format!("expected {wanted}"),
-            Some(next) if self.discreet || next.quoted().is_some() => format!("expected {wanted}"),
+            Some(next) if self.hides_values || next.quoted().is_some() => format!("expected {wanted}"),
             Some(next) => format!("expected {wanted}, found {}", &self.script[next.bytes.clone()]),
         })
     }
@@ -106,7 +115,7 @@ impl<'a> Cursor<'a> {
     /// Whatever is left is a clause that nothing here reads.
     pub fn finish(&self) -> Result<()> {
         let words: Vec<_> = self.rest.iter().map_while(Lexeme::keyword).take(2).collect();
-        match words.is_empty() || self.discreet {
+        match words.is_empty() || self.hides_values {
             _ if self.is_done() => Ok(()),
             true => Err(self.expected("the end of the clause")),
             false => {
@@ -251,22 +260,8 @@ impl<'a> Cursor<'a> {
         Self { rest: &all.rest[read.count()..], ..all }.finish().map(|()| found)
     }
 
-    /// The tables that a query names decide its dialect, and they are known only when it runs.
-    pub fn select(&mut self) -> Result<Select> {
-        let (text, place) = (self.text(), self.place());
-        let dialect = self.rest.first().map_or(Dialect::Spark, |first| first.dialect);
-        match self.query() {
-            Err(_) if dialect == Dialect::Spark && declares_connector(self.script) => {
-                // An error keeps its place in the script.
-                let indent = "\n".repeat(place.line as usize - 1) + &" ".repeat(place.column as usize - 1);
-                Ok(Select { text: text.to_owned(), ..Select::parse(&(indent + text), Dialect::Flink)? })
-            }
-            query => Ok(Select { text: text.to_owned(), query: query?, dialect }),
-        }
-    }
-
     pub fn query(&mut self) -> Result<Query> {
-        // The parser does not know Flink's windows, and would only stumble somewhere inside one.
+        // The parser does not know Flink's windows, and would only fail somewhere inside one.
         for at in (1..self.len()).filter(|&at| self.peek(at) == Some(&Token::LParen)) {
             let Some(name) = self.keyword(at - 1) else { continue };
             let stem = name.split('_').next().unwrap_or_default();

@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::{
 };
 
 /// About 500 terms of a sum, or 250 comparisons, joins or unions. Twice that overflows the stack of a debug build.
-const LONGEST_CHAIN: usize = 1000;
+const MAX_CHAIN_TOKENS: usize = 1000;
 const TOKENS_FOR_A_RELATION: usize = 4;
 
 /// Lengths that include those of the brackets around.
@@ -36,7 +36,7 @@ pub fn too_deep_at(tokens: &[TokenWithSpan]) -> Option<Location> {
             }
             _ => {}
         }
-        if level.length > LONGEST_CHAIN {
+        if level.length > MAX_CHAIN_TOKENS {
             return Some(span.start);
         }
     }

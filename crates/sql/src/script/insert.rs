@@ -3,21 +3,26 @@
 use datafusion::sql::sqlparser::{ast::Expr, tokenizer::Token};
 use lakegate::Result;
 
-use super::{QUERY_WORDS, Select, TableName, cursor::Cursor, select, starts_query, stored_expression};
+use super::{
+    clauses::stored_expression,
+    cursor::Cursor,
+    select::{QUERY_WORDS, Select, select, starts_query},
+    table_name::TableName,
+};
 
 pub struct Insert {
     pub table: TableName,
-    pub placement: Placement,
-    pub matching: Matching,
+    pub mode: InsertMode,
+    pub matching: ColumnMatching,
     /// The columns of `PARTITION (day = '2026-01-05', hour)`, and the values that it gives.
     pub partition: Vec<String>,
-    pub fixed: Vec<Fixed>,
+    pub partition_values: Vec<PartitionValue>,
     /// `WITH SCHEMA EVOLUTION`
     pub merge_schema: bool,
     pub select: Select,
 }
 
-pub struct Fixed {
+pub struct PartitionValue {
     pub name: String,
     pub value: Expr,
     /// The value as it was typed.
@@ -25,14 +30,14 @@ pub struct Fixed {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Placement {
+pub enum InsertMode {
     Append,
     Overwrite,
     ReplaceWhere(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Matching {
+pub enum ColumnMatching {
     ByPosition,
     ByName,
     Listed(Vec<String>),
@@ -41,30 +46,34 @@ pub enum Matching {
 /// Reads what follows `INSERT`.
 pub fn parse(cursor: &mut Cursor<'_>) -> Result<Insert> {
     let merge_schema = cursor.words("WITH SCHEMA EVOLUTION");
-    let mut placement = if cursor.words("OVERWRITE") { Placement::Overwrite } else { Placement::Append };
-    if placement == Placement::Append {
+    let mut mode = if cursor.words("OVERWRITE") { InsertMode::Overwrite } else { InsertMode::Append };
+    if mode == InsertMode::Append {
         cursor.expect("INTO")?;
     } else if cursor.is_at("DIRECTORY") || cursor.is_at("LOCAL DIRECTORY") {
         return Err(cursor.unsupported("INSERT OVERWRITE DIRECTORY"));
     }
     cursor.words("TABLE");
-    let (table, mut partition, mut fixed, mut matching) =
-        (cursor.table()?, Vec::new(), Vec::new(), Matching::ByPosition);
+    let (table, mut partition, mut partition_values, mut matching) =
+        (cursor.table()?, Vec::new(), Vec::new(), ColumnMatching::ByPosition);
     for mut item in if cursor.words("PARTITION") { cursor.group()?.items() } else { Vec::new() } {
         let name = item.name()?;
         if item.eat(&Token::Eq) {
-            fixed.push(Fixed { name: name.clone(), text: item.text().to_owned(), value: item.expression()? });
+            partition_values.push(PartitionValue {
+                name: name.clone(),
+                text: item.text().to_owned(),
+                value: item.expression()?,
+            });
         }
         partition.push(name);
         item.finish()?;
     }
     if cursor.peek(0) == Some(&Token::LParen) && !starts_query(cursor) {
-        matching = Matching::Listed(cursor.each(Cursor::name)?);
+        matching = ColumnMatching::Listed(cursor.each(Cursor::name)?);
     } else if cursor.words("BY NAME") {
-        matching = Matching::ByName;
+        matching = ColumnMatching::ByName;
     }
-    if placement == Placement::Append && cursor.words("REPLACE WHERE") {
-        placement = Placement::ReplaceWhere(stored_expression(cursor.until(&QUERY_WORDS))?);
+    if mode == InsertMode::Append && cursor.words("REPLACE WHERE") {
+        mode = InsertMode::ReplaceWhere(stored_expression(cursor.until(&QUERY_WORDS))?);
     }
-    Ok(Insert { table, placement, matching, partition, fixed, merge_schema, select: select(cursor)? })
+    Ok(Insert { table, mode, matching, partition, partition_values, merge_schema, select: select(cursor)? })
 }

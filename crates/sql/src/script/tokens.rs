@@ -65,6 +65,10 @@ pub struct Lexeme {
     pub dialect: Dialect,
 }
 
+pub fn declares_connector(script: &str) -> bool {
+    script.to_ascii_lowercase().contains("'connector'")
+}
+
 pub fn located(at: Location, problem: impl std::fmt::Display) -> Error {
     Error::invalid(format!("line {}, column {}: {problem}", at.line, at.column))
 }

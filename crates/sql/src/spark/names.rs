@@ -37,11 +37,11 @@ pub struct Names {
     /// What can stand before a column's name.
     qualifiers: HashSet<String>,
     /// For each SELECT that is open, how its columns were written.
-    open: Vec<Vec<Written>>,
+    open: Vec<Vec<SelectedAs>>,
 }
 
 #[derive(Debug)]
-enum Written {
+enum SelectedAs {
     Alias(String),
     /// A column or a field.
     Path(Vec<String>),
@@ -67,7 +67,7 @@ impl Names {
         query.visit(&mut names).break_value().map_or(Ok(names), Err)
     }
 
-    /// How the query spelt a column that it named itself.
+    /// How the query spelled a column that it named itself.
     pub fn spelling(&self, folded: &str) -> Option<&str> {
         self.spellings.get(folded).map(String::as_str)
     }
@@ -113,9 +113,9 @@ impl Names {
         };
         let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).collect();
         let is_quoted = parts.get(1).is_some_and(|part| part.quote_style.is_some());
-        let written: Vec<_> = parts.iter().map(|part| part.value.clone()).collect();
-        let (mut key, last) = (fold(&written.join(".")).into_owned(), written.last().cloned().unwrap_or_default());
-        let table = TableName::of(written, is_quoted)?;
+        let original: Vec<_> = parts.iter().map(|part| part.value.clone()).collect();
+        let (mut key, last) = (fold(&original.join(".")).into_owned(), original.last().cloned().unwrap_or_default());
+        let table = TableName::of(original, is_quoted)?;
         if as_of.is_some() || matches!(table, TableName::Path(_)) {
             key = format!("#{}", self.references.len());
             *name = ObjectName::from(vec![Ident::new(&key)]);
@@ -130,16 +130,16 @@ impl Names {
 
     /// Gives every column of a SELECT a name of its own, which DataFusion needs and Spark does not.
     fn name_columns(&mut self, select: &mut Select) {
-        let (mut taken, written) = (HashSet::new(), self.open.pop().unwrap_or_default());
+        let (mut taken, original) = (HashSet::new(), self.open.pop().unwrap_or_default());
         let is_all = |item: &SelectItem| matches!(item, SelectItem::Wildcard(it) if it.opt_except.is_none());
         let repeats_columns = select.projection.iter().any(is_all);
-        for (item, written) in select.projection.iter_mut().zip(written) {
+        for (item, original) in select.projection.iter_mut().zip(original) {
             let (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) = item else { continue };
-            let (spelling, is_named) = match written {
-                Written::Wildcard => continue,
-                Written::Expression(text) => (text, false),
-                Written::Alias(name) => (name, true),
-                Written::Path(mut parts) => {
+            let (spelling, is_named) = match original {
+                SelectedAs::Wildcard => continue,
+                SelectedAs::Expression(text) => (text, false),
+                SelectedAs::Alias(name) => (name, true),
+                SelectedAs::Path(mut parts) => {
                     let name = parts.pop().unwrap_or_default();
                     let is_column = parts.last().is_none_or(|parent| self.qualifiers.contains(&*fold(parent)));
                     taken.extend((is_column && repeats_columns).then(|| fold(&name).into_owned()));
@@ -172,15 +172,15 @@ impl Names {
     }
 }
 
-fn written(item: &SelectItem) -> Written {
+fn original(item: &SelectItem) -> SelectedAs {
     match item {
-        SelectItem::ExprWithAlias { alias, .. } => Written::Alias(alias.value.clone()),
-        SelectItem::UnnamedExpr(Expr::Identifier(name)) => Written::Path(vec![name.value.clone()]),
+        SelectItem::ExprWithAlias { alias, .. } => SelectedAs::Alias(alias.value.clone()),
+        SelectItem::UnnamedExpr(Expr::Identifier(name)) => SelectedAs::Path(vec![name.value.clone()]),
         SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts)) => {
-            Written::Path(parts.iter().map(|part| part.value.clone()).collect())
+            SelectedAs::Path(parts.iter().map(|part| part.value.clone()).collect())
         }
-        SelectItem::UnnamedExpr(other) => Written::Expression(other.to_string()),
-        _ => Written::Wildcard,
+        SelectItem::UnnamedExpr(other) => SelectedAs::Expression(other.to_string()),
+        _ => SelectedAs::Wildcard,
     }
 }
 
@@ -224,7 +224,7 @@ impl VisitorMut for Names {
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> Flow {
-        self.open.push(select.projection.iter().map(written).collect());
+        self.open.push(select.projection.iter().map(original).collect());
         let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = &select.group_by;
         flow(refuse(&[
             (select.into.is_some(), "SELECT INTO"),

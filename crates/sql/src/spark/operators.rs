@@ -17,22 +17,22 @@ use datafusion::{
 use lakegate_rules::fold;
 
 use super::{
+    coercion::SAME_TYPE_FUNCTIONS,
     native::{
         arithmetic::{self, Chain, Operation},
-        lists, text,
+        library, lists,
     },
-    unify::UNIFYING,
 };
 
 /// DataFusion's planning takes time with the cube of an expression's depth, so operators past this many in a row join
 /// one call. Those up to here stay apart, since a `GROUP BY a + b` must be found again in `a + b + 1`.
-const DEEPEST_CHAIN: usize = 8;
+const MAX_CHAIN_DEPTH: usize = 8;
 
-/// Stands for the key of `m.key`, which has lost its case. It is refused later, since planning passes over an error.
+/// Stands for the key of `m.key`, which has lost its case. It is refused later, since planning ignores an error.
 pub const DOTTED_MAP: &str = "\0dotted";
 
 #[derive(Debug)]
-pub struct Operators;
+pub struct SparkExprPlanner;
 
 fn operation(operator: &BinaryOperator) -> Option<Operation> {
     Some(match operator {
@@ -40,7 +40,7 @@ fn operation(operator: &BinaryOperator) -> Option<Operation> {
         BinaryOperator::Minus => Operation::Subtract,
         BinaryOperator::Multiply => Operation::Multiply,
         BinaryOperator::Divide => Operation::Divide,
-        BinaryOperator::MyIntegerDivide => Operation::DivideWhole,
+        BinaryOperator::MyIntegerDivide => Operation::IntegralDivide,
         BinaryOperator::Modulo => Operation::Remainder,
         _ => return None,
     })
@@ -59,13 +59,13 @@ fn is_chain(call: &ScalarFunction) -> bool {
 }
 
 fn is_concat(call: &ScalarFunction) -> bool {
-    call.name() == text::CONCAT
+    call.name() == library::CONCAT
 }
 
 /// Whether calls of one kind are nested in first arguments as deeply as they may be.
 fn is_deepest(outermost: &ScalarFunction, is_link: fn(&ScalarFunction) -> bool) -> bool {
     let calls = std::iter::successors(Some(outermost), |call| call_of(call.args.first()?));
-    calls.take_while(|call| is_link(call)).count() >= DEEPEST_CHAIN
+    calls.take_while(|call| is_link(call)).count() >= MAX_CHAIN_DEPTH
 }
 
 fn calculate(left: Expr, operation: Operation, right: Expr) -> Expr {
@@ -84,18 +84,18 @@ fn concatenate(left: Expr, right: Expr) -> Expr {
             call.args.push(right);
             Expr::ScalarFunction(call)
         }
-        left => text::concat().call(vec![left, right]),
+        left => library::concat().call(vec![left, right]),
     }
 }
 
 /// A field's name as its struct spells it, and its type.
-fn spelt(parent: &DataType, name: &str) -> (String, DataType) {
+fn resolve_field(parent: &DataType, name: &str) -> (String, DataType) {
     let DataType::Struct(fields) = parent else { return (name.to_owned(), DataType::Null) };
     let found = fields.iter().find(|field| fold(field.name()) == fold(name));
     found.map_or((name.to_owned(), DataType::Null), |field| (field.name().clone(), field.data_type().clone()))
 }
 
-impl ExprPlanner for Operators {
+impl ExprPlanner for SparkExprPlanner {
     fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
         let RawBinaryExpr { op, left, right } = raw;
         // Asking a chain for its type would read all of it again, for each operand that joins it.
@@ -106,7 +106,7 @@ impl ExprPlanner for Operators {
         };
         Ok(match operation(&op) {
             Some(operation)
-                if matches!(operation, Operation::Divide | Operation::DivideWhole)
+                if matches!(operation, Operation::Divide | Operation::IntegralDivide)
                     || both(is_chain, arithmetic::takes) =>
             {
                 PlannerResult::Planned(calculate(left, operation, right))
@@ -130,7 +130,7 @@ impl ExprPlanner for Operators {
         let parent = raw.expr.get_type(schema)?;
         let field_access = match raw.field_access {
             GetFieldAccess::NamedStructField { name: ScalarValue::Utf8(Some(name)) } => {
-                GetFieldAccess::NamedStructField { name: spelt(&parent, &name).0.into() }
+                GetFieldAccess::NamedStructField { name: resolve_field(&parent, &name).0.into() }
             }
             GetFieldAccess::ListIndex { key } if !matches!(parent, DataType::Map(..)) => {
                 GetFieldAccess::ListIndex { key: Box::new(when(key.clone().gt_eq(lit(0)), *key + lit(1_i64)).end()?) }
@@ -146,14 +146,8 @@ impl ExprPlanner for Operators {
         if func.name() == "array_element" && matches!(args[0].get_type(schema), Ok(DataType::Map(..))) {
             return Ok(PlannerResult::Planned(datafusion::functions::core::get_field().call(args)));
         }
-        if func.name() == "character_length"
-            && args.len() == 1
-            && args[0].get_type(schema).ok() == Some(DataType::Binary)
-        {
-            return Ok(PlannerResult::Planned(lists::size().call(args)));
-        }
         // DataFusion does not read text as a date among these arguments.
-        if UNIFYING.contains(&func.name())
+        if SAME_TYPE_FUNCTIONS.contains(&func.name())
             && let Some(time) = args.iter().filter_map(|arg| arg.get_type(schema).ok()).find(DataType::is_temporal)
         {
             for text in args.iter_mut().filter(|arg| arg.get_type(schema).is_ok_and(|it| it.is_string())) {
@@ -171,7 +165,7 @@ impl ExprPlanner for Operators {
     ) -> Result<PlannerResult<Vec<Expr>>> {
         let start = (Expr::Column(Column::new(table.cloned(), column.name())), column.data_type().clone());
         let (field, _) = names.iter().fold(start, |(parent, data_type), name| {
-            let (spelling, inner) = spelt(&data_type, name);
+            let (spelling, inner) = resolve_field(&data_type, name);
             match data_type {
                 DataType::Map(..) => (get_field(parent, DOTTED_MAP), inner),
                 _ => (get_field(parent, spelling), inner),

@@ -9,13 +9,13 @@ use datafusion::sql::sqlparser::ast::{
 use lakegate::{Error, Result};
 
 use super::{
-    functions::{DEFINED, RENAMED, SAME},
-    native::totals,
+    functions::{RENAMED, SAME_IN_DATAFUSION, TEMPLATES},
+    native::sum_avg,
 };
 use crate::script::parse_expression;
 
 /// A template may name an argument twice, so each level of nesting can double an expression.
-const MOST_REPEATED_PARTS: usize = 5000;
+const MAX_REPEATED_PARTS: usize = 5000;
 
 fn unsupported(what: impl std::fmt::Display) -> Error {
     Error::unsupported(format!("{what} is not supported"))
@@ -23,18 +23,18 @@ fn unsupported(what: impl std::fmt::Display) -> Error {
 
 fn check_repeatable(argument: &Expr) -> Result<()> {
     let mut parts = 0;
-    let obstacle = visit_expressions(argument, |expr| {
+    let problem = visit_expressions(argument, |expr| {
         parts += 1;
         match expr {
             Expr::Function(call) if ["random", "uuid"].contains(&call.name.to_string().as_str()) => {
                 ControlFlow::Break("a random argument to this function")
             }
-            _ if parts > MOST_REPEATED_PARTS => ControlFlow::Break("so large an argument to this function"),
+            _ if parts > MAX_REPEATED_PARTS => ControlFlow::Break("so large an argument to this function"),
             _ => ControlFlow::Continue(()),
         }
     });
     let refusal = |what| unsupported(what).with_hint("select it as a column of a subquery first");
-    obstacle.break_value().map_or(Ok(()), |what| Err(refusal(what)))
+    problem.break_value().map_or(Ok(()), |what| Err(refusal(what)))
 }
 
 /// The template, with the arguments in place of `$1`, `$2` and so on.
@@ -64,7 +64,7 @@ pub fn placeholders(numbers: impl Iterator<Item = usize>) -> String {
 
 fn call(name: &str, arguments: &[Expr]) -> Result<Expr> {
     let count = arguments.len();
-    let named = || DEFINED.iter().filter(|(names, ..)| names.split(' ').any(|it| it == name));
+    let named = || TEMPLATES.iter().filter(|(names, ..)| names.split(' ').any(|it| it == name));
     let template = match name {
         "concat" | "concat_ws" if count > 0 => format!("spark_{name}({})", placeholders(1..=count)),
         "map" if count > 0 && count.is_multiple_of(2) => {
@@ -82,7 +82,7 @@ fn call(name: &str, arguments: &[Expr]) -> Result<Expr> {
 
 fn function(function: &mut Function) -> Result<Option<Expr>> {
     let name = function.name.to_string().replace('`', "");
-    if let (Some((inside, around)), FunctionArguments::List(list)) = (totals::wrappers(&name), &mut function.args)
+    if let (Some((inside, around)), FunctionArguments::List(list)) = (sum_avg::wrappers(&name), &mut function.args)
         && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] = &mut list.args[..]
     {
         *value = expand(&format!("{inside}($1)"), std::slice::from_ref(value))?;
@@ -94,7 +94,7 @@ fn function(function: &mut Function) -> Result<Option<Expr>> {
         return Ok(None);
     }
     // delta-rs stores a constraint's CAST as DataFusion's own function.
-    if name == "arrow_cast" || SAME.split_whitespace().any(|same| same == name) {
+    if name == "arrow_cast" || SAME_IN_DATAFUSION.split_whitespace().any(|same| same == name) {
         return Ok(None);
     }
     let plain = |argument: &FunctionArg| match argument {

@@ -16,6 +16,7 @@ fn same(ours: &Value, sparks: &Value) -> bool {
 }
 
 /// Each line of the file is an expression and what Spark 4.3 gave for it, in the zone Asia/Shanghai.
+/// `scripts/spark_answers.py` asks Spark for the answers to new lines.
 #[test]
 fn expressions_give_sparks_answers() {
     let (lake, zone) = (Lake::new(), "SET TIME ZONE 'Asia/Shanghai';\n");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::{
     array::{ArrayRef, AsArray, Decimal128Array, Float64Array},
-    compute::{kernels::numeric, try_binary},
+    compute::{binary, kernels::numeric, try_binary},
     datatypes::{
         DataType::{self, Decimal128, Decimal256, Float32, Float64, Int64},
         Decimal128Type, Float64Type, i256,
@@ -17,9 +17,12 @@ use datafusion::{
     logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit},
 };
 
-use super::{Returns, as_given, casts::cast, invoke, native};
+use super::{
+    casts::cast,
+    udf::{ReturnType, as_given, invoke, native},
+};
 
-const MOST_DIGITS: i32 = 38;
+const MAX_DIGITS: i32 = 38;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operation {
@@ -28,7 +31,7 @@ pub enum Operation {
     Multiply,
     Divide,
     /// `DIV`
-    DivideWhole,
+    IntegralDivide,
     Remainder,
 }
 
@@ -44,7 +47,7 @@ pub struct Chain {
 }
 
 /// The types that one operation casts its operands to, and the type that it gives.
-struct Typing {
+struct OperationTypes {
     operands: [DataType; 2],
     result: DataType,
 }
@@ -54,7 +57,23 @@ pub fn takes(data_type: &DataType) -> bool {
 }
 
 pub fn negate() -> ScalarUDF {
-    native("negate", as_given, Returns::ByArguments(|types| types[0].clone()), |given, _| Ok(numeric::neg(&given[0])?))
+    native("negate", as_given, ReturnType::ByArguments(|types| types[0].clone()), |args, _| Ok(numeric::neg(&args[0])?))
+}
+
+/// Java's `pow`. DataFusion's fails on `pow(0, -1)`, and that of `datafusion-spark` loses the sign of `pow(-0.0D, -1)`.
+pub fn pow() -> ScalarUDF {
+    native(
+        "spark_pow",
+        |_| Ok(vec![Float64, Float64]),
+        ReturnType::Fixed(Float64),
+        |args, _| {
+            let [bases, exponents] = [0, 1].map(|at| args[at].as_primitive::<Float64Type>());
+            let powers: Float64Array = binary(bases, exponents, |base: f64, exponent: f64| {
+                if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { base.powf(exponent) }
+            })?;
+            Ok(Arc::new(powers))
+        },
+    )
 }
 
 impl Chain {
@@ -75,7 +94,7 @@ impl Chain {
         ScalarUDF::new_from_impl(longer).call(operands)
     }
 
-    fn typing(&self, step: usize, left: &DataType, right: &DataType) -> Result<Typing> {
+    fn typing(&self, step: usize, left: &DataType, right: &DataType) -> Result<OperationTypes> {
         let first = self.literals[0].as_ref().filter(|_| step == 0 && right.is_decimal());
         let second = self.literals[step + 1].as_ref().filter(|_| left.is_decimal());
         self.operations[step].typing(first.unwrap_or(left), second.unwrap_or(right))
@@ -110,7 +129,8 @@ impl ScalarUDFImpl for Chain {
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         invoke(&call, |operands, _| {
             operands[1..].iter().enumerate().try_fold(operands[0].clone(), |left, (step, right)| {
-                let Typing { operands: types, result } = self.typing(step, left.data_type(), right.data_type())?;
+                let OperationTypes { operands: types, result } =
+                    self.typing(step, left.data_type(), right.data_type())?;
                 let values =
                     self.operations[step].apply(&cast(&left, &types[0])?, &cast(right, &types[1])?, &result)?;
                 Ok(cast(&values, &result)?)
@@ -126,28 +146,31 @@ impl Operation {
             Self::Subtract => "-",
             Self::Multiply => "*",
             Self::Divide => "/",
-            Self::DivideWhole => "DIV",
+            Self::IntegralDivide => "DIV",
             Self::Remainder => "%",
         }
     }
 
-    fn typing(self, left: &DataType, right: &DataType) -> Result<Typing> {
+    fn typing(self, left: &DataType, right: &DataType) -> Result<OperationTypes> {
         let number = |own: &DataType, other: &DataType| match own {
             DataType::Null if other.is_numeric() && !other.is_unsigned_integer() => other.clone(),
             _ if own.is_unsigned_integer() => Int64,
             _ if own.is_numeric() || !takes(own) => own.clone(),
-            _ if self == Self::DivideWhole || (other.is_integer() && self != Self::Divide) => Int64,
+            _ if self == Self::IntegralDivide || (other.is_integer() && self != Self::Divide) => Int64,
             _ => Float64,
         };
         let (left, right) = (number(left, right), number(right, left));
-        let all_in = |common: DataType| Ok(Typing { operands: [common.clone(), common.clone()], result: common });
+        let all_in =
+            |common: DataType| Ok(OperationTypes { operands: [common.clone(), common.clone()], result: common });
         let is_integral = left.is_integer() && right.is_integer();
         match (self, exact_type(&left), exact_type(&right)) {
-            (Self::DivideWhole, Some(left), Some(right)) => Ok(Typing { operands: [left, right], result: Int64 }),
+            (Self::IntegralDivide, Some(left), Some(right)) => {
+                Ok(OperationTypes { operands: [left, right], result: Int64 })
+            }
             (Self::Divide, ..) if is_integral => all_in(Float64),
             _ if is_integral => all_in(std::cmp::max_by_key(left, right, DataType::primitive_width)),
             (_, Some(Decimal128(p1, s1)), Some(Decimal128(p2, s2))) => Ok(self.decimal_typing((p1, s1), (p2, s2))),
-            _ if self == Self::DivideWhole || !takes(&left) || !takes(&right) => {
+            _ if self == Self::IntegralDivide || !takes(&left) || !takes(&right) => {
                 plan_err!("{} cannot take {left} and {right}", self.symbol())
             }
             _ if self != Self::Divide && left == Float32 && right == Float32 => all_in(Float32),
@@ -164,21 +187,21 @@ impl Operation {
     }
 
     /// Spark gives up digits after the point, down to six, before it gives up any before it.
-    fn decimal_typing(self, left: (u8, i8), right: (u8, i8)) -> Typing {
+    fn decimal_typing(self, left: (u8, i8), right: (u8, i8)) -> OperationTypes {
         let [(p1, s1), (p2, s2)] = [left, right].map(|(precision, scale)| (i32::from(precision), i32::from(scale)));
         let (whole, scale) = match self {
             Self::Add | Self::Subtract => ((p1 - s1).max(p2 - s2) + 1, s1.max(s2)),
             Self::Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),
-            Self::Divide | Self::DivideWhole => (p1 - s1 + s2, (s1 + p2 + 1).max(6)),
+            Self::Divide | Self::IntegralDivide => (p1 - s1 + s2, (s1 + p2 + 1).max(6)),
             Self::Remainder => ((p1 - s1).min(p2 - s2), s1.max(s2)),
         };
-        let kept = scale.min((MOST_DIGITS - whole).max(6));
+        let kept = scale.min((MAX_DIGITS - whole).max(6));
         let aligned = (p1 - s1).max(p2 - s2) + s1.max(s2);
-        let needs_more_bits = self != Self::Divide && aligned.max(whole + scale) > MOST_DIGITS;
+        let needs_more_bits = self != Self::Divide && aligned.max(whole + scale) > MAX_DIGITS;
         let decimal = if needs_more_bits { Decimal256 } else { Decimal128 };
-        Typing {
+        OperationTypes {
             operands: [left, right].map(|(precision, scale)| decimal(precision, scale)),
-            result: Decimal128((whole + kept).min(MOST_DIGITS) as u8, kept as i8),
+            result: Decimal128((whole + kept).min(MAX_DIGITS) as u8, kept as i8),
         }
     }
 
@@ -187,12 +210,12 @@ impl Operation {
             (Self::Add, _) => numeric::add(left, right),
             (Self::Subtract, _) => numeric::sub(left, right),
             (Self::Multiply, _) => numeric::mul(left, right),
-            (Self::DivideWhole, _) => divide_decimals([left, right], MOST_DIGITS as u8, 0, Rest::Dropped),
+            (Self::IntegralDivide, _) => divide_decimals([left, right], MAX_DIGITS as u8, 0, Rounding::Down),
             (Self::Divide, &Decimal128(precision, scale)) => {
-                divide_decimals([left, right], precision, scale, Rest::Rounded)
+                divide_decimals([left, right], precision, scale, Rounding::HalfUp)
             }
-            (Self::Divide, _) => divide_reals([left, right], |left, right| left / right),
-            (Self::Remainder, Float32 | Float64) => divide_reals([left, right], |left, right| left % right),
+            (Self::Divide, _) => divide_floats([left, right], |left, right| left / right),
+            (Self::Remainder, Float32 | Float64) => divide_floats([left, right], |left, right| left % right),
             (Self::Remainder, _) => numeric::rem(left, right),
         }
     }
@@ -209,7 +232,7 @@ pub fn exact_type(data_type: &DataType) -> Option<DataType> {
     }
 }
 
-fn divide_reals([left, right]: [&ArrayRef; 2], divide: fn(f64, f64) -> f64) -> Result<ArrayRef, ArrowError> {
+fn divide_floats([left, right]: [&ArrayRef; 2], divide: fn(f64, f64) -> f64) -> Result<ArrayRef, ArrowError> {
     let (left, right) = (cast(left, &Float64)?, cast(right, &Float64)?);
     let checked = |left, right| if right == 0.0 { Err(ArrowError::DivideByZero) } else { Ok(divide(left, right)) };
     let values: Float64Array =
@@ -218,16 +241,21 @@ fn divide_reals([left, right]: [&ArrayRef; 2], divide: fn(f64, f64) -> f64) -> R
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Rest {
-    Rounded,
-    Dropped,
+enum Rounding {
+    HalfUp,
+    Down,
 }
 
 fn overflow() -> ArrowError {
     ArrowError::ArithmeticOverflow("the quotient has too many digits".into())
 }
 
-fn divide_decimals(operands: [&ArrayRef; 2], precision: u8, scale: i8, rest: Rest) -> Result<ArrayRef, ArrowError> {
+fn divide_decimals(
+    operands: [&ArrayRef; 2],
+    precision: u8,
+    scale: i8,
+    rounding: Rounding,
+) -> Result<ArrayRef, ArrowError> {
     let [left, right] = operands.map(|side| side.as_primitive::<Decimal128Type>());
     let shift = i32::from(scale) - i32::from(left.scale()) + i32::from(right.scale());
     let shifted = |value, digits: i32| {
@@ -238,7 +266,7 @@ fn divide_decimals(operands: [&ArrayRef; 2], precision: u8, scale: i8, rest: Res
         let (dividend, divisor) = (shifted(left, shift)?.wrapping_abs(), shifted(right, -shift)?.wrapping_abs());
         let quotient = dividend.checked_div(divisor).ok_or(ArrowError::DivideByZero)?;
         let remainder = dividend % divisor;
-        let rounds_up = rest == Rest::Rounded && remainder >= divisor - remainder;
+        let rounds_up = rounding == Rounding::HalfUp && remainder >= divisor - remainder;
         let size = quotient.to_i128().and_then(|size| size.checked_add(rounds_up.into())).ok_or_else(overflow)?;
         Ok(if (left < 0) == (right < 0) { size } else { -size })
     })?;

@@ -25,7 +25,7 @@ use lakegate_rules::{IsoDateTime, parse_time_zone};
 use regex::Regex;
 
 use super::{
-    Returns, as_given, native,
+    udf::{ReturnType, as_given, native},
     zones::{micros_at, wall_clock, zone_of},
 };
 
@@ -40,11 +40,11 @@ pub enum OnFailure {
 /// The function to call in place of Arrow's cast, if that is not Spark's.
 pub fn replacement(from: &DataType, to: &DataType, on_failure: OnFailure) -> Result<Option<ScalarUDF>> {
     check(from, to)?;
-    let returns = Returns::Fixed(to.clone());
+    let return_type = ReturnType::Fixed(to.clone());
     Ok(differs(from, to).then(|| match on_failure {
-        OnFailure::Fail => native(format!("cast as {to}"), as_given, returns, |given, to| Ok(cast(&given[0], to)?)),
+        OnFailure::Fail => native(format!("cast as {to}"), as_given, return_type, |args, to| Ok(cast(&args[0], to)?)),
         OnFailure::Null => {
-            native(format!("try_cast as {to}"), as_given, returns, |given, to| Ok(try_cast(&given[0], to)?))
+            native(format!("try_cast as {to}"), as_given, return_type, |args, to| Ok(try_cast(&args[0], to)?))
         }
     }))
 }
@@ -130,8 +130,8 @@ pub fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
 fn from_seconds(seconds: &ArrayRef) -> Result<TimestampMicrosecondArray, ArrowError> {
     let micros = match *seconds.data_type() {
         Float32 | Float64 => {
-            let reals = arrow_cast(seconds, &Float64)?;
-            let micros = reals.as_primitive::<Float64Type>().unary::<_, Float64Type>(|it| it * MICROS as f64);
+            let floats = arrow_cast(seconds, &Float64)?;
+            let micros = floats.as_primitive::<Float64Type>().unary::<_, Float64Type>(|it| it * MICROS as f64);
             arrow_cast(&arrow_cast(&micros, &DataType::Int64)?, &Decimal128(18, 0))?
         }
         Decimal128(_, scale @ 7..) => {

@@ -9,10 +9,10 @@ use arrow::{
 use datafusion::{common::not_impl_datafusion_err, error::Result, logical_expr::ScalarUDF};
 use serde_json::value::RawValue;
 
-use super::{Returns, native, with_pattern};
+use super::udf::{ReturnType, native, with_pattern};
 
 pub fn function() -> ScalarUDF {
-    native("spark_json_path", |_| Ok(vec![Utf8, Utf8]), Returns::Fixed(Utf8), json_values)
+    native("spark_json_path", |_| Ok(vec![Utf8, Utf8]), ReturnType::Fixed(Utf8), json_values)
 }
 
 pub enum Step {
@@ -56,8 +56,8 @@ fn json_value(json: &str, steps: &[Step]) -> Option<String> {
     serde_json::from_str(found.get()).unwrap_or_else(|_| Some(found.get().to_owned()))
 }
 
-fn json_values(given: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+fn json_values(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     let values =
-        with_pattern(given[0].as_string::<i32>().iter(), &given[1], steps, |json, steps| Ok(json_value(json, steps)));
+        with_pattern(args[0].as_string::<i32>().iter(), &args[1], steps, |json, steps| Ok(json_value(json, steps)));
     Ok(Arc::new(values?.into_iter().map(Option::flatten).collect::<StringArray>()))
 }

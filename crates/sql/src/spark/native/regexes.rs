@@ -16,14 +16,19 @@ use datafusion::{
 };
 use regex::{Captures, Regex};
 
-use super::{Returns, native, with_pattern};
+use super::udf::{ReturnType, native, with_pattern};
 
 pub fn functions() -> Vec<ScalarUDF> {
     vec![
-        native("spark_regexp_like", |_| Ok(vec![Utf8, Utf8]), Returns::Fixed(Boolean), matches),
-        native("spark_regexp_extract", |_| Ok(vec![Utf8, Utf8, Int64]), Returns::Fixed(Utf8), extract),
-        native("spark_regexp_replace", |_| Ok(vec![Utf8, Utf8, Utf8]), Returns::Fixed(Utf8), replace),
-        native("spark_split", |_| Ok(vec![Utf8, Utf8, Int64]), Returns::Fixed(DataType::new_list(Utf8, true)), split),
+        native("spark_regexp_like", |_| Ok(vec![Utf8, Utf8]), ReturnType::Fixed(Boolean), matches),
+        native("spark_regexp_extract", |_| Ok(vec![Utf8, Utf8, Int64]), ReturnType::Fixed(Utf8), extract),
+        native("spark_regexp_replace", |_| Ok(vec![Utf8, Utf8, Utf8]), ReturnType::Fixed(Utf8), replace),
+        native(
+            "spark_split",
+            |_| Ok(vec![Utf8, Utf8, Int64]),
+            ReturnType::Fixed(DataType::new_list(Utf8, true)),
+            split,
+        ),
     ]
 }
 
@@ -47,15 +52,15 @@ pub fn regex(pattern: &str) -> Result<Regex> {
     Regex::new(&ours).map_err(|_| exec_datafusion_err!("{pattern} is not a regular expression that lakegate reads"))
 }
 
-fn matches(given: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
-    let found = with_pattern(given[0].as_string::<i32>().iter(), &given[1], regex, |text, it| Ok(it.is_match(text)));
+fn matches(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let found = with_pattern(args[0].as_string::<i32>().iter(), &args[1], regex, |text, it| Ok(it.is_match(text)));
     Ok(Arc::new(BooleanArray::from(found?)))
 }
 
-fn extract(given: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
-    let groups = given[2].as_primitive::<Int64Type>();
-    let values = given[0].as_string::<i32>().iter().zip(groups).map(|(text, group)| text.zip(group));
-    let found = with_pattern(values, &given[1], regex, |(text, group), regex| match usize::try_from(group) {
+fn extract(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let groups = args[2].as_primitive::<Int64Type>();
+    let values = args[0].as_string::<i32>().iter().zip(groups).map(|(text, group)| text.zip(group));
+    let found = with_pattern(values, &args[1], regex, |(text, group), regex| match usize::try_from(group) {
         Ok(group) if group < regex.captures_len() => {
             Ok(regex.captures(text).and_then(|it| it.get(group)).map_or("", |it| it.as_str()))
         }
@@ -64,9 +69,9 @@ fn extract(given: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
     Ok(Arc::new(StringArray::from(found?)))
 }
 
-fn replace(given: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
-    let values = given[0].as_string::<i32>().iter().zip(given[2].as_string::<i32>()).map(|(text, by)| text.zip(by));
-    let replaced = with_pattern(values, &given[1], regex, |(text, replacement), regex| {
+fn replace(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let values = args[0].as_string::<i32>().iter().zip(args[2].as_string::<i32>()).map(|(text, by)| text.zip(by));
+    let replaced = with_pattern(values, &args[1], regex, |(text, replacement), regex| {
         // Unlike `replace_all`, Java also takes an empty match that starts where another ends.
         let (mut result, mut copied, mut next) = (String::new(), 0, Some(0));
         while let Some(groups) = next.and_then(|start| regex.captures_at(text, start)) {
@@ -116,14 +121,14 @@ fn expand(replacement: &str, regex: &Regex, groups: &Captures<'_>, result: &mut 
 }
 
 /// A limit above 0 is the most pieces.
-fn split(given: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
-    let limits = given[2].as_primitive::<Int64Type>();
-    let values = given[0].as_string::<i32>().iter().zip(limits).map(|(text, limit)| text.zip(limit));
+fn split(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+    let limits = args[2].as_primitive::<Int64Type>();
+    let values = args[0].as_string::<i32>().iter().zip(limits).map(|(text, limit)| text.zip(limit));
     let compile = |pattern: &str| match regex(pattern)? {
         empty if empty.is_match("") => not_impl_err!("split at a pattern that matches nothing"),
         regex => Ok(regex),
     };
-    let pieces = with_pattern(values, &given[1], compile, |(text, limit), regex| {
+    let pieces = with_pattern(values, &args[1], compile, |(text, limit), regex| {
         Ok(match usize::try_from(limit) {
             Ok(most @ 1..) => regex.splitn(text, most.min(text.len() + 1)).map(Some).collect::<Vec<_>>(),
             _ => regex.split(text).map(Some).collect(),

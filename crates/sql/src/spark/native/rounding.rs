@@ -1,4 +1,5 @@
-//! `floor`, `ceil` and `round`.
+//! `floor`, `ceil` and `round`. `datafusion-spark` gives the largest `BIGINT` for `ceil(1e30)`, and 1.0 for
+//! `round(1.005D, 2)`.
 
 use std::sync::Arc;
 
@@ -9,11 +10,15 @@ use arrow::{
 };
 use datafusion::{error::Result, logical_expr::ScalarUDF};
 
-use super::{Returns, arithmetic::exact_type, as_given, casts::arrow_cast, native};
+use super::{
+    arithmetic::exact_type,
+    casts::arrow_cast,
+    udf::{ReturnType, as_given, native},
+};
 
 /// `floor` and `ceil`, which give integers.
 pub fn functions() -> Vec<ScalarUDF> {
-    fn to_whole(values: &ArrayRef, real: fn(f64) -> f64, exact: fn(i128, i128) -> i128) -> Result<ArrayRef> {
+    fn to_integer(values: &ArrayRef, float: fn(f64) -> f64, exact: fn(i128, i128) -> i128) -> Result<ArrayRef> {
         let whole: ArrayRef = match values.as_primitive_opt::<Decimal128Type>() {
             Some(decimals) => {
                 let one = 10_i128.pow(decimals.scale().unsigned_abs().into());
@@ -21,15 +26,15 @@ pub fn functions() -> Vec<ScalarUDF> {
                     decimals.unary::<_, Decimal128Type>(|value| exact(value, one)).with_precision_and_scale(38, 0)?,
                 )
             }
-            None => Arc::new(values.as_primitive::<Float64Type>().unary::<_, Float64Type>(real)),
+            None => Arc::new(values.as_primitive::<Float64Type>().unary::<_, Float64Type>(float)),
         };
         Ok(arrow_cast(&whole, &DataType::Int64)?)
     }
     let coerce = |types: &[DataType]| Ok(vec![exact_type(&types[0]).unwrap_or(DataType::Float64)]);
-    let function = |name, run| native(name, coerce, Returns::Fixed(DataType::Int64), run);
+    let function = |name, kernel| native(name, coerce, ReturnType::Fixed(DataType::Int64), kernel);
     vec![
-        function("spark_floor", |given, _| to_whole(&given[0], f64::floor, i128::div_euclid)),
-        function("spark_ceil", |given, _| to_whole(&given[0], f64::ceil, |value, one| -(-value).div_euclid(one))),
+        function("spark_floor", |args, _| to_integer(&args[0], f64::floor, i128::div_euclid)),
+        function("spark_ceil", |args, _| to_integer(&args[0], f64::ceil, |value, one| -(-value).div_euclid(one))),
     ]
 }
 
@@ -40,9 +45,9 @@ pub fn round() -> ScalarUDF {
         let (digits, exponent) = text.split_once('e')?;
         format!("{digits}e{}", exponent.parse::<i64>().ok()?.checked_add(places)?).parse().ok()
     }
-    native("spark_round", as_given, Returns::Fixed(DataType::Float64), |given, _| {
+    native("spark_round", as_given, ReturnType::Fixed(DataType::Float64), |args, _| {
         let rounded = |value, places: i64| shifted(shifted(value, places)?.round(), places.checked_neg()?);
-        let (values, places) = (given[0].as_primitive::<Float64Type>(), given[1].as_primitive::<Int64Type>());
+        let (values, places) = (args[0].as_primitive::<Float64Type>(), args[1].as_primitive::<Int64Type>());
         let values: Float64Array = binary(values, places, |value, places| rounded(value, places).unwrap_or(value))?;
         Ok(Arc::new(values))
     })

@@ -18,9 +18,8 @@ use datafusion::{
 };
 
 use super::{
-    Returns,
     casts::cast,
-    native,
+    udf::{ReturnType, native},
     zones::{instant, zone_of},
 };
 
@@ -32,14 +31,14 @@ pub fn function() -> ScalarUDF {
         true => Ok(types.to_vec()),
         false => plan_err!("to_json takes a struct, an array or a map, not {}", types[0]),
     };
-    native("spark_to_json", nested, Returns::Fixed(Utf8), |given, _| Ok(Arc::new(StringArray::from(json(&given[0])?))))
+    native("spark_to_json", nested, ReturnType::Fixed(Utf8), |args, _| Ok(Arc::new(StringArray::from(json(&args[0])?))))
 }
 
 fn json(values: &ArrayRef) -> Result<Column> {
     let rows =
         |row: &dyn Fn(usize) -> String| (0..values.len()).map(|at| values.is_valid(at).then(|| row(at))).collect();
-    let texts = |spell: fn(&str) -> String| -> Result<Column> {
-        Ok(cast(values, &Utf8)?.as_string::<i32>().iter().map(|text| text.map(spell)).collect())
+    let texts = |format: fn(&str) -> String| -> Result<Column> {
+        Ok(cast(values, &Utf8)?.as_string::<i32>().iter().map(|text| text.map(format)).collect())
     };
     Ok(match values.data_type() {
         DataType::Null => vec![None; values.len()],
@@ -71,12 +70,12 @@ fn json(values: &ArrayRef) -> Result<Column> {
                 cast(values, &DataType::Timestamp(TimeUnit::Microsecond, name.clone()))?,
                 zone_of(values.data_type())?,
             );
-            let spell = |micros| {
+            let format = |micros| {
                 let text = instant(micros, zone)?.to_rfc3339_opts(SecondsFormat::Millis, true);
                 Ok(quoted(if name.is_some() { &text } else { text.trim_end_matches('Z') }))
             };
             let times = times.as_primitive::<TimestampMicrosecondType>().iter();
-            times.map(|micros| micros.map(spell).transpose()).collect::<Result<_>>()?
+            times.map(|micros| micros.map(format).transpose()).collect::<Result<_>>()?
         }
         DataType::Binary => rows(&|row| quoted(&BASE64_STANDARD.encode(values.as_binary::<i32>().value(row)))),
         DataType::Boolean => texts(str::to_owned)?,

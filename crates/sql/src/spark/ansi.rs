@@ -9,19 +9,19 @@ use datafusion::{
 };
 
 use super::{
-    context::WRITTEN_CAST,
     native::{
         arithmetic::{self, Chain, Operation},
         casts::{OnFailure, replacement},
         rounding,
     },
     operators::DOTTED_MAP,
-    rewrite_expressions,
+    rewrite::rewrite_expressions,
+    type_planner::EXPLICIT_CAST,
 };
 
-/// Runs once the types are settled, so it sees the casts that DataFusion added too.
+/// Runs once the types are resolved, so it sees the casts that DataFusion added too.
 #[derive(Debug)]
-pub struct Strictness;
+pub struct AnsiRewrite;
 
 fn wrapping_operation(operator: Operator) -> Option<Operation> {
     match operator {
@@ -35,7 +35,7 @@ fn wrapping_operation(operator: Operator) -> Option<Operation> {
 fn strict(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let function = match &expr {
         Expr::Cast(Cast { expr, field })
-            if field.name() != WRITTEN_CAST
+            if field.name() != EXPLICIT_CAST
                 && field.data_type().is_decimal()
                 && expr.get_type(schema)?.is_floating() =>
         {
@@ -76,9 +76,9 @@ fn strict(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     })
 }
 
-impl AnalyzerRule for Strictness {
+impl AnalyzerRule for AnsiRewrite {
     fn name(&self) -> &str {
-        "spark_strictness"
+        "spark_ansi"
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {

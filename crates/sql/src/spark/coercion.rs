@@ -14,16 +14,16 @@ use datafusion::{
     optimizer::AnalyzerRule,
 };
 
-use super::{native::zones::timestamp_in, rewrite_expressions};
+use super::{native::zones::timestamp_in, rewrite::rewrite_expressions};
 
 /// Their arguments all take one type.
-pub const UNIFYING: [&str; 6] = ["coalesce", "greatest", "least", "make_array", "nullif", "nvl"];
+pub const SAME_TYPE_FUNCTIONS: [&str; 6] = ["coalesce", "greatest", "least", "make_array", "nullif", "nvl"];
 
-/// Runs before DataFusion settles the types.
+/// Runs before DataFusion resolves the types.
 #[derive(Debug)]
-pub struct Unify(pub Tz);
+pub struct SparkCoercion(pub Tz);
 
-impl Unify {
+impl SparkCoercion {
     fn timestamp(&self) -> DataType {
         timestamp_in(self.0)
     }
@@ -102,7 +102,9 @@ impl Unify {
                     schema,
                 )?;
             }
-            Expr::ScalarFunction(call) if UNIFYING.contains(&call.name()) => self.unify(&mut call.args, schema)?,
+            Expr::ScalarFunction(call) if SAME_TYPE_FUNCTIONS.contains(&call.name()) => {
+                self.unify(&mut call.args, schema)?
+            }
             _ => return Ok(Transformed::no(expr)),
         }
         Ok(Transformed::yes(expr))
@@ -129,9 +131,9 @@ impl Unify {
     }
 }
 
-impl AnalyzerRule for Unify {
+impl AnalyzerRule for SparkCoercion {
     fn name(&self) -> &str {
-        "spark_unify"
+        "spark_coercion"
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {

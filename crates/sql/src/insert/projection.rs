@@ -1,6 +1,6 @@
-//! A query's rows as the write path is to see them: under the target's names, and with the types to judge them by.
+//! A query's rows as the write path is to see them: under the target's names, and with the types to validate them by.
 //!
-//! A stored column or a cast is judged by its type, as Parquet is. A literal is judged by its value, as JSON is, and so
+//! A stored column or a cast is validated by its type, as Parquet is. A literal is validated by its value, as JSON is, and so
 //! is a computed number, whose type is only what the engine chose to compute in.
 
 use std::sync::Arc;
@@ -18,22 +18,19 @@ use lakegate::{Error, Result};
 use lakegate_formats::{BY_VALUE_KEY, columns::arrow_type, input::checked_schema, relabel_to};
 use lakegate_rules::{DataType, FieldPath, Number, Policy, Scalar, Schema, Stored, ValueRules, fold};
 
-use super::other_zone;
 use crate::{
-    errors::failure,
-    spark::{
-        Planner, arrow_cast,
-        native::casts::{OnFailure, replacement},
-    },
-    zone::{has_offset, is_same},
+    errors::from_datafusion,
+    planner::Planner,
+    spark::native::casts::{OnFailure, arrow_cast, replacement},
+    zone::{has_offset, is_same, zone_mismatch},
 };
 
 /// A double gives back any decimal of this many digits.
 const DOUBLE_SAFE_DIGITS: u8 = 15;
 
-pub struct Shape {
+pub struct TargetProjection {
     pub plan: LogicalPlan,
-    /// The plan's columns, under the names that they land under.
+    /// The plan's columns, under the names that they are written under.
     pub labels: SchemaRef,
     /// What the write path is told that they are.
     pub declared: Schema,
@@ -42,37 +39,37 @@ pub struct Shape {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-enum Origin {
+enum Lineage {
     Typed,
     Computed,
     Literal(ScalarValue),
 }
 
 /// Where a plan's column comes from.
-fn origin(plan: &LogicalPlan, index: usize) -> Origin {
+fn lineage(plan: &LogicalPlan, index: usize) -> Lineage {
     let inputs = plan.inputs();
     let below = |column: &Column| {
-        let found = inputs.iter().find_map(|input| Some(origin(input, input.schema().maybe_index_of_column(column)?)));
-        found.unwrap_or(Origin::Computed)
+        let found = inputs.iter().find_map(|input| Some(lineage(input, input.schema().maybe_index_of_column(column)?)));
+        found.unwrap_or(Lineage::Computed)
     };
     match plan {
-        LogicalPlan::TableScan(_) => Origin::Typed,
-        LogicalPlan::SubqueryAlias(alias) => origin(&alias.input, index),
-        LogicalPlan::Union(_) if inputs.iter().all(|input| origin(input, index) == Origin::Typed) => Origin::Typed,
-        LogicalPlan::Union(_) => Origin::Computed,
+        LogicalPlan::TableScan(_) => Lineage::Typed,
+        LogicalPlan::SubqueryAlias(alias) => lineage(&alias.input, index),
+        LogicalPlan::Union(_) if inputs.iter().all(|input| lineage(input, index) == Lineage::Typed) => Lineage::Typed,
+        LogicalPlan::Union(_) => Lineage::Computed,
         LogicalPlan::Projection(projection) => match projection.expr[index].clone().unalias_nested().data {
             Expr::Column(column) => below(&column),
-            Expr::Literal(value, _) => Origin::Literal(value),
-            Expr::Cast(_) | Expr::TryCast(_) => Origin::Typed,
-            Expr::ScalarFunction(call) if call.name().contains("cast as") => Origin::Typed,
-            _ => Origin::Computed,
+            Expr::Literal(value, _) => Lineage::Literal(value),
+            Expr::Cast(_) | Expr::TryCast(_) => Lineage::Typed,
+            Expr::ScalarFunction(call) if call.name().contains("cast as") => Lineage::Typed,
+            _ => Lineage::Computed,
         },
         _ => match below(&plan.schema().qualified_field(index).into()) {
             // An outer join or a rollup may have made it null.
-            Origin::Literal(_)
+            Lineage::Literal(_)
                 if matches!(plan, LogicalPlan::Join(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Unnest(_)) =>
             {
-                Origin::Computed
+                Lineage::Computed
             }
             same => same,
         },
@@ -80,7 +77,7 @@ fn origin(plan: &LogicalPlan, index: usize) -> Origin {
 }
 
 /// The literal in its column's type, if that changes nothing of it.
-fn fitted_literal(value: &ScalarValue, column: &DataType, planner: &Planner) -> Option<ScalarValue> {
+fn literal_in_column_type(value: &ScalarValue, column: &DataType, planner: &Planner) -> Option<ScalarValue> {
     let text = match value {
         ScalarValue::Utf8(Some(text)) if *column == DataType::Binary => {
             return Some(ScalarValue::Binary(Some(text.clone().into())));
@@ -95,7 +92,7 @@ fn fitted_literal(value: &ScalarValue, column: &DataType, planner: &Planner) -> 
     };
     let rules = ValueRules::of(&Policy { time_zone: planner.zone, ..Policy::default() });
     let target = planner.arrow_type(column);
-    match (rules.validate(column, scalar).filter(|fitted| fitted.conversion.is_none())?.value, &target) {
+    match (rules.validate(column, scalar).filter(|validated| validated.conversion.is_none())?.value, &target) {
         (Stored::Integer(days), Arrow::Date32) => Some(ScalarValue::Date32(Some(days.try_into().ok()?))),
         (Stored::Integer(micros), Arrow::Timestamp(_, zone)) => {
             Some(ScalarValue::TimestampMicrosecond(Some(micros), zone.clone()))
@@ -109,7 +106,7 @@ fn fitted_literal(value: &ScalarValue, column: &DataType, planner: &Planner) -> 
     }
 }
 
-/// A fraction with no column, or with one for integers, asks for a double.
+/// A fraction with no column, or with one for integers, requires a double.
 fn as_in_json(value: &ScalarValue, column: Option<&DataType>) -> Option<ScalarValue> {
     let is_fraction = matches!(value, ScalarValue::Decimal128(_, ..=DOUBLE_SAFE_DIGITS, _));
     (is_fraction && column.is_none_or(DataType::is_integer)).then(|| value.cast_to(&Arrow::Float64).ok())?
@@ -169,7 +166,7 @@ pub fn needs_zone(own: &Arrow, column: &DataType) -> bool {
 }
 
 /// Declares a computed value to be of its column's type, wherever the value alone can say if it fits.
-fn judge_by_value(own: &mut DataType, column: &DataType) {
+fn declare_as_column_type(own: &mut DataType, column: &DataType) {
     use DataType::*;
     match (&mut *own, column) {
         (Struct(fields), Struct(target)) => {
@@ -177,13 +174,13 @@ fn judge_by_value(own: &mut DataType, column: &DataType) {
                 target
                     .field(&field.name)
                     .into_iter()
-                    .for_each(|it| judge_by_value(&mut field.data_type, &it.data_type));
+                    .for_each(|it| declare_as_column_type(&mut field.data_type, &it.data_type));
             }
         }
-        (Array { element, .. }, Array { element: column, .. }) => judge_by_value(element, column),
+        (Array { element, .. }, Array { element: column, .. }) => declare_as_column_type(element, column),
         (Map { key, value, .. }, Map { key: key_column, value: column, .. }) => {
-            judge_by_value(key, key_column);
-            judge_by_value(value, column);
+            declare_as_column_type(key, key_column);
+            declare_as_column_type(value, column);
         }
         (given, _) if given.is_assignable_to(column) => {}
         (Double, Float) => {}
@@ -193,7 +190,7 @@ fn judge_by_value(own: &mut DataType, column: &DataType) {
     }
 }
 
-impl Shape {
+impl TargetProjection {
     /// `names` has an entry for each of the plan's columns. The target reads a time that names no zone in `zone`.
     pub fn new(planner: &Planner, plan: LogicalPlan, names: &[String], target: &Schema, zone: Tz) -> Result<Self> {
         if names.len() != plan.schema().fields().len() {
@@ -201,25 +198,25 @@ impl Shape {
         }
         let (mut exprs, mut by_value, mut depends_on_zone) = (Vec::new(), Vec::new(), false);
         for (index, name) in names.iter().enumerate() {
-            let (column, origin) = (target.field(name).map(|field| &field.data_type), origin(&plan, index));
-            let literal = match &origin {
-                Origin::Literal(value) => {
-                    column.and_then(|it| fitted_literal(value, it, planner)).or_else(|| as_in_json(value, column))
-                }
+            let (column, lineage) = (target.field(name).map(|field| &field.data_type), lineage(&plan, index));
+            let literal = match &lineage {
+                Lineage::Literal(value) => column
+                    .and_then(|it| literal_in_column_type(value, it, planner))
+                    .or_else(|| as_in_json(value, column)),
                 _ => None,
             };
-            // A literal that does not fit asks for a wider column. One that only loses digits is counted, not refused.
+            // A literal that does not fit requires a wider column. One that only loses digits is counted, not refused.
             let may_round = matches!(
                 column,
                 Some(DataType::Float | DataType::Double | DataType::Timestamp | DataType::TimestampNtz)
             );
-            by_value.push(origin == Origin::Computed || (origin != Origin::Typed && may_round));
+            by_value.push(lineage == Lineage::Computed || (lineage != Lineage::Typed && may_round));
             let own = with_field_names(plan.schema().field(index).data_type(), column, &FieldPath::of(name))?;
-            let says_offset = matches!(&origin, Origin::Literal(value) if has_offset(value));
+            let says_offset = matches!(&lineage, Lineage::Literal(value) if has_offset(value));
             let is_local = !says_offset && column.is_some_and(|it| needs_zone(&own, it));
             depends_on_zone |= is_local;
             let (value, is_stored_text) =
-                (Expr::from(plan.schema().qualified_field(index)), own.is_string() && origin == Origin::Typed);
+                (Expr::from(plan.schema().qualified_field(index)), own.is_string() && lineage == Lineage::Typed);
             let value = match (literal, column) {
                 (Some(literal), _) => lit(literal),
                 (_, Some(DataType::Binary)) if own.is_string() && !is_stored_text => cast(value, Arrow::Binary),
@@ -227,16 +224,18 @@ impl Shape {
                 (_, Some(to @ DataType::Timestamp))
                     if !is_stored_text
                         && let Some(cast) =
-                            replacement(&own, &planner.arrow_type(to), OnFailure::Fail).map_err(failure)? =>
+                            replacement(&own, &planner.arrow_type(to), OnFailure::Fail).map_err(from_datafusion)? =>
                 {
                     cast.call(vec![value])
                 }
-                _ => return Err(other_zone(&format!("the table's column {name}"), planner.zone, zone)),
+                _ => return Err(zone_mismatch(&format!("the table's column {name}"), planner.zone, zone)),
             };
             exprs.push(value.alias(format!("#{index}")));
         }
-        let plan =
-            LogicalPlanBuilder::from(plan).project(exprs).and_then(LogicalPlanBuilder::build).map_err(failure)?;
+        let plan = LogicalPlanBuilder::from(plan)
+            .project(exprs)
+            .and_then(LogicalPlanBuilder::build)
+            .map_err(from_datafusion)?;
         let label = |(name, field): (&String, &FieldRef)| {
             let column = target.field(name).map(|field| &field.data_type);
             Ok(ArrowField::new(name, with_field_names(field.data_type(), column, &FieldPath::of(name))?, true))
@@ -250,7 +249,7 @@ impl Shape {
             let own = declared.fields.iter_mut().find(|field| fold(&field.name) == fold(name));
             let Some((own, column)) = own.zip(target.field(name)) else { continue };
             let computed = own.data_type.clone();
-            judge_by_value(&mut own.data_type, &column.data_type);
+            declare_as_column_type(&mut own.data_type, &column.data_type);
             own.metadata.extend((own.data_type != computed).then(|| (BY_VALUE_KEY.to_owned(), true.into())));
         }
         Ok(Self { plan, labels, declared, depends_on_zone })
@@ -266,7 +265,7 @@ impl Shape {
         RecordBatch::try_from_iter_with_nullable(columns).map_err(Error::refused)
     }
 
-    /// Exact numbers in their declared type, if all of them fit it. That spares judging each.
+    /// Exact numbers in their declared type, if all of them fit it. That spares validating each.
     fn narrowed(&self, name: &str, values: &ArrayRef) -> Option<ArrayRef> {
         let scale = |data_type: &Arrow| match data_type {
             Arrow::Decimal128(_, scale) => Some(*scale),

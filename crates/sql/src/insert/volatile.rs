@@ -11,21 +11,21 @@ use datafusion::{
 };
 use lakegate_rules::fold;
 
-use super::Shape;
+use super::projection::TargetProjection;
 
-/// Those that do not tell one row from another, by the names that they land under. One that a condition reads does,
+/// Those that do not tell one row from another, by the names that they are written under. One that a condition reads does,
 /// as the day does in a daily snapshot.
-pub fn volatile_columns(shape: &Shape) -> Vec<String> {
+pub fn volatile_columns(projection: &TargetProjection) -> Vec<String> {
     let mut tested = HashSet::new();
-    let _ = shape.plan.apply_with_subqueries(|node| {
+    let _ = projection.plan.apply_with_subqueries(|node| {
         if !matches!(node, LogicalPlan::Projection(_)) {
             let expressions = node.expressions();
             tested.extend(expressions.iter().flat_map(Expr::column_refs).map(|it| fold(&it.name).into_owned()));
         }
         Ok(TreeNodeRecursion::Continue)
     });
-    let names = shape.labels.fields().iter().map(|field| field.name()).enumerate();
-    let names = names.filter(|(index, name)| is_volatile(&shape.plan, *index) && !tested.contains(&*fold(name)));
+    let names = projection.labels.fields().iter().map(|field| field.name()).enumerate();
+    let names = names.filter(|(index, name)| is_volatile(&projection.plan, *index) && !tested.contains(&*fold(name)));
     names.map(|(_, name)| name.clone()).collect()
 }
 
