@@ -7,7 +7,7 @@ use arrow::{
     error::ArrowError,
     ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader},
 };
-use lakegate::Error;
+use lakegate::error;
 use pyo3::{prelude::*, types::PyCapsule};
 
 use crate::convert::raised;
@@ -15,7 +15,7 @@ use crate::convert::raised;
 const NAME: &CStr = c"arrow_array_stream";
 
 fn unreadable(cause: ArrowError) -> PyErr {
-    raised(Error::invalid(format!("the Arrow data cannot be read: {cause}")))
+    raised(error!(InvalidInput, "the Arrow data cannot be read: {cause}", cause))
 }
 
 #[allow(unsafe_code)]
@@ -52,6 +52,10 @@ impl Stream {
     ) -> PyResult<Bound<'py, PyCapsule>> {
         drop(requested_schema);
         let stream = self.0.lock().ok().and_then(|mut stream| stream.take());
-        PyCapsule::new_with_value(py, stream.ok_or_else(|| raised(Error::invalid("the stream has been read")))?, NAME)
+        PyCapsule::new_with_value(
+            py,
+            stream.ok_or_else(|| raised(error!(InvalidInput, "the stream has been read")))?,
+            NAME,
+        )
     }
 }

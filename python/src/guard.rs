@@ -1,9 +1,10 @@
 //! What every source gets in Python: it stops at Ctrl-C, and is written once under an id.
 
 use lakegate::{
-    Result, Table,
+    OptionName, Result, Table,
     ledger::SourceFile,
     load::LoadOptions,
+    text,
     transaction::Transaction,
     write::{CutLine, Mode, Plan, Reading, Report, Source},
 };
@@ -94,8 +95,11 @@ impl<S: Source> Source for Guarded<'_, S> {
     fn annotate(&self, report: &mut Report) {
         self.source.annotate(report);
         let written = self.id().zip(self.committed_in);
-        report.notes.extend(
-            written.map(|(id, at)| format!("the id {id} landed in version {at}; --again writes it regardless")),
-        );
+        report.notes.extend(written.map(|(id, at)| {
+            text!(
+                "the id {id} was committed in version {at}; {again} writes it regardless",
+                again = OptionName::Again.on()
+            )
+        }));
     }
 }

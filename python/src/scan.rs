@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow::{array::RecordBatchIterator, error::ArrowError};
-use lakegate::{At, Error, Result};
+use lakegate::{At, Result, error};
 use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::columns::arrow_schema;
 use lakegate_rules::Schema;
@@ -38,8 +38,8 @@ impl Scan {
                 .parse()
                 .ok()
                 .filter(|at| matches!(at, At::Time(_)))
-                .ok_or_else(|| Error::invalid(format!("{text} is not a time such as 2026-01-05T08:00:00+08:00"))),
-            (Some(_), Some(_)) => Err(Error::invalid("give a version or a time, not both")),
+                .ok_or_else(|| error!(InvalidOption, "{text} is not a time such as 2026-01-05T08:00:00+08:00")),
+            (Some(_), Some(_)) => Err(error!(InvalidOption, "give a version or a time, not both")),
         };
         detached(py, || at?.snapshot(&current_context().table(location)?)).map(Self)
     }
@@ -62,7 +62,8 @@ impl Scan {
     fn read(&self, py: Python<'_>, part: Option<&str>, columns: Option<Vec<String>>) -> PyResult<Stream> {
         let (snapshot, schema) = (self.0.clone(), &self.0.metadata().schema);
         let position = |name: &String| {
-            let missing = || Error::invalid(format!("{} has no column {name}", snapshot.store().location()));
+            let missing =
+                || error!(InvalidOption, "{table} has no column {name}", table = snapshot.store().location(), name);
             schema.position(name).ok_or_else(missing).map_err(raised)
         };
         let positions: Vec<_> = match columns {
@@ -79,9 +80,8 @@ impl Scan {
             };
             batches.into_iter().flatten().chain(failure)
         });
-        let batches = batches.map(|batch| {
-            batch.map_err(|error| ArrowError::IoError(error.message.clone(), std::io::Error::other(error)))
-        });
+        let batches = batches
+            .map(|batch| batch.map_err(|error| ArrowError::IoError(error.to_string(), std::io::Error::other(error))));
         Ok(Stream::new(RecordBatchIterator::new(batches, schema)))
     }
 }

@@ -14,7 +14,7 @@ use std::{
 };
 
 use arrow::array::RecordBatch;
-use lakegate::{Error, Result, write::BatchStream};
+use lakegate::{Result, error, write::BatchStream};
 use pyo3::{prelude::*, types::PyIterator};
 
 use crate::{capsule::import_batches, convert::raised};
@@ -38,7 +38,7 @@ pub struct Caller {
 impl Caller {
     /// Fails once Python has raised. The caller gets that exception, not this error.
     pub fn check(&self) -> Result<()> {
-        if self.has_raised.load(Ordering::SeqCst) { Err(Error::invalid("the write was stopped")) } else { Ok(()) }
+        if self.has_raised.load(Ordering::SeqCst) { Err(error!(Interrupted, "the write was stopped")) } else { Ok(()) }
     }
 
     /// The same, but it sees a signal however recent.
@@ -50,7 +50,7 @@ impl Caller {
         let (reply, answer) = mpsc::channel();
         let answer = self.asks.send((ask, reply)).ok().and_then(|()| answer.recv().ok());
         self.check()?;
-        answer.ok_or_else(|| Error::invalid("the thread that began the write is gone"))
+        answer.ok_or_else(|| error!(Interrupted, "the thread that began the write is gone"))
     }
 
     pub fn batches(&self) -> BatchStream<'static> {

@@ -2,7 +2,7 @@
 
 use arrow::{array::RecordBatchReader, datatypes::Schema as ArrowSchema};
 use lakegate::{
-    Result, Table,
+    Code, Error, Result, Table,
     load::Files,
     write::{BatchStream, Batches, Mode, Source, write},
 };
@@ -104,7 +104,7 @@ pub fn write_records(
     let py = records.py();
     let mut request = detached(py, || LoadRequest::parse(&current_context(), &arguments))?;
     let typed = typed.map(import).transpose()?.map(|empty| declared_schema(&empty.schema())).transpose();
-    let typed: Schema = typed.map_err(|cause| raised(lakegate::Error::refused(cause)))?.unwrap_or_default();
+    let typed: Schema = typed.map_err(|cause| raised(Error::of(Code::UnsupportedType, cause)))?.unwrap_or_default();
     let spool = Spool::of(records, plain)?;
     supervise(py, None, |caller| {
         let destination = destination(&request)?;

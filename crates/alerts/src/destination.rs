@@ -3,7 +3,7 @@
 use std::{io::Read, time::Duration};
 
 use chrono::{DateTime, Utc};
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 use reqwest::{StatusCode, blocking::Client, header, redirect::Policy};
 use serde::Deserialize;
 use serde_json::Value;
@@ -147,12 +147,13 @@ impl Destination {
     pub fn new(url: &str, format: Option<Format>, secret: Option<String>) -> Result<Self> {
         let url = Url::parse(url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or_else(|| {
-            Error::invalid("the alert URL is no http:// or https:// URL").with_hint("copy the whole webhook address")
+            error!(InvalidConfiguration, "the alert URL is no http:// or https:// URL")
+                .with_hint("copy the whole webhook address")
         })?;
         let format = format.unwrap_or_else(|| Format::of_host(url.host_str().unwrap_or_default()));
         let secret = secret.map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty());
         if secret.is_some() && matches!(format, Format::Slack | Format::WeCom) {
-            let error = Error::invalid("Slack's and WeCom's webhooks take no signing secret");
+            let error = error!(InvalidConfiguration, "Slack's and WeCom's webhooks take no signing secret");
             return Err(error.with_hint("leave the secret out: the URL is all that they check"));
         }
         let repeat_after = Duration::from_secs(30);

@@ -108,7 +108,7 @@ fn headline_in_chinese(event: &Event) -> String {
 
 fn streams_in_english(Event { kind, streams, .. }: &Event) -> Option<String> {
     let what = streams.warning().or((*streams == StreamRemedy::Restart).then(|| streams.consequence().into()))?;
-    Some(if *kind == EventKind::Proposal { format!("once approved, {what}") } else { what })
+    Some(if *kind == EventKind::Proposal { format!("once approved, {what}") } else { what.to_string() })
 }
 
 fn streams_in_chinese(event: &Event) -> Option<String> {

@@ -1,7 +1,7 @@
 //! The command inside another program, so that a binding has the same options, checks and reports.
 
 use clap::Parser;
-use lakegate::{Context, Error, Result};
+use lakegate::{Code, Context, Error, Result, error};
 
 use crate::{
     command::{Cli, Command},
@@ -19,7 +19,7 @@ fn parse(arguments: &[String]) -> Result<Command> {
     let parsed = Cli::try_parse_from(std::iter::once("lakegate").chain(arguments.iter().map(String::as_str)));
     parsed.map(|cli| cli.command).map_err(|usage| {
         let text = usage.to_string();
-        Error::invalid(text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "))
+        Error::new(Code::InvalidOption, text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "))
     })
 }
 
@@ -36,7 +36,7 @@ impl LoadRequest {
         match parse(arguments)? {
             Command::Load(load) => load.request(context, false),
             Command::Check(load) => load.request(context, true),
-            _ => Err(Error::invalid("expected load or check")),
+            _ => Err(error!(InvalidOption, "expected load or check")),
         }
     }
 }

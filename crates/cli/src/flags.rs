@@ -4,7 +4,7 @@ use std::{num::NonZero, sync::OnceLock};
 
 use clap::Args;
 use lakegate::{
-    Actor, At, Context, Creation, Error, Result, Table, TableHandle, alter::ChangeOptions, text_file,
+    Actor, At, Code, Context, Creation, Error, Result, Table, TableHandle, alter::ChangeOptions, error, text_file,
     threads::available_threads, write::WriteOptions,
 };
 use lakegate_formats::csv::{CsvOptions, DateOrder, DecimalMark, Symbol, TotalsRows, parse_delimiter};
@@ -297,14 +297,20 @@ pub fn pair(text: &str) -> Result<(String, String), String> {
 
 /// The paths in lists that are separated by commas.
 pub fn paths(lists: &[String]) -> Result<Vec<FieldPath>> {
-    Ok(lists.iter().map(|list| parse_names(list)).collect::<Result<Vec<_>, _>>().map_err(Error::invalid)?.concat())
+    Ok(lists
+        .iter()
+        .map(|list| parse_names(list))
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(Error::coded(Code::InvalidOption))?
+        .concat())
 }
 
 /// A column list, or `@file` for one that is kept in a file.
 pub fn column_list(flag: &str, given: &str) -> Result<ColumnList> {
     let path = given.strip_prefix('@');
     let text = path.map_or_else(|| Ok(given.to_owned()), text_file)?;
-    ColumnList::parse(&text).map_err(|cause| Error::invalid(format!("{}: {cause}", path.unwrap_or(flag))))
+    ColumnList::parse(&text)
+        .map_err(|cause| error!(InvalidSchema, "{flag}: {cause}", flag = path.unwrap_or(flag), cause))
 }
 
 pub fn columns(flag: &str, given: &str) -> Result<Schema> {

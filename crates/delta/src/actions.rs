@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lakegate_error::{Error, Result};
+use lakegate_error::{Result, error};
 use lakegate_rules::fold;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
@@ -133,7 +133,8 @@ impl AddFile {
 
     /// The path to give to the table's store. It is an error if the log names the file by an absolute one.
     pub fn store_path(&self) -> Result<String> {
-        let absolute = || Error::unsupported(format!("the table names the file {} by an absolute path", self.path));
+        let absolute =
+            || error!(UnsupportedFeature, "the table names the file {path} by an absolute path", path = self.path);
         relative_path(&self.path).ok_or_else(absolute)
     }
 

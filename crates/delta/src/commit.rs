@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use chrono::{TimeDelta, Utc};
-use lakegate_error::{Error, ErrorKind, Result};
+use lakegate_error::{Code, Error, ErrorKind, Result, error, text};
 use lakegate_store::Store;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -23,7 +23,6 @@ use crate::{
 const NEVER_EXPIRES: i64 = 253_402_214_400_000;
 /// However short the retention, vacuum leaves a file that no commit names for this long: its writer may be at work.
 pub const UNCOMMITTED_GRACE: TimeDelta = TimeDelta::hours(1);
-const IN_DOUBT: &str = "the commit may have happened: look at the table's history before writing again";
 
 impl Commit {
     /// Adds what the table's features ask of a commit after `base`. It holds for that version alone.
@@ -33,7 +32,7 @@ impl Commit {
         let mut protocol = match (&mut self.metadata, base) {
             (Some(metadata), _) => evolution::complete(base, metadata, timestamp)?,
             (None, Some(base)) => base.protocol().clone(),
-            (None, None) => return Err(Error::invalid("a table's first commit needs a schema")),
+            (None, None) => return Err(error!(Internal, "a table's first commit needs a schema")),
         };
         let has_deletion_vectors = self.adds.iter().any(|file| file.deletion_vector.is_some());
         for feature in self.features.iter().copied().chain(has_deletion_vectors.then_some("deletionVectors")) {
@@ -59,21 +58,37 @@ impl Commit {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// How an attempt ended. An attempt that fails with an error instead has certainly committed nothing.
+#[derive(Debug, Clone)]
 #[must_use]
-pub enum Attempt {
+pub enum CommitOutcome {
     Committed(u64),
     /// Another writer took the version.
-    Lost,
+    Conflict,
+    /// Storage failed, and the commit may have happened or may still.
+    Unknown(Error),
 }
 
-/// Whether this error from [`commit`] leaves the outcome unknown, so that the commit's files must be kept.
-pub fn may_have_committed(error: &Error) -> bool {
-    error.hint.as_deref() == Some(IN_DOUBT)
+impl CommitOutcome {
+    /// Whether the log names the commit's files, or may, so that they must be kept.
+    pub fn needs_its_files(&self) -> bool {
+        !matches!(self, Self::Conflict)
+    }
+
+    /// The new version, or none after a conflict.
+    pub fn version(self) -> Result<Option<u64>> {
+        match self {
+            Self::Committed(version) => Ok(Some(version)),
+            Self::Conflict => Ok(None),
+            Self::Unknown(cause) => Err(cause
+                .with_code(Code::CommitUnknown)
+                .with_hint("the commit may have happened: look at the table's history before writing again")),
+        }
+    }
 }
 
 /// Tries once to write the version after `base`, or to create the table if there is no base.
-pub fn commit(store: &Store, base: Option<&Snapshot>, commit: &Commit) -> Result<Attempt> {
+pub fn commit(store: &Store, base: Option<&Snapshot>, commit: &Commit) -> Result<CommitOutcome> {
     base.map_or(Ok(()), Snapshot::check_writable)?;
     let (Some(completion), Some(metadata)) = (&commit.completion, commit.metadata_after(base)) else {
         let mut completed = commit.clone();
@@ -82,29 +97,32 @@ pub fn commit(store: &Store, base: Option<&Snapshot>, commit: &Commit) -> Result
     let more_changes = base.map_or(Ok(Vec::new()), |base| change_feed::beside_rewrite(base, commit, metadata))?;
     let outcome = serialize(base, commit, completion, &more_changes).and_then(|content| {
         let attempt = put(store, base, commit, &content)?;
-        if let Some(base) = base.filter(|_| attempt != Attempt::Lost) {
+        if let Some(base) = base.filter(|_| matches!(attempt, CommitOutcome::Committed(_))) {
             // These only speed up reading, and the next time makes up for one that fails.
             let _ = follow_up(base.clone(), &content);
         }
         Ok(attempt)
     });
-    if !outcome.as_ref().map_or_else(may_have_committed, |attempt| *attempt != Attempt::Lost) {
+    if !outcome.as_ref().is_ok_and(CommitOutcome::needs_its_files) {
         delete_files(store, &more_changes);
     }
     outcome
 }
 
-fn put(store: &Store, base: Option<&Snapshot>, commit: &Commit, content: &Bytes) -> Result<Attempt> {
+fn put(store: &Store, base: Option<&Snapshot>, commit: &Commit, content: &Bytes) -> Result<CommitOutcome> {
     // Had the log been cleaned up or made anew, the next version could be free without being next.
     if !base.map_or(Ok(true), Snapshot::is_in_log)? {
-        return Ok(Attempt::Lost);
+        return Ok(CommitOutcome::Conflict);
     }
     check_data_files(store, commit)?;
     let version = base.map_or(0, |base| base.version() + 1);
     let path = commit_path(version);
     let put = || resolve_put(store.put_if_absent(&path, content.clone()), || store.get(&path), content, version);
     // Once the version exists, a request that is still on its way can no longer take effect. So sending it again resolves it.
-    put().or_else(|first| if may_have_committed(&first) { put().or(Err(first)) } else { Err(first) })
+    match put()? {
+        first @ CommitOutcome::Unknown(_) => Ok(put().unwrap_or(first)),
+        outcome => Ok(outcome),
+    }
 }
 
 fn check_data_files(store: &Store, commit: &Commit) -> Result<()> {
@@ -116,8 +134,12 @@ fn check_data_files(store: &Store, commit: &Commit) -> Result<()> {
 /// A write that has taken long may have lost its first files to a vacuum with a short retention.
 pub fn check_not_vacuumed(store: &Store, path: &str, written_millis: i64) -> Result<()> {
     if written_millis < (Utc::now() - UNCOMMITTED_GRACE).timestamp_millis() && store.size(path)?.is_none() {
-        return Err(Error::storage(format!("commit {}", store.describe(path)), "it has been vacuumed")
-            .with_hint("nothing was written; give vacuum a retention longer than the longest write"));
+        return Err(Error::cannot(
+            Code::StagedFilesLost,
+            format!("commit {}", store.describe(path)),
+            "it has been vacuumed",
+        )
+        .with_hint("nothing was written; give vacuum a retention longer than the longest write"));
     }
     Ok(())
 }
@@ -137,18 +159,20 @@ fn resolve_put(
     read_back: impl FnOnce() -> Result<Option<Bytes>>,
     content: &[u8],
     version: u64,
-) -> Result<Attempt> {
+) -> Result<CommitOutcome> {
     if matches!(put, Ok(true)) {
-        return Ok(Attempt::Committed(version));
+        return Ok(CommitOutcome::Committed(version));
     }
     match (read_back(), put) {
-        (Ok(Some(stored)), _) => Ok(if stored == content { Attempt::Committed(version) } else { Attempt::Lost }),
-        (Ok(None), Err(error)) if error.kind == ErrorKind::Unavailable => Err(error.with_hint(IN_DOUBT)),
-        (Ok(None), Err(error)) => Err(Error { message: format!("{error}; nothing was committed"), ..error }),
+        (Ok(Some(stored)), _) => {
+            Ok(if stored == content { CommitOutcome::Committed(version) } else { CommitOutcome::Conflict })
+        }
+        (Ok(None), Err(error)) if error.kind() == ErrorKind::Unavailable => Ok(CommitOutcome::Unknown(error)),
+        (Ok(None), Err(error)) => Err(error.map_message(|cause| text!("{cause}; nothing was committed", cause))),
         (Ok(None), Ok(_)) => {
             Err(Error::storage(format!("commit version {version}"), "its name is taken by something that is no file"))
         }
-        (Err(_), Err(error)) | (Err(error), Ok(_)) => Err(error.with_hint(IN_DOUBT)),
+        (Err(_), Err(error)) | (Err(error), Ok(_)) => Ok(CommitOutcome::Unknown(error)),
     }
 }
 
@@ -183,7 +207,8 @@ fn serialize(
         .chain(commit.adds.iter().map(Action::Add));
     let mut lines = Vec::new();
     for action in actions {
-        serde_json::to_writer(&mut lines, &action).map_err(|cause| Error::storage("encode the commit", cause))?;
+        serde_json::to_writer(&mut lines, &action)
+            .map_err(|cause| Error::cannot(Code::Internal, "encode the commit", cause))?;
         lines.push(b'\n');
     }
     Ok(lines.into())
@@ -230,13 +255,6 @@ fn commit_info(base: Option<&Snapshot>, commit: &Commit, now: i64) -> Value {
     info
 }
 
-impl Attempt {
-    /// The new version, or none if the race was lost.
-    pub fn version(self) -> Option<u64> {
-        if let Self::Committed(version) = self { Some(version) } else { None }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -245,15 +263,15 @@ mod tests {
     fn a_failed_put_is_resolved_by_what_the_log_holds() {
         let failure = || Error::storage("write", "timed out");
         let after = |stored: Result<Option<Bytes>>| resolve_put(Err(failure()), || stored, b"ours", 3);
-        assert_eq!(after(Ok(Some("ours".into()))).unwrap(), Attempt::Committed(3));
-        assert_eq!(after(Ok(Some("theirs".into()))).unwrap(), Attempt::Lost);
-        assert!(!may_have_committed(&after(Ok(None)).unwrap_err()));
-        assert!(may_have_committed(&after(Err(failure())).unwrap_err()));
+        assert!(matches!(after(Ok(Some("ours".into()))), Ok(CommitOutcome::Committed(3))));
+        assert!(matches!(after(Ok(Some("theirs".into()))), Ok(CommitOutcome::Conflict)));
+        assert_eq!(after(Ok(None)).unwrap_err().code(), Code::StorageFailed);
+        assert!(matches!(after(Err(failure())), Ok(CommitOutcome::Unknown(_))));
     }
 
     #[test]
     fn a_put_that_got_no_answer_may_still_take_effect() {
         let outcome = resolve_put(Err(Error::unavailable("write", "timed out")), || Ok(None), b"ours", 3);
-        assert!(may_have_committed(&outcome.unwrap_err()));
+        assert_eq!(outcome.unwrap().version().unwrap_err().code(), Code::CommitUnknown);
     }
 }

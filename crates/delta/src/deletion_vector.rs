@@ -46,7 +46,7 @@ impl DeletionVector {
             let id = Uuid::from_slice(&z85::decode(id).ok()?).ok()?;
             Some(encode_uri(format!("{prefix}/deletion_vector_{id}.bin").trim_start_matches('/')))
         };
-        let unreadable = |cause| Error::storage(format!("read the deletion vector {}", self.unique_id()), cause);
+        let unreadable = |cause| Error::damaged(format!("read the deletion vector {}", self.unique_id()), cause);
         match self.storage_type.as_str() {
             "i" => Ok(None),
             "p" => Ok(Some(text.clone())),
@@ -59,8 +59,9 @@ impl DeletionVector {
     pub(crate) fn read(&self, table: &Store) -> Result<RoaringTreemap> {
         let Some(uri) = self.uri()? else {
             let rows = z85::decode(&self.path_or_inline_dv).map_err(Into::into).and_then(|bytes| self.decode(&bytes));
-            return rows
-                .map_err(|cause| Error::storage(format!("read a deletion vector of {}", table.location()), cause));
+            return rows.map_err(|cause| {
+                Error::damaged(format!("read a deletion vector of {}", table.location()), cause.to_string())
+            });
         };
         let (store, path) = locate(table, &uri)?;
         self.read_framed(store.reader(&path)?).map_err(|cause| store.failure("read", &path, &*cause))

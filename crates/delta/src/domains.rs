@@ -28,7 +28,7 @@ pub(crate) fn clustering_columns(domains: &BTreeMap<String, Domain>) -> Vec<Fiel
 /// The lowest row id that no row has had.
 pub(crate) fn next_row_id(domains: &BTreeMap<String, Domain>, location: &str) -> Result<i64> {
     let Some(domain) = domains.get(ROW_TRACKING) else { return Ok(0) };
-    let damaged = || Error::storage(format!("read {location}"), "its row ids have no high-water mark");
+    let damaged = || Error::damaged(format!("read {location}"), "its row ids have no high-water mark");
     configuration(domain)["rowIdHighWaterMark"].as_i64().and_then(|mark| mark.checked_add(1)).ok_or_else(damaged)
 }
 

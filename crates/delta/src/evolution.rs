@@ -1,6 +1,6 @@
 //! What Delta's features ask of a commit that changes the table's metadata.
 
-use lakegate_error::{Error, Result};
+use lakegate_error::{Code, Error, Result, error};
 use lakegate_rules::fold;
 use uuid::Uuid;
 
@@ -34,7 +34,7 @@ pub(crate) fn complete(base: Option<&Snapshot>, metadata: &mut Metadata, timesta
 
     if metadata.is_enabled(ENABLED) {
         if metadata.is_enabled(SUSPENDED) {
-            return Err(Error::invalid(format!("rows cannot be tracked while {} is set", SUSPENDED)));
+            return Err(error!(InvalidProperty, "rows cannot be tracked while {key} is set", key = SUSPENDED));
         }
         for (key, prefix) in COLUMNS {
             let name = before.and_then(|before| before.property(key)).map(str::to_owned);
@@ -66,7 +66,7 @@ fn refuse_ignored_settings(before: Option<&Metadata>, metadata: &Metadata) -> Re
     };
     let earlier = before.map(ignored).unwrap_or_default();
     match ignored(metadata).into_iter().flatten().find(|setting| !earlier.contains(&Some(setting))) {
-        Some(setting) => Err(Error::unsupported(format!("lakegate does not support {setting}"))),
+        Some(setting) => Err(error!(UnsupportedFeature, "lakegate does not support {setting}")),
         None => Ok(()),
     }
 }
@@ -82,7 +82,8 @@ fn map_columns(before: Option<&Metadata>, metadata: &mut Metadata) -> Result<()>
         (earlier, _) if earlier == mode => Assigner::of(metadata).assign(&mut metadata.schema),
         _ => {
             let message = format!("{MODE} can change only from none to name: the table's files could not be read");
-            return Err(Error::unsupported(message).with_hint("load the rows into a new table that has the other mode"));
+            return Err(Error::new(Code::UnsupportedFeature, message)
+                .with_hint("load the rows into a new table that has the other mode"));
         }
     };
     metadata.properties.insert(MAX_ID.into(), last_id.to_string());
@@ -91,7 +92,7 @@ fn map_columns(before: Option<&Metadata>, metadata: &mut Metadata) -> Result<()>
 
 fn check_clustering(metadata: &Metadata) -> Result<()> {
     let refuse = |what: String| {
-        let error = Error::refused(format!("the table uses the Delta feature clustering, so it cannot {what}"));
+        let error = error!(FieldInUse, "the table uses the Delta feature clustering, so it cannot {what}");
         Err(error.with_hint("change its CLUSTER BY in Spark first"))
     };
     if !metadata.clustering_columns.is_empty() && !metadata.partition_columns.is_empty() {
@@ -104,8 +105,10 @@ fn check_clustering(metadata: &Metadata) -> Result<()> {
 fn check_change_feed(metadata: &Metadata) -> Result<()> {
     let is_reserved = |name: &&str| metadata.schema.fields.iter().any(|field| fold(&field.name) == *name);
     match RESERVED_COLUMNS.into_iter().filter(|_| metadata.has_change_feed()).find(is_reserved) {
-        Some(name) => Err(Error::refused(format!("{name} is reserved in a table with delta.enableChangeDataFeed"))
-            .with_hint(format!("give the field another column with lakegate.aliases={name}=OTHER_NAME"))),
+        Some(name) => {
+            Err(error!(ImpossibleChange, "{name} is reserved in a table with delta.enableChangeDataFeed", name)
+                .with_hint(format!("give the field another column with lakegate.aliases={name}=OTHER_NAME")))
+        }
         None => Ok(()),
     }
 }
@@ -128,10 +131,11 @@ impl Metadata {
             (Mapping::None, Mapping::Name) => _ = Assigner::of(self).assign_in_place(&mut schema),
             (then, now) if then == now => {}
             _ => {
-                return Err(Error::unsupported(format!(
-                    "cannot restore version {}: {MODE} has changed",
-                    old.version()
-                )));
+                return Err(error!(
+                    UnsupportedFeature,
+                    "cannot restore version {version}: {MODE} has changed",
+                    version = old.version()
+                ));
             }
         }
         Ok(Self { schema, partition_columns, ..self.clone() })

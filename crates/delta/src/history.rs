@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use lakegate_error::{Error, Result, threads::in_parallel};
+use lakegate_error::{Result, error, threads::in_parallel};
 use lakegate_store::Store;
 use serde_json::Value;
 
@@ -139,6 +139,12 @@ pub fn version_at(store: &Store, time: DateTime<Utc>) -> Result<u64> {
         let Some(oldest) = too_new else { return no_table(store) };
         let [asked, first] = [time, oldest.timestamp].map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true));
         let (location, version) = (store.location(), oldest.version);
-        Error::invalid(format!("{location} has no version at {asked}: its oldest, {version}, is from {first}"))
+        error!(
+            NoSuchVersion,
+            "{table} has no version at {asked}: its oldest, {version}, is from {first}",
+            table = location,
+            asked,
+            version
+        )
     })
 }

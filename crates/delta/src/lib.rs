@@ -44,7 +44,7 @@ mod tests;
 
 pub use actions::AddFile;
 pub use change_feed::{CHANGE_FOLDER, ChangeFeed};
-pub use commit::{Attempt, UNCOMMITTED_GRACE, check_not_vacuumed, commit, may_have_committed};
+pub use commit::{CommitOutcome, UNCOMMITTED_GRACE, check_not_vacuumed, commit};
 pub use deletion_vector::DeletionVector;
 pub use delta_log::{DeltaLog, SnapshotCache};
 pub use evolution::check_metadata;

@@ -75,7 +75,7 @@ impl Listing {
             |segment: Segment| checkpoint::read_table_actions(store, &segment.checkpoint).map(|it| (segment, it));
         let mut segment = self.segment(version);
         let damage = match open(segment.clone()) {
-            Err(error) if error.kind == ErrorKind::Storage => error,
+            Err(error) if error.kind() == ErrorKind::Storage => error,
             outcome => return outcome,
         };
         let mut whole = Self::read(store)?;
@@ -86,7 +86,7 @@ impl Listing {
                 break;
             }
             match open(segment.clone()) {
-                Err(error) if error.kind == ErrorKind::Storage => {}
+                Err(error) if error.kind() == ErrorKind::Storage => {}
                 outcome => return outcome,
             }
         }

@@ -1,6 +1,6 @@
 //! Where a file that the log names is stored.
 
-use lakegate_error::{Error, Result};
+use lakegate_error::{Result, error};
 use lakegate_store::Store;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
@@ -54,7 +54,11 @@ pub fn locate(table: &Store, uri: &str) -> Result<(Store, String)> {
         // Whoever can write to a bucket must not get to read this machine's files.
         _ => {
             let location = table.location();
-            return Err(Error::unsupported(format!("{location} names {uri}, which is in another kind of storage")));
+            return Err(error!(
+                UnsupportedFeature,
+                "{table} names {uri}, which is in another kind of storage",
+                table = location
+            ));
         }
     };
     Ok((Store::open(table.storage(), &folder)?, decode_uri(name)))

@@ -28,7 +28,7 @@ pub(crate) fn parse_actions<A: DeserializeOwned>(lines: &[u8]) -> impl Iterator<
 
 /// A file that the log must have.
 pub(crate) fn required(store: &Store, path: &str) -> Result<Bytes> {
-    let missing = || Error::storage(format!("read {}", store.describe(path)), "it is missing from the log");
+    let missing = || Error::damaged(format!("read {}", store.describe(path)), "it is missing from the log");
     store.get(path)?.ok_or_else(missing)
 }
 

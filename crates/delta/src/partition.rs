@@ -9,7 +9,7 @@ use arrow::{
     util::display::{ArrayFormatter, FormatOptions},
 };
 use chrono::{DateTime, Datelike};
-use lakegate_error::{Error, Result};
+use lakegate_error::{Result, error};
 use lakegate_formats::columns::reshape_array;
 use lakegate_rules::{DataType, Field, Schema, fold};
 
@@ -32,8 +32,10 @@ impl Layout {
     pub fn new(schema: &Schema, partition_columns: &[String]) -> Result<Self> {
         let find = |name: &String| match schema.position(name) {
             Some(position) if schema.fields[position].data_type.is_scalar() => Ok(position),
-            Some(_) => Err(Error::invalid(format!("cannot partition by {name}: it is a struct, an array or a map"))),
-            None => Err(Error::invalid(format!("cannot partition by {name}: there is no such column"))),
+            Some(_) => {
+                Err(error!(InvalidSchema, "cannot partition by {name}: it is a struct, an array or a map", name))
+            }
+            None => Err(error!(InvalidSchema, "cannot partition by {name}: there is no such column", name)),
         };
         let partition_positions = partition_columns.iter().map(find).collect::<Result<Vec<_>>>()?;
         let stored_positions: Vec<_> =
@@ -45,7 +47,8 @@ impl Layout {
 
 /// Delta reads an empty value as null, so it is written as one.
 pub(crate) fn format_value(field: &Field, column: &ArrayRef, row: usize) -> Result<Option<String>> {
-    let refuse = |why: &str| Error::refused(format!("cannot partition by {}: {why}", field.name));
+    let refuse =
+        |why: &str| error!(InvalidPartitioning, "cannot partition by {name}: {cause}", name = field.name, cause = why);
     let text =
         if column.is_null(row) { String::new() } else { spell(&field.data_type, column, row).map_err(refuse)? };
     if text.is_empty() && !field.nullable {

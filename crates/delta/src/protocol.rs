@@ -1,6 +1,6 @@
 //! Which of Delta's features a table needs, and which of them lakegate honours.
 
-use lakegate_error::{Error, Result};
+use lakegate_error::{Result, error};
 use lakegate_rules::{DataType, GENERATION_KEY, keys::FEATURE_PREFIX};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -83,9 +83,10 @@ impl Protocol {
     /// The lowest protocol that can carry `metadata` and keeps all that `current` has.
     pub fn needed_for(current: Option<&Self>, metadata: &Metadata) -> Result<Self> {
         if let Some((feature, cause)) = unhonoured_in_use(metadata) {
-            return Err(Error::unsupported(format!(
-                "{cause} needs the Delta feature {feature}, which lakegate does not support"
-            )));
+            return Err(error!(
+                UnsupportedFeature,
+                "{cause} needs the Delta feature {feature}, which lakegate does not support", cause, feature
+            ));
         }
         let mut protocol = current.cloned().unwrap_or(Self::PLAIN);
         let asked = |key| metadata.property(key).and_then(|version| version.parse().ok()).unwrap_or(1);
@@ -116,7 +117,7 @@ impl Protocol {
         for key in metadata.properties.keys() {
             let Some(feature) = key.strip_prefix(FEATURE_PREFIX) else { continue };
             if !is_honoured(feature) && !protocol.supports(feature) {
-                return Err(Error::unsupported(format!("{key} asks for a feature that lakegate does not support")));
+                return Err(error!(UnsupportedFeature, "{key} asks for a feature that lakegate does not support", key));
             }
             protocol.add(feature);
         }
@@ -357,7 +358,7 @@ mod tests {
     fn a_property_that_needs_another_feature_is_refused_by_name() {
         for (key, value) in [("delta.enableIcebergCompatV2", "TRUE"), ("delta.feature.variantType", "supported")] {
             let error = Protocol::needed_for(None, &metadata(DataType::Long, &[(key, value)])).unwrap_err();
-            assert!(error.message.contains(key), "{error}");
+            assert!(error.to_string().contains(key), "{error}");
         }
     }
 

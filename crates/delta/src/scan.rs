@@ -116,8 +116,7 @@ pub(crate) struct Scan<'a> {
 
 /// The rows of one file, in the table's schema.
 pub struct FileBatches {
-    store: Store,
-    path: String,
+    file: FileReader,
     reader: ParquetRecordBatchReader,
     rebase: Option<Rebase>,
     /// The reader's columns under the table's names, where those differ.
@@ -142,25 +141,13 @@ impl FileBatches {
             }
         }
         let deleted = file.deletion_vector.as_ref().map(|vector| vector.read(table)).transpose()?.unwrap_or_default();
-        let (reader, rebase) = open_parquet(
-            store.reader(&path)?,
-            &Scan { schema: &stored, row_groups: scan.row_groups, ..scan },
-            &deleted,
-        )
-        .map_err(|cause| store.failure("read", &path, &*cause))?;
+        let file = store.reader(&path)?;
+        let (reader, rebase) =
+            open_parquet(file.clone(), &Scan { schema: &stored, row_groups: scan.row_groups, ..scan }, &deleted)
+                .map_err(|cause| file.failure(&*cause))?;
         let labels = (scan.mapping != Mapping::None).then(|| scan.mapping.logical(reader.schema().fields(), &stored));
         let (schema, stored_schema) = (arrow_schema(scan.schema), arrow_schema(&stored));
-        Ok(Self {
-            store,
-            path,
-            reader,
-            rebase,
-            labels,
-            schema,
-            stored_schema,
-            partition_values,
-            deleted: deleted.into(),
-        })
+        Ok(Self { file, reader, rebase, labels, schema, stored_schema, partition_values, deleted: deleted.into() })
     }
 
     fn complete(&self, mut stored: RecordBatch) -> Result<RecordBatch, ArrowError> {
@@ -188,7 +175,7 @@ impl Iterator for FileBatches {
 
     fn next(&mut self) -> Option<Self::Item> {
         let batch = self.reader.next()?.and_then(|stored| self.complete(stored));
-        Some(batch.map_err(|cause| self.store.failure("read", &self.path, &cause)))
+        Some(batch.map_err(|cause| self.file.failure(&cause)))
     }
 }
 

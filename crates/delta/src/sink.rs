@@ -8,7 +8,7 @@ use std::sync::{
 use arrow::{array::RecordBatch, compute::concat_batches, error::ArrowError};
 use chrono::Utc;
 use lakegate_error::{
-    Error, Result,
+    Code, Error, Result, error,
     threads::{in_parallel, lock},
 };
 use lakegate_formats::columns::{arrow_schema, arrow_type, reshape_to};
@@ -111,7 +111,11 @@ impl FileSink {
         let shared = &*self.0;
         let final_schema = &shared.mapped(final_schema);
         if shared.unfinished_writers.load(Ordering::SeqCst) > 0 {
-            return Err(Error::storage(format!("write to {}", shared.store.location()), "a writer did not finish"));
+            return Err(Error::cannot(
+                Code::Internal,
+                format!("write to {}", shared.store.location()),
+                "a writer did not finish",
+            ));
         }
         if shared.partition_columns.is_empty() {
             shared.rewrite_outdated(final_schema, threads)?;
@@ -215,7 +219,7 @@ impl Shared {
     fn open(&self, schema: &Schema, partition: Option<&RecordBatch>) -> Result<Target> {
         let layout = Layout::new(schema, &self.partition_columns)?;
         if layout.stored_positions.is_empty() {
-            Err(Error::invalid("a table needs a column that is not a partition column"))
+            Err(error!(InvalidSchema, "a table needs a column that is not a partition column"))
         } else if self.partition_columns.is_empty() {
             Ok(Target::Files(Box::new(self.series(&self.mapped(schema), Values::new())?)))
         } else if let Some(batch) = partition {

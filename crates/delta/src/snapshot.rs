@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, MutexGuard},
 };
 
-use lakegate_error::{Error, Result, threads::lock};
+use lakegate_error::{Code, Error, Result, error, threads::lock};
 use lakegate_store::Store;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -61,7 +61,7 @@ impl Snapshot {
         if !(listing.earliest().unwrap_or(0)..=latest).contains(&version) {
             let earliest = earliest_version(log)?;
             let message = format!("{location} has no version {version}: its versions are {earliest} to {latest}");
-            return Err(Error::invalid(message));
+            return Err(Error::new(Code::NoSuchVersion, message));
         }
         Self::load(log, &listing, version)
     }
@@ -89,7 +89,7 @@ impl Snapshot {
         let content = if segment.commits.is_empty() { log.get(&path)? } else { Some(required(log, &path)?) };
         metadata = state.apply(actions_in(log, &path, content.as_deref().unwrap_or_default()))?.or(metadata);
         if metadata.is_none() || state.protocol == Protocol::default() {
-            return Err(Error::storage(format!("read {}", log.location()), "its log has no metadata or no protocol"));
+            return Err(Error::damaged(format!("read {}", log.location()), "its log has no metadata or no protocol"));
         }
         state.update_metadata(metadata, log)?;
         (state.commit_hash, state.files_added) = (content.as_deref().map(xxh3_64), 0);
@@ -236,12 +236,14 @@ impl Snapshot {
     fn refuse(&self, verb: &str, obstacle: Option<String>) -> Result<()> {
         let Some(obstacle) = obstacle else { return Ok(()) };
         let location = self.store().location();
-        Err(Error::unsupported(format!(
-            "cannot {verb} {location}: it uses {obstacle}, which lakegate does not support"
-        )))
+        Err(error!(
+            UnsupportedFeature,
+            "cannot {verb} {table}: it uses {obstacle}, which lakegate does not support",
+            table = location
+        ))
     }
 }
 
 pub fn no_table(store: &Store) -> Error {
-    Error::invalid(format!("there is no table at {}", store.location()))
+    error!(NoSuchTable, "there is no table at {table}", table = store.location())
 }

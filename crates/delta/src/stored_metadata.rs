@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lakegate_error::{Error, Result};
+use lakegate_error::{Result, error};
 use lakegate_rules::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -35,7 +35,9 @@ pub(crate) struct StoredMetadata {
 impl Metadata {
     pub(crate) fn from_stored(stored: StoredMetadata, location: &str) -> Result<Self> {
         let StoredMetadata { id, name, description, partition_columns, created_time, .. } = stored;
-        let unreadable = |cause| Error::unsupported(format!("cannot read the schema of {location}: {cause}"));
+        let unreadable = |cause: serde_json::Error| {
+            error!(UnsupportedFeature, "cannot read the schema of {table}: {cause}", table = location, cause)
+        };
         let text = stored.schema_string.filter(|text| !text.is_empty());
         let schema = text.as_deref().map(serde_json::from_str).transpose().map_err(unreadable)?.unwrap_or_default();
         let stored_schema = text.filter(|text| text.contains("\"void\"")).and_then(|text| text.parse().ok());

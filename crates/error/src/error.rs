@@ -1,72 +1,279 @@
-//! Errors, sorted by what the caller can do about them.
+//! A failure as data.
 
-use std::fmt::Display;
+use std::{collections::BTreeMap, error::Error as StdError, fmt, io, iter, sync::Arc};
+
+use serde::{Serialize, Serializer, ser::SerializeStruct};
+use serde_json::Value;
+
+use crate::{
+    code::{Code, ErrorKind},
+    remedy::Remedy,
+    spelling::{Spell, Spelling},
+    text::{Argument, Text},
+};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Cause = Box<dyn StdError + Send + Sync>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// The data, the schema or the policy said no. Nothing changed.
-    Refused,
-    /// The request is wrong: an option, a property, a name, a missing file or table.
-    Invalid,
-    /// The table needs a feature or a format that this release does not have.
-    Unsupported,
-    /// Storage failed, or what it holds is damaged.
-    Storage,
-    /// A server did not answer, or is overloaded. The same request may work later.
-    Unavailable,
+/// An [`Error`] with a [`Code`] and a message as in [`text!`](crate::text!), whose named arguments are its fields.
+#[macro_export]
+macro_rules! error {
+    ($code:ident, $($text:tt)+) => {
+        $crate::Error::new($crate::Code::$code, $crate::text!($($text)+))
+    };
 }
 
-/// Parquet and Arrow pass a cause on as text, so these words are what keeps an outage known as one.
-const UNAVAILABLE: &str = ": the service is unavailable: ";
+/// Programs go by its code, fields and remedies. The message and the hint are for people, and may be reworded.
+#[derive(Debug, Clone)]
+pub struct Error(Box<Details>);
 
-pub const FULL_DISK_HINT: &str = "free some space and try again";
-pub const FULL_BUCKET_HINT: &str = "free some space or raise the bucket's quota, and try again";
-
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
-    pub kind: ErrorKind,
-    /// What went wrong, where and why.
-    pub message: String,
-    /// What to do next.
-    pub hint: Option<String>,
+#[derive(Debug, Clone)]
+struct Details {
+    code: Code,
+    message: Text,
+    hint: Option<Text>,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
 }
 
 impl Error {
-    fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), hint: None }
+    pub fn new(code: Code, message: impl Into<Text>) -> Self {
+        Self(Box::new(Details { code, message: message.into(), hint: None, source: None }))
     }
 
-    pub fn refused(message: impl Display) -> Self {
-        Self::new(ErrorKind::Refused, message)
+    /// Another library's failure, in its own words. One of lakegate's that passed through it comes out as it went in.
+    pub fn of(code: Code, cause: impl Into<Cause>) -> Self {
+        let cause = cause.into();
+        match Self::within(&*cause) {
+            Some(own) => own.clone(),
+            None => Self::new(code, crate::text!("{cause}", cause)).caused_by(cause),
+        }
     }
 
-    pub fn invalid(message: impl Display) -> Self {
-        Self::new(ErrorKind::Invalid, message)
+    /// [`Self::of`], for `map_err`.
+    pub fn coded<E: Into<Cause>>(code: Code) -> impl Fn(E) -> Self {
+        move |cause| Self::of(code, cause)
     }
 
-    pub fn unsupported(message: impl Display) -> Self {
-        Self::new(ErrorKind::Unsupported, message)
+    /// `doing` completes "cannot ...", as in "write lake/orders/part-0.parquet". A cause that says more than `code`
+    /// does, such as an outage or a full disk, decides the code.
+    pub fn cannot(code: Code, doing: impl fmt::Display, cause: impl Into<Cause>) -> Self {
+        let cause = cause.into();
+        if let Some(own) = Self::within(&*cause) {
+            return own.clone();
+        }
+        let is_full = |it: &io::Error| matches!(it.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+        let error = match chain(&*cause).filter_map(|it| it.downcast_ref()).find(|it| is_full(it)) {
+            Some(full) => crate::error!(NoSpace, "cannot {doing}: the disk is full: {full}")
+                .with_hint("free some space and try again"),
+            None => Self::new(code, crate::text!("cannot {doing}: {cause}", cause)),
+        };
+        error.caused_by(cause)
     }
 
-    /// `doing` completes "cannot ...", as in "write lake/orders/part-0.parquet".
-    pub fn storage(doing: impl Display, cause: impl Display) -> Self {
-        let message = format!("cannot {doing}: {cause}");
-        Self::new(if message.contains(UNAVAILABLE) { ErrorKind::Unavailable } else { ErrorKind::Storage }, message)
+    pub fn storage(doing: impl fmt::Display, cause: impl Into<Cause>) -> Self {
+        Self::cannot(Code::StorageFailed, doing, cause)
     }
 
-    pub fn unavailable(doing: impl Display, cause: impl Display) -> Self {
-        Self::new(ErrorKind::Unavailable, format!("cannot {doing}{UNAVAILABLE}{cause}"))
+    pub fn damaged(doing: impl fmt::Display, cause: impl Into<Cause>) -> Self {
+        Self::cannot(Code::Damaged, doing, cause)
     }
 
-    pub fn is_lack_of_room(&self) -> bool {
-        matches!(self.hint.as_deref(), Some(FULL_DISK_HINT | FULL_BUCKET_HINT))
+    pub fn unavailable(doing: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        crate::error!(Unavailable, "cannot {doing}: the service is unavailable: {cause}", cause)
     }
 
-    pub fn with_hint(mut self, hint: impl Display) -> Self {
-        self.hint = Some(hint.to_string());
+    /// The error of lakegate's that `cause` is, or wraps.
+    pub fn within<'a>(cause: &'a (dyn StdError + 'static)) -> Option<&'a Self> {
+        chain(cause).find_map(|it| it.downcast_ref())
+    }
+
+    pub fn code(&self) -> Code {
+        self.0.code
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.code().kind()
+    }
+
+    /// Whether nothing was done, and the same request may work later.
+    pub fn is_transient(&self) -> bool {
+        self.kind() == ErrorKind::Unavailable && self.code() != Code::CommitUnknown
+    }
+
+    /// What went wrong, where and why.
+    pub fn message(&self) -> &Text {
+        &self.0.message
+    }
+
+    /// What to do next.
+    pub fn hint(&self) -> Option<&Text> {
+        self.0.hint.as_ref()
+    }
+
+    /// The values that the message and the hint name, such as `table` or `proposal`.
+    pub fn fields(&self) -> BTreeMap<&'static str, Value> {
+        let mut fields = BTreeMap::new();
+        for (name, argument) in self.texts().flat_map(Text::arguments) {
+            let value = match argument {
+                Argument::Words(words) => Value::from(words.as_str()),
+                Argument::Number(number) => Value::from(*number),
+                Argument::Option(option) => Value::from(option.name()),
+                Argument::Remedy(_) | Argument::Text(_) | Argument::Private(_) => continue,
+            };
+            fields.entry(name).or_insert(value);
+        }
+        fields
+    }
+
+    /// What the message and the hint advise, in their order.
+    pub fn remedies(&self) -> Vec<Remedy> {
+        let mut remedies = Vec::new();
+        for remedy in self.texts().flat_map(Text::remedies).chain(self.is_transient().then_some(&Remedy::Retry)) {
+            if !remedies.contains(remedy) {
+                remedies.push(remedy.clone());
+            }
+        }
+        remedies
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &Text> {
+        iter::once(&self.0.message).chain(&self.0.hint)
+    }
+
+    pub fn with_hint(self, hint: impl Into<Text>) -> Self {
+        self.with_hint_if(Some(hint))
+    }
+
+    pub fn with_hint_if(mut self, hint: Option<impl Into<Text>>) -> Self {
+        self.0.hint = hint.map(Into::into).or(self.0.hint);
         self
+    }
+
+    pub fn with_code(mut self, code: Code) -> Self {
+        self.0.code = code;
+        self
+    }
+
+    /// Says more around the message, such as where it happened.
+    pub fn map_message(mut self, around: impl FnOnce(Text) -> Text) -> Self {
+        self.0.message = around(self.0.message);
+        self
+    }
+
+    fn caused_by(mut self, cause: Cause) -> Self {
+        self.0.source = Some(cause.into());
+        self
+    }
+}
+
+/// `cause` and its causes. An I/O error's `source` skips the error that it wraps, so that is looked into.
+fn chain<'a>(cause: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    iter::successors(Some(cause), |it| match it.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(inner) => Some(inner),
+        None => (*it).source(),
+    })
+}
+
+impl Spell for Error {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.0.message.spell(spelling);
+        self.0.hint.spell(spelling);
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.message.fmt(formatter)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
+
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serialize_keys(Some(self), serializer)
+    }
+}
+
+/// For a report's `#[serde(flatten, serialize_with)]`: an error's keys, which are there with or without an error.
+pub fn error_keys<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
+    serialize_keys(error.as_ref(), serializer)
+}
+
+fn serialize_keys<S: Serializer>(error: Option<&Error>, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut keys = serializer.serialize_struct("Error", 6)?;
+    keys.serialize_field("error", &error.map(Error::message))?;
+    keys.serialize_field("hint", &error.and_then(Error::hint))?;
+    keys.serialize_field("code", &error.map(Error::code))?;
+    keys.serialize_field("fields", &error.map(Error::fields).unwrap_or_default())?;
+    keys.serialize_field("remedies", &error.map(Error::remedies).unwrap_or_default())?;
+    keys.serialize_field("transient", &error.is_some_and(Error::is_transient))?;
+    keys.end()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        remedy::{Command, OptionName, Setting},
+        text,
+    };
+
+    struct Keywords;
+
+    impl Spelling for Keywords {
+        fn setting(&self, setting: &Setting) -> String {
+            format!("{}=", setting.option.name())
+        }
+    }
+
+    fn lacks_ticket(table: &str) -> Error {
+        let (ticket, proposals) = (OptionName::Ticket.any(), Command::Proposals.on(table).proposal(3));
+        error!(TicketRequired, "{table} needs a ticket for proposal {proposal}", table = table, proposal = 3u64)
+            .with_hint(text!("give {ticket}, or see {proposals}", ticket = ticket, proposals = proposals))
+    }
+
+    #[test]
+    fn json_has_the_sentences_and_their_data() {
+        let expected = json!({
+            "error": "my lake needs a ticket for proposal 3",
+            "hint": "give --ticket ID, or see `lakegate proposals 'my lake' 3`",
+            "code": "ticket_required",
+            "fields": {"table": "my lake", "proposal": 3},
+            "remedies": [
+                {"action": "set", "option": "ticket", "value": null},
+                {"action": "run", "command": "proposals", "table": "my lake", "proposal": 3, "options": []},
+            ],
+            "transient": false,
+        });
+        assert_eq!(json!(lacks_ticket("my lake")), expected);
+    }
+
+    #[test]
+    fn a_spelling_changes_options_and_not_a_name_that_looks_like_one() {
+        let error = lacks_ticket("--ticket").spelled(&Keywords);
+        assert!(error.to_string().starts_with("--ticket "));
+        assert!(error.hint().unwrap().to_string().starts_with("give ticket=,"));
+    }
+
+    #[test]
+    fn a_cause_decides_the_code_by_its_type_and_never_by_its_words() {
+        let outage = Error::unavailable("read a", "timeout");
+        let wrapped = Error::damaged("decode a", io::Error::other(outage.clone()));
+        assert_eq!((wrapped.code(), wrapped.remedies()), (Code::Unavailable, vec![Remedy::Retry]));
+        assert_eq!(Error::damaged("decode a", outage.to_string()).code(), Code::Damaged);
+        assert_eq!(Error::storage("write a", io::Error::from(io::ErrorKind::StorageFull)).code(), Code::NoSpace);
+    }
+
+    #[test]
+    fn a_commit_that_may_have_happened_is_not_to_be_retried() {
+        let error = Error::unavailable("write a", "timeout").with_code(Code::CommitUnknown);
+        assert_eq!((error.is_transient(), error.remedies()), (false, Vec::new()));
     }
 }

@@ -8,13 +8,13 @@ use std::{
     time::Duration,
 };
 
-use lakegate::{Error, ErrorKind, Result, threads::lock};
+use lakegate::{Code, Error, ErrorKind, Result, error, threads::lock};
 use rdkafka::{
     ClientContext, Offset, TopicPartitionList,
     client::OAuthToken,
     config::RDKafkaLogLevel,
     consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, RebalanceProtocol},
-    error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode as KafkaCode},
     message::BorrowedMessage,
     types::RDKafkaRespErr,
 };
@@ -73,7 +73,7 @@ impl ClientContext for Listener {
     const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
 
     fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn std::error::Error>> {
-        Ok(self.oidc.as_ref().ok_or("no token endpoint is set")?.token().map_err(|error| error.message)?)
+        Ok(self.oidc.as_ref().ok_or("no token endpoint is set")?.token().map_err(|error| error.to_string())?)
     }
 
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
@@ -86,13 +86,13 @@ impl ClientContext for Listener {
     fn error(&self, error: KafkaError, reason: &str) {
         match error.rdkafka_error_code() {
             // rdkafka passes the offset on only in this text: "… reached end of partition at offset 7 (HighwaterMark 9)".
-            Some(Code::PartitionEOF) => {
+            Some(KafkaCode::PartitionEOF) => {
                 let offset = reason.split_once(" at offset ").and_then(|(_, rest)| rest.split(' ').next());
                 *lock(&self.last_end) = offset.and_then(|offset| offset.parse().ok());
             }
-            Some(Code::AllBrokersDown) => {}
+            Some(KafkaCode::AllBrokersDown) => {}
             // librdkafka looks for a group's coordinator even if it joins none.
-            Some(Code::GroupAuthorizationFailed) if !self.is_in_group => {}
+            Some(KafkaCode::GroupAuthorizationFailed) if !self.is_in_group => {}
             _ => self.log_line(reason),
         }
     }
@@ -156,8 +156,12 @@ impl Client {
                 KafkaError::ClientConfig(_, why, ..) | KafkaError::ClientCreation(why) => why,
                 other => other.to_string(),
             };
-            Error::invalid(format!("the Kafka settings cannot be used: {}", secrets.hide(why.trim_end_matches('\0'))))
-                .with_hint("settings have librdkafka's names, or the common ones of Kafka's Java client")
+            error!(
+                InvalidKafkaSettings,
+                "the Kafka settings cannot be used: {cause}",
+                cause = secrets.hide(why.trim_end_matches('\0'))
+            )
+            .with_hint("settings have librdkafka's names, or the common ones of Kafka's Java client")
         };
         let (notices, last_end) = Default::default();
         let listener =
@@ -205,30 +209,30 @@ impl Client {
         let (doing, code) = (format!("read from Kafka at {}", self.brokers), cause.rdkafka_error_code());
         let why = self.consumer.context().secrets.hide(&code.map_or(cause.to_string(), |code| code.to_string()));
         let hint = match code {
-            Some(Code::Authentication | Code::SaslAuthenticationFailed | Code::UnsupportedSASLMechanism)
-                if !self.has_signed_in =>
-            {
-                match self.consumer.context().oidc {
-                    Some(_) => "check that the brokers take OAUTHBEARER, and this provider's tokens with their scope",
-                    None => "check security.protocol, sasl.mechanism, sasl.username and sasl.password",
-                }
+            Some(
+                KafkaCode::Authentication | KafkaCode::SaslAuthenticationFailed | KafkaCode::UnsupportedSASLMechanism,
+            ) if !self.has_signed_in => match self.consumer.context().oidc {
+                Some(_) => "check that the brokers take OAUTHBEARER, and this provider's tokens with their scope",
+                None => "check security.protocol, sasl.mechanism, sasl.username and sasl.password",
+            },
+            Some(KafkaCode::TopicAuthorizationFailed) => "this user needs the rights to describe and read the topic",
+            Some(KafkaCode::GroupAuthorizationFailed) if self.is_in_group => {
+                "this user needs the right to read the group"
             }
-            Some(Code::TopicAuthorizationFailed) => "this user needs the rights to describe and read the topic",
-            Some(Code::GroupAuthorizationFailed) if self.is_in_group => "this user needs the right to read the group",
-            Some(Code::InvalidSessionTimeout) => "set session.timeout.ms within the broker's limits",
-            Some(Code::InconsistentGroupProtocol) => "another kind of consumer uses this group; take another name",
-            Some(Code::BadCompression | Code::NotImplemented | Code::BadMessage) => {
+            Some(KafkaCode::InvalidSessionTimeout) => "set session.timeout.ms within the broker's limits",
+            Some(KafkaCode::InconsistentGroupProtocol) => "another kind of consumer uses this group; take another name",
+            Some(KafkaCode::BadCompression | KafkaCode::NotImplemented | KafkaCode::BadMessage) => {
                 "a batch of records cannot be unpacked; look at that offset with another consumer"
             }
             _ if matches!(cause, KafkaError::MessageConsumptionFatal(_)) => "start the stream again",
             _ => return Error::unavailable(doing, why).with_hint("check the brokers' address and security.protocol"),
         };
-        Error::storage(doing, why).with_hint(hint)
+        Error::cannot(Code::KafkaFailed, doing, why).with_hint(hint)
     }
 
     /// Fails with an error from polling, unless it is transient: the client itself tries again after those.
     pub fn unless_transient(&self, cause: &KafkaError) -> Result<()> {
-        Some(self.failure(cause)).filter(|failure| failure.kind != ErrorKind::Unavailable).map_or(Ok(()), Err)
+        Some(self.failure(cause)).filter(|failure| failure.kind() != ErrorKind::Unavailable).map_or(Ok(()), Err)
     }
 
     fn checked<T>(&self, outcome: KafkaResult<T>) -> Result<T> {
@@ -240,8 +244,8 @@ impl Client {
         let metadata = self.checked(self.consumer.fetch_metadata(Some(name), self.request_time))?;
         let (name, mut partitions) = (Arc::<str>::from(name), Vec::new());
         for topic in metadata.topics() {
-            match topic.error().map(Code::from) {
-                Some(Code::UnknownTopicOrPartition | Code::UnknownTopic) => return Ok(None),
+            match topic.error().map(KafkaCode::from) {
+                Some(KafkaCode::UnknownTopicOrPartition | KafkaCode::UnknownTopic) => return Ok(None),
                 Some(code) => return Err(self.failure(&KafkaError::MetadataFetch(code))),
                 None => {}
             }
@@ -254,7 +258,7 @@ impl Client {
     }
 
     pub fn no_topic(&self, name: &str) -> Error {
-        Error::invalid(format!("Kafka at {} has no topic {name}", self.brokers))
+        error!(NoSuchTopic, "Kafka at {brokers} has no topic {name}", brokers = self.brokers, name)
             .with_hint("check its name, or create it")
     }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt};
 
 use lakegate::{
-    Error, Result, Table, TableHandle,
+    Error, OptionName, Result, Table, TableHandle, Text, error, text,
     transaction::{Transaction, retry_on_conflict},
 };
 
@@ -70,11 +70,15 @@ impl Gap {
     pub fn refusal(gaps: &[Self]) -> Error {
         let mut named: Vec<_> = gaps.iter().take(MOST_NAMED).map(Self::to_string).collect();
         named.extend((gaps.len() > MOST_NAMED).then(|| format!("and {} more", gaps.len() - MOST_NAMED)));
-        let mut hint = "accept it with --accept-gap: those partitions go on from their earliest offset".to_owned();
-        if gaps.iter().any(|gap| gap.cause != Cause::Expired) {
-            hint += "\nif the topic was made anew, or is another by the same name, read all of it: --pipeline NEW_NAME";
-        }
-        Error::refused(format!("the stream has a gap: {}", named.join("; "))).with_hint(hint)
+        let accept = text!(
+            "accept it with {accept}: those partitions go on from their earliest offset",
+            accept = OptionName::AcceptGap.on()
+        );
+        let anew = gaps.iter().any(|gap| gap.cause != Cause::Expired).then(|| {
+text!("if the topic was recreated, or is another by the same name, read all of it under a new pipeline: {pipeline}", pipeline = OptionName::Pipeline.any())
+});
+        error!(StreamGap, "the stream has a gap: {gaps}", gaps = named.join("; "))
+            .with_hint(Text::join([accept].into_iter().chain(anew), "\n"))
     }
 }
 
@@ -131,7 +135,7 @@ pub fn resolve(
         gaps.iter().for_each(|gap| positions.forget(&mut transaction.ledger, &gap.partition));
         positions.store(&mut transaction.ledger, &resumed, &Marks::new(), watermarks.cluster);
         transaction.decide(&[], gaps.iter().map(Gap::to_string).collect(), None);
-        Ok(transaction.commit(|| ())?.version().map(|_| gaps))
+        Ok(transaction.commit(|| ())?.map(|_| gaps))
     })
 }
 

@@ -1,11 +1,16 @@
 //! Keeps a pipeline's positions to one query. Two that shared them would each miss what the other has read.
 
-use lakegate::{Error, Result, Table, ledger::Topic};
+use lakegate::{Code, Error, OptionName, Result, Table, Text, error, ledger::Topic, text};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::StreamOptions;
 
-const OWN_PIPELINE: &str = "to read the topic for this query too, give it positions of its own: --pipeline NAME";
+fn own_pipeline() -> Text {
+    text!(
+        "to read the topic for this query too, give it positions of its own: {name}",
+        name = OptionName::Pipeline.any()
+    )
+}
 
 /// This stream, as the table tells it from others.
 pub struct Job<'a> {
@@ -38,7 +43,7 @@ impl<'a> Job<'a> {
         for (name, topic) in self.read_by_others(table) {
             if Some(topic.query_since) > self.began_at {
                 let message = format!("another query has begun to read {name} under the pipeline '{pipeline}'");
-                return Err(Error::refused(message).with_hint(OWN_PIPELINE));
+                return Err(Error::new(Code::PipelineInUse, message).with_hint(own_pipeline()));
             }
             let (whose, as_edit) = match (&topic.group, &self.group) {
                 (None, None) if self.options.pipeline.is_some() => continue,
@@ -49,10 +54,8 @@ impl<'a> Job<'a> {
                     (" in no group".into(), format!("give no group, and name the pipeline '{pipeline}'"))
                 }
             };
-            return Err(Error::refused(format!(
-                "another query{whose} has read {name} under the pipeline '{pipeline}', so this one would miss those records"
-            ))
-            .with_hint(format!("{OWN_PIPELINE}\nif this replaces that query and is to go on where it stopped, {as_edit}")));
+            return Err(error!(PipelineInUse, "another query{whose} has read {name} under the pipeline '{pipeline}', so this one would miss those records", name, pipeline)
+            .with_hint(text!("{own}\nif this replaces that query and is to go on where it stopped, {as_edit}", own = own_pipeline())));
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use lakegate::{At, Error, Result, write::WriteOptions};
+use lakegate::{At, Error, Result, error, write::WriteOptions};
 use lakegate_formats::{Declared, Query};
 
 const DEFAULT_PIPELINE: &str = "default";
@@ -102,7 +102,7 @@ impl FromStr for Reset {
             "earliest" | "smallest" | "beginning" => Ok(Self::Earliest),
             "latest" | "largest" | "end" => Ok(Self::Latest),
             "none" | "error" => Ok(Self::Refuse),
-            _ => Err(Error::invalid("auto.offset.reset takes earliest, latest or none")),
+            _ => Err(error!(InvalidKafkaSettings, "auto.offset.reset takes earliest, latest or none")),
         }
     }
 }

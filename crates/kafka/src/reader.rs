@@ -8,7 +8,7 @@ use std::{
 use lakegate::Result;
 use rdkafka::{
     Message,
-    error::{KafkaError, RDKafkaErrorCode as Code},
+    error::{KafkaError, RDKafkaErrorCode as KafkaCode},
 };
 
 use crate::{
@@ -73,7 +73,9 @@ impl<'a> Reader<'a> {
                         }
                         continue;
                     }
-                    Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset | Code::LogTruncation))) => {
+                    Some(Err(KafkaError::MessageConsumption(
+                        KafkaCode::AutoOffsetReset | KafkaCode::LogTruncation,
+                    ))) => {
                         self.may_have_gap = true;
                         return Ok(());
                     }

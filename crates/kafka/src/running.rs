@@ -72,7 +72,7 @@ impl<'a> Stream<'a> {
         let settings = Settings::of(options)?;
         for key in &settings.ignored {
             hooks.event(Event::Warning(&format!(
-                "{key} is ignored: the table keeps the positions, and --start sets the first"
+                "{key} is ignored: the table keeps the positions, and the start option sets the first"
             )));
         }
         Ok(Self {
@@ -100,7 +100,7 @@ impl<'a> Stream<'a> {
 
     fn run_to_end(mut self) -> Result<StreamReport> {
         let outcome = match self.retry_with_backoff(self.options.until_end.then_some(FIRST_CONTACT), Self::begin) {
-            Err(error) if error.kind == ErrorKind::Unavailable && self.is_stopped() => Ok(()),
+            Err(error) if error.kind() == ErrorKind::Unavailable && self.is_stopped() => Ok(()),
             begun => begun.and_then(|()| self.poll_and_commit()).and_then(|()| self.check_all_were_read()),
         };
         self.take_notices();
@@ -108,7 +108,7 @@ impl<'a> Stream<'a> {
         self.totals.report.version = self.totals.report.version.max(self.positions.version);
         match outcome {
             Ok(()) => Ok(self.totals),
-            Err(error) if error.kind == ErrorKind::Refused => Ok(self.totals.refused(error)),
+            Err(error) if error.kind() == ErrorKind::Refused => Ok(self.totals.refused(error)),
             Err(error) => Err(error),
         }
     }
@@ -207,7 +207,7 @@ impl<'a> Stream<'a> {
     fn pass_empty_tails(&mut self) -> Result<()> {
         self.reader.pass_markers();
         match self.topic_checker.past_empty_offsets(&self.reader.drained_early(&self.watermarks), REQUEST_TIME) {
-            Err(error) if error.kind == ErrorKind::Unavailable => {}
+            Err(error) if error.kind() == ErrorKind::Unavailable => {}
             offsets => self.reader.pass_to(&offsets?),
         }
         self.probed = Instant::now();
@@ -247,7 +247,7 @@ impl<'a> Stream<'a> {
         let (started, mut pause) = (Instant::now(), TICK);
         loop {
             let error = match step(self) {
-                Err(error) if error.kind == ErrorKind::Unavailable => error,
+                Err(error) if error.kind() == ErrorKind::Unavailable => error,
                 outcome => return outcome,
             };
             self.take_notices();
@@ -337,7 +337,10 @@ impl<'a> Stream<'a> {
             Outcome::Refused
                 if may_wait && report.version.is_none() && options.on_violation != Some(OnViolation::Fail) =>
             {
-                self.warn(&format!("waiting for more records: {}", report.error.unwrap_or_default()));
+                self.warn(&format!(
+                    "waiting for more records: {}",
+                    report.error.iter().map(ToString::to_string).collect::<String>()
+                ));
                 return Ok(());
             }
             Outcome::Refused => {}
@@ -410,7 +413,7 @@ impl<'a> Stream<'a> {
         let cluster = self.watermarks.cluster;
         match self.refresh_watermarks() {
             // The partitions that can be read are read meanwhile.
-            Err(error) if error.kind == ErrorKind::Unavailable => self.warn(&format!("waiting: {error}")),
+            Err(error) if error.kind() == ErrorKind::Unavailable => self.warn(&format!("waiting: {error}")),
             Err(error) => return Err(error),
             Ok(()) if cluster != self.watermarks.cluster => self.reader.may_have_gap = true,
             Ok(()) if self.reader.paused.iter().any(|it| self.watermarks.bounds.contains_key(it)) => {
@@ -426,7 +429,7 @@ impl<'a> Stream<'a> {
         let stalled = self.stalled_partitions.stalled(self.options.max_latency);
         if !stalled.is_empty() {
             let cause = "every member of a group must write to the same table, under the same pipeline";
-            self.warn(&format!("no process is landing the records of {}: {cause}", listed(&stalled)));
+            self.warn(&format!("no process is writing the records of {}: {cause}", listed(&stalled)));
         }
     }
 

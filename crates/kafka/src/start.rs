@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lakegate::{Error, Result, words::listed};
+use lakegate::{Result, error, words::listed};
 use rdkafka::Offset;
 
 use crate::{
@@ -35,7 +35,7 @@ pub fn asked_for(
             return Ok(starts);
         }
         Start::Group if !topic_checker.client.is_in_group => {
-            return Err(Error::invalid("starting at a group's offsets needs a group"));
+            return Err(error!(InvalidKafkaSettings, "starting at a group's offsets needs a group"));
         }
         Start::Group => {
             let mut starts = topic_checker.client.group_offsets(&new)?;
@@ -43,8 +43,12 @@ pub fn asked_for(
             match reset {
                 Reset::Latest => starts.extend(ends(&unread, watermarks)?),
                 Reset::Refuse if !unread.is_empty() => {
-                    return Err(Error::refused(format!("the group has no offset for {}", listed(&unread)))
-                        .with_hint("say where those begin: set auto.offset.reset to earliest or latest"));
+                    return Err(error!(
+                        NoStartOffset,
+                        "the group has no offset for {unread}",
+                        unread = listed(&unread)
+                    )
+                    .with_hint("say where those begin: set auto.offset.reset to earliest or latest"));
                 }
                 _ => {}
             }
@@ -63,7 +67,7 @@ pub fn asked_for(
 
 fn by_number(offsets: &BTreeMap<i32, i64>, partitions: &[Partition]) -> Result<Offsets> {
     if let Some(number) = offsets.keys().find(|number| partitions.iter().all(|it| it.number != **number)) {
-        return Err(Error::invalid(format!("there is no partition {number} to start in")));
+        return Err(error!(NoSuchTopic, "there is no partition {number} to start in"));
     }
     Ok(partitions.iter().filter_map(|it| Some((it.clone(), *offsets.get(&it.number)?))).collect())
 }

@@ -6,10 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lakegate::{Error, ErrorKind, Result, ledger::Mark};
+use lakegate::{Code, ErrorKind, Result, ledger::Mark};
 use rdkafka::{
     Message, Offset,
-    error::{KafkaError, RDKafkaErrorCode as Code},
+    error::{KafkaError, RDKafkaErrorCode as KafkaCode},
 };
 
 use crate::{
@@ -60,12 +60,12 @@ impl TopicChecker {
         self.client.has_signed_in |= watermarks.is_ok();
         let missing_since = self.missing_since.take();
         watermarks.map_err(|error| {
-            if error.kind != ErrorKind::Invalid {
+            if error.kind() != ErrorKind::Invalid {
                 return error;
             }
             let since = self.missing_since.insert(missing_since.unwrap_or_else(Instant::now));
             let doubt = if were_read || self.client.has_signed_in { DOUBT_OF_KNOWN_TOPIC } else { DOUBT_OF_NEW_TOPIC };
-            if since.elapsed() < doubt { Error { kind: ErrorKind::Unavailable, ..error } } else { error }
+            if since.elapsed() < doubt { error.with_code(Code::Unavailable) } else { error }
         })
     }
 
@@ -144,7 +144,7 @@ impl TopicChecker {
         let (client, mut found, mut out_of_range, mut heard) = (&self.client, Vec::new(), 0, Instant::now());
         while waiting.len() > out_of_range {
             let Some(left) = (timeout + self.settings.fetch_wait).checked_sub(heard.elapsed()) else {
-                return Err(client.failure(&KafkaError::MessageConsumption(Code::OperationTimedOut)));
+                return Err(client.failure(&KafkaError::MessageConsumption(KafkaCode::OperationTimedOut)));
             };
             let (number, next) = match client.poll(left) {
                 Some(Ok(it)) => (it.partition(), Some(Next { offset: it.offset(), mark: Some(mark_of(&it)) })),
@@ -152,7 +152,7 @@ impl TopicChecker {
                     (number, client.last_end().map(|offset| Next { offset, mark: None }))
                 }
                 // It does not say which partition, but comes once for each.
-                Some(Err(KafkaError::MessageConsumption(Code::AutoOffsetReset))) => {
+                Some(Err(KafkaError::MessageConsumption(KafkaCode::AutoOffsetReset))) => {
                     out_of_range += 1;
                     continue;
                 }

@@ -24,8 +24,8 @@ impl StreamReport {
     }
 
     /// What was written before the refusal stays counted.
-    pub(crate) fn refused(self, Error { message, hint, .. }: Error) -> Self {
-        Self { report: Report { outcome: Outcome::Refused, error: Some(message), hint, ..self.report }, ..self }
+    pub(crate) fn refused(self, error: Error) -> Self {
+        Self { report: Report { outcome: Outcome::Refused, error: Some(error), ..self.report }, ..self }
     }
 
     /// Notes are left out, since they were news only at the time.
@@ -37,7 +37,7 @@ impl StreamReport {
             all.missing.retain(|path| batch.missing.contains(path));
         }
         self.commits += u64::from(batch.outcome == Outcome::Committed);
-        (all.outcome, all.version, all.error, all.hint) = (batch.outcome, batch.version, batch.error, batch.hint);
+        (all.outcome, all.version, all.error) = (batch.outcome, batch.version, batch.error);
         all.read += batch.read;
         all.written += batch.written;
         all.quarantined += batch.quarantined;

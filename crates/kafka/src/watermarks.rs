@@ -35,10 +35,14 @@ impl Watermarks {
         // One request for all would fail whole for the sake of one broker.
         for (leader, partitions) in by_leader {
             let both_ends = |_| {
-                Ok((client.offsets_at(&partitions, Offset::Beginning)?, client.offsets_at(&partitions, Offset::End)?))
+                Ok::<_, Error>((
+                    client.offsets_at(&partitions, Offset::Beginning)?,
+                    client.offsets_at(&partitions, Offset::End)?,
+                ))
             };
             let (firsts, ends) = match leader.map(both_ends) {
-                Some(Err(Error { kind: ErrorKind::Unavailable, .. })) | None => Default::default(),
+                Some(Err(error)) if error.kind() == ErrorKind::Unavailable => Default::default(),
+                None => Default::default(),
                 Some(answer) => answer?,
             };
             for partition in partitions {

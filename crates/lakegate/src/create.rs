@@ -4,9 +4,10 @@ use lakegate_delta::{Metadata, check_metadata};
 use lakegate_rules::{ColumnList, GENERATION_KEY, Policy, Properties, Schema, diff, edit_properties, fold, keys};
 
 use crate::{
-    Error, Result, Table, TableHandle,
+    Code, Command, Error, OptionName, Result, Table, TableHandle, Text, error,
     expressions::{CONSTRAINT_PREFIX, RowRules, SqlEngine},
     ledger::Actor,
+    text,
     transaction::{Transaction, retry_on_conflict},
     warehouse::check_holds_no_tables,
 };
@@ -28,7 +29,8 @@ impl Creation {
 
     /// The metadata of a table with these columns, which [`check_schema`] has yet to see.
     pub fn metadata(&self, schema: Schema) -> Result<Metadata> {
-        let properties = edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::invalid)?;
+        let properties =
+            edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::coded(Code::InvalidProperty))?;
         let metadata = Metadata {
             description: self.description.clone(),
             ..Metadata::new(schema, self.partition_by.clone(), properties)
@@ -40,7 +42,8 @@ impl Creation {
     pub fn check_properties_agree(&self, table: &Table) -> Result<()> {
         let current = &table.metadata().properties;
         // The request is checked alone first, so that a misspelling is not reported as a disagreement.
-        let asked = edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::invalid)?;
+        let asked =
+            edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::coded(Code::InvalidProperty))?;
         let edited = edit_properties(current, &self.properties, &[]).ok();
         let same_policy = edited.and_then(|edited| Policy::from_properties(&edited).ok()) == Some(table.policy()?);
         let differs = |(key, value): &(&String, &String)| {
@@ -50,8 +53,15 @@ impl Creation {
         };
         let Some((key, value)) = asked.iter().find(differs) else { return Ok(()) };
         let (location, now) = (table.location(), current.get(key).map_or("not set", String::as_str));
-        Err(Error::refused(format!("{key}={value} disagrees with {location}, where it is {now}")).with_hint(format!(
-            "that option only sets up a new table; change this one with `lakegate policy {location}`"
+        Err(error!(
+            DefinitionMismatch,
+            "{key}={value} disagrees with {table}, where it is {now}",
+            key,
+            table = location
+        )
+        .with_hint(text!(
+            "that option only sets up a new table; change this one with {policy}",
+            policy = Command::Policy.on(location)
         )))
     }
 
@@ -67,12 +77,14 @@ impl Creation {
         } else {
             format!("is partitioned by {}", current.join(", "))
         };
-        Err(Error::refused(format!(
-            "--partition-by {} disagrees with {}, which {now}",
-            self.partition_by.join(","),
-            table.location()
-        ))
-        .with_hint("partitions change only with --mode overwrite --overwrite-schema"))
+        Err(error!(
+            DefinitionMismatch,
+            "{option} {columns} disagrees with {table}, which {now}",
+            option = OptionName::PartitionBy,
+            columns = self.partition_by.join(","),
+            table = table.location()
+        )
+        .with_hint(partitions_hint()))
     }
 }
 
@@ -82,8 +94,8 @@ pub fn check_generates(metadata: &Metadata, declared: &Schema) -> Result<()> {
         let own = metadata.schema.field(&field.name).and_then(|own| own.metadata.get(GENERATION_KEY));
         if let Some(sql) = field.metadata.get(GENERATION_KEY).filter(|sql| Some(*sql) != own) {
             let sql = sql.as_str().unwrap_or_default();
-            return Err(Error::refused(format!("the table does not generate {} as {sql}", field.name))
-                .with_hint("only `lakegate create` and CREATE TABLE make a generated column"));
+            return Err(error!(DefinitionMismatch, "the table does not generate {name} as {sql}", name = field.name)
+                .with_hint(text!("only {create} and CREATE TABLE make a generated column", create = Command::Create)));
         }
     }
     Ok(())
@@ -96,7 +108,7 @@ pub fn check_has_expressions(metadata: &Metadata, list: &ColumnList) -> Result<(
         !metadata.constraints().any(|(own, own_sql)| fold(own) == fold(name) && own_sql == sql)
     };
     list.constraints.iter().find(lacks).map_or(Ok(()), |(name, sql)| {
-        Err(Error::refused(format!("the table has no constraint {name} ({sql})"))
+        Err(error!(DefinitionMismatch, "the table has no constraint {name} ({sql})", name)
             .with_hint("add it with ALTER TABLE … ADD CONSTRAINT"))
     })
 }
@@ -105,10 +117,10 @@ pub fn check_has_expressions(metadata: &Metadata, list: &ColumnList) -> Result<(
 /// A table that was past a limit `before` may stay as it is.
 pub(crate) fn check_schema(engine: &SqlEngine, metadata: &mut Metadata, before: &Schema) -> Result<()> {
     let Metadata { schema, partition_columns, properties, .. } = metadata;
-    let policy = Policy::from_properties(properties).map_err(Error::invalid)?;
+    let policy = Policy::from_properties(properties).map_err(Error::coded(Code::InvalidProperty))?;
     let past = |what: &str, count: usize, key: &str, most: usize| {
-        Error::refused(format!("the schema would have {count} {what}, and {key} is {most}"))
-            .with_hint(format!("raise the limit with --set {key}=N"))
+        error!(SchemaTooLarge, "the schema would have {count} {what}, and {key} is {most}", count, key, most)
+            .with_hint(text!("raise the limit with {set}", set = OptionName::Set.is(format!("{key}=N"))))
     };
     if schema.leaf_count() > policy.max_columns.max(before.leaf_count()) {
         return Err(past("columns", schema.leaf_count(), keys::MAX_COLUMNS, policy.max_columns));
@@ -118,7 +130,8 @@ pub(crate) fn check_schema(engine: &SqlEngine, metadata: &mut Metadata, before: 
     }
     for position in 0..partition_columns.len() {
         let name = &partition_columns[position];
-        let unusable = |why: &str| Error::refused(format!("cannot partition by {name}: {why}"));
+        let unusable =
+            |why: &str| error!(InvalidPartitioning, "cannot partition by {name}: {cause}", name, cause = why);
         let field = schema
             .field(name)
             .ok_or_else(|| unusable("there is no such column, or it has no value to give it a type"))?;
@@ -128,9 +141,17 @@ pub(crate) fn check_schema(engine: &SqlEngine, metadata: &mut Metadata, before: 
         partition_columns[position].clone_from(&field.name);
     }
     if schema.fields.len() <= partition_columns.len() {
-        return Err(Error::refused("a table needs a column that is not a partition column"));
+        return Err(error!(InvalidPartitioning, "a table needs a column that is not a partition column"));
     }
     RowRules::of(engine, metadata, None).map(drop)
+}
+
+pub(crate) fn partitions_hint() -> Text {
+    text!(
+        "partitions change only in a load with {mode} and {schema}",
+        mode = OptionName::Mode.is("overwrite"),
+        schema = OptionName::OverwriteSchema.on()
+    )
 }
 
 /// Makes an empty table, which is then at version 0.
@@ -139,15 +160,19 @@ pub fn create(handle: &TableHandle, schema: &Schema, creation: &Creation, actor:
     check_schema(handle.engine(), &mut metadata, &Schema::default())?;
     retry_on_conflict(handle, || {
         if Table::find(handle)?.is_some() {
-            return Err(Error::refused(format!("there is already a table at {}", handle.location())).with_hint(
-                "change its schema with `lakegate apply` or `alter`, and its policy with `lakegate policy`",
-            ));
+            return Err(error!(AlreadyExists, "there is already a table at {table}", table = handle.location())
+                .with_hint(text!(
+                    "change its schema with {apply} or {alter}, and its policy with {policy}",
+                    alter = Command::Alter,
+                    apply = Command::Apply,
+                    policy = Command::Policy
+                )));
         }
         check_holds_no_tables(handle)?;
         let mut transaction = Transaction::begin(handle, None, "CREATE TABLE", actor)?;
         transaction.decide(&diff(&Schema::default(), schema), creation_details(&metadata), None);
         transaction.commit.metadata = Some(metadata.clone());
-        Ok(transaction.commit(|| ())?.version())
+        Ok(transaction.commit(|| ())?)
     })?;
     Table::open(handle)
 }

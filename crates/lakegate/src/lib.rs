@@ -27,7 +27,10 @@ pub mod write;
 
 pub use context::{Context, TableHandle};
 pub use create::{Creation, check_has_expressions, create};
-pub use lakegate_error::{Error, ErrorKind, Result, threads, words};
+pub use lakegate_error::{
+    Call, Cause, Code, Command, CommandLine, Error, ErrorKind, OptionName, OptionValue, Private, Remedy, Result,
+    Setting, Spell, Spelling, Text, error, error_keys, text, threads, words,
+};
 pub use lakegate_store::{StorageOptions, Store};
 pub use ledger::Actor;
 pub use stream_remedy::StreamRemedy;

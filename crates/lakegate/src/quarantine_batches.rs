@@ -40,7 +40,7 @@ pub(crate) fn whole_bytes<'a>(store: &Store, record: &'a QuarantinedRecord) -> R
     let (Some(mut file), mut bytes) = (record.spool(store)?, Vec::new()) else {
         return Ok(Cow::Borrowed(&record.bytes));
     };
-    file.read_to_end(&mut bytes).map_err(|cause| Error::storage("read a held record", cause))?;
+    file.read_to_end(&mut bytes).map_err(|cause| Error::storage("read a quarantined record", cause))?;
     Ok(bytes.into())
 }
 

@@ -4,7 +4,10 @@ use lakegate_delta::Metadata;
 use lakegate_rules::{Action, Change, RESCUED_COLUMN, keys};
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Proposal, Request};
+use crate::{
+    Text,
+    ledger::{Proposal, Request},
+};
 
 /// What a Spark job that streams from the table needs after a change, from least to most.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -71,7 +74,7 @@ impl StreamRemedy {
     }
 
     /// Both of those as a note, if a restart is not enough.
-    pub fn warning(self) -> Option<String> {
-        self.advice().map(|advice| format!("{}: {advice}", self.consequence()))
+    pub fn warning(self) -> Option<Text> {
+        self.advice().map(|advice| format!("{}: {advice}", self.consequence()).into())
     }
 }

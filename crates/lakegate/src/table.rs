@@ -5,9 +5,10 @@ use lakegate_delta::{Metadata, Snapshot};
 use lakegate_rules::{Policy, Schema};
 
 use crate::{
-    Error, Result, Store, TableHandle,
+    Command, OptionName, Result, Store, TableHandle, error,
     expressions::SqlEngine,
     ledger::{Ledger, Proposal},
+    text,
 };
 
 #[derive(Debug, Clone)]
@@ -30,8 +31,11 @@ impl At {
     pub fn snapshot(self, handle: &TableHandle) -> Result<Snapshot> {
         match self {
             Self::Latest => Snapshot::latest(handle)?.ok_or_else(|| {
-                lakegate_delta::no_table(handle)
-                    .with_hint("check the path, or make the table with `lakegate load` or `create`")
+                lakegate_delta::no_table(handle).with_hint(text!(
+                    "check the path, or make the table with {load} or {create}",
+                    create = Command::Create,
+                    load = Command::Load
+                ))
             }),
             Self::Version(version) => Snapshot::at(handle, version),
             Self::Time(time) => Snapshot::at(handle, lakegate_delta::version_at(handle, time)?),
@@ -97,10 +101,12 @@ impl Table {
 
     pub fn policy(&self) -> Result<Policy> {
         Policy::from_properties(&self.metadata().properties).map_err(|cause| {
-            Error::invalid(format!("the policy of {} cannot be read: {cause}", self.location())).with_hint(format!(
-                "repair it with `lakegate policy {} --set KEY=VALUE` or --unset KEY",
-                self.location()
-            ))
+            error!(UnreadablePolicy, "the policy of {table} cannot be read: {cause}", table = self.location(), cause)
+                .with_hint(text!(
+                    "repair it with {set} or {unset}",
+                    set = Command::Policy.on(self.location()).with(OptionName::Set.any()),
+                    unset = OptionName::Unset.any()
+                ))
         })
     }
 
@@ -108,8 +114,8 @@ impl Table {
     pub fn proposal(&self, id: u64) -> Result<Proposal> {
         self.ledger.proposal(self.store(), id)?.ok_or_else(|| {
             let location = self.location();
-            Error::invalid(format!("{location} has no proposal {id}"))
-                .with_hint(format!("`lakegate proposals {location}` lists them"))
+            error!(NoSuchProposal, "{table} has no proposal {proposal}", table = location, proposal = id)
+                .with_hint(text!("{proposals} lists them", proposals = Command::Proposals.on(location)))
         })
     }
 

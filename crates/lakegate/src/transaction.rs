@@ -2,13 +2,14 @@
 
 use std::{thread, time::Duration};
 
-use lakegate_delta::{AddFile, Attempt, Commit, Removal, may_have_committed};
+use lakegate_delta::{AddFile, Commit, CommitOutcome, Removal};
 use lakegate_rules::{Change, diff, keys};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, ErrorKind, Result, Store, StreamRemedy, Table, TableHandle,
+    Code, Error, Result, Store, StreamRemedy, Table, TableHandle,
     changes::{outside_changes, policy_changes},
+    error,
     events::{Activity, Event, EventKind, known_events, shortened},
     ledger::{Actor, CommitRecord, Decision, Governed, LEDGER_TXN, Ledger, Link, format_1, head_of, head_path},
     table::has_zoned_partitions,
@@ -96,8 +97,8 @@ impl<'a> Transaction<'a> {
         self.commit.adds.extend(files.into_iter().map(|file| AddFile { data_change: rows == DataChange::Yes, ..file }));
     }
 
-    /// Tries once. `keep_files` is called if the commit happened, or may have.
-    pub fn commit(mut self, keep_files: impl FnOnce()) -> Result<Attempt> {
+    /// Tries once, and gives the new version, or none after a conflict. `keep_files` is called if the commit happened, or may have.
+    pub fn commit(mut self, keep_files: impl FnOnce()) -> Result<Option<u64>> {
         let version = self.version();
         if let Some(base) = self.base.filter(|base| base.metadata().append_only())
             && self.commit.removes.iter().any(|removal| removal.data_change)
@@ -120,22 +121,22 @@ impl<'a> Transaction<'a> {
         self.commit.info.insert("userName".into(), self.note.actor.by.clone().into());
         self.commit.info.insert(INFO_KEY.into(), serde_json::json!(self.note));
         let outcome = lakegate_delta::commit(self.handle, snapshot, &self.commit);
-        if matches!(outcome, Ok(Attempt::Committed(_))) || outcome.as_ref().is_err_and(may_have_committed) {
+        if outcome.as_ref().is_ok_and(CommitOutcome::needs_its_files) {
             keep_files();
         } else if self.handle.delete(&head_path(head)).is_ok() {
             self.handle.remove_empty_folders(&head_path(head));
         }
-        if matches!(outcome, Ok(Attempt::Lost)) {
+        if matches!(outcome, Ok(CommitOutcome::Conflict)) {
             self.check_quarantined_files_are_reusable()?;
         }
-        if matches!(outcome, Ok(Attempt::Committed(_))) {
+        if matches!(outcome, Ok(CommitOutcome::Committed(_))) {
             if fence.is_some() {
                 format_1::explain_fence(self.handle);
             }
             self.note.events.extend(self.outside);
             self.handle.context().listeners.notify(self.handle, &self.note.into());
         }
-        outcome
+        outcome?.version()
     }
 
     /// Vacuum takes a head for committed once the log has lost its version. If it saw this attempt's head so, it may
@@ -148,8 +149,8 @@ impl<'a> Transaction<'a> {
         };
         if changes_quarantine && self.ledger.quarantined_records() > 0 && is_cleaned_up()? {
             let cause = "its log was cleaned up past the version that this write started from";
-            let error = Error::storage(format!("commit to {}", self.handle.location()), cause);
-            return Err(Error { kind: ErrorKind::Unavailable, ..error }.with_hint("nothing was written; try again"));
+            let error = Error::cannot(Code::TableBusy, format!("commit to {}", self.handle.location()), cause);
+            return Err(error.with_hint("nothing was written; try again"));
         }
         Ok(())
     }
@@ -163,7 +164,11 @@ pub enum DataChange {
 }
 
 pub fn append_only(table: &Table) -> Error {
-    Error::refused(format!("{} is append-only (delta.appendOnly), so its rows cannot be changed", table.location()))
+    error!(
+        AppendOnly,
+        "{table} is append-only (delta.appendOnly), so its rows cannot be changed",
+        table = table.location()
+    )
 }
 
 /// Runs `attempt` until it has an answer. None means that it lost a race, and must look at the table again.
@@ -175,7 +180,8 @@ pub fn retry_on_conflict<T>(store: &Store, mut attempt: impl FnMut() -> Result<O
         thread::sleep(Duration::from_micros(rand::random_range(0..2_000 << lost.min(7))));
     }
     let cause = format!("other writers were first {MOST_ATTEMPTS} times in a row");
-    Err(Error::storage(format!("commit to {}", store.location()), cause).with_hint("nothing was written; try again"))
+    Err(Error::cannot(Code::TableBusy, format!("commit to {}", store.location()), cause)
+        .with_hint("nothing was written; try again"))
 }
 
 impl From<CommitNote> for Activity {
@@ -249,10 +255,10 @@ mod tests {
             transaction.commit(|| ())
         };
         load();
-        assert_eq!(attempt().unwrap(), Attempt::Lost);
+        assert_eq!(attempt().unwrap(), None);
         while lakegate_delta::earliest_version(&store).unwrap() < 2 {
             assert!(load().version < Some(50));
         }
-        assert_eq!(attempt().unwrap_err().kind, ErrorKind::Unavailable);
+        assert_eq!(attempt().unwrap_err().code(), Code::TableBusy);
     }
 }

@@ -2,7 +2,7 @@
 
 use lakegate_delta::LOG_FOLDER;
 
-use crate::{Error, Result, Store};
+use crate::{Result, Store, error};
 
 /// `warehouse/catalog/layer/table`, with one to spare.
 const DEEPEST_TABLE: usize = 4;
@@ -47,6 +47,6 @@ pub fn check_holds_no_tables(store: &Store) -> Result<()> {
     if inside.iter().all(String::is_empty) {
         return Ok(());
     }
-    Err(Error::refused(format!("{} is a folder of tables, so it cannot be one", store.location()))
+    Err(error!(NestedTable, "{table} is a folder of tables, so it cannot be one", table = store.location())
         .with_hint("name a table inside it"))
 }

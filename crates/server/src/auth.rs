@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, StatusCode, header::AUTHORIZATION};
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -60,12 +60,17 @@ impl Tokens {
             let secret = secret(secret_env, &format!("the token {name}"))?;
             if secret.len() < SHORTEST_SECRET || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
                 let rule = format!("at least {SHORTEST_SECRET} ASCII characters and no space");
-                return Err(Error::invalid(format!("the secret in {secret_env} must have {rule}"))
+                return Err(error!(InvalidConfiguration, "the secret in {secret_env} must have {rule}")
                     .with_hint("make one with `openssl rand -hex 24`"));
             }
             let digest = Sha256::digest(secret).into();
             if let Some(twin) = tokens.iter().find(|token| token.digest == digest) {
-                return Err(Error::invalid(format!("the tokens {} and {name} have the same secret", twin.name)));
+                return Err(error!(
+                    InvalidConfiguration,
+                    "the tokens {other} and {name} have the same secret",
+                    other = twin.name,
+                    name
+                ));
             }
             tokens.push(Arc::new(Token { name: name.clone(), digest, roles: roles.clone(), tables: tables.clone() }));
         }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use lakegate::{Error, Result};
+use lakegate::{Result, error, text};
 use lakegate_alerts::{Destination, Format, Language};
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
@@ -105,7 +105,7 @@ pub struct ShareConfig {
 impl Config {
     /// Reads `text`, which is the content of the file at `path`.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        let invalid = |cause: String| Error::invalid(format!("{}{cause}", path.display()));
+        let invalid = |cause: String| error!(InvalidConfiguration, "{file}{cause}", file = path.display(), cause);
         // The parser's own message quotes the line, which may be a secret that was put where none belongs.
         let mut config: Self = toml::from_str(text).map_err(|cause| {
             let line = cause.span().map(|span| format!(":{}", text[..span.start].matches('\n').count() + 1));
@@ -158,11 +158,11 @@ pub fn secret(variable: &str, owner: &str) -> Result<String> {
     // What is not a variable's name may be the secret itself, so it is not repeated.
     let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
     if variable.is_empty() || !variable.chars().all(is_name) {
-        return Err(Error::invalid(format!("{owner} must name an environment variable that holds its secret")));
+        return Err(error!(InvalidConfiguration, "{owner} must name an environment variable that holds its secret"));
     }
     let value = std::env::var(variable).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
     value.ok_or_else(|| {
-        Error::invalid(format!("the environment variable {variable} is not set"))
+        error!(InvalidConfiguration, "the environment variable {variable} is not set")
             .with_hint(format!("set it to the secret of {owner}"))
     })
 }
@@ -211,7 +211,7 @@ impl AlertConfig {
         let url = secret(&self.url_env, "an alert's url_env")?;
         let signing = self.secret_env.as_ref().map(|name| secret(name, "an alert's secret_env")).transpose()?;
         let mut destination = Destination::new(&url, self.format, signing)
-            .map_err(|error| Error { message: format!("{}: {error}", self.url_env), ..error })?;
+            .map_err(|error| error.map_message(|cause| text!("{name}: {cause}", name = self.url_env, cause)))?;
         (destination.language, destination.values) = (self.language, self.values);
         destination.repeat_after = self.repeat_after.unwrap_or(destination.repeat_after);
         Ok(destination)
@@ -289,7 +289,7 @@ mod tests {
             ("[[shares]]\nname = 's'\ntables = []\ntokens = ['b']".to_owned(), "names the token b"),
             ("[limits]\nclient_timeout = 30".to_owned(), "such as \"30s\""),
         ] {
-            let message = parse(&text).unwrap_err().message;
+            let message = parse(&text).unwrap_err().to_string();
             assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
         }
     }

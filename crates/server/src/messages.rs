@@ -1,8 +1,8 @@
 //! The library's sentences as this front end says them: tables by name, and options in their own spelling.
 
 use axum::http::StatusCode;
-use lakegate::{Error, ErrorKind};
-use lakegate_delta::may_have_committed;
+use lakegate::{Code, Error, ErrorKind};
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ const SENTENCES: [&str; 6] = ["error", "hint", "notes", "details", "effects", "f
 /// Flags that are keys of a decision's body here.
 const BODY_KEYS: [&str; 5] = ["ticket", "reason", "ignore", "only", "without"];
 /// How the note starts that a failed auto-compaction leaves. Its cause follows a colon.
-const COMPACTION_FAILED: &str = "the write has landed, but merging small files failed";
+const COMPACTION_FAILED: &str = "the write is committed, but compaction failed";
 
 #[derive(Clone)]
 pub struct MessageRewriter {
@@ -32,12 +32,16 @@ impl MessageRewriter {
     }
 
     pub fn failure(&self, error: Error) -> Failure {
-        let status = match error.kind {
+        let status = match error.kind() {
             ErrorKind::Invalid => StatusCode::BAD_REQUEST,
             ErrorKind::Refused | ErrorKind::Unsupported => StatusCode::CONFLICT,
             ErrorKind::Storage | ErrorKind::Unavailable => return storage_failure(&error),
         };
-        Failure { status, message: self.sentence(&error.message), hint: error.hint.map(|hint| self.sentence(&hint)) }
+        Failure {
+            status,
+            message: self.sentence(&error.to_string()),
+            hint: error.hint().map(|hint| self.sentence(&hint.to_string())),
+        }
     }
 
     pub fn json(&self, report: &impl Serialize) -> Value {
@@ -75,10 +79,10 @@ impl MessageRewriter {
 
 pub fn storage_failure(error: &Error) -> Failure {
     let mut failure = Failure::internal(error);
-    if error.kind == ErrorKind::Unavailable {
+    if error.kind() == ErrorKind::Unavailable {
         failure.status = StatusCode::SERVICE_UNAVAILABLE;
     }
-    if may_have_committed(error) {
+    if error.code() == Code::CommitUnknown {
         failure.message += "; the commit may have happened, so a post is safe to repeat only with its Idempotency-Key";
     }
     failure

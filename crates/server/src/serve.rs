@@ -8,7 +8,7 @@ use hyper_util::{
     server::graceful::GracefulShutdown,
     service::TowerToHyperService,
 };
-use lakegate::{Context, Error, Result};
+use lakegate::{Context, Error, Result, error};
 use tokio::{net::TcpListener, runtime::Runtime, sync::Semaphore};
 
 use crate::{Config, answer::log, app::App, auth::Tokens, connection::Connection, router::router, watching::Watching};
@@ -32,7 +32,7 @@ impl Server {
             configured => (Tokens::configured(configured)?, None),
         };
         let cannot_listen = |cause: io::Error| {
-            Error::invalid(format!("cannot listen on {}: {cause}", config.listen))
+            error!(CannotListen, "cannot listen on {listen}: {cause}", listen = config.listen, cause)
                 .with_hint("give a free address, as in --listen 127.0.0.1:8081")
         };
         let listener = std::net::TcpListener::bind(&config.listen).map_err(cannot_listen)?;

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use lakegate::{
-    Context, Error, Result, Store, TableHandle,
+    Context, Result, Store, TableHandle, error,
     warehouse::{check_holds_no_tables, tables_in},
 };
 use serde::{Deserialize, Serialize};
@@ -100,13 +100,12 @@ impl Warehouse {
         }
         // In its absolute form, the location can be told from other text and kept out of answers.
         let folder = std::fs::canonicalize(location).map_err(|cause| {
-            Error::invalid(format!("cannot open the warehouse {location}: {cause}"))
+            error!(InvalidLocation, "cannot open the warehouse {location}: {cause}", location, cause)
                 .with_hint("make the folder, or name another with --warehouse")
         })?;
         if folder.join("_delta_log").is_dir() {
-            return Err(
-                Error::invalid(format!("{location} is a table, not a warehouse")).with_hint("serve a folder above it")
-            );
+            return Err(error!(InvalidLocation, "{table} is a table, not a warehouse", table = location)
+                .with_hint("serve a folder above it"));
         }
         Ok(Self { context: context.clone(), root: context.store(&folder.display().to_string())? })
     }
@@ -133,7 +132,12 @@ impl Warehouse {
         let path = name.path();
         for (end, _) in path.match_indices('/') {
             if self.root.has_folder(&format!("{}/_delta_log", &path[..end]))? {
-                return Err(Error::refused(format!("{name} would be inside the table {}", &name.as_str()[..end])));
+                return Err(error!(
+                    NestedTable,
+                    "{name} would be inside the table {table}",
+                    table = &name.as_str()[..end],
+                    name
+                ));
             }
         }
         check_holds_no_tables(&self.context.store(&self.location(name))?)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lakegate::{Context, Error, Result, TableHandle};
+use lakegate::{Context, Result, TableHandle, error};
 use lakegate_rules::{Schema, fold};
 
 use crate::{
@@ -98,7 +98,7 @@ impl Catalog {
     pub fn delta(&self, name: &TableName) -> Result<Delta> {
         match self.find(name)? {
             Entry::Delta(delta) => Ok(delta),
-            Entry::Source(_) => Err(Error::unsupported(format!("{name} is a source, which can only be read"))),
+            Entry::Source(_) => Err(error!(UnsupportedSql, "{name} is a source, which can only be read", name)),
         }
     }
 

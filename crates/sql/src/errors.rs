@@ -1,21 +1,23 @@
 //! DataFusion's errors as lakegate's, and back.
 
 use datafusion::{common::SchemaError, error::DataFusionError};
-use lakegate::Error;
+use lakegate::{Code, Error, error};
 
 /// A failure to plan: the statement disagrees with its tables, or asks for what cannot be done.
 pub fn from_datafusion(error: DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
-        DataFusionError::NotImplemented(what) => Error::unsupported(format!("not supported: {what}")),
+        DataFusionError::NotImplemented(what) => error!(UnsupportedSql, "not supported: {what}"),
         DataFusionError::SchemaError(cause, _) if let SchemaError::FieldNotFound { field, valid_fields } = &**cause => {
             let names: Vec<_> = valid_fields.iter().filter(|it| !it.name.contains('#')).map(|it| &it.name).collect();
             let hint = (!names.is_empty()).then(|| format!("the columns here are {}", lakegate::words::listed(&names)));
-            Error { hint, ..Error::refused(format!("there is no column {}", field.flat_name())) }
+            error!(NoSuchField, "there is no column {path}", path = field.flat_name()).with_hint_if(hint)
         }
-        DataFusionError::SQL(cause, _) => Error::invalid(cause),
-        DataFusionError::IoError(cause) => Error::storage("run the query", cause),
-        root => Error::refused(cause(root)),
+        DataFusionError::SQL(cause, _) => Error::new(Code::InvalidStatement, cause.to_string()),
+        DataFusionError::IoError(cause) => {
+            Error::storage("run the query", std::io::Error::new(cause.kind(), cause.to_string()))
+        }
+        root => Error::new(Code::QueryFailed, cause(root)),
     }
 }
 

@@ -16,7 +16,7 @@ use datafusion::{
     logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast},
 };
 use lakegate::{
-    Error, Result,
+    Code, Error, Result, error,
     expressions::{Evaluated, Expression, Expressions, Projected, Projection},
 };
 use lakegate_delta::{AddFile, Snapshot};
@@ -77,7 +77,8 @@ fn fields(expr: &Expr, schema: &Schema) -> Result<Vec<FieldPath>> {
 
 /// Refuses an expression whose type is not of the same kind as the one that is needed.
 fn check_type(plan: &LogicalPlan, result: &DataType) -> Result<()> {
-    let Some(own) = declared_schema(plan.schema().as_arrow()).map_err(Error::refused)?.fields.pop() else {
+    let Some(own) = declared_schema(plan.schema().as_arrow()).map_err(Error::coded(Code::QueryFailed))?.fields.pop()
+    else {
         return Ok(());
     };
     let is_alike = match (&own.data_type, result) {
@@ -86,7 +87,11 @@ fn check_type(plan: &LogicalPlan, result: &DataType) -> Result<()> {
         (DataType::Double, DataType::Float) => true,
         (own, result) => own.is_assignable_to(result) || (own.is_integer() && result.is_integer()),
     };
-    if is_alike { Ok(()) } else { Err(Error::refused(format!("it gives {}, where {result} is needed", own.data_type))) }
+    if is_alike {
+        Ok(())
+    } else {
+        Err(error!(QueryFailed, "it gives {data_type}, where {result} is needed", data_type = own.data_type))
+    }
 }
 
 impl Expressions for Engine {
@@ -110,7 +115,9 @@ impl Expressions for Engine {
     }
 
     fn query(&self, query: &Query, rows: &Schema, zone: Tz) -> Result<Box<dyn Projection>> {
-        let planner = self.planner(query.zone.as_deref().map_or(Ok(zone), parse_time_zone).map_err(Error::invalid)?)?;
+        let planner = self.planner(
+            query.zone.as_deref().map_or(Ok(zone), parse_time_zone).map_err(Error::coded(Code::InvalidStatement))?,
+        )?;
         let select = Select::parse(&query.sql, if query.flink.is_some() { Dialect::Flink } else { Dialect::Spark })?;
         let plan = plan_over(&planner, select.query, &query.source.schema, query.flink.as_ref())?;
         let projection = TargetProjection::new(&planner, plan, &query.names, rows, zone)?;
@@ -132,10 +139,10 @@ impl Expression for CompiledExpression {
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<Evaluated> {
         let Projected { batch: found, sources, failures } = self.rows.run(batch)?;
-        let mut values = reshape_array(found.column(0), &self.result).map_err(Error::refused)?;
+        let mut values = reshape_array(found.column(0), &self.result).map_err(Error::coded(Code::QueryFailed))?;
         if !failures.is_empty() {
             let places = (0..batch.num_rows()).map(|row| sources.binary_search(&row).ok().map(|place| place as u64));
-            values = take(&values, &places.collect::<UInt64Array>(), None).map_err(Error::refused)?;
+            values = take(&values, &places.collect::<UInt64Array>(), None).map_err(Error::coded(Code::QueryFailed))?;
         }
         Ok(Evaluated { values, failures })
     }

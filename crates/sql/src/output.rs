@@ -7,13 +7,13 @@ use arrow::{
     datatypes::{DataType as Arrow, Field, FieldRef, Schema as ArrowSchema},
 };
 use lakegate::{
-    Error, Result, TableHandle,
+    Code, Error, Result, Spell, TableHandle,
     alter::ChangeReport,
     write::{Outcome, Report},
 };
 use lakegate_formats::columns::{declared_schema, reshape_array};
 
-use crate::hints;
+use crate::spelling::SqlSpelling;
 
 /// What a statement has to show.
 pub enum Output<'a> {
@@ -65,7 +65,7 @@ pub enum StatementOutcome {
 }
 
 pub fn show_write(handle: &TableHandle, mut report: Report, listener: &mut dyn Listener) -> StatementOutcome {
-    hints::respell_report(&mut report);
+    report.spell(&SqlSpelling);
     listener.show(Output::Wrote { table: handle.location(), report: &report });
     if report.outcome == Outcome::Refused { StatementOutcome::Refused } else { StatementOutcome::Done }
 }
@@ -85,9 +85,9 @@ fn typed(data_type: &Arrow) -> Arrow {
 /// The values in one of lakegate's Arrow types.
 pub fn printable(values: &ArrayRef) -> Result<ArrayRef> {
     let schema = declared_schema(&ArrowSchema::new(vec![Field::new("", typed(values.data_type()), true)]))
-        .map_err(Error::refused)?;
+        .map_err(Error::coded(Code::QueryFailed))?;
     match schema.fields.first() {
-        Some(field) => reshape_array(values, &field.data_type).map_err(Error::refused),
+        Some(field) => reshape_array(values, &field.data_type).map_err(Error::coded(Code::QueryFailed)),
         None => Ok(new_null_array(&Arrow::Utf8, values.len())),
     }
 }

@@ -23,7 +23,7 @@ use datafusion::{
         sqlparser::ast,
     },
 };
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 use lakegate_formats::columns::arrow_type;
 use lakegate_rules::{DataType, Schema, fold};
 
@@ -107,7 +107,7 @@ struct Provider<'a> {
 impl ContextProvider for Provider<'_> {
     fn get_table_source(&self, name: TableReference) -> DataFusionResult<Arc<dyn TableSource>> {
         let found = self.tables.get(&name.to_vec().join(".")).cloned().map(provider_as_source);
-        found.ok_or_else(|| to_datafusion(Error::invalid(format!("there is no table {name}"))))
+        found.ok_or_else(|| to_datafusion(error!(NoSuchTable, "there is no table {name}", name)))
     }
 
     fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {

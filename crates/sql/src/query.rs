@@ -15,7 +15,7 @@ use datafusion::{
     sql::sqlparser::ast,
 };
 use futures::StreamExt;
-use lakegate::{At, Error, Result, TableHandle, words::listed, write::BatchStream};
+use lakegate::{At, Result, TableHandle, error, words::listed, write::BatchStream};
 use lakegate_delta::Snapshot;
 use lakegate_rules::{DataType, Schema};
 
@@ -170,7 +170,7 @@ impl Session {
         match (self.catalog.find(&reference.name)?, &reference.as_of) {
             (Entry::Source(source), None) => Ok(OpenedTable::Source(source)),
             (Entry::Source(_), Some(_)) => {
-                Err(Error::invalid(format!("{} is a source, and has no versions", reference.name)))
+                Err(error!(InvalidStatement, "{name} is a source, and has no versions", name = reference.name))
             }
             (Entry::Delta(Delta { handle, declared }), as_of) => {
                 let snapshot =
@@ -195,7 +195,7 @@ impl Session {
         let planner = self.engine.planner(zone.tz())?;
         let value = constant(&planner, zone, Dialect::Spark, ast::Expr::clone(time))?;
         let unreadable =
-            || Error::invalid(format!("TIMESTAMP AS OF {time}: expected a time such as '2026-01-05 08:00:00'"));
+            || error!(InvalidStatement, "TIMESTAMP AS OF {time}: expected a time such as '2026-01-05 08:00:00'");
         let is_time = value.data_type().is_temporal() || value.data_type().is_string();
         if is_time && !is_instant(&value) {
             zone.check()?;

@@ -17,7 +17,7 @@ use datafusion::{
     sql::sqlparser::ast::{self, SelectItem, SetExpr},
 };
 use lakegate::{
-    Error, Result,
+    Code, Error, Result, error,
     expressions::{Failures, Projected},
 };
 use lakegate_formats::columns::reshape_to;
@@ -78,14 +78,14 @@ pub fn plan_over(
 pub fn plan_expression(planner: &Planner, sql: &str, schema: &Schema) -> Result<(LogicalPlan, Expr)> {
     let plan = plan_over(planner, select_of("SELECT 1 FROM `#rows`", parse_expression(sql)?)?, schema, None)?;
     if let Some(blocking_operator) = blocking_operator(&plan) {
-        return Err(Error::refused(format!("it must look at one row at a time, and has {blocking_operator}")));
+        return Err(error!(QueryFailed, "it must look at one row at a time, and has {blocking_operator}"));
     }
     let expr = plan.expressions().remove(0).unalias();
     let changes = |it: &Expr| {
         Ok(matches!(it, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
     };
     match expr.exists(changes).map_err(from_datafusion)? {
-        true => Err(Error::refused("its value would change with the time, or by chance")),
+        true => Err(error!(QueryFailed, "its value would change with the time, or by chance")),
         false => Ok((plan, expr)),
     }
 }
@@ -116,7 +116,7 @@ pub fn blocking_operator(plan: &LogicalPlan) -> Option<&'static str> {
 impl RowWise {
     pub fn new(planner: &Planner, plan: &LogicalPlan) -> Result<Self> {
         if let Some(blocking_operator) = blocking_operator(plan) {
-            return Err(Error::unsupported(format!("{blocking_operator} is not supported here")));
+            return Err(error!(UnsupportedSql, "{blocking_operator} is not supported here"));
         }
         let (mut steps, mut node) = (Vec::new(), plan);
         while let [input] = node.inputs()[..] {
@@ -138,7 +138,7 @@ impl RowWise {
     /// `batch` has the table's columns by name, and may have others.
     pub fn run(&self, batch: &RecordBatch) -> Result<Projected> {
         let (mut parts, mut sources, mut failures) = (Vec::new(), Vec::new(), Failures::new());
-        let mut pending = vec![(0, reshape_to(batch, &self.input).map_err(Error::refused)?)];
+        let mut pending = vec![(0, reshape_to(batch, &self.input).map_err(Error::coded(Code::QueryFailed))?)];
         // An error does not say which row it is about, so a batch that fails is halved until it does.
         while let Some((first, rows)) = pending.pop() {
             match (self.run_whole(&rows, first), rows.num_rows() / 2) {
@@ -152,7 +152,7 @@ impl RowWise {
             }
         }
         let batch = if parts.len() == 1 { Ok(parts.remove(0)) } else { concat_batches(&self.output, &parts) };
-        Ok(Projected { batch: batch.map_err(Error::refused)?, sources, failures })
+        Ok(Projected { batch: batch.map_err(Error::coded(Code::QueryFailed))?, sources, failures })
     }
 
     fn run_whole(&self, batch: &RecordBatch, first: usize) -> DataFusionResult<(RecordBatch, Vec<usize>)> {

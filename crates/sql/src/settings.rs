@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono_tz::Tz;
-use lakegate::{Error, Result, alter::ChangeOptions, write::WriteOptions};
+use lakegate::{Result, alter::ChangeOptions, error, write::WriteOptions};
 use lakegate_rules::parse_time_zone;
 
 #[derive(Debug, Clone)]
@@ -31,7 +31,7 @@ impl Settings {
 
     /// The message for an unknown key does not show its value, which may be a secret meant for Spark.
     pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        let wrong = |why: &dyn std::fmt::Display| Error::invalid(format!("SET {key}: {why}"));
+        let wrong = |why: &dyn std::fmt::Display| error!(InvalidStatement, "SET {key}: {cause}", key, cause = why);
         let flag = || value.to_ascii_lowercase().parse().map_err(|_| wrong(&"expected true or false"));
         match key.to_ascii_lowercase().as_str() {
             "mergeschema" | "spark.databricks.delta.schema.automerge.enabled" => self.write.merge_schema = flag()?,
@@ -47,7 +47,7 @@ impl Settings {
                     Some(duration(value).ok_or_else(|| wrong(&"expected a time from 1ms to 24h, as in '5s'"))?);
             }
             _ => {
-                return Err(Error::unsupported(format!("the setting {key} is not supported"))
+                return Err(error!(UnsupportedSetting, "the setting {key} is not supported", key)
                     .with_hint("the settings are mergeSchema, onViolation, maxBad, ticket, timeZone and maxLatency"));
             }
         }

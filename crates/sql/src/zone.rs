@@ -11,7 +11,7 @@ use datafusion::{
     error::Result as DataFusionResult,
     logical_expr::{BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, TryCast, utils::merge_schema},
 };
-use lakegate::{Creation, Error, Result};
+use lakegate::{Creation, Error, Result, error};
 use lakegate_delta::Metadata;
 use lakegate_rules::{IsoDateTime, Policy, Schema, keys};
 
@@ -74,7 +74,7 @@ impl Zone {
             }
             _ => return None,
         };
-        let error = Error::refused(format!("the statement's result depends on the time zone, and {cause}"));
+        let error = error!(TimeZoneConflict, "the statement's result depends on the time zone, and {cause}", cause);
         Some(error.with_hint(format!("choose one, as in SET TIME ZONE '{example}'")))
     }
 
@@ -222,6 +222,6 @@ fn is_zoneless(pattern: &Expr) -> bool {
 }
 
 pub fn zone_mismatch(table: &str, zone: Tz, own: Tz) -> Error {
-    Error::refused(format!("the statement's time zone is {zone}, and {table} reads times in {own}"))
+    error!(TimeZoneConflict, "the statement's time zone is {zone}, and {table} reads times in {own}", zone, table)
         .with_hint(format!("set the table's property 'lakegate.timeZone' = '{zone}', or SET TIME ZONE '{own}'"))
 }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use lakegate_error::{Error, Result};
+use lakegate_error::{Result, error};
 use object_store::{ObjectStore, local::LocalFileSystem};
 
 use crate::backend::{Backend, LocalFolder};
@@ -31,7 +31,9 @@ impl Backend for Disk {
 
 /// The absolute form of a location.
 fn resolve(location: &str) -> Result<PathBuf> {
-    let invalid = |cause: String| Error::invalid(format!("'{location}' cannot be a table's location: {cause}"));
+    let invalid = |cause: String| {
+        error!(InvalidLocation, "'{table}' cannot be a table's location: {cause}", table = location, cause)
+    };
     let is_scheme = |text: &str| text.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-".contains(letter));
     let path = match location.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) {
         None => PathBuf::from(location),
@@ -40,7 +42,8 @@ fn resolve(location: &str) -> Result<PathBuf> {
             path.ok_or_else(|| invalid("it names no local path".into()))?
         }
         Some((scheme, _)) => {
-            let error = Error::unsupported(format!("{location}: tables at {scheme}:// are not supported"));
+            let error =
+                error!(UnsupportedStorage, "{table}: tables at {scheme}:// are not supported", table = location);
             return Err(error.with_hint(
                 "give a path on local disk or an s3:// URL; for another store that speaks S3, set AWS_ENDPOINT_URL",
             ));

@@ -3,11 +3,11 @@
 use std::{
     fs::File,
     io::{self, BufReader, Read, Seek, SeekFrom, Write},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use bytes::Bytes;
-use lakegate_error::{Result, threads::lock};
+use lakegate_error::{Error, Result, threads::lock};
 use parquet::file::reader::{ChunkReader, Length};
 
 use crate::{
@@ -60,9 +60,18 @@ impl Write for Upload {
 /// Reads the parts of a file that Parquet asks for. Clones can read at the same time.
 #[derive(Debug, Clone)]
 pub struct FileReader {
-    content: Arc<Content>,
+    file: Arc<OpenFile>,
     size: u64,
     position: u64,
+}
+
+#[derive(Debug)]
+struct OpenFile {
+    root: Arc<Root>,
+    path: String,
+    content: Content,
+    /// Arrow's reader passes a cause on as text, in which an outage looks like damage.
+    first_failure: OnceLock<Error>,
 }
 
 #[derive(Debug)]
@@ -79,7 +88,14 @@ impl FileReader {
                 .map_err(|cause| root.failure("read", path, &cause))?,
             None => Blocks::open(root, path).map(|blocks| (blocks.size, Content::Object(blocks)))?,
         };
-        Ok(Self { content: Arc::new(content), size, position: 0 })
+        let file = OpenFile { root: root.clone(), path: path.to_owned(), content, first_failure: OnceLock::new() };
+        Ok(Self { file: Arc::new(file), size, position: 0 })
+    }
+
+    /// Why decoding this file failed with `cause`: a read that failed, or else damage.
+    pub fn failure(&self, cause: &(dyn std::error::Error + 'static)) -> Error {
+        let OpenFile { root, path, first_failure, .. } = &*self.file;
+        first_failure.get().cloned().unwrap_or_else(|| root.failure("read", path, cause))
     }
 
     fn at(&self, position: u64) -> Self {
@@ -89,14 +105,14 @@ impl FileReader {
 
 impl Read for FileReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = match &*self.content {
+        let count = match &self.file.content {
             Content::Disk(file) => {
                 let mut file = lock(file);
-                file.seek(SeekFrom::Start(self.position))?;
-                file.read(buffer)?
+                file.seek(SeekFrom::Start(self.position)).and_then(|_| file.read(buffer))
             }
-            Content::Object(blocks) => blocks.read_at(self.position, buffer)?,
+            Content::Object(blocks) => blocks.read_at(self.position, buffer),
         };
+        let count = count.inspect_err(|cause| drop(self.file.first_failure.set(self.failure(cause))))?;
         self.position += count as u64;
         Ok(count)
     }

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt, io, ops::Range, path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
-use lakegate_error::{Error, FULL_DISK_HINT, Result};
+use lakegate_error::{Error, Result};
 use object_store::{ObjectStore, ObjectStoreExt, path::Path};
 
 use crate::{Backend, Storage, runtime};
@@ -67,12 +67,14 @@ impl Root {
                 return self.backend.explain(doing, error);
             }
         }
-        match causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).last() {
-            Some(cause) if matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
-                Error::storage(doing, format!("the disk is full: {cause}")).with_hint(FULL_DISK_HINT)
+        let io = causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).last();
+        match io.map(|io| (io, io.kind())) {
+            Some((io, kind)) if verb != "read" || (io.raw_os_error().is_some() && kind != io::ErrorKind::NotFound) => {
+                Error::storage(doing, io::Error::new(kind, io.to_string()))
             }
-            Some(cause) => Error::storage(doing, cause),
-            None => Error::storage(doing, cause),
+            Some((io, _)) => Error::damaged(doing, io.to_string()),
+            None if verb == "read" => Error::damaged(doing, cause.to_string()),
+            None => Error::storage(doing, cause.to_string()),
         }
     }
 

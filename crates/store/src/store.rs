@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range, sync::Arc, time::Duration};
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use futures::{TryStreamExt, future};
-use lakegate_error::{Error, Result};
+use lakegate_error::{Error, Result, error};
 use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, path::Path};
 
 use crate::{Backend, Bucket, FileReader, Storage, Upload, backend::Custom, disk::Disk, local, odd_keys, root::Root};
@@ -23,7 +23,9 @@ pub struct StoredFile {
 impl Store {
     /// Takes a path, a `file:` URL or a cloud's URL, and creates nothing.
     pub fn open(storage: &Storage, location: &str) -> Result<Self> {
-        let unusable = |cause| Error::invalid(format!("{location} cannot be a table's location: {cause}"));
+        let unusable = |cause: object_store::path::Error| {
+            error!(InvalidLocation, "{table} cannot be a table's location: {cause}", table = location, cause)
+        };
         let (prefix, backend): (_, Arc<dyn Backend>) = match storage.bucket(location)? {
             Some((bucket, key)) => (Path::parse(key).map_err(unusable)?, bucket),
             None => {
@@ -107,7 +109,7 @@ impl Store {
         }
         let _ = self.delete(file);
         let cause = "the server ignores put-if-absent (If-None-Match), so one commit could overwrite another";
-        Err(Error::unsupported(format!("cannot write to {}: {cause}", self.location()))
+        Err(error!(UnsupportedStorage, "cannot write to {table}: {cause}", table = self.location(), cause)
             .with_hint("use a server that has conditional writes, as Amazon S3 and MinIO do"))
     }
 

@@ -3,7 +3,7 @@ use std::{
     sync::Arc,
 };
 
-use lakegate_error::ErrorKind;
+use lakegate_error::{Code, ErrorKind};
 use parquet::file::reader::ChunkReader;
 
 use super::*;
@@ -72,7 +72,7 @@ fn no_path_leads_out_of_the_table() {
 fn a_full_disk_is_named() {
     let (_folder, store) = temporary();
     let cause = parquet::errors::ParquetError::from(io::Error::from(io::ErrorKind::StorageFull));
-    assert!(store.failure("write", "a", &cause).message.contains("the disk is full"));
+    assert_eq!(store.failure("write", "a", &cause).code(), Code::NoSpace);
 }
 
 fn in_memory() -> Store {
@@ -109,7 +109,7 @@ fn calls_work_inside_a_runtime_and_on_its_blocking_threads() {
 
 #[test]
 fn other_schemes_are_unsupported() {
-    assert_eq!(Store::open(&Storage::default(), "hdfs://lake/t").unwrap_err().kind, ErrorKind::Unsupported);
+    assert_eq!(Store::open(&Storage::default(), "hdfs://lake/t").unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
 #[test]

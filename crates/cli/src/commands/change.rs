@@ -2,8 +2,9 @@
 
 use clap::{ArgGroup, Args};
 use lakegate::{
-    At, Context, Error,
+    At, Context,
     alter::{self, Edits},
+    error,
 };
 use lakegate_rules::{DdlError, FieldPath, parse_addition, parse_retyping, take_name};
 
@@ -56,7 +57,7 @@ fn renaming(text: &str) -> Result<(FieldPath, String), String> {
 
 fn each<T>(flag: &str, given: &[String], parse: fn(&str) -> Result<Vec<T>, DdlError>) -> lakegate::Result<Vec<T>> {
     let parsed: Result<Vec<_>, _> = given.iter().map(|text| parse(text)).collect();
-    Ok(parsed.map_err(|cause| Error::invalid(format!("{flag}: {cause}")))?.into_iter().flatten().collect())
+    Ok(parsed.map_err(|cause| error!(InvalidSchema, "{flag}: {cause}", cause))?.into_iter().flatten().collect())
 }
 
 impl Alter {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::{Args, ValueEnum};
 use lakegate::{
-    Context, Error,
+    Context, OptionName, error,
     load::{Files, LoadOptions},
     write::{Mode, WriteOptions, write},
 };
@@ -101,11 +101,19 @@ impl Load {
     fn mode(&self) -> lakegate::Result<Mode> {
         match (self.mode, self.replace_where.is_some()) {
             (Some(ModeFlag::Overwrite), _) if self.overwrite_schema => Ok(Mode::OverwriteSchema),
-            _ if self.overwrite_schema => Err(Error::invalid("--overwrite-schema needs --mode overwrite")),
-            (Some(ModeFlag::Append), true) => {
-                Err(Error::invalid("--replace-where takes rows out, and --mode append keeps them all")
-                    .with_hint("leave one of the two out"))
-            }
+            _ if self.overwrite_schema => Err(error!(
+                InvalidOption,
+                "{overwrite_schema} needs {mode}",
+                overwrite_schema = OptionName::OverwriteSchema,
+                mode = OptionName::Mode.is("overwrite")
+            )),
+            (Some(ModeFlag::Append), true) => Err(error!(
+                InvalidOption,
+                "{replace_where} takes rows out, and {mode} keeps them all",
+                replace_where = OptionName::ReplaceWhere,
+                mode = OptionName::Mode.is("append")
+            )
+            .with_hint("leave one of the two out")),
             (Some(ModeFlag::Overwrite), _) | (None, true) => Ok(Mode::Overwrite),
             (_, false) => Ok(Mode::Append),
         }

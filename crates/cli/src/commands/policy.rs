@@ -2,7 +2,7 @@
 
 use clap::Args;
 use lakegate::{
-    Context, Error, Table,
+    Code, Context, Error, Table,
     alter::{self, ChangeOutcome},
 };
 use serde_json::json;
@@ -44,7 +44,7 @@ impl Policy {
 /// Under `--json`, the policy's keys join those of `object`.
 fn show_policy(out: &mut Output, table: &Table, mut object: serde_json::Value) -> lakegate::Result<()> {
     let (policy, properties) = (table.policy()?, &table.metadata().properties);
-    let settings = lakegate_rules::Policy::explain(properties).map_err(Error::invalid)?;
+    let settings = lakegate_rules::Policy::explain(properties).map_err(Error::coded(Code::UnreadablePolicy))?;
     if out.json {
         let own = json!({
             "evolution": policy.evolution,

@@ -106,11 +106,11 @@ impl List {
         let in_all = table.ledger.quarantined_records();
         match grid.is_empty() {
             _ if out.json => {}
-            true if in_all == 0 => out.line(format!("no held record in {}", table.location())),
+            true if in_all == 0 => out.line(format!("no quarantined record in {}", table.location())),
             true => out.line(format!(
                 "{} has {}, and these options pick none",
                 table.location(),
-                counted(in_all, "held record")
+                counted(in_all, "quarantined record")
             )),
             false => out.grid(&grid),
         }

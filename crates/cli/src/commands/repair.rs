@@ -52,9 +52,9 @@ impl Repair {
                 Ok(repaired) if out.json => tables.push(repaired),
                 Ok(repaired) => show(out, &repaired, dry_run),
                 Err(error) => {
-                    out.aside("error", &error.message);
-                    out.aside("hint", error.hint.unwrap_or_default());
-                    errors.push(error.message);
+                    out.aside("error", &error);
+                    out.aside("hint", error.hint().cloned().unwrap_or_default());
+                    errors.push(error.to_string());
                 }
             }
         }

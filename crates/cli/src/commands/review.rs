@@ -2,7 +2,7 @@
 
 use clap::Args;
 use lakegate::{
-    Context, Error,
+    Context, OptionName, error,
     ledger::ProposalState,
     review::{self, Decided, Review},
 };
@@ -85,9 +85,8 @@ impl Approve {
     fn review(&self) -> lakegate::Result<Review> {
         let only = paths(&self.only)?;
         if only.is_empty() && !self.only.is_empty() {
-            return Err(
-                Error::invalid("--only names no path").with_hint("leave it out to decide on the whole proposal")
-            );
+            return Err(error!(InvalidSelection, "{only} names no path", only = OptionName::Only)
+                .with_hint("leave it out to decide on the whole proposal"));
         }
         Ok(Review {
             id: self.id,

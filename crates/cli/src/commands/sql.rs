@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Read};
 
 use clap::Args;
-use lakegate::{Context, Error};
+use lakegate::{Context, Spell, error};
 use lakegate_sql::{Listener, Output as Shown, Session, Settings, StatementOutcome};
 
 use crate::{
@@ -57,7 +57,7 @@ fn standard_input(out: &mut Output) -> lakegate::Result<String> {
     }
     input
         .read_to_string(&mut script)
-        .map_err(|cause| Error::invalid(format!("cannot read standard input: {cause}")))?;
+        .map_err(|cause| error!(NoSuchFile, "cannot read standard input: {cause}", cause))?;
     Ok(script)
 }
 
@@ -99,7 +99,7 @@ impl Listener for Terminal<'_> {
         let signals = GracefulStop::start()?;
         options.stop = signals.flag();
         let mut totals = lakegate_kafka::stream(handle, &options, &mut StreamLog::new(self.out))?;
-        lakegate_sql::respell_report(&mut totals.report);
+        totals.report.spell(&lakegate_sql::SqlSpelling);
         Ok(match show(self.out, handle.location(), &totals) {
             Exit::Done if options.stop.load(std::sync::atomic::Ordering::Relaxed) => StatementOutcome::Stopped,
             Exit::Done => StatementOutcome::Done,

@@ -55,7 +55,7 @@ impl Status {
                 match context.table(&handle.describe(&path)).and_then(|handle| inspect::status(&Table::open(&handle)?))
                 {
                     Ok(status) => statuses.push(status),
-                    Err(error) => errors.push(error.message),
+                    Err(error) => errors.push(error.to_string()),
                 }
             }
             if out.json {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use lakegate::{Context, Error, text_file};
+use lakegate::{Context, error, text_file};
 use lakegate_formats::Declared;
 use lakegate_kafka::{Start, StreamOptions, stream};
 use lakegate_rules::parse_duration;
@@ -118,8 +118,9 @@ impl Stream {
             let text = text_file(path)?;
             let mut lines = text.lines().map(str::trim).enumerate();
             while let Some((index, line)) = lines.find(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-                let (key, mut value) =
-                    pair(line).map_err(|why| Error::invalid(format!("{path}:{}: {why}", index + 1)))?;
+                let (key, mut value) = pair(line).map_err(|why| {
+                    error!(InvalidOption, "{path}:{line}: {cause}", line = index + 1, path, cause = why)
+                })?;
                 // Java's files break this long value. Any other, such as a password, may end with a backslash.
                 while key == "sasl.jaas.config" && value.ends_with('\\') {
                     value.pop();
@@ -129,7 +130,7 @@ impl Stream {
             }
         }
         for setting in &self.setting {
-            settings.push(pair(setting).map_err(|why| Error::invalid(format!("-X KEY=VALUE: {why}")))?);
+            settings.push(pair(setting).map_err(|why| error!(InvalidOption, "-X KEY=VALUE: {cause}", cause = why))?);
         }
         Ok(settings)
     }

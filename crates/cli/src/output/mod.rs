@@ -16,7 +16,7 @@ use std::{
 };
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use lakegate::{Error, ErrorKind};
+use lakegate::{ErrorKind, Text};
 use serde::Serialize;
 
 use grid::printable;
@@ -114,18 +114,18 @@ impl Output {
         }
     }
 
-    pub fn notes(&mut self, notes: &[String]) {
+    pub fn notes(&mut self, notes: &[Text]) {
         notes.iter().for_each(|note| self.aside("note", note));
     }
 
     pub fn finish(mut self, ran: Ran) -> Exit {
-        let exit = ran.unwrap_or_else(|Error { kind, message, hint }| {
+        let exit = ran.unwrap_or_else(|error| {
             if self.json {
-                self.object(&serde_json::json!({"error": message, "hint": hint}));
+                self.object(&error);
             }
-            self.aside("error", message);
-            self.aside("hint", hint.unwrap_or_default());
-            if kind == ErrorKind::Refused { Exit::Refused } else { Exit::CannotRun }
+            self.aside("error", &error);
+            self.aside("hint", error.hint().cloned().unwrap_or_default());
+            if error.kind() == ErrorKind::Refused { Exit::Refused } else { Exit::CannotRun }
         });
         self.flush();
         match self.failure.take().filter(|failure| failure.kind() != io::ErrorKind::BrokenPipe) {

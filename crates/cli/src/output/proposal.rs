@@ -29,7 +29,7 @@ pub fn overview(proposals: &[ProposalView]) -> Grid {
 }
 
 fn waiting(proposal: &ProposalView) -> String {
-    let quarantined = (proposal.quarantined > 0).then(|| counted(proposal.quarantined, "held record"));
+    let quarantined = (proposal.quarantined > 0).then(|| counted(proposal.quarantined, "quarantined record"));
     let rescued = (proposal.rescued > 0).then(|| format!("{} with rescued values", counted(proposal.rescued, "row")));
     quarantined
         .into_iter()

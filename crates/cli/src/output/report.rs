@@ -1,6 +1,7 @@
 //! A write's report, for people.
 
 use lakegate::{
+    Error,
     quarantine::Replayed,
     words::{counted, grouped, listed},
     write::{Outcome, Report},
@@ -27,7 +28,7 @@ pub fn show(out: &mut Output, table: &str, report: &Report, whole: &impl Seriali
         violations(&faults, Grid::default()).lines().for_each(|line| out.aside("", line));
     }
     out.notes(&report.notes);
-    out.aside("hint", or_blank(report.hint.as_ref()));
+    out.aside("hint", or_blank(report.error.as_ref().and_then(Error::hint)));
     Exit::refused_if(report.outcome == Outcome::Refused)
 }
 

@@ -57,7 +57,7 @@ impl<'a> StreamLog<'a> {
             report::violations(&new, Default::default()).lines().for_each(|line| self.line(label, line));
         }
         for note in &batch.notes {
-            if self.is_news(note.clone()) {
+            if self.is_news(note.to_string()) {
                 self.line("note", note);
             }
         }

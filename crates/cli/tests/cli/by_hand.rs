@@ -63,7 +63,7 @@ fn status_checks_a_whole_warehouse() {
     lake.run("status lake --check", 0);
     lake.run(&format!("load lake/dwd/b {} {QUARANTINE}", lake.file("jsonl", "{\"x\":1}\n{\"x\":2}")), 0);
     assert_eq!(lake.report("status lake", 0)["tables"][0]["quarantined"], 2);
-    lake.says("status lake --check", 1, "dwd/b has 2 held records, 1 open proposal");
+    lake.says("status lake --check", 1, "dwd/b has 2 quarantined records, 1 open proposal");
     lake.run("reject lake/dwd/b 1 --reason no", 0);
     lake.run("status lake --check --max-held 1", 1);
     lake.run("status lake --check --max-held 2", 0);

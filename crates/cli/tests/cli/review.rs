@@ -37,7 +37,8 @@ impl Lake {
 fn a_reviewer_sees_the_change_its_examples_its_cost_and_its_risk() {
     let lake = Lake::with_table("id BIGINT, n BIGINT", "--layer dwd --env prod");
     lake.load("{\"id\":1,\"n\":1}\n{\"id\":2,\"n\":2.5}\n{\"id\":3,\"x\":\"券\"}", QUARANTINE, 0);
-    for text in ["+ x  string", "\"券\"  in0.jsonl:3", "1 held record", "no rewrite", "safe", "approve t 1 --ticket ID"]
+    for text in
+        ["+ x  string", "\"券\"  in0.jsonl:3", "1 quarantined record", "no rewrite", "safe", "approve t 1 --ticket ID"]
     {
         lake.says("proposals t 1", 0, text);
     }

@@ -93,7 +93,7 @@ fn an_approval_that_ended_before_its_replay_committed_is_finished_by_the_next() 
     let lake = waiting();
     let version = lake.report("approve t 1", 0)["version"].as_u64().unwrap();
     fs::remove_file(lake.path().join(format!("t/_delta_log/{version:020}.json"))).unwrap();
-    lake.says("status t --check", 1, "250 held records");
+    lake.says("status t --check", 1, "250 quarantined records");
     lake.run("approve t 1", 0);
     assert_each_written_once(&lake, 1);
 }

@@ -23,7 +23,7 @@ fn an_empty_choice_does_not_pick_everything() {
 #[test]
 fn a_filter_that_picks_nothing_does_not_call_the_quarantine_empty() {
     let listed = waiting().run("quarantine list t --path 优惠", 0).stdout;
-    assert_eq!(listed, "t has 1 held record, and these options pick none\n");
+    assert_eq!(listed, "t has 1 quarantined record, and these options pick none\n");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use arrow::{
     compute::filter_record_batch,
     json::{WriterBuilder, writer::LineDelimited},
 };
-use lakegate_error::{Error, ErrorKind, Result};
+use lakegate_error::{Code, Error, Result};
 use lakegate_store::{FileReader, Store};
 use parquet::{
     arrow::{
@@ -33,7 +33,7 @@ type Visit<'a, A> = &'a mut dyn FnMut(Vec<A>, Option<ArrayRef>) -> Result<()>;
 
 /// All but the files. A checkpoint that is empty or damaged gives an error of the kind `Storage`.
 pub(crate) fn read_table_actions(store: &Store, parts: &[String]) -> Result<Vec<TableAction>> {
-    let empty = |path| Error::storage(format!("read {}", store.describe(path)), "the checkpoint is empty");
+    let empty = |path| Error::damaged(format!("read {}", store.describe(path)), "the checkpoint is empty");
     let mut all = Vec::<TableAction>::new();
     for path in parts {
         let outcome = read(store, path, &["metaData", "protocol", "txn", "domainMetadata"], &mut |actions, _| {
@@ -92,13 +92,14 @@ fn read<A: DeserializeOwned>(store: &Store, path: &str, columns: &[&str], visit:
     if path.ends_with(".json") {
         return visit(actions_in(store, path, &required(store, path)?).collect::<Result<_>>()?, None);
     }
-    let damaged = |cause: Box<dyn std::error::Error>| match store.failure("read", path, &*cause) {
-        error @ Error { kind: ErrorKind::Storage, hint: None, .. } => error.with_hint(
+    let file = store.reader(path)?;
+    let damaged = |cause: Box<dyn std::error::Error>| match file.failure(&*cause) {
+        error if error.code() == Code::Damaged => error.with_hint(
             "a checkpoint only repeats the log: if the one before it and the commits since are there, move it away",
         ),
         error => error,
     };
-    for batch in open(store.reader(path)?, columns).map_err(damaged)? {
+    for batch in open(file.clone(), columns).map_err(damaged)? {
         let (actions, stats) = batch.map_err(Into::into).and_then(|batch| decode(&batch)).map_err(damaged)?;
         visit(actions, stats)?;
     }

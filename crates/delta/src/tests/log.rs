@@ -50,7 +50,7 @@ fn everything_survives_checkpoints_and_log_clean_up() {
     let (files, tombstones) = (snapshot.files().unwrap(), tombstones(&snapshot));
     assert_eq!(files, Vec::from_iter((1..=21).filter(|&number| number != 2).map(file)));
     assert_eq!(tombstones, [file(2).path]);
-    assert!(Snapshot::at(&store, 3).unwrap_err().message.contains("10 to 21"));
+    assert!(Snapshot::at(&store, 3).unwrap_err().to_string().contains("10 to 21"));
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn the_pointer_to_the_last_checkpoint_is_only_a_hint() {
         store.put("_delta_log/_last_checkpoint", pointer.into()).unwrap();
         let (latest, earlier) = (Snapshot::reload(&store).unwrap().unwrap(), Snapshot::at(&store, 4).unwrap());
         assert_eq!([latest, earlier].map(|it| it.files().unwrap().len()), [20, 4], "{pointer}");
-        assert!(Snapshot::at(&store, 22).unwrap_err().message.ends_with("0 to 21"));
+        assert!(Snapshot::at(&store, 22).unwrap_err().to_string().ends_with("0 to 21"));
     }
 }
 
@@ -110,7 +110,7 @@ fn a_gap_in_the_log_is_an_error() {
     let (_folder, store) = temporary();
     table_of(&store, 3);
     store.delete(&commit_path(2)).unwrap();
-    assert!(Snapshot::reload(&store).unwrap_err().message.contains("2.json"));
+    assert!(Snapshot::reload(&store).unwrap_err().to_string().contains("2.json"));
 }
 
 #[test]
@@ -125,8 +125,8 @@ fn a_checkpoint_that_lacks_a_part_is_passed_over() {
 fn the_second_writer_of_a_version_loses_even_with_the_same_change() {
     let (_folder, store) = temporary();
     let change = Commit { metadata: Some(metadata(&[("id", DataType::Long)])), ..Commit::default() };
-    assert_eq!(commit(&store, None, &change).unwrap(), Attempt::Committed(0));
-    assert_eq!(commit(&store, None, &change).unwrap(), Attempt::Lost);
+    assert_eq!(commit(&store, None, &change).unwrap().version().unwrap(), Some(0));
+    assert_eq!(commit(&store, None, &change).unwrap().version().unwrap(), None);
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn nothing_is_committed_past_a_feature_that_is_not_honoured() {
     store.put(&commit_path(1), protocol.into()).unwrap();
     let snapshot = Snapshot::latest(&store).unwrap().unwrap();
     snapshot.check_readable().unwrap();
-    assert!(commit(&store, Some(&snapshot), &Commit::default()).unwrap_err().message.contains("icebergCompatV1"));
+    assert!(commit(&store, Some(&snapshot), &Commit::default()).unwrap_err().to_string().contains("icebergCompatV1"));
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn write_files(store: &DeltaLog, metadata: &Metadata, batches: &[RecordBatch]) -
 
 fn apply(store: &DeltaLog, change: Commit) -> Snapshot {
     let base = Snapshot::latest(store).unwrap();
-    assert_ne!(commit(store, base.as_ref(), &change).unwrap(), Attempt::Lost);
+    assert_ne!(commit(store, base.as_ref(), &change).unwrap().version().unwrap(), None);
     Snapshot::latest(store).unwrap().unwrap()
 }
 

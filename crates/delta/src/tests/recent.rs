@@ -40,7 +40,7 @@ fn commits_and_clean_up_by_others_are_seen() {
         (count..count + appends).for_each(|number| _ = apply(&other, append(&number.to_string())));
         count += appends;
 
-        assert_eq!(commit(&store, Some(&stale), &append("late")).unwrap(), Attempt::Lost);
+        assert_eq!(commit(&store, Some(&stale), &append("late")).unwrap().version().unwrap(), None);
         let seen = Snapshot::latest(&store).unwrap().unwrap();
         assert_eq!((seen.version(), seen.files().unwrap().len() as u64), (count, count));
     }
@@ -55,7 +55,7 @@ fn a_table_that_is_made_anew_is_not_taken_for_the_old_one() {
     assert!(Snapshot::latest(&store).unwrap().is_none());
     let new = table_of(&as_another_process(&store), 2, &[]);
 
-    assert_eq!(commit(&store, Some(&old), &append("late")).unwrap(), Attempt::Lost);
+    assert_eq!(commit(&store, Some(&old), &append("late")).unwrap().version().unwrap(), None);
     assert_eq!(Snapshot::latest(&store).unwrap().unwrap().metadata().id, new.metadata().id);
 }
 
@@ -86,5 +86,5 @@ fn a_slow_write_does_not_commit_a_file_that_was_vacuumed() {
     let (_folder, store) = temporary();
     let (base, mut slow) = (table_of(&store, 0, &[]), append("gone.parquet"));
     slow.adds[0].modification_time = (chrono::Utc::now() - UNCOMMITTED_GRACE * 2).timestamp_millis();
-    assert!(commit(&store, Some(&base), &slow).unwrap_err().message.contains("vacuumed"));
+    assert!(commit(&store, Some(&base), &slow).unwrap_err().to_string().contains("vacuumed"));
 }

@@ -114,5 +114,5 @@ fn a_table_in_a_bucket_cannot_name_a_local_file() {
     );
     let (folder, _) = temporary();
     let uri = format!("file://{}/a.parquet", folder.path().display());
-    assert!(locate(&bucket, &uri).unwrap_err().message.contains("another kind of storage"));
+    assert!(locate(&bucket, &uri).unwrap_err().to_string().contains("another kind of storage"));
 }

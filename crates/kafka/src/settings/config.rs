@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lakegate::{Error, Result};
+use lakegate::{Code, Error, Result, error};
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel};
 
 use super::{Oidc, given::UserSettings, java};
@@ -105,21 +105,22 @@ fn mechanism(given: &UserSettings) -> Result<Option<&str>> {
         Some(name) => format!("the SASL mechanism {name} is not built in"),
         None => "no sasl.mechanism is given, and Kafka's default, GSSAPI (Kerberos), is not built in".into(),
     };
-    Err(Error::unsupported(problem).with_hint(format!("sasl.mechanism takes {}", MECHANISMS.join(", "))))
+    Err(Error::new(Code::UnsupportedSetting, problem)
+        .with_hint(format!("sasl.mechanism takes {}", MECHANISMS.join(", "))))
 }
 
 fn check_names(options: &StreamOptions) -> Result<()> {
     if options.brokers.trim().is_empty() || options.brokers.contains('@') {
-        return Err(Error::invalid("brokers are given as host:port, separated by commas")
+        return Err(error!(InvalidKafkaSettings, "brokers are given as host:port, separated by commas")
             .with_hint("a user and password go in the settings sasl.username and sasl.password"));
     }
     let is_legal = |topic: &str| {
         (1..250).contains(&topic.len()) && topic.bytes().all(|it| it.is_ascii_alphanumeric() || b"._-".contains(&it))
     };
     match options.topics.iter().find(|topic| !is_legal(topic)) {
-        Some(topic) => Err(Error::invalid(format!("'{topic}' is not a topic's name"))
+        Some(topic) => Err(error!(InvalidKafkaSettings, "'{topic}' is not a topic's name", topic)
             .with_hint("a name has letters, digits, dots, underscores and hyphens; patterns are not supported")),
-        None if options.topics.is_empty() => Err(Error::invalid("a stream needs a topic")),
+        None if options.topics.is_empty() => Err(error!(InvalidKafkaSettings, "a stream needs a topic")),
         None => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 use regex::{Captures, Regex};
 
 use super::{given::UserSettings, keystore, oidc};
@@ -113,11 +113,11 @@ fn login(jaas: &str) -> Result<UserSettings> {
         UserSettings::from_iter(keystore::take_truststore(&mut options)?.map(|pem| (oidc::CA_PEM.into(), pem)));
     settings.extend(JAAS_OPTIONS.iter().filter_map(|(java, own)| Some(((*own).to_owned(), options.remove(*java)?))));
     if options.keys().any(|name| name.starts_with("extension_")) {
-        return Err(Error::unsupported("SASL extensions (extension_… in sasl.jaas.config) are not supported"));
+        return Err(error!(UnsupportedSetting, "SASL extensions (extension_… in sasl.jaas.config) are not supported"));
     }
     if !options.is_empty() || settings.contains_key("sasl.username") != settings.contains_key("sasl.password") {
         // An option's name could be part of a password that was quoted badly.
-        return Err(Error::unsupported("the JAAS entry in sasl.jaas.config is not supported")
+        return Err(error!(UnsupportedSetting, "the JAAS entry in sasl.jaas.config is not supported")
             .with_hint("it may give a username and a password, or for OIDC a clientId, a clientSecret and a scope"));
     }
     Ok(settings)
@@ -136,7 +136,7 @@ mod tests {
         let jaas =
             r#"org.apache.kafka.common.security.scram.ScramLoginModule required username='etl' password="a=\"b; c";"#;
         assert_eq!(lines(login(jaas).unwrap()), [r#"sasl.password a="b; c"#, "sasl.username etl"]);
-        assert!(!login("Krb5LoginModule required keyTab=\"hush\";").unwrap_err().message.contains("hush"));
+        assert!(!login("Krb5LoginModule required keyTab=\"hush\";").unwrap_err().to_string().contains("hush"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Buf;
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 
 use super::given::UserSettings;
 
@@ -10,7 +10,8 @@ const JKS_MAGIC: [u8; 4] = [0xFE, 0xED, 0xFE, 0xED];
 const JKS_KEY_ENTRY: u32 = 1;
 
 fn read(key: &str, path: &str) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|cause| Error::invalid(format!("{key} cannot be read: {path}: {cause}")))
+    std::fs::read(path)
+        .map_err(|cause| error!(InvalidKafkaSettings, "{key} cannot be read: {path}: {cause}", key, path, cause))
 }
 
 fn as_pem(store: &[u8]) -> Option<&str> {
@@ -22,7 +23,7 @@ pub fn take_truststore(given: &mut UserSettings) -> Result<Option<String>> {
     given.remove("ssl.truststore.type");
     let password = given.remove("ssl.truststore.password");
     let Some(path) = given.remove("ssl.truststore.location") else {
-        let alone = || Error::invalid("ssl.truststore.password is given without ssl.truststore.location");
+        let alone = || error!(InvalidKafkaSettings, "ssl.truststore.password is given without ssl.truststore.location");
         return password.map_or(Ok(None), |_| Err(alone()));
     };
     let store = read("ssl.truststore.location", &path)?;
@@ -34,7 +35,7 @@ pub fn take_truststore(given: &mut UserSettings) -> Result<Option<String>> {
         None => pkcs12_certificates(&store, &password.unwrap_or_default()),
     };
     let certificates = certificates.filter(|found| !found.is_empty()).ok_or_else(|| {
-        Error::invalid(format!("no certificate can be read from the truststore {path}")).with_hint(format!(
+        error!(InvalidKafkaSettings, "no certificate can be read from the truststore {path}", path).with_hint(format!(
             "check ssl.truststore.password, or give ssl.ca.location a file made by: keytool -list -rfc -keystore {path}"
         ))
     })?;
@@ -48,7 +49,7 @@ pub fn unpack_keystore(given: &mut UserSettings) -> Result<()> {
     let Some(path) = given.get(LOCATION).cloned() else { return Ok(()) };
     let store = read(LOCATION, &path)?;
     if store.starts_with(&JKS_MAGIC) {
-        return Err(Error::unsupported(format!("a private key cannot be read from the JKS keystore {path}"))
+        return Err(error!(UnsupportedSetting, "a private key cannot be read from the JKS keystore {path}", path)
             .with_hint(format!("convert it: keytool -importkeystore -srckeystore {path} -destkeystore client.p12")));
     }
     if as_pem(&store).is_some() {

@@ -4,7 +4,7 @@ use std::{io::Read, iter, sync::Mutex, time::Duration};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use chrono::Utc;
-use lakegate::{Error, Result, text_file, threads::lock};
+use lakegate::{Code, Error, Result, error, text_file, threads::lock};
 use rdkafka::client::OAuthToken;
 use reqwest::{Certificate, StatusCode, blocking::Client, header, redirect::Policy};
 use serde_json::Value;
@@ -53,7 +53,7 @@ impl Oidc {
     pub fn take(given: &mut UserSettings) -> Result<Self> {
         let mut required = |key: &str| {
             given.remove(key).filter(|value| !value.is_empty()).ok_or_else(|| {
-                Error::invalid(format!("OAUTHBEARER needs {key}")).with_hint(
+                error!(InvalidKafkaSettings, "OAUTHBEARER needs {key}", key).with_hint(
                     "tokens come from an OIDC provider, for a client's id and secret; no other source is built in",
                 )
             })
@@ -61,7 +61,8 @@ impl Oidc {
         let (endpoint, mut client_id, mut client_secret) =
             (required(ENDPOINT)?, required(CLIENT_ID)?, required(CLIENT_SECRET)?);
         let endpoint = Url::parse(&endpoint).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        let endpoint = endpoint.ok_or_else(|| Error::invalid(format!("{ENDPOINT} must be an http or https URL")))?;
+        let endpoint =
+            endpoint.ok_or_else(|| error!(InvalidKafkaSettings, "{ENDPOINT} must be an http or https URL"))?;
         if given.remove("sasl.oauthbearer.header.urlencode").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
             [client_id, client_secret] =
                 [client_id, client_secret].map(|text| form_urlencoded::byte_serialize(text.as_bytes()).collect());
@@ -73,7 +74,7 @@ impl Oidc {
             _ => true,
         });
         if let Some(key) = given.keys().find(|key| key.contains("sasl.oauthbearer.")) {
-            return Err(Error::unsupported(format!("{key} is not supported"))
+            return Err(error!(UnsupportedSetting, "{key} is not supported", key)
                 .with_hint("OAUTHBEARER is built in for OIDC's client credentials, with no SASL extensions"));
         }
         Ok(Self { http, endpoint, client_id, client_secret, scope, latest: Mutex::default() })
@@ -107,11 +108,11 @@ impl Oidc {
         }
         if !status.is_success() {
             let why = REFUSALS.iter().find(|it| body["error"] == **it).map_or(String::new(), |it| format!(", {it}"));
-            return Err(Error::storage(doing, format!("the answer was {status}{why}"))
+            return Err(Error::cannot(Code::KafkaFailed, doing, format!("the answer was {status}{why}"))
                 .with_hint(format!("check {ENDPOINT}, and the client's id, secret and scope")));
         }
         Token::of(&body, asked).ok_or_else(|| {
-            Error::storage(doing, "the answer has no access_token with a time to live")
+            Error::cannot(Code::KafkaFailed, doing, "the answer has no access_token with a time to live")
                 .with_hint(format!("check {ENDPOINT}"))
         })
     }
@@ -142,7 +143,11 @@ fn http_client(given: &mut UserSettings) -> Result<Client> {
         None => Ok(builder),
     };
     builder.and_then(|builder| builder.build()).map_err(|cause| {
-        Error::invalid(format!("the token endpoint's certificates cannot be used: {}", root_cause(&cause)))
+        error!(
+            InvalidKafkaSettings,
+            "the token endpoint's certificates cannot be used: {cause}",
+            cause = root_cause(&cause)
+        )
     })
 }
 

@@ -8,7 +8,7 @@ use super::{
     ChangeOptions, ChangeReport,
     submit::{Planned, submit},
 };
-use crate::{Error, Result, TableHandle, ledger::Request};
+use crate::{Call, Code, Command, Error, OptionName, Result, TableHandle, Text, error, ledger::Request, text};
 
 /// They are made in the order of these fields, so each may name what the ones before it left.
 #[derive(Debug, Clone, Default)]
@@ -43,7 +43,7 @@ pub fn apply(handle: &TableHandle, wanted: &Schema, options: &ChangeOptions) -> 
 }
 
 /// A schema file cannot say that a field was renamed, and taking it at its word drops the values.
-fn rename_warnings(changes: &[Change]) -> Vec<String> {
+fn rename_warnings(changes: &[Change]) -> Vec<Text> {
     let warning = |drop: &Change| {
         let Action::Drop { from } = &drop.action else { return None };
         let takes_its_place = |add: &&Change| {
@@ -51,7 +51,8 @@ fn rename_warnings(changes: &[Change]) -> Vec<String> {
                 && add.path.parent() == drop.path.parent()
         };
         let (old, new) = (&drop.path, &changes.iter().find(takes_its_place)?.path);
-        Some(format!("if {new} is {old} renamed, keep its values with `lakegate alter --rename {old}={new}` first"))
+        let rename = Call::from(Command::Alter).with(OptionName::Rename.is(format!("{old}={new}")));
+        Some(text!("if {new} is {old} renamed, keep its values with {rename} first", rename))
     };
     changes.iter().filter_map(warning).collect()
 }
@@ -80,11 +81,12 @@ pub(super) fn with_current_metadata(wanted: &Schema, current: &Schema, decides: 
 fn check_nullability(change: &Change, schema: &Schema) -> Result<()> {
     let path = &change.path;
     match &change.action {
-        Action::Add { field, .. } if !field.nullable => {
-            Err(Error::refused(format!("cannot add {path} as NOT NULL: the rows already there have no value for it")))
-        }
+        Action::Add { field, .. } if !field.nullable => Err(error!(
+            ImpossibleChange,
+            "cannot add {path} as NOT NULL: the rows already there have no value for it", path
+        )),
         Action::ForbidNull if schema.is_inside_items(path) => {
-            Err(Error::refused(format!("{path} cannot be NOT NULL, as it is inside an array or a map")))
+            Err(error!(ImpossibleChange, "{path} cannot be NOT NULL, as it is inside an array or a map", path))
         }
         _ => Ok(()),
     }
@@ -105,7 +107,7 @@ impl Editor {
         for change in changes {
             check_nullability(&change, &self.schema)?;
             self.schema = apply_all(&self.schema, std::slice::from_ref(&change))
-                .map_err(|cause| Error::refused(format!("cannot {change}: {cause}")))?;
+                .map_err(|cause| error!(ImpossibleChange, "cannot {change}: {cause}", change, cause))?;
             self.changes.push(change);
         }
         Ok(())
@@ -113,7 +115,8 @@ impl Editor {
 }
 
 fn no_field(path: &FieldPath) -> Error {
-    Error::refused(format!("the table has no field {path}")).with_hint("`lakegate schema` lists its fields")
+    error!(NoSuchField, "the table has no field {path}", path)
+        .with_hint(text!("{schema} lists its fields", schema = Command::Schema))
 }
 
 impl Edits {
@@ -131,7 +134,8 @@ impl Edits {
             let (path, _) = editor.find(path)?;
             let from = editor.schema.type_at(&path).ok_or_else(|| no_field(&path))?;
             // A struct's new type may differ in several fields, and each is a change of its own.
-            let retyped = apply_all(&editor.schema, &[Change::of_type(path, from, to)]).map_err(Error::refused)?;
+            let retyped = apply_all(&editor.schema, &[Change::of_type(path, from, to)])
+                .map_err(Error::coded(Code::ImpossibleChange))?;
             let is_varchar = |key: &str| key == DECLARED_TEXT_KEY;
             editor.make(diff(&editor.schema, &with_current_metadata(&retyped, &editor.schema, &is_varchar)))?;
         }

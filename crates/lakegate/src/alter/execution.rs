@@ -5,14 +5,17 @@ use lakegate_rules::{Change, DataType, Field, RESCUED_COLUMN, Schema, Waiting, a
 
 use super::Restorer;
 use crate::{
-    At, Error, Result, Table,
+    At, Code, Command, Error, OptionName, Result, Table,
     create::check_schema,
+    create::partitions_hint,
+    error,
     expressions::RowRules,
     ledger::{DroppedValues, Request},
     rewrite::{
         ConstraintCheck, Conversion, DropCounter, FileScan, Memo, Rewrite, Rewrites, evolved_metadata,
         follow_statistics_columns,
     },
+    text,
     transaction::{DataChange, Transaction, append_only},
 };
 
@@ -29,7 +32,8 @@ impl Effect {
         let (before, mut rewrite) = (table.metadata(), None);
         let metadata = match request {
             Request::Properties { set, unset } => {
-                let properties = edit_properties(&before.properties, set, unset).map_err(Error::invalid)?;
+                let properties =
+                    edit_properties(&before.properties, set, unset).map_err(Error::coded(Code::InvalidProperty))?;
                 Metadata { properties, ..before.clone() }
             }
             Request::Restore { to, changes } => {
@@ -41,18 +45,19 @@ impl Effect {
                 if let Some(rules) = RowRules::of(table.engine(), before, None)? {
                     changes.iter().try_for_each(|change| rules.check_change(change))?;
                 }
-                let schema = apply_all(&before.schema, changes)
-                    .map_err(|cause| Error::refused(format!("cannot change {}: {cause}", table.location())))?;
+                let schema = apply_all(&before.schema, changes).map_err(|cause| {
+                    error!(ImpossibleChange, "cannot change {table}: {cause}", table = table.location(), cause)
+                })?;
                 let mut metadata = evolved_metadata(before, schema, changes);
                 if let Some(name) = metadata.partition_columns.iter().find(|name| metadata.schema.field(name).is_none())
                 {
-                    return Err(Error::refused(format!(
-                        "cannot drop {name}: {} is partitioned by it",
-                        table.location()
-                    ))
-                    .with_hint(
-                        "partitions change only with `load --mode overwrite --overwrite-schema --partition-by`",
-                    ));
+                    return Err(error!(
+                        FieldInUse,
+                        "cannot drop {name}: {table} is partitioned by it",
+                        table = table.location(),
+                        name
+                    )
+                    .with_hint(partitions_hint()));
                 }
                 check_schema(table.engine(), &mut metadata, &before.schema)?;
                 check_rescued_column(&before.schema, &metadata.schema)?;
@@ -82,8 +87,9 @@ fn check_rescued_column(before: &Schema, after: &Schema) -> Result<()> {
     let takes_rescues =
         |field: &Field| field.data_type == DataType::String && field.nullable && field.max_chars().is_none();
     match after.field(RESCUED_COLUMN) {
-        Some(field) if !takes_rescues(field) && before.field(RESCUED_COLUMN) != Some(field) => Err(Error::refused(
-            format!("{RESCUED_COLUMN} takes the values that do not fit, so it can only be a nullable STRING"),
+        Some(field) if !takes_rescues(field) && before.field(RESCUED_COLUMN) != Some(field) => Err(error!(
+            ImpossibleChange,
+            "{RESCUED_COLUMN} takes the values that do not fit, so it can only be a nullable STRING"
         )),
         _ => Ok(()),
     }
@@ -143,10 +149,15 @@ impl Execution {
         if let Request::Rollback { changes, dropped_values: DroppedValues::Absent, to } = request {
             let dropped = self.drops.count(table, changes, threads)?;
             if !dropped.is_empty() {
-                return Err(Error::refused(format!(
-                    "the rollback would now lose {dropped}, and nobody has agreed to that"
-                ))
-                .with_hint(format!("ask for it again with `lakegate rollback {} --to {to} --yes`", table.location())));
+                return Err(error!(
+                    WouldLoseData,
+                    "the rollback would now lose {dropped}, and nobody has agreed to that", dropped
+                )
+                .with_hint(text!(
+                    "ask for it again with {rollback}",
+                    rollback =
+                        Command::Rollback.on(table.location()).with(OptionName::To.is(to)).with(OptionName::Yes.on())
+                )));
             }
         }
         match (request, effect.rewrite, conversion(table, request)?) {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use lakegate_delta::{AddFile, Metadata, locate};
 
 use crate::{
-    At, Error, Result, Store, Table, TableHandle,
+    At, Result, Store, Table, TableHandle, error,
     ledger::{head_of, head_path},
     rewrite::{ConstraintCheck, FileScan, Memo},
     threads::in_parallel,
@@ -36,8 +36,14 @@ impl Old {
 
 fn check_not_vacuumed(store: &Store, uri: &str, version: u64) -> Result<()> {
     let (store, path) = locate(store, uri)?;
-    let gone =
-        || Error::refused(format!("cannot restore version {version}: {} has been vacuumed", store.describe(&path)));
+    let gone = || {
+        error!(
+            VersionVacuumed,
+            "cannot restore version {version}: {file} has been vacuumed",
+            file = store.describe(&path),
+            version
+        )
+    };
     store.size(&path)?.map(drop).ok_or_else(gone)
 }
 
@@ -48,7 +54,10 @@ fn check_not_being_vacuumed(table: &Table, needed: &[String], version: u64) -> R
     if needed.iter().all(|file| kept.contains(file)) {
         return Ok(());
     }
-    Err(Error::refused(format!("cannot restore version {version}: the versions before {oldest} have been vacuumed")))
+    Err(error!(
+        VersionVacuumed,
+        "cannot restore version {version}: the versions before {oldest} have been vacuumed", version, oldest
+    ))
 }
 
 /// Works out restores. Asked again after a lost race, it looks only at what is new.
@@ -69,7 +78,7 @@ impl Restorer {
         let old_rows = *old.rows.get((), || old.files.iter().map(|file| old.table.snapshot.count_rows(file)).sum())?;
         let counts = [
             ("rows", rows, old_rows),
-            ("held records", table.ledger.quarantined_records(), old.table.ledger.quarantined_records()),
+            ("quarantined records", table.ledger.quarantined_records(), old.table.ledger.quarantined_records()),
         ];
         let differing = counts.into_iter().filter(|(_, now, then)| now != then);
         Ok(differing.map(|(what, now, then)| format!("{what} go from {} to {}", grouped(now), grouped(then))).collect())

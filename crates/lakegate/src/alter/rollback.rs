@@ -9,10 +9,12 @@ use super::{
     submit::{Planned, submit},
 };
 use crate::{
-    At, Error, Result, TableHandle,
+    At, Command, OptionName, Result, TableHandle,
     changes::renames,
+    error,
     ledger::{DroppedValues, Request},
     rewrite::DropCounter,
+    text,
     words::listed,
 };
 
@@ -53,14 +55,24 @@ pub fn rollback(handle: &TableHandle, to: At, accept_loss: bool, options: &Chang
             if accept_loss { DroppedValues::Lost } else { DroppedValues::Absent }
         } else if accept_loss || options.dry_run {
             effects.push(format!("it loses {dropped}"));
-            notes.extend((!accept_loss).then(|| "making it needs --yes".to_owned()));
+            notes.extend((!accept_loss).then(|| text!("making it needs {yes}", yes = OptionName::Yes.on())));
             DroppedValues::Lost
         } else {
-            let message = format!("rolling {} back to version {to} would lose {dropped}", table.location());
-            return Err(Error::refused(message).with_hint("say --yes to lose them"));
+            let error = error!(
+                WouldLoseData,
+                "rolling {table} back to version {version} would lose {dropped}",
+                table = table.location(),
+                version = to,
+                dropped
+            );
+            return Err(error.with_hint(text!("accept the loss with {yes}", yes = OptionName::Yes.on())));
         };
         notes.extend((!returning.is_empty()).then(|| {
-            format!("what was dropped comes back empty: {}; `lakegate restore` brings values back", listed(&returning))
+            text!(
+                "what was dropped comes back empty: {paths}; {restore} brings values back",
+                paths = listed(&returning),
+                restore = Command::Restore
+            )
         }));
         Ok(Planned { request: Request::Rollback { to, changes, dropped_values }, effects, notes })
     })

@@ -1,15 +1,16 @@
 //! Makes, proposes or refuses a change, as the policy says.
 
 use lakegate_rules::{
-    Action, Change, ChangeSummary, Policy, RESCUED_COLUMN, Requester, Verdict, decide, keys, loosenings,
+    Action, Change, ChangeSummary, Policy, RESCUED_COLUMN, Requester, TicketError, Verdict, decide, keys, loosenings,
 };
 use serde::Serialize;
 
 use super::{Effect, Execution};
 use crate::{
-    Actor, Error, Result, StreamRemedy, Table, TableHandle,
+    Actor, Code, Command, Error, OptionName, Result, Spell, Spelling, StreamRemedy, Table, TableHandle, Text, error,
     ledger::{Proposal, ProposalState, Request},
     rewrite::retry_catching_up,
+    text,
     threads::available_threads,
     transaction::Transaction,
     words::listed,
@@ -55,14 +56,23 @@ pub struct ChangeReport {
     /// The size of the files that it writes again.
     pub rewrite_bytes: u64,
     pub proposal: Option<u64>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Text>,
+    /// Set when the change waits as a proposal, as the request's failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
+}
+
+impl Spell for ChangeReport {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.notes.spell(spelling);
+    }
 }
 
 /// A request as planned against one version of the table.
 pub(crate) struct Planned {
     pub request: Request,
     pub effects: Vec<String>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Text>,
 }
 
 impl From<Request> for Planned {
@@ -94,6 +104,7 @@ pub(crate) fn submit(
             rewrite_bytes: execution.rewrite_bytes(&table, &effect)?,
             proposal: None,
             notes,
+            code: None,
         };
         if effect.is_nothing(&table, &request) {
             return Ok(Some(report));
@@ -104,13 +115,14 @@ pub(crate) fn submit(
         report.notes.extend(StreamRemedy::for_request(&request, false).warning());
         let breaking: Vec<_> = request.changes().iter().filter(|change| change.is_breaking()).collect();
         if matches!(request, Request::Alter { .. }) && !options.rewrite && !breaking.is_empty() {
-            let message = format!(
-                "this change writes all of {} again and can break its readers: {}",
-                table.location(),
-                listed(&breaking)
+            let error = error!(
+                RewriteRequired,
+                "this change rewrites all of {table} and can break its readers: {changes}",
+                table = table.location(),
+                changes = listed(&breaking)
             );
-            let hint: Vec<_> = report.notes.iter().map(String::as_str).chain(["say --rewrite to make it"]).collect();
-            return Err(Error::refused(message).with_hint(hint.join("\n")));
+            report.notes.push(text!("confirm it with {rewrite}", rewrite = OptionName::Rewrite.on()));
+            return Err(error.with_hint(Text::join(report.notes, "\n")));
         }
         let needs_ticket = effect.metadata != *table.metadata() && ruling == Verdict::Apply && !options.dry_run;
         if needs_ticket || options.actor.ticket.is_some() {
@@ -124,65 +136,62 @@ pub(crate) fn submit(
             }
         }
         if ruling == Verdict::Propose {
-            report.notes.extend(policy.require_ticket.then(|| "approving it needs --ticket".into()));
-            return propose(&table, request, options, report);
+            report.notes.extend(
+                policy.require_ticket.then(|| text!("approving it needs {ticket}", ticket = OptionName::Ticket)),
+            );
+            return propose(&table, request, options, ChangeReport { code: Some(Code::ApprovalRequired), ..report });
         }
         if options.dry_run {
             let lacks_ticket =
                 policy.require_ticket && options.actor.ticket.is_none() && effect.metadata != *table.metadata();
-            report.notes.extend(lacks_ticket.then(|| "making it needs --ticket".into()));
+            report.notes.extend(lacks_ticket.then(|| text!("making it needs {ticket}", ticket = OptionName::Ticket)));
             return Ok(Some(ChangeReport { outcome: ChangeOutcome::Checked, ..report }));
         }
         let mut transaction = Transaction::on(&table, request.operation(), &options.actor)?;
         execution.execute(&table, &request, options.threads, &mut transaction)?;
         transaction.decide(request.changes(), [request.details(), report.effects.clone()].concat(), None);
         report.notes.extend(replay_note(&table, &request, &transaction));
-        let version = transaction.commit(|| execution.rewrites.keep())?.version();
+        let version = transaction.commit(|| execution.rewrites.keep())?;
         Ok(version.map(|version| ChangeReport { outcome: ChangeOutcome::Committed, version, ..report }))
     })
 }
 
 /// Quarantined records and rescued values are kept as they came, so a rename leaves them under the old name.
-fn old_name_notes(table: &Table, changes: &[Change]) -> Vec<String> {
+fn old_name_notes(table: &Table, changes: &[Change]) -> Vec<Text> {
     let keeps_input = table.ledger.quarantined_records() > 0 || table.schema().field(RESCUED_COLUMN).is_some();
     let note = |Change { path, action }: &Change| {
         let Action::Rename { to } = action else { return None };
         let alias = format!("{path}={}", path.parent().child(to));
-        Some(format!(
-            "held records and rescued values still say {path}; to replay them, add {alias} to {}",
-            keys::ALIASES
+        Some(text!(
+            "quarantined records and rescued values still say {path}; to replay them, add {alias} to {key}",
+            key = keys::ALIASES
         ))
     };
     changes.iter().filter(|_| keeps_input).filter_map(note).collect()
 }
 
-fn replay_note(table: &Table, request: &Request, transaction: &Transaction<'_>) -> Option<String> {
+fn replay_note(table: &Table, request: &Request, transaction: &Transaction<'_>) -> Option<Text> {
     let (quarantined, ledger) = (transaction.ledger.quarantined_records(), &transaction.ledger);
     let what = match request {
         Request::Restore { .. } if quarantined > table.ledger.quarantined_records() => {
-            "records that were held then are held again"
+            "records that were in quarantine then are in it again"
         }
-        Request::Alter { .. } | Request::Properties { .. } if quarantined > 0 => "held records may fit now",
+        Request::Alter { .. } | Request::Properties { .. } if quarantined > 0 => "quarantined records may fit now",
         Request::Alter { changes } if ledger.intake.rescued.count(changes) > 0 => "rescued values may fit now",
         _ => return None,
     };
-    Some(format!("{what}: `lakegate quarantine replay {}`", table.location()))
+    Some(text!("{what}: {replay}", replay = Command::QuarantineReplay.on(table.location())))
 }
 
-fn rule(
-    table: &Table,
-    policy: &Policy,
-    request: &Request,
-    effect: &Effect,
-    notes: &mut Vec<String>,
-) -> Result<Verdict> {
+fn rule(table: &Table, policy: &Policy, request: &Request, effect: &Effect, notes: &mut Vec<Text>) -> Result<Verdict> {
     let before = table.metadata();
     if let Request::Properties { .. } = request {
-        let looser = loosenings(&before.properties, &effect.metadata.properties).map_err(Error::invalid)?;
+        let looser =
+            loosenings(&before.properties, &effect.metadata.properties).map_err(Error::coded(Code::InvalidProperty))?;
         if !policy.evolution.is_guarded() || looser.is_empty() {
             return Ok(Verdict::Apply);
         }
-        notes.push(format!("it loosens a table under {}: {}", policy.evolution, looser.join("; ")));
+        notes.push(format!("it loosens a table under {}: {}", policy.evolution, looser.join("; ")).into());
         return Ok(Verdict::Propose);
     }
     match decide(policy.evolution, Requester::Person) {
@@ -194,15 +203,25 @@ fn rule(
 
 pub(crate) fn frozen(table: &Table) -> Error {
     let location = table.location();
-    Error::refused(format!("the schema of {location} is frozen")).with_hint(format!(
-        "write a new table, or propose to unfreeze this one: `lakegate policy {location} --set lakegate.evolution=review`"
+    error!(SchemaFrozen, "the schema of {table} is frozen", table = location).with_hint(text!(
+        "write a new table, or propose to unfreeze this one: {unfreeze}",
+        unfreeze = Command::Policy.on(location).with(OptionName::Set.is("lakegate.evolution=review"))
     ))
 }
 
 pub(crate) fn check_ticket(policy: &Policy, actor: &Actor) -> Result<()> {
-    policy
-        .check_ticket(actor.ticket.as_deref())
-        .map_err(|cause| Error::refused(cause).with_hint("give it with --ticket ID"))
+    policy.check_ticket(actor.ticket.as_deref()).map_err(|cause| {
+        let error = match cause {
+            TicketError::Missing => {
+                error!(TicketRequired, "this table needs a ticket for every change of its schema or policy")
+            }
+            TicketError::Mismatch { ticket, pattern } => error!(
+                TicketMismatch,
+                "the ticket '{ticket}' does not match this table's pattern {pattern}", ticket, pattern
+            ),
+        };
+        error.with_hint(text!("give it with {option}", option = OptionName::Ticket.any()))
+    })
 }
 
 fn propose(
@@ -223,5 +242,5 @@ fn propose(
     let mut transaction = Transaction::on(table, "PROPOSE", &options.actor)?;
     let proposal = Proposal { effects: report.effects.clone(), ..Proposal::new(request, Some(options.actor.clone())) };
     report.proposal = Some(transaction.ledger.put_proposal(proposal));
-    Ok(transaction.commit(|| ())?.version().map(|version| ChangeReport { version, ..report }))
+    Ok(transaction.commit(|| ())?.map(|version| ChangeReport { version, ..report }))
 }

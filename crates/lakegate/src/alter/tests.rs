@@ -65,7 +65,7 @@ fn a_check_reads_only_the_new_files_and_misses_none() {
         append(&store, bad);
         append(&store, good);
         let refusal = attempt(&store, &request, &mut execution).unwrap_err();
-        assert!(refusal.message.contains(why), "{refusal}");
+        assert!(refusal.to_string().contains(why), "{refusal}");
     }
 }
 
@@ -84,7 +84,7 @@ fn a_rewrite_outlasts_a_writer_that_keeps_removing_its_latest_file() {
         let table = Table::open(&store).unwrap();
         let mut removal = Transaction::on(&table, "DELETE", &Actor::named("stream")).unwrap();
         removal.remove([small], DataChange::Yes);
-        assert!(removal.commit(|| ()).unwrap().version().is_some());
+        assert!(removal.commit(|| ()).unwrap().is_some());
     }
     assert_eq!(attempt(&store, &request, &mut execution).unwrap(), 1);
 }

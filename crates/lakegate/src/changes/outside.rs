@@ -29,9 +29,9 @@ pub fn outside_changes(table: &Table) -> Result<Vec<Decision>> {
         let mut decision = Decision::new(version, entry.operation(), None);
         decision.time = entry.timestamp;
         if entry.operation() == "RESTORE" {
-            decision
-                .details
-                .push("restored from outside, which rewinds no loaded file, held record or stream position".into());
+            decision.details.push(
+                "restored from outside, which rewinds no loaded file, quarantined record or stream position".into(),
+            );
         }
         if let Some(after) = entry.metadata {
             compare(&known, before.as_ref(), &after, &mut decision);

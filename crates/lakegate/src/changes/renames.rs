@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use lakegate_delta::{Snapshot, column_id};
 use lakegate_rules::{Action, Change, DataType, FieldPath, Schema, apply_all, diff, fold};
 
-use crate::{Error, Result, Table, ledger::Decision};
+use crate::{Code, Error, Result, Table, ledger::Decision};
 
 /// The changes that lead from one version's schema to another's, which may be the earlier.
 pub fn schema_changes(table: &Table, from: &Snapshot, to: &Snapshot) -> Result<Vec<Change>> {
@@ -40,7 +40,7 @@ fn renames_after(schema: &Schema, undone: &[&Change], made: &[&Change], end: &Sc
     if !route.by_id.is_empty() || route.undone.iter().chain(route.made).any(is_rename) {
         route.rename_fields(&FieldPath::root(), schema, &mut changes);
     }
-    let renamed = apply_all(schema, &changes).map_err(Error::refused)?;
+    let renamed = apply_all(schema, &changes).map_err(Error::coded(Code::ImpossibleChange))?;
     Ok((changes, renamed))
 }
 

@@ -8,7 +8,7 @@ use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::Query;
 use lakegate_rules::{DataType, FieldPath, Schema, keys};
 
-use crate::{Error, Result};
+use crate::{Result, error};
 
 pub const CONSTRAINT_PREFIX: &str = keys::CONSTRAINT_PREFIX;
 
@@ -67,7 +67,7 @@ impl SqlEngine {
     /// `need` names what cannot be done without it.
     pub fn require(&self, need: impl std::fmt::Display) -> Result<&dyn Expressions> {
         self.0.as_deref().ok_or_else(|| {
-            Error::unsupported(format!("{need} needs SQL, which this build of lakegate does not have"))
+            error!(NotBuiltIn, "{need} needs SQL, which this build of lakegate does not have")
                 .with_hint("use a build with the sql feature")
         })
     }

@@ -16,7 +16,7 @@ use lakegate_formats::{CheckedRows, RowChecks, RowRenderer, SchemaState};
 use lakegate_rules::{Action, Change, DataType, Fault, FieldPath, Policy, Schema, Violation, ViolationKind};
 
 use super::{CONSTRAINT_PREFIX, Evaluated, Expression, GENERATION_KEY, SqlEngine};
-use crate::{Error, Result, threads::lock};
+use crate::{Call, Code, Command, Error, OptionName, Result, error, text, threads::lock};
 
 const INVARIANT_KEY: &str = "delta.invariants";
 
@@ -92,7 +92,7 @@ impl Rule {
         };
         let engine = engine.require(format_args!("{self}, under the Delta feature {feature},"))?;
         let compiled = engine.expression(&self.sql, schema, result.unwrap_or(&DataType::Boolean), zone);
-        compiled.map_err(|error| Error { message: format!("cannot apply {self}: {}", error.message), ..error })
+        compiled.map_err(|error| error.map_message(|cause| text!("cannot apply {self}: {cause}", cause)))
     }
 
     /// A fault for each row whose check is false or null, or fails.
@@ -133,7 +133,8 @@ impl Rule {
         let mut fault = |row, kind, reason: String| {
             faults.push((row, Fault::new(kind, Some(path.clone()), reason, &shown.to_string(row))));
         };
-        let compare = make_comparator(given, &values, SortOptions::default()).map_err(Error::refused)?;
+        let compare =
+            make_comparator(given, &values, SortOptions::default()).map_err(Error::coded(Code::QueryFailed))?;
         let mut failures = failures.into_iter().peekable();
         for row in 0..given.len() {
             if let Some((_, cause)) = failures.next_if(|(failed, _)| *failed == row) {
@@ -148,8 +149,8 @@ impl Rule {
                 fault(row, ViolationKind::Constraint, format!("is generated longer than {most} characters"));
             }
         }
-        let absent: BooleanArray = is_null(given).map_err(Error::refused)?;
-        zip(&absent, &values, given).map_err(Error::refused)
+        let absent: BooleanArray = is_null(given).map_err(Error::coded(Code::QueryFailed))?;
+        zip(&absent, &values, given).map_err(Error::coded(Code::QueryFailed))
     }
 }
 
@@ -191,9 +192,10 @@ impl RowRules {
         }
         for (index, (column, expression)) in found.computed.iter().zip(&*compiled).enumerate() {
             if let Some(other) = expression.fields().iter().find(|it| found.computed.contains(&it.segments()[0])) {
-                return Err(Error::refused(format!(
-                    "{column} cannot be generated from {other}, which is generated too"
-                )));
+                return Err(error!(
+                    ImpossibleChange,
+                    "{column} cannot be generated from {other}, which is generated too", column
+                ));
             }
             found.pinned.push(FieldPath::of(column));
             found.pinned_by.push(index);
@@ -226,11 +228,11 @@ impl RowRules {
             // A generated column can go, or take another name, with its expression.
             let is_its_own = rule.kind == Kind::Generated(change.path.name().into()) && *path == change.path;
             if path.overlaps(&change.path) && !(is_its_own && change.new_type().is_none()) {
-                let mut error = Error::refused(format!("cannot {verb} {}: {rule} depends on it", change.path));
+                let mut error = error!(FieldInUse, "cannot {verb} {path}: {rule} depends on it", path = change.path);
                 if let Kind::Constraint(name) = &rule.kind {
-                    error.hint = Some(format!(
-                        "drop it first, with DROP CONSTRAINT {name} or `lakegate policy TABLE --unset {CONSTRAINT_PREFIX}{name}`"
-                    ));
+                    let unset =
+                        Call::from(Command::Policy).with(OptionName::Unset.is(format!("{CONSTRAINT_PREFIX}{name}")));
+                    error = error.with_hint(text!("drop it first, with DROP CONSTRAINT {name} or {unset}", unset));
                 }
                 return Err(error);
             }
@@ -250,7 +252,8 @@ impl RowRules {
                     let Some(position) = schema.position(column) else { continue };
                     let field = (position, &schema.fields[position]);
                     columns[position] = rule.generate(&**expression, &batch, field, &mut faults)?;
-                    batch = RecordBatch::try_new(batch.schema(), columns.clone()).map_err(Error::refused)?;
+                    batch = RecordBatch::try_new(batch.schema(), columns.clone())
+                        .map_err(Error::coded(Code::QueryFailed))?;
                 }
                 // The predicate pins no type, so a row may still lack a value that it reads.
                 Kind::ReplaceWhere if state == SchemaState::Pending => {}
@@ -269,7 +272,7 @@ impl RowRules {
         let picks: Vec<_> = (0..after.num_rows()).map(|row| (usize::from(broken.contains(&row)), row)).collect();
         let after = RecordBatch::try_new(after.schema(), columns);
         let kept = after.and_then(|after| interleave_record_batch(&[&after, before], &picks));
-        Ok((kept.map_err(Error::refused)?, broken.len() as u64))
+        Ok((kept.map_err(Error::coded(Code::QueryFailed))?, broken.len() as u64))
     }
 }
 
@@ -283,6 +286,6 @@ impl RowChecks for RowRules {
     }
 
     fn check(&self, schema: &Arc<Schema>, batch: &RecordBatch, state: SchemaState) -> Result<CheckedRows, String> {
-        self.apply(schema, batch, state).map_err(|error| error.message)
+        self.apply(schema, batch, state).map_err(|error| error.to_string())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{HistoryEntry, unacknowledged};
 use crate::{
-    Actor, Error, Result, Table, TableHandle,
+    Actor, Result, Table, TableHandle, error,
     transaction::{Transaction, retry_on_conflict},
 };
 
@@ -19,7 +19,11 @@ pub fn acknowledge(handle: &TableHandle, actor: &Actor, through: Option<u64>) ->
     let through = through.unwrap_or(table.version());
     if through > table.version() {
         let (location, newest) = (table.location(), table.version());
-        return Err(Error::invalid(format!("{location} has no version {through}: its newest is {newest}")));
+        return Err(error!(
+            NoSuchVersion,
+            "{table} has no version {through}: its newest is {newest}",
+            table = location
+        ));
     }
     let mut changes = unacknowledged(&table)?;
     changes.retain(|change| change.version <= through);
@@ -28,7 +32,7 @@ pub fn acknowledge(handle: &TableHandle, actor: &Actor, through: Option<u64>) ->
         let mut transaction = Transaction::on(&table, "ACKNOWLEDGE", actor)?;
         transaction.ledger.acknowledged = table.ledger.acknowledged.max(Some(through));
         transaction.decide(&[], vec![format!("acknowledged changes from outside up to version {through}")], None);
-        Ok(transaction.commit(|| ())?.version())
+        Ok(transaction.commit(|| ())?)
     })?;
     Ok(Acknowledged { version, changes })
 }

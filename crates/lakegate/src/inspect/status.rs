@@ -28,7 +28,7 @@ impl Status {
     /// What waits for a person, a phrase each.
     pub fn backlog(&self, most_quarantined: u64) -> Vec<String> {
         let counts = [
-            (self.quarantined, most_quarantined, "held record"),
+            (self.quarantined, most_quarantined, "quarantined record"),
             (self.open_proposals, 0, "open proposal"),
             (self.outside_changes.len() as u64, 0, "outside change"),
         ];

@@ -9,9 +9,10 @@ use lakegate_rules::{Action, Change, DataType, Policy, Reconciled, reconcile};
 use serde::Serialize;
 
 use crate::{
-    At, Error, ErrorKind, Result, Store, Table, TableHandle,
+    At, Code, Command, Error, ErrorKind, Result, Spell, Spelling, Store, Table, TableHandle, Text, error,
     ledger::{Ledger, QuarantinedBatch},
     maintenance::{defects, overwritten_commits},
+    text,
     threads::{available_threads, in_parallel, lock, unshared},
     words::counted,
 };
@@ -22,16 +23,22 @@ pub struct Verified {
     pub files: u64,
     pub rows: u64,
     pub quarantined: u64,
-    /// Empty if the table is whole.
-    pub problems: Vec<String>,
+    /// Empty if the table passed.
+    pub problems: Vec<Text>,
+}
+
+impl Spell for Verified {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.problems.spell(spelling);
+    }
 }
 
 impl Verified {
     /// Damage is a finding. Any other failure means that the check could not run.
     fn attempt<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
-            Err(Error { kind: ErrorKind::Storage | ErrorKind::Refused, message, .. }) => {
-                self.problems.push(message);
+            Err(error) if matches!(error.kind(), ErrorKind::Storage | ErrorKind::Refused) => {
+                self.problems.push(error.message().clone());
                 Ok(None)
             }
             other => other.map(Some),
@@ -47,7 +54,7 @@ pub fn verify(handle: &TableHandle) -> Result<Verified> {
     };
     verified.version = Some(snapshot.version());
     if let Err(cause) = Policy::from_properties(&snapshot.metadata().properties) {
-        verified.problems.push(format!("the policy cannot be read: {cause}"));
+        verified.problems.push(text!("the policy cannot be read: {cause}"));
     }
     let files = verified.attempt(snapshot.files())?.unwrap_or_default();
     verified.files = files.len() as u64;
@@ -61,25 +68,29 @@ pub fn verify(handle: &TableHandle) -> Result<Verified> {
         Ok(())
     })?;
     let (mut verified, defective) = unshared(shared);
-    let remedy = format!("run `lakegate repair {}`", handle.location());
+    let remedy = Command::Repair.on(handle.location());
     for (defect, files) in defective {
-        verified.problems.push(format!("{} with {defect}; {remedy}", counted(files, "file")));
+        verified.problems.push(text!("{files} with {defect}; run {remedy}", files = counted(files, "file"), remedy));
     }
     if let exposed @ 1.. = handle.misplaced_private_files()?.len() as u64 {
-        verified.problems.push(format!("Trino's vacuum would delete {}; {remedy}", counted(exposed, "ledger file")));
+        verified.problems.push(text!(
+            "Trino's vacuum would delete {files}; run {remedy}",
+            files = counted(exposed, "ledger file"),
+            remedy
+        ));
     }
     if let Some(table) = verified.attempt(Table::at(handle, snapshot))? {
         check_ledger(handle, &table.ledger, &mut verified)?;
         let overwritten = verified.attempt(overwritten_commits(&table))?.unwrap_or_default();
-        verified.problems.extend(overwritten.iter().map(|commit| format!("{commit}; {remedy}")));
+        verified.problems.extend(overwritten.iter().map(|commit| text!("{commit}; run {remedy}", remedy)));
     }
-    verified.problems.sort_unstable();
+    verified.problems.sort_by_cached_key(Text::to_string);
     Ok(verified)
 }
 
 fn check_file(snapshot: &Snapshot, file: &AddFile) -> Result<u64> {
     let (store, path) = locate(snapshot.store(), &file.path)?;
-    let problem = |what: String| Err(Error::refused(format!("{} {what}", store.describe(&path))));
+    let problem = |what: String| Err(error!(VerificationFailed, "{file} {what}", file = store.describe(&path)));
     match store.size(&path)? {
         None => return problem("is in the log, and missing".into()),
         Some(size) if size != file.size => return problem(format!("has {size} bytes, and the log says {}", file.size)),
@@ -105,7 +116,7 @@ fn disagreeing_column(snapshot: &Snapshot, store: &Store, path: &str) -> Result<
         return Ok(None);
     }
     let (batches, _) = read_batches(store.reader(path)?).map_err(|cause| store.failure("read", path, &cause))?;
-    let stored = declared_schema(&batches.schema()).map_err(Error::refused)?;
+    let stored = declared_schema(&batches.schema()).map_err(Error::coded(Code::VerificationFailed))?;
     let Reconciled { changes, mismatches } = reconcile(&metadata.schema, &stored);
     // Parquet does not always say whether a time has a zone.
     let is_time = |it: &DataType| matches!(it, DataType::Timestamp | DataType::TimestampNtz);
@@ -137,7 +148,7 @@ fn check_ledger(store: &Store, ledger: &Ledger, verified: &mut Verified) -> Resu
     let (listed, counted) =
         (batches.iter().map(|batch| batch.records).fold(0, u64::saturating_add), ledger.quarantined_records());
     if listed != counted {
-        verified.problems.push(format!("the ledger counts {counted} held records, and lists {listed}"));
+        verified.problems.push(text!("the ledger counts {counted} quarantined records, and lists {listed}"));
     }
     Ok(())
 }
@@ -147,11 +158,12 @@ fn check_quarantined_batch(store: &Store, batch: &QuarantinedBatch) -> Result<u6
     if found == batch.records {
         return Ok(found);
     }
-    Err(Error::refused(format!(
-        "{} has {found} held records, and the ledger says {}",
-        store.describe(&batch.file),
-        batch.records
-    )))
+    Err(error!(
+        VerificationFailed,
+        "{file} has {found} quarantined records, and the ledger says {records}",
+        file = store.describe(&batch.file),
+        records = batch.records
+    ))
 }
 
 #[cfg(test)]
@@ -168,7 +180,7 @@ mod tests {
         let (body_hash, time) = (String::new(), chrono::Utc::now());
         let receipt = Receipt { body_hash, time, version: 1, written: 1, quarantined: 0, rescued: 0 };
         (0..100).for_each(|key| transaction.ledger.intake.receipts.put(&key.to_string(), receipt.clone()));
-        assert_eq!(transaction.commit(|| ()).unwrap().version(), Some(1));
+        assert_eq!(transaction.commit(|| ()).unwrap(), Some(1));
         assert!(verify(&store).unwrap().problems.is_empty());
         store.delete(&store.list("_lakegate/segments").unwrap()[0].path).unwrap();
         assert_eq!(verify(&store).unwrap().problems.len(), 1);

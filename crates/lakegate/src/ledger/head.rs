@@ -1,13 +1,11 @@
 //! The file that holds the ledger as one commit left it, and the `txn` action by which the commit names it.
 
-use std::fmt::Display;
-
 use lakegate_delta::Snapshot;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{CommitRecord, HEADS_FOLDER, LEDGER_TXN, Ledger, format_1, head_path};
-use crate::{Error, Result, Store, words::listed};
+use crate::{Cause, Code, Command, Error, OptionName, Result, Store, error, text, words::listed};
 
 const FORMAT: u32 = 2;
 /// What a head may require. A release that adds to the ledger what an older one would drop adds a name here.
@@ -85,7 +83,7 @@ impl Ledger {
             (true, _) => format!("has ledger format {format}, and this release reads {FORMAT}"),
             (false, unknown) => format!("has a ledger that requires {}, which this release lacks", listed(unknown)),
         };
-        Err(Error::unsupported(format!("{} {lacking}", store.location())).with_hint("upgrade lakegate"))
+        Err(error!(NewerLedger, "{table} {lacking}", table = store.location()).with_hint("upgrade lakegate"))
     }
 
     /// Writes a new head, which counts only once `commit`, which follows `base`, names it.
@@ -95,7 +93,7 @@ impl Ledger {
             [(STREAM_POSITIONS, !self.intake.streams.is_empty()), (JOB_SEQUENCES, !self.intake.jobs.is_empty())];
         let required_features = in_use.into_iter().filter(|(_, used)| *used).map(|(name, _)| name.into()).collect();
         let json = serde_json::to_vec(&Head { format: FORMAT, required_features, ledger: &*self, commit });
-        let json = bytes::Bytes::from(json.map_err(|cause| Error::storage("encode the ledger", cause))?);
+        let json = bytes::Bytes::from(json.map_err(|cause| Error::cannot(Code::Internal, "encode the ledger", cause))?);
         let mut head = base.and_then(|base| base.txn_version(LEDGER_TXN)).unwrap_or(0);
         for _ in 0..3 {
             head = head.saturating_add(rand::random_range(1..LONGEST_STEP));
@@ -109,18 +107,17 @@ impl Ledger {
     }
 }
 
-fn unreadable(store: &Store, head: i64, cause: impl Display) -> Error {
-    Error::storage(format!("read the ledger {}", store.describe(&head_path(head))), cause).with_hint(format!(
-        "a copy of a table needs its _lakegate folder; bring that back, or start without what it remembered: \
-         `lakegate repair {} --new-ledger`",
-        store.location()
-    ))
+fn unreadable(store: &Store, head: i64, cause: impl Into<Cause>) -> Error {
+    let anew = Command::Repair.on(store.location()).with(OptionName::NewLedger.on());
+    Error::cannot(Code::LedgerLost, format!("read the ledger {}", store.describe(&head_path(head))), cause).with_hint(
+        text!("a copy of a table needs its _lakegate folder; bring that back, or start a new ledger: {anew}", anew),
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{ErrorKind, testing::temporary};
+    use crate::testing::temporary;
 
     #[test]
     fn a_head_that_requires_an_unknown_feature_is_refused_by_its_name() {
@@ -131,6 +128,6 @@ mod tests {
         };
         assert!(requiring(STREAM_POSITIONS).is_ok());
         let error = requiring("timeMachine").unwrap_err();
-        assert!(error.kind == ErrorKind::Unsupported && error.message.contains("timeMachine"), "{error}");
+        assert!(error.code() == Code::NewerLedger && error.to_string().contains("timeMachine"), "{error}");
     }
 }

@@ -29,7 +29,7 @@ use parquet::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Error, Result, Store};
+use crate::{Cause, Result, Store};
 
 const ROW_GROUP_BYTES: usize = 8 << 20;
 const FLUSHED_BYTES: usize = 1 << 20;
@@ -138,13 +138,13 @@ impl QuarantinedBatch {
 
     /// Streams the records, in the order of their source.
     pub fn read(&self, store: &Store) -> Result<impl Iterator<Item = Result<QuarantinedRecord>> + Send + use<>> {
-        let (store, path) = (store.clone(), self.file.clone());
-        let (batches, _) = read_batches(store.reader(&path)?).map_err(|cause| store.failure("read", &path, &cause))?;
+        let file = store.reader(&self.file)?;
+        let (batches, _) = read_batches(file.clone()).map_err(|cause| file.failure(&cause))?;
         Ok(batches.flat_map(move |batch| {
-            let records = batch.map_err(|cause| cause.to_string()).and_then(|batch| decode(&batch));
+            let records = batch.map_err(Cause::from).and_then(|batch| Ok(decode(&batch)?));
             match records {
                 Ok(records) => records.into_iter().map(Ok).collect(),
-                Err(cause) => vec![Err(Error::storage(format!("read {}", store.describe(&path)), cause))],
+                Err(cause) => vec![Err(file.failure(&*cause))],
             }
         }))
     }
@@ -152,7 +152,7 @@ impl QuarantinedBatch {
 
 fn decode(batch: &RecordBatch) -> Result<Vec<QuarantinedRecord>, String> {
     if batch.schema_ref().fields() != SCHEMA.fields() {
-        return Err("it does not have the columns of held records".into());
+        return Err("it does not have the columns of quarantined records".into());
     }
     let [numbers, lines] = [0, 1].map(|column| batch.column(column).as_primitive::<UInt64Type>());
     let [faults, files] = [2, 4].map(|column| batch.column(column).as_string::<i32>());
@@ -348,6 +348,6 @@ mod tests {
         batch.quarantined_at -= UNCOMMITTED_GRACE * 2;
         batch.check_not_vacuumed(&store).unwrap();
         store.delete(&batch.file).unwrap();
-        assert!(batch.check_not_vacuumed(&store).unwrap_err().message.ends_with("it has been vacuumed"));
+        assert_eq!(batch.check_not_vacuumed(&store).unwrap_err().code(), crate::Code::StagedFilesLost);
     }
 }

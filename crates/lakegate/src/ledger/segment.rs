@@ -73,17 +73,18 @@ impl Segment {
 
     /// Every entry, in order.
     pub fn scan(&self, store: &Store) -> Result<impl Iterator<Item = Result<Entry>>> {
-        Ok(self.open(store, store.reader(&self.path())?, |_| true)?.flat_map(move |batch| match batch {
+        let file = store.reader(&self.path())?;
+        Ok(self.open(store, file.clone(), |_| true)?.flat_map(move |batch| match batch {
             Ok(batch) => rows(&batch).map(|row| Ok(owned(row))).collect(),
-            Err(cause) => vec![Err(store.failure("read", &self.path(), &cause))],
+            Err(cause) => vec![Err(file.failure(&cause))],
         }))
     }
 
     /// The entries for those of `sorted_keys` that the segment has.
     pub fn find(&self, store: &Store, sorted_keys: &[&str]) -> Result<Vec<Entry>> {
-        let mut found = Vec::new();
-        for batch in self.open(store, store.reader(&self.path())?, |group| may_hold(group, sorted_keys))? {
-            let batch = batch.map_err(|cause| store.failure("read", &self.path(), &cause))?;
+        let (mut found, file) = (Vec::new(), store.reader(&self.path())?);
+        for batch in self.open(store, file.clone(), |group| may_hold(group, sorted_keys))? {
+            let batch = batch.map_err(|cause| file.failure(&cause))?;
             found.extend(rows(&batch).filter(|(key, _)| sorted_keys.binary_search(key).is_ok()).map(owned));
         }
         Ok(found)
@@ -109,7 +110,7 @@ impl Segment {
         let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(failure)?;
         let footer = builder.metadata();
         if builder.schema().fields() != schema().fields() || footer.file_metadata().num_rows() as u64 != self.entries {
-            return Err(Error::storage(
+            return Err(Error::damaged(
                 format!("read {}", store.describe(&path)),
                 "it is not the file that was written",
             ));

@@ -11,7 +11,7 @@ use super::{
     KeyIndex,
     segment::{Entry, Segment},
 };
-use crate::{Error, Result, Store};
+use crate::{Code, Error, Result, Store};
 
 const INLINE_ENTRIES: usize = 64;
 const INLINE_BYTES: usize = 32 << 10;
@@ -210,7 +210,8 @@ impl<V: Serialize + DeserializeOwned + Clone> SortedMap<V> {
     fn inline(&self) -> Result<Vec<Entry>> {
         let mut entries: Vec<_> = self.removed.iter().map(|key| (key.clone(), None)).collect();
         for (key, value) in &self.recent {
-            let json = serde_json::to_string(value).map_err(|cause| Error::storage(format!("encode {key}"), cause))?;
+            let json = serde_json::to_string(value)
+                .map_err(|cause| Error::cannot(Code::Internal, format!("encode {key}"), cause))?;
             entries.push((key.clone(), Some(json)));
         }
         entries.sort_unstable();
@@ -220,7 +221,7 @@ impl<V: Serialize + DeserializeOwned + Clone> SortedMap<V> {
 
 fn decode<V: DeserializeOwned>(store: &Store, key: &str, json: &str) -> Result<V> {
     let doing = || format!("read {key} in the ledger of {}", store.location());
-    serde_json::from_str(json).map_err(|cause| Error::storage(doing(), cause))
+    serde_json::from_str(json).map_err(|cause| Error::damaged(doing(), cause))
 }
 
 /// `None` for a removal.

@@ -15,7 +15,7 @@ use super::{
     planned::Planned,
 };
 use crate::{
-    Context, Error, Result, TableHandle,
+    Code, Context, Error, Result, TableHandle,
     write::{Mode, Reading},
 };
 
@@ -62,7 +62,7 @@ impl Files {
 
     /// The same, for inputs that are read with the storage settings of another context than the table's.
     pub fn find_in(context: &Context, inputs: &[String], table: &TableHandle, options: LoadOptions) -> Result<Self> {
-        options.read.csv.validate().map_err(Error::invalid)?;
+        options.read.csv.validate().map_err(Error::coded(Code::InvalidOption))?;
         let plan = |found| Planned {
             found,
             pinned: None,

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use super::planned::Planned;
 use crate::{
-    Error, Result, Store,
+    OptionName, Result, Store, error,
     ledger::{Ledger, SourceFile},
+    text,
     words::counted,
 };
 
@@ -20,10 +21,16 @@ pub fn check_none_was_replayed(files: &[Planned], ledger: &Ledger, store: &Store
         let written = ledger.replayed_since_forgotten(store, path, &file_match.forgotten)?;
         if written > 0 {
             let (source, written) = (&found.file.source, counted(written, "record"));
-            return Err(Error::refused(format!(
-                "{source} has {written} that a replay landed after the overwrite, and loading it would repeat them"
-            ))
-            .with_hint("load it with --mode overwrite, or regardless with --again"));
+            return Err(error!(
+                WouldDuplicate,
+                "{file} has {written} that a replay wrote after the overwrite, and loading it would repeat them",
+                file = source
+            )
+            .with_hint(text!(
+                "load it with {mode}, or regardless with {again}",
+                mode = OptionName::Mode.is("overwrite"),
+                again = OptionName::Again.on()
+            )));
         }
     }
     Ok(())

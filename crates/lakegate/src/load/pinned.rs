@@ -8,7 +8,7 @@ use std::{
 use lakegate_formats::input::{FileIdentity, OpenFile};
 
 use super::find::Found;
-use crate::{Error, Result};
+use crate::{Cause, Code, Error, Result};
 
 #[derive(Debug, Clone)]
 pub struct Pinned {
@@ -52,12 +52,14 @@ impl Pinned {
     }
 }
 
-fn unreadable(found: &Found, cause: impl std::fmt::Display) -> Error {
+fn unreadable(found: &Found, cause: impl Into<Cause>) -> Error {
     Error::storage(format!("read {}", found.file.source), cause)
 }
 
 pub fn moved_away(found: &Found) -> Error {
-    unreadable(found, "it was moved, replaced or deleted during the load").with_hint("nothing was written; try again")
+    unreadable(found, "it was moved, replaced or deleted during the load")
+        .with_code(Code::InputChanged)
+        .with_hint("nothing was written; try again")
 }
 
 /// Opens a pinned file, or else the load's own copy of a stream or an object.

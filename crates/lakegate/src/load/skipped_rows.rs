@@ -2,19 +2,24 @@
 
 use lakegate_formats::input::SkippedRows;
 
-use crate::words::{counted, listed};
+use crate::{
+    OptionName, Text, text,
+    words::{counted, listed},
+};
 
-pub(crate) fn skipped_row_notes(rows: &SkippedRows) -> Vec<String> {
+pub(crate) fn skipped_row_notes(rows: &SkippedRows) -> Vec<Text> {
     let title = (rows.title_lines > 0).then(|| {
         let lines = counted(rows.title_lines as u64, "line");
-        format!("took {lines} above the header for a title; --skip-rows says otherwise")
+        text!("took {lines} above the header for a title; {skip} says otherwise", skip = OptionName::SkipRows.any())
     });
-    let units =
-        rows.units_line.map(|line| format!("left out line {line}, a row of units; --skip-after-header 0 keeps it"));
+    let units = rows.units_line.map(|line| {
+        text!("left out line {line}, a row of units; {keep} keeps it", keep = OptionName::SkipAfterHeader.is(0))
+    });
+    let keep = OptionName::Totals.is("keep");
     let totals = match &rows.totals_lines[..] {
         [] => None,
-        [line] => Some(format!("left out line {line}, a row of totals; --totals keep keeps it")),
-        lines => Some(format!("left out the totals on lines {}; --totals keep keeps them", listed(lines))),
+        [line] => Some(text!("left out line {line}, a row of totals; {keep} keeps it", keep)),
+        lines => Some(text!("left out the totals on lines {lines}; {keep} keeps them", lines = listed(lines), keep)),
     };
     title.into_iter().chain(units).chain(totals).collect()
 }

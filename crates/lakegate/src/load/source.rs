@@ -5,7 +5,7 @@ use lakegate_rules::{Fault, ViolationCounts, ViolationKind};
 
 use super::{Files, forgotten, planned::Planned, remember};
 use crate::{
-    Error, Result, Table,
+    Error, Result, Table, Text, error,
     ledger::SourceFile,
     transaction::Transaction,
     write::{CutLine, Mode, Plan, Reading, Report, Source, input_error},
@@ -32,7 +32,7 @@ impl Source for Files {
         }
         if self.pending().next().is_none() {
             return match table {
-                None => Err(Error::refused("there is no input file, so no table was made")),
+                None => Err(error!(EmptyInput, "there is no input file, so no table was made")),
                 Some(_) if mode != Mode::Append => Err(nothing_to_overwrite_with()),
                 Some(_) => Ok(Plan::Nothing),
             };
@@ -143,11 +143,11 @@ impl Source for Files {
     fn annotate(&self, report: &mut Report) {
         report.violations.extend(self.endless.violations().cloned());
         self.add_notes(report);
-        report.notes.extend(self.half_lines_note());
+        report.notes.extend(self.half_lines_note().map(Text::from));
     }
 }
 
 fn nothing_to_overwrite_with() -> Error {
-    Error::refused("the input is empty, and an overwrite with it would only delete the table's rows")
+    error!(EmptyInput, "the input is empty, and an overwrite with it would only delete the table's rows")
         .with_hint("to empty the table, overwrite it with a JSON file that holds []")
 }

@@ -63,7 +63,7 @@ fn a_file_that_an_overwrite_forgot_under_ledger_format_1_doubles_no_quarantined_
         transaction.ledger.intake.loaded = Default::default();
         let entry = Loaded { forgotten: vec![Forgotten { content, records }], ..Loaded::default() };
         transaction.ledger.intake.loaded.put(path, entry);
-        assert_eq!(transaction.commit(|| ()).unwrap().version(), Some(1));
+        assert_eq!(transaction.commit(|| ()).unwrap(), Some(1));
 
         assert_eq!(write(&store, &mut find(), &options).unwrap().error.is_some(), is_refused);
         assert_eq!(Table::open(&store).unwrap().ledger.quarantined_records(), 1);

@@ -7,7 +7,7 @@ use super::{
     optimize::{Purpose, compact},
     plan,
 };
-use crate::{Actor, At, Result, TableHandle, rewrite::CompactionPause, words::counted};
+use crate::{Actor, At, Private, Result, TableHandle, Text, rewrite::CompactionPause, text, words::counted};
 
 const SMALL_FILES: usize = 50;
 /// What one write takes on. A table that is further behind catches up over the next ones.
@@ -16,11 +16,15 @@ const MOST_FILES: usize = 2000;
 const LARGE_TABLE_FILES: i64 = 5000;
 
 /// The write is committed whatever happens here, so all that comes of it is a note for its report.
-pub fn compact_after_write(handle: &TableHandle, actor: &Actor, threads: usize) -> Option<String> {
+pub fn compact_after_write(handle: &TableHandle, actor: &Actor, threads: usize) -> Option<Text> {
     let options = OptimizeOptions { actor: Actor::named(&actor.by), dry_run: false, threads };
-    compact_if_due(handle, &options).unwrap_or_else(|error| {
-        Some(format!("the write has landed, but merging small files failed, and a later write tries again: {error}"))
-    })
+    match compact_if_due(handle, &options) {
+        Ok(note) => note.map(Text::from),
+        Err(error) => Some(text!(
+            "the write is committed, but compaction failed, and a later write tries again: {cause}",
+            cause = Private(error.to_string())
+        )),
+    }
 }
 
 fn compact_if_due(handle: &TableHandle, options: &OptimizeOptions) -> Result<Option<String>> {

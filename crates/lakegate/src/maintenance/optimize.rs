@@ -128,8 +128,8 @@ pub(super) fn compact(
         let added = &transaction.commit.adds;
         let removed = of_sources(transaction.version(), merged.iter().map(|bin| &bin.sources));
         let optimized = Optimized { files_added: added.len() as u64, bytes_added: plan::bytes(added), ..removed };
-        let attempt = transaction.commit(|| merged.iter_mut().for_each(|bin| bin.files.keep()))?;
-        Ok(attempt.version().map(|_| Some(optimized)))
+        let version = transaction.commit(|| merged.iter_mut().for_each(|bin| bin.files.keep()))?;
+        Ok(version.map(|_| Some(optimized)))
     })
 }
 

@@ -12,7 +12,7 @@ use super::{
     recover::recover,
 };
 use crate::{
-    Actor, At, ErrorKind, Result, Store, Table, TableHandle,
+    Actor, At, Code, Result, Store, Table, TableHandle,
     ledger::{LEDGER_FOLDER, Ledger, format_1, head_of, head_path},
     threads::{in_parallel, lock, unshared},
     transaction::{Transaction, retry_on_conflict},
@@ -95,7 +95,7 @@ fn repair_ledger(handle: &TableHandle, options: &RepairOptions) -> Result<Option
         return Ok(Some((table.clone(), done)));
     }
     transaction.decide(&[], done.clone(), None);
-    transaction.commit(|| ())?.version().map(|_| Ok((Table::open(handle)?, done))).transpose()
+    transaction.commit(|| ())?.map(|_| Ok((Table::open(handle)?, done))).transpose()
 }
 
 fn relocate_ledger(store: &Store, options: &RepairOptions) -> Result<Option<String>> {
@@ -112,7 +112,7 @@ fn has_lost_its_ledger(snapshot: &Snapshot) -> Result<bool> {
     let (Some(head), store) = (head_of(snapshot)?, snapshot.store()) else { return Ok(false) };
     let Some(bytes) = store.get(&head_path(head))? else { return Ok(true) };
     let ledger = match Ledger::decode(store, head, &bytes) {
-        Err(error) if error.kind == ErrorKind::Storage => return Ok(true),
+        Err(error) if error.code() == Code::LedgerLost => return Ok(true),
         ledger => ledger?,
     };
     if ledger.has_damaged_quarantine(store)? {

@@ -101,7 +101,7 @@ fn a_restore_trusts_no_file_that_a_vacuum_has_yet_to_delete() {
     files.iter().zip(contents).for_each(|(file, content)| store.put(&file.path, content).unwrap());
 
     let restore = |version| restore(&store, At::Version(version), &ChangeOptions::new(actor.clone()));
-    assert!(restore(1).unwrap_err().message.ends_with("the versions before 2 have been vacuumed"));
+    assert!(restore(1).unwrap_err().to_string().ends_with("the versions before 2 have been vacuumed"));
     restore(2).unwrap();
 }
 
@@ -119,7 +119,7 @@ fn a_new_ledger_replaces_one_that_is_damaged_and_not_one_that_storage_fails_to_r
     let batch =
         crate::ledger::QuarantinedBatch { number: 0, ..table.ledger.quarantined_batches(&store).unwrap().remove(0) };
     (0..99).for_each(|_| transaction.ledger.quarantine(batch.clone()));
-    assert_eq!(transaction.commit(|| ()).unwrap().version(), Some(1));
+    assert_eq!(transaction.commit(|| ()).unwrap(), Some(1));
     let segment = store.describe(&store.list("_lakegate/segments").unwrap()[0].path);
     let options = RepairOptions { actor, new_ledger: true, dry_run: false, threads: 1 };
     let in_quarantine = || crate::Table::open(&store).unwrap().ledger.quarantined_records();
@@ -127,7 +127,7 @@ fn a_new_ledger_replaces_one_that_is_damaged_and_not_one_that_storage_fails_to_r
     // A link to itself is there, and cannot be read even by root.
     std::fs::remove_file(&segment).unwrap();
     std::os::unix::fs::symlink(&segment, &segment).unwrap();
-    assert_eq!(repair(&store, &options).unwrap_err().kind, crate::ErrorKind::Storage);
+    assert_eq!(repair(&store, &options).unwrap_err().kind(), crate::ErrorKind::Storage);
     assert_eq!(in_quarantine(), 100);
 
     std::fs::remove_file(&segment).unwrap();

@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::needed::Needs;
 use crate::{
-    Actor, Error, ErrorKind, Result, Store, Table, TableHandle,
+    Actor, Call, Code, Command, Error, OptionName, Result, Store, Table, TableHandle, error,
     ledger::{LEDGER_FOLDER, PROBE_FILE, format_1, head_at},
+    text,
     threads::in_parallel,
     transaction::{Transaction, retry_on_conflict},
     words::counted,
@@ -85,7 +86,7 @@ fn delete(
     }
     match retry_on_conflict(handle, || announce(handle, &mut needs, retention, actor)) {
         // Full storage is what a vacuum is needed for most, and it takes no restore's commit either.
-        Err(error) if !error.is_lack_of_room() => return Err(error),
+        Err(error) if error.code() != Code::NoSpace => return Err(error),
         _ => files.retain(|file| is_head(file) || !needs.includes(&file.path)),
     }
     delete_all(handle, files.iter().filter(|file| !is_head(file)).collect())?;
@@ -95,11 +96,13 @@ fn delete(
         let parameters =
             [("status", "COMPLETED".into()), ("retention", in_words(retention)), ("files", files.len().to_string())];
         transaction.commit.parameters.extend(parameters.map(|(key, value)| (key.to_owned(), value)));
-        Ok(transaction.commit(|| ())?.version())
+        Ok(transaction.commit(|| ())?)
     };
     retry_on_conflict(handle, record).map(Some).map_err(|error| {
         let deleted = counted(files.len() as u64, "file");
-        Error { message: format!("vacuum deleted {deleted}, but could not note that in the history: {error}"), ..error }
+        error.map_message(|cause| {
+            text!("vacuum deleted {deleted}, but could not note that in the history: {cause}", cause)
+        })
     })
 }
 
@@ -114,20 +117,23 @@ fn announce(handle: &TableHandle, needs: &mut Needs, retention: TimeDelta, actor
     let table = Table::open(handle)?;
     needs.catch_up()?;
     if needs.version() < table.version() {
-        let error = Error::storage(format!("vacuum {}", handle.location()), "its log was cleaned up meanwhile");
-        return Err(Error { kind: ErrorKind::Unavailable, ..error }.with_hint("run it again"));
+        let error =
+            Error::cannot(Code::TableBusy, format!("vacuum {}", handle.location()), "its log was cleaned up meanwhile");
+        return Err(error.with_hint("run it again"));
     }
     let mut transaction = Transaction::on(&table, "VACUUM START", actor)?;
     transaction.ledger.vacuumed_before = table.ledger.vacuumed_before.max(Some(needs.oldest_retained()));
     transaction.commit.parameters.insert("retention".into(), in_words(retention));
-    Ok(transaction.commit(|| ())?.version())
+    Ok(transaction.commit(|| ())?)
 }
 
 fn retention(table: &Table, options: &VacuumOptions) -> Result<TimeDelta> {
     let location = table.location();
     let own = table.metadata().deleted_file_retention().ok_or_else(|| {
-        Error::invalid(format!("{FILE_RETENTION} of {location} is not an interval"))
-            .with_hint(format!("repair it: `lakegate policy {location} --set '{FILE_RETENTION}=7 days'`"))
+        error!(UnreadablePolicy, "{FILE_RETENTION} of {table} is not an interval", table = location).with_hint(text!(
+            "repair it: {set}",
+            set = Command::Policy.on(location).with(OptionName::Set.is(format!("{FILE_RETENTION}=7 days")))
+        ))
     })?;
     let asked = options.retention.map_or(own, |asked| TimeDelta::from_std(asked).unwrap_or(TimeDelta::MAX));
     if asked < own && !options.force {
@@ -135,9 +141,10 @@ fn retention(table: &Table, options: &VacuumOptions) -> Result<TimeDelta> {
         let message = format!(
             "a retention of {asked} is shorter than the {own} of {location}: readers of earlier versions would fail"
         );
-        return Err(
-            Error::refused(message).with_hint(format!("shorten {FILE_RETENTION}, or use `lakegate vacuum --force`"))
-        );
+        return Err(Error::new(Code::RetentionTooShort, message).with_hint(text!(
+            "shorten {FILE_RETENTION}, or use {force}",
+            force = Call::from(Command::Vacuum).with(OptionName::Force.on())
+        )));
     }
     Ok(asked)
 }

@@ -14,7 +14,7 @@ use lakegate_rules::NameRules;
 
 use super::{Post, Posted};
 use crate::{
-    Error, Result, Table,
+    Result, Table, error,
     ledger::{KeyIndex, Receipt},
     load::skipped_row_notes,
     threads::{available_threads, in_parallel, lock},
@@ -229,7 +229,7 @@ impl Source for Posts<'_> {
         self.met_each_other =
             self.is_sharing && (summed != in_all || proposes || transaction.commit.metadata.is_some());
         if self.met_each_other {
-            return Err(Error::invalid("these posts cannot share a commit"));
+            return Err(error!(Internal, "these posts cannot share a commit"));
         }
         Ok(())
     }

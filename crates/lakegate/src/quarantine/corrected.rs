@@ -9,8 +9,9 @@ use serde_json::value::RawValue;
 
 use super::{Replay, selection::Taken};
 use crate::{
-    Error, Result, Table, TableHandle,
+    Code, Command, Error, Result, Table, TableHandle, error,
     load::{Files, LoadOptions},
+    text,
     transaction::Transaction,
     words::counted,
     write::{Mode, Plan, Reading, Report, Source},
@@ -35,7 +36,7 @@ pub fn read<'a>(
     replay: &'a Replay,
     without: &'a [FieldPath],
 ) -> Result<Corrections<'a>> {
-    let opened = File::open(file).map_err(|cause| Error::invalid(format!("cannot read {file}: {cause}")))?;
+    let opened = File::open(file).map_err(|cause| error!(NoSuchFile, "cannot read {file}: {cause}", file, cause))?;
     let mut listed = serde_json::Deserializer::from_reader(BufReader::new(opened)).into_iter::<Listed>().peekable();
     if !matches!(listed.peek(), Some(Ok(_))) {
         let read = ReadOptions { csv: replay.csv.clone(), schema: replay.schema.clone(), ..ReadOptions::default() };
@@ -45,11 +46,12 @@ pub fn read<'a>(
     }
     let mut texts = HashMap::new();
     for entry in listed {
-        let Listed { id, record } = entry.map_err(|cause| Error::refused(format!("cannot read {file}: {cause}")))?;
+        let Listed { id, record } =
+            entry.map_err(|cause| error!(CorrectionsMismatch, "cannot read {file}: {cause}", file, cause))?;
         // The record may be left as text, or written out as the object itself.
         let text = serde_json::from_str(record.get()).unwrap_or_else(|_| record.get().to_owned());
         if texts.insert(id.clone(), text).is_some() {
-            return Err(Error::refused(format!("{file} corrects record {id} twice")));
+            return Err(error!(CorrectionsMismatch, "{file} corrects record {id} twice", file));
         }
     }
     Ok(Corrections::ById(texts))
@@ -64,10 +66,11 @@ pub struct Replacements<'a> {
 }
 
 fn in_several_folders() -> Error {
-    Error::refused(
-        "the held records came from different key=value folders, so the file cannot say which values each has",
+    error!(
+        CorrectionsMismatch,
+        "the quarantined records came from different key=value folders, so the file cannot say which values each has"
     )
-    .with_hint("edit the output of `quarantine list --json`, whose ids say which is which")
+    .with_hint(text!("edit the JSON from {list}, whose ids say which is which", list = Command::QuarantineList))
 }
 
 impl Source for Replacements<'_> {
@@ -76,7 +79,10 @@ impl Source for Replacements<'_> {
         match &self.taken {
             Some(earlier) if earlier.is_current(current)? => {}
             Some(_) => {
-                return Err(Error::refused("the quarantine changed while the corrections were read; look at it again"));
+                return Err(error!(
+                    ConcurrentChange,
+                    "the quarantine changed while the corrections were read; look at it again"
+                ));
             }
             None => {
                 let (taken, mut folders) = (Taken::new(current, &self.replay.selection)?, Vec::new());
@@ -120,11 +126,12 @@ impl Source for Replacements<'_> {
             let message = format!(
                 "the file has {}, to replace {}",
                 counted(read, "record"),
-                counted(self.quarantined, "held record")
+                counted(self.quarantined, "quarantined record")
             );
-            return Err(Error::refused(message).with_hint(
-                "give one record for each that is selected, or edit the output of `quarantine list --json`, whose ids say which is which",
-            ));
+            return Err(Error::new(Code::CorrectionsMismatch, message).with_hint(text!(
+                "give one record for each that is selected, or edit the JSON from {list}, whose ids say which is which",
+                list = Command::QuarantineList
+            )));
         }
         self.replay.note_edits(self.without, transaction);
         self.taken.as_mut().map_or(Ok(()), |taken| taken.release(&self.replay.selection, transaction))

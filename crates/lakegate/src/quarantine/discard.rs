@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::{Selection, selection::Taken};
 use crate::{
-    Actor, Error, Result, Table, TableHandle,
+    Actor, Command, Result, Table, TableHandle, error,
     ledger::{Proposal, ProposalExample, QuarantinedRecord},
+    text,
     transaction::{Transaction, retry_on_conflict},
     words::counted,
 };
@@ -35,10 +36,15 @@ pub fn discard(handle: &TableHandle, selection: &Selection, actor: &Actor, dry_r
         let discarded: u64 = per_batch.iter().sum();
         if discarded < selection.ids.len() as u64 {
             let unknown = selection.ids.len() as u64 - discarded;
-            return Err(Error::refused(format!("{unknown} of the ids named no held record, so nothing was discarded"))
-                .with_hint(
-                    "a record gets a new id when a replay holds it again; `lakegate quarantine list` has today's",
-                ));
+            return Err(error!(
+                NoSuchRecord,
+                "{count} of the ids named no quarantined record, so nothing was discarded",
+                count = unknown
+            )
+            .with_hint(text!(
+                "a record gets a new id when a replay quarantines it again; {list} has the current ids",
+                list = Command::QuarantineList
+            )));
         }
         let quarantined = table.ledger.quarantined_records().saturating_sub(discarded);
         let outcome = |version| Discarded { version, discarded, quarantined };
@@ -55,8 +61,8 @@ pub fn discard(handle: &TableHandle, selection: &Selection, actor: &Actor, dry_r
             transaction.ledger.put_proposal(proposal);
         }
         transaction.ledger.compact_quarantine(handle)?;
-        transaction.decide(&[], vec![format!("discarded {}", counted(discarded, "held record"))], None);
-        Ok(transaction.commit(|| taken.keep())?.version().map(outcome))
+        transaction.decide(&[], vec![format!("discarded {}", counted(discarded, "quarantined record"))], None);
+        Ok(transaction.commit(|| taken.keep())?.map(outcome))
     })
 }
 

@@ -55,7 +55,7 @@ pub fn list<'a>(
 
 pub(super) fn view(store: &Store, batch: &QuarantinedBatch, record: QuarantinedRecord) -> Result<QuarantinedView> {
     let first =
-        record.faults.first().ok_or_else(|| Error::storage(format!("read {}", batch.file), "a record has no fault"))?;
+        record.faults.first().ok_or_else(|| Error::damaged(format!("read {}", batch.file), "a record has no fault"))?;
     Ok(QuarantinedView {
         id: batch.record_id(&record),
         source: batch.input.source.clone(),

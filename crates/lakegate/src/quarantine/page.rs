@@ -7,7 +7,7 @@ use lakegate_formats::{
 use serde::Serialize;
 
 use super::{QuarantinedView, Selection, list::view};
-use crate::{Error, Result, Table};
+use crate::{Result, Table, error};
 
 const LONGEST_RECORD: usize = 32 << 10;
 
@@ -59,7 +59,7 @@ pub fn page(table: &Table, selection: &Selection, page: &Page) -> Result<Vec<Qua
 
 fn parse_id(id: &str) -> Result<(u64, u64)> {
     let numbers = id.split_once('-').and_then(|(batch, record)| batch.parse().ok().zip(record.parse().ok()));
-    numbers.ok_or_else(|| Error::invalid(format!("{id:?} is not the id of a held record, such as 3-17")))
+    numbers.ok_or_else(|| error!(InvalidSelection, "{id:?} is not the id of a quarantined record, such as 3-17"))
 }
 
 fn cells(row: &str, csv: &CsvSyntax) -> Vec<(Option<String>, String)> {

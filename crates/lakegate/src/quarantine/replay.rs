@@ -19,10 +19,11 @@ use super::{
     selection::{self, Taken},
 };
 use crate::{
-    Error, ErrorKind, Result, Store, Table, TableHandle,
+    Code, Error, ErrorKind, OptionName, Result, Store, Table, TableHandle, error,
     ledger::{QuarantinedBatch, QuarantinedRecord, SourceFile},
     quarantine_batches::readable,
     rewrite::move_rescued_values,
+    text,
     transaction::Transaction,
     write::{Mode, Outcome, Plan, Reading, Report, Source, WriteOptions, write},
 };
@@ -44,7 +45,7 @@ impl Replayed {
 
 /// Writes the quarantined records that fit now, and then moves the rescued values that do.
 pub fn replay(handle: &TableHandle, replay: &Replay, options: &WriteOptions) -> Result<Replayed> {
-    replay.csv.validate().map_err(Error::invalid)?;
+    replay.csv.validate().map_err(Error::coded(Code::InvalidOption))?;
     Table::open(handle)?;
     let options = WriteOptions {
         operation: "REPLAY",
@@ -60,7 +61,11 @@ pub fn replay(handle: &TableHandle, replay: &Replay, options: &WriteOptions) -> 
                 let selection =
                     Selection { ids: texts.keys().filter(is_selected).cloned().collect(), ..replay.selection.clone() };
                 if selection.ids.is_empty() {
-                    return Err(Error::refused("the file corrects none of the records that --id names"));
+                    return Err(error!(
+                        CorrectionsMismatch,
+                        "the file corrects none of the records that {id} names",
+                        id = OptionName::Id
+                    ));
                 }
                 write(handle, &mut ReplaySource::new(handle, replay, &selection, &options.without, texts), &options)?
             }
@@ -75,8 +80,8 @@ pub fn replay(handle: &TableHandle, replay: &Replay, options: &WriteOptions) -> 
     }
     // A commit that changes rows hides its new ones from streaming readers, so this is a commit of its own.
     let moved = move_rescued_values(handle, &options.actor, options.threads, options.check_only).or_else(|error| {
-        report.notes.push(format!("rescued values were not moved: {error}"));
-        if error.kind == ErrorKind::Refused { Ok(0) } else { Err(error) }
+        report.notes.push(text!("rescued values were not moved: {cause}", cause = error.message()));
+        if error.kind() == ErrorKind::Refused { Ok(0) } else { Err(error) }
     })?;
     if moved > 0 {
         report.notes.extend(crate::StreamRemedy::SkipChangeCommits.warning());
@@ -146,7 +151,7 @@ impl<'a> ReplaySource<'a> {
         if let Some(text) = self.correction(&record) {
             records.push(record.line, text.as_bytes());
         } else if let Some(mut file) = record.spool(&self.store)? {
-            let (mut bytes, unreadable) = (Vec::new(), |cause| Error::storage("read a held record", cause));
+            let (mut bytes, unreadable) = (Vec::new(), |cause| Error::storage("read a quarantined record", cause));
             if file.metadata().map_err(unreadable)?.len() > self.max_record_bytes as u64 {
                 let start = escape_invalid(&record.bytes).into_owned();
                 return Ok(Body::Oversize { file: Arc::new(file), start, line: record.line });
@@ -269,7 +274,7 @@ impl Source for ReplaySource<'_> {
         let unknown = self.selection.ids.len().saturating_sub(report.read as usize);
         report
             .notes
-            .extend((unknown > 0).then(|| format!("{unknown} of the ids named no held record, and were passed over")));
+            .extend((unknown > 0).then(|| text!("{unknown} of the ids named no quarantined record, and were skipped")));
         // Quarantined records are a few of many, so the columns that they lack say nothing.
         report.missing.clear();
     }

@@ -7,12 +7,14 @@ use serde::Serialize;
 
 use super::{digest, today, waiters};
 use crate::{
-    Actor, Error, Result, Table, TableHandle,
+    Actor, Command, Error, OptionName, Result, Table, TableHandle,
     alter::{Effect, Execution, check_ticket, frozen},
     changes::still_needed,
+    error,
     ledger::{Closing, Proposal, ProposalState, Request},
     quarantine::{Replay, Replayed, Selection, replay},
     rewrite::retry_catching_up,
+    text,
     threads::available_threads,
     transaction::{Transaction, retry_on_conflict},
     words::listed,
@@ -87,8 +89,13 @@ fn try_to_approve(
         _ => return Err(closed(&proposal)),
     }
     if proposal.author.as_ref().is_some_and(|author| author.is_same_person(&review.actor)) {
-        let message = format!("{} wrote proposal {}, and nobody approves their own", review.actor.by, proposal.id);
-        return Err(Error::refused(message).with_hint("ask someone else to approve it"));
+        let error = error!(
+            OwnProposal,
+            "{by} wrote proposal {proposal}, and nobody approves their own",
+            by = review.actor.by,
+            proposal = proposal.id
+        );
+        return Err(error.with_hint("ask someone else to approve it"));
     }
     let policy = Policy::from_readable_properties(&table.metadata().properties);
     if policy.evolution == Evolution::Frozen && !matches!(proposal.request, Request::Properties { .. }) {
@@ -101,21 +108,24 @@ fn try_to_approve(
     check_ticket(&policy, &review.actor)?;
     let mut transaction = Transaction::on(&table, "APPROVE", &review.actor)?;
     let remainder = split(&table, &mut proposal, &review.only, &mut transaction)?;
-    let request =
-        match earlier.map_or_else(|| today::request(&table, &proposal, waiters::counter(&table)), |it| Ok(Ok(it)))? {
-            Ok(request) => request,
-            Err(why) => {
-                transaction.commit.operation = "OUTDATE".into();
-                close(Proposal { effects: vec![why.clone()], ..proposal }, ProposalState::Outdated, &mut transaction);
-                transaction.decide(&[], vec![format!("proposal {} is outdated: {why}", review.id)], Some(review.id));
-                let hint = format!(
-                    "`lakegate quarantine replay {}` lands what fits now, and proposes what is still needed",
-                    table.location()
-                );
-                let outdated = Error::refused(format!("proposal {} is outdated: {why}", review.id)).with_hint(hint);
-                return transaction.commit(|| ())?.version().map_or(Ok(None), |_| Err(outdated));
-            }
-        };
+    let request = match earlier
+        .map_or_else(|| today::request(&table, &proposal, waiters::counter(&table)), |it| Ok(Ok(it)))?
+    {
+        Ok(request) => request,
+        Err(why) => {
+            transaction.commit.operation = "OUTDATE".into();
+            close(Proposal { effects: vec![why.clone()], ..proposal }, ProposalState::Outdated, &mut transaction);
+            transaction.decide(&[], vec![format!("proposal {} is outdated: {why}", review.id)], Some(review.id));
+            let hint = text!(
+                "{replay} writes what fits now, and proposes what is still needed",
+                replay = Command::QuarantineReplay.on(table.location())
+            );
+            let outdated =
+                error!(ProposalOutdated, "proposal {proposal} is outdated: {cause}", proposal = review.id, cause = why)
+                    .with_hint(hint);
+            return transaction.commit(|| ())?.map_or(Ok(None), |_| Err(outdated));
+        }
+    };
     *known = Some((table.metadata().clone(), request.clone()));
     if let Request::Restore { to, .. } = request {
         proposal.effects = execution.restorer.effects(&table, to)?;
@@ -128,7 +138,7 @@ fn try_to_approve(
     transaction.decide(request.changes(), details.clone(), Some(proposal.id));
     proposal.applied = Some(request).filter(|it| *it != proposal.request);
     let proposal = close(proposal, ProposalState::Approved, &mut transaction);
-    Ok(transaction.commit(|| execution.rewrites.keep())?.version().map(|version| {
+    Ok(transaction.commit(|| execution.rewrites.keep())?.map(|version| {
         let decided = Decided { remainder, details, ..Decided::of(&proposal, version) };
         Approval::Made(Box::new(decided), Box::new(proposal))
     }))
@@ -137,7 +147,8 @@ fn try_to_approve(
 /// Turns a proposal down for good. With `ignore`, its fields are left out from now on, and their records are written.
 pub fn reject(handle: &TableHandle, review: &Review, ignore: bool) -> Result<Decided> {
     if review.actor.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
-        return Err(Error::invalid("a rejection needs a reason").with_hint("give it with --reason TEXT"));
+        return Err(error!(ReasonRequired, "a rejection needs a reason")
+            .with_hint(text!("give it with {reason}", reason = OptionName::Reason.any())));
     }
     let (decided, proposal) = retry_on_conflict(handle, || {
         let table = Table::open(handle)?;
@@ -162,7 +173,7 @@ pub fn reject(handle: &TableHandle, review: &Review, ignore: bool) -> Result<Dec
         transaction.decide(&[], [turned_down, made.clone()].concat(), Some(proposal.id));
         let details = [request.details(), made].concat();
         let proposal = close(Proposal { request, ..proposal }, ProposalState::Rejected, &mut transaction);
-        let version = transaction.commit(|| ())?.version();
+        let version = transaction.commit(|| ())?;
         Ok(version.map(|version| (Decided { remainder, details, ..Decided::of(&proposal, version) }, proposal)))
     })?;
     if ignore { decided.with_replay(handle, &proposal, review) } else { Ok(decided) }
@@ -172,18 +183,27 @@ pub fn reject(handle: &TableHandle, review: &Review, ignore: bool) -> Result<Dec
 fn ignoring(table: &Table, proposal: &Proposal, changes: &[Change], actor: &Actor) -> Result<Request> {
     let mut policy = table.policy()?;
     if proposal.author.is_some() || !changes.iter().all(|change| matches!(change.action, Action::Add { .. })) {
-        return Err(Error::refused("--ignore is for new fields that the data proposed")
-            .with_hint("pick those with --only PATH, or set lakegate.ignore with `lakegate policy`"));
+        return Err(error!(
+            CannotIgnore,
+            "{ignore} is for new fields that the data proposed",
+            ignore = OptionName::Ignore
+        )
+        .with_hint(text!(
+            "pick those with {only}, or set lakegate.ignore with {policy}",
+            policy = Command::Policy,
+            only = OptionName::Only.any()
+        )));
     }
     if policy.evolution == Evolution::Frozen {
         return Err(frozen(table));
     }
     check_ticket(&policy, actor)?;
     if let Some(change) = changes.iter().find(|change| table.schema().type_at(&change.path).is_some()) {
-        return Err(Error::refused(format!(
-            "{} has become a column since, and ignoring it would drop its values",
-            change.path
-        )));
+        return Err(error!(
+            CannotIgnore,
+            "{path} has become a column since, and ignoring it would drop its values",
+            path = change.path
+        ));
     }
     policy.ignore.extend(changes.iter().map(|change| change.path.clone()));
     Ok(Request::Properties { set: vec![(keys::IGNORE.to_owned(), join_names(&policy.ignore))], unset: Vec::new() })
@@ -201,7 +221,13 @@ fn changes_today(table: &Table, proposal: &Proposal) -> Vec<Change> {
 fn closed(proposal: &Proposal) -> Error {
     let who =
         proposal.closing.as_ref().map(|closing| format!(" (by {}, in version {})", closing.actor.by, closing.version));
-    Error::refused(format!("proposal {} is already {}{}", proposal.id, proposal.state.name(), who.unwrap_or_default()))
+    error!(
+        ProposalClosed,
+        "proposal {proposal} is already {state}{who}",
+        proposal = proposal.id,
+        state = proposal.state.name(),
+        who = who.unwrap_or_default()
+    )
 }
 
 fn close(mut proposal: Proposal, state: ProposalState, transaction: &mut Transaction<'_>) -> Proposal {
@@ -222,8 +248,10 @@ fn split(
         return Ok(None);
     }
     if !matches!(proposal.request, Request::Alter { .. }) {
-        return Err(Error::invalid(
-            "--only picks among changes to the schema, and this proposal is decided as a whole",
+        return Err(error!(
+            InvalidSelection,
+            "{only} picks among changes to the schema, and this proposal is decided as a whole",
+            only = OptionName::Only
         ));
     }
     let changes = changes_today(table, proposal);
@@ -247,12 +275,20 @@ fn picked_path(table: &Table, changes: &[Change], path: &FieldPath, id: u64) -> 
     let mut spellings = [in_table, new_field, Some(path.clone())].into_iter().flatten();
     spellings.find(|it| changes.iter().any(|change| change.path.is_within(it))).ok_or_else(|| {
         match changes.iter().find(|change| path.is_within(&change.path)) {
-            Some(whole) => Error::invalid(format!("proposal {id} changes {} as a whole", whole.path)).with_hint(
-                format!("to keep {path} out of it, add that to {} with `lakegate policy` first", keys::IGNORE),
-            ),
+            Some(whole) => error!(
+                InvalidSelection,
+                "proposal {proposal} changes {path} as a whole",
+                path = whole.path,
+                proposal = id
+            )
+            .with_hint(text!(
+                "to keep {path} out of it, add that to {key} with {policy} first",
+                policy = Command::Policy,
+                key = keys::IGNORE
+            )),
             None => {
                 let paths: Vec<_> = changes.iter().map(|change| &change.path).collect();
-                Error::invalid(format!("proposal {id} changes nothing at {path}"))
+                error!(InvalidSelection, "proposal {proposal} changes nothing at {path}", proposal = id, path)
                     .with_hint(format!("it changes {}", listed(&paths)))
             }
         }
@@ -276,14 +312,18 @@ impl Decided {
             Request::Rollback { .. } | Request::Restore { .. } => return Ok(self),
         };
         let options = WriteOptions { threads: review.threads, ..WriteOptions::new(review.actor.clone()) };
-        let replayed = replay(handle, &Replay { selection, ..Replay::default() }, &options).map_err(|error| Error {
-            kind: error.kind,
-            message: format!(
-                "proposal {} is {}, but its records are still held: {error}",
-                self.proposal,
-                self.state.name()
-            ),
-            hint: Some(format!("land them with `lakegate quarantine replay {}`", handle.location())),
+        let replayed = replay(handle, &Replay { selection, ..Replay::default() }, &options).map_err(|error| {
+            let (proposal, state) = (self.proposal, self.state.name());
+            error
+                .map_message(|cause| {
+                    text!(
+                        "proposal {proposal} is {state}, but its records are still quarantined: {cause}",
+                        proposal,
+                        state,
+                        cause
+                    )
+                })
+                .with_hint(text!("write them with {replay}", replay = Command::QuarantineReplay.on(handle.location())))
         })?;
         self.version = replayed.report.version.unwrap_or(self.version);
         Ok(Self { replay: Some(replayed), ..self })

@@ -6,8 +6,9 @@ use sha2::{Digest, Sha256};
 
 use super::today;
 use crate::{
-    Error, Result, Table,
+    Command, Result, Table, error,
     ledger::{Proposal, ProposalState, Request},
+    text,
     words::listed,
 };
 
@@ -44,8 +45,11 @@ pub fn check(table: &Table, proposal: &Proposal, expected: Option<&str>) -> Resu
     let changes = request.changes().iter().map(Change::to_string);
     let today: Vec<_> = changes.chain(request.details()).chain(loosened_by(table, &request)).collect();
     let today = if today.is_empty() { "no change".into() } else { listed(&today) };
-    Err(Error::refused(format!(
-        "proposal {id} has changed since it was shown, so nothing was decided; it is now: {today}"
-    ))
-    .with_hint(format!("look at it again with `lakegate proposals {location} {id}`")))
+    Err(error!(
+        ProposalChanged,
+        "proposal {proposal} has changed since it was shown, so nothing was decided; it is now: {today}",
+        proposal = id,
+        today
+    )
+    .with_hint(text!("look at it again with {proposals}", proposals = Command::Proposals.on(location).proposal(id))))
 }

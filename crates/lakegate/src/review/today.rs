@@ -57,7 +57,8 @@ pub fn against_table(table: &Table, proposal: &Proposal) -> Today {
         }
         request @ Request::Restore { to, changes } => {
             let old = At::Version(*to).snapshot(table.handle());
-            let today = old.and_then(|old| schema_changes(table, &table.snapshot, &old)).map_err(|it| it.message)?;
+            let today =
+                old.and_then(|old| schema_changes(table, &table.snapshot, &old)).map_err(|it| it.to_string())?;
             (today == *changes)
                 .then(|| request.clone())
                 .ok_or_else(|| "the schema has changed since it was written".into())

@@ -136,7 +136,7 @@ fn view(
 fn effects_today(table: &Table, request: &Request, proposal: &Proposal) -> Vec<String> {
     match request {
         Request::Restore { to, .. } => {
-            Restorer::default().effects(table, *to).unwrap_or_else(|error| vec![error.message])
+            Restorer::default().effects(table, *to).unwrap_or_else(|error| vec![error.to_string()])
         }
         Request::Properties { .. } => loosened_by(table, request),
         Request::Alter { changes } if changes.is_empty() => {

@@ -7,7 +7,7 @@ use lakegate_rules::{Fault, Policy};
 
 use super::{FileScan, Memo};
 use crate::{
-    Error, Result, Table,
+    Error, Result, Table, error,
     expressions::{Expression, Kind, Rule, SqlEngine},
     words::counted,
 };
@@ -72,6 +72,11 @@ fn refusal(snapshot: &Snapshot, rule: &Rule, rows: u64, fault: &Fault) -> Error 
     let (rows, location) = (counted(rows, "row"), snapshot.store().location());
     let path = fault.path.as_ref().filter(|path| !path.is_root());
     let example = path.map(|path| format!(", as where {path} is {}", fault.value));
-    Error::refused(format!("{rule} is false or null for {rows} of {location}{}", example.unwrap_or_default()))
-        .with_hint(format!("list them with SELECT … WHERE ({}) IS NOT TRUE", rule.sql))
+    error!(
+        ConstraintViolated,
+        "{rule} is false or null for {rows} of {table}{example}",
+        example = example.unwrap_or_default(),
+        table = location
+    )
+    .with_hint(format!("list them with SELECT … WHERE ({}) IS NOT TRUE", rule.sql))
 }

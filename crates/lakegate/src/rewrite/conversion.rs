@@ -9,7 +9,7 @@ use lakegate_formats::{
 use lakegate_rules::{Action, Change, DataType, Field, FieldPath, Findings, Policy, RESCUED_COLUMN, Schema, apply_all};
 
 use super::rewrites::cannot_rewrite;
-use crate::{Error, Result, Table, ledger::DroppedValues};
+use crate::{Code, Error, Result, Table, error, ledger::DroppedValues};
 
 pub struct Conversion<'a> {
     table: &'a Table,
@@ -34,7 +34,7 @@ impl<'a> Conversion<'a> {
         let is_drop = |change: &Change| matches!(change.action, Action::Drop { .. });
         let is_addition = |change: &Change| matches!(change.action, Action::Add { .. });
         for group in changes.chunk_by(|a, b| (is_drop(a) && is_drop(b)) || (is_addition(a) && is_addition(b))) {
-            let (after, change) = (apply_all(&schema, group).map_err(Error::refused)?, &group[0]);
+            let (after, change) = (apply_all(&schema, group).map_err(Error::coded(Code::ImpossibleChange))?, &group[0]);
             let limit =
                 |schema: &Schema| schema.field_at(&change.path).and_then(Field::max_chars).unwrap_or(usize::MAX);
             let step = match change.action {
@@ -106,7 +106,8 @@ impl<'a> Conversion<'a> {
 }
 
 fn lost_value(change: &Change, findings: &Findings) -> Option<Error> {
-    let refuse = |why: String| Error::refused(format!("cannot {change}: {why}; nothing was changed"));
+    let refuse =
+        |why: String| error!(ValueWouldChange, "cannot {change}: {cause}; nothing was changed", change, cause = why);
     if let Some(violation) = findings.violations.violations().chain(findings.rescues.violations()).next() {
         let value = violation.examples.first().map_or("", |example| &example.value);
         return Some(refuse(format!("the table holds the value {value}, which would not survive")));

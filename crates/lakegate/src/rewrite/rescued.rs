@@ -44,7 +44,7 @@ pub fn move_rescued_values(handle: &TableHandle, actor: &Actor, threads: usize, 
         gaining.iter().for_each(|(file, _)| total.add(&lock(&rewritten)[&file.path]));
         others.iter().for_each(|(_, tally)| total.add(tally));
         transaction.ledger.intake.rescued = total.staying;
-        Ok(transaction.commit(|| rewrites.keep())?.version().map(|_| total.gained))
+        Ok(transaction.commit(|| rewrites.keep())?.map(|_| total.gained))
     })
 }
 

@@ -9,7 +9,7 @@ use lakegate_rules::Waiting;
 
 use super::{CompactionPause, FileScan, NewFiles, scan::LiveFiles};
 use crate::{
-    Error, Result, Table,
+    Cause, Error, Result, Table,
     table::has_zoned_partitions,
     threads::{in_parallel, lock, unshared},
     transaction::{DataChange, Transaction},
@@ -132,7 +132,7 @@ impl Rewrites {
     }
 }
 
-pub(super) fn cannot_rewrite(table: &Table, cause: impl std::fmt::Display) -> Error {
+pub(super) fn cannot_rewrite(table: &Table, cause: impl Into<Cause>) -> Error {
     Error::storage(format!("rewrite {}", table.location()), cause)
 }
 

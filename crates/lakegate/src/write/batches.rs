@@ -16,7 +16,7 @@ use lakegate_rules::Schema;
 use tempfile::NamedTempFile;
 
 use super::{Mode, Plan, Reading, Source, input_error};
-use crate::{Error, Result, Table, transaction::Transaction};
+use crate::{Cause, Error, Result, Table, transaction::Transaction};
 
 const CHUNK_ROWS: usize = 32 << 10;
 /// A stream that can be read only once is kept in memory up to this size, and in a temporary file beyond it.
@@ -48,7 +48,7 @@ struct Kept {
     spool: Option<(NamedTempFile, StreamWriter<BufWriter<File>>)>,
 }
 
-fn spool_failure(cause: impl std::fmt::Display) -> Error {
+fn spool_failure(cause: impl Into<Cause>) -> Error {
     Error::storage("keep the input in a temporary file", cause)
 }
 

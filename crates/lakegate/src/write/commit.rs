@@ -87,13 +87,13 @@ pub fn try_commit(
     }
     let mode = if options.mode == Mode::Append { "Append" } else { "Overwrite" };
     transaction.commit.parameters.insert("mode".into(), mode.into());
-    let attempt = transaction.commit(|| {
+    let version = transaction.commit(|| {
         staged.files.keep();
         staged.quarantined.keep();
         removals.keep();
         source.committed();
     })?;
-    Ok(attempt.version().map(|version| Report { version: Some(version), ..report }).into())
+    Ok(version.map(|version| Report { version: Some(version), ..report }).into())
 }
 
 /// Ends a write that is refused. It commits only if it raises a proposal, and is none if that lost a race.
@@ -105,5 +105,5 @@ pub fn refuse(target: &Target<'_>, mut report: Report, staged: Option<&Staged>) 
     if !raised.is_new || target.options.check_only {
         return Ok(Some(report));
     }
-    Ok(transaction.commit(|| ())?.version().map(|version| Report { version: Some(version), ..report }))
+    Ok(transaction.commit(|| ())?.map(|version| Report { version: Some(version), ..report }))
 }

@@ -26,10 +26,11 @@ use super::{
     target::Target,
 };
 use crate::{
-    Error, Result, Table,
+    Cause, Code, Error, OptionName, Result, Table,
     changes::schema_changes,
     ledger::{Decision, DroppedValues, Governed, SourceFile},
     rewrite::{Conversion, Rewrite, Rewrites},
+    text,
     threads::lock,
     transaction::{DataChange, Transaction, append_only},
 };
@@ -46,7 +47,7 @@ pub struct CutRows {
     pub not_found: u64,
 }
 
-fn failure(table: &Table, cause: impl std::fmt::Display) -> Error {
+fn failure(table: &Table, cause: impl Into<Cause>) -> Error {
     Error::storage(format!("rewrite {}", table.location()), cause)
 }
 
@@ -193,9 +194,10 @@ fn check_is_newer(table: &Table, origin: &SourceFile, changed: u64, cause: &Erro
     if file.is_some_and(|file| file.modified > changed) {
         return Ok(());
     }
-    let (path, cause) = (&origin.path, &cause.message);
+    let (path, cause) = (&origin.path, cause.message());
     let message = format!("a line of {path} was loaded half written, and the table has changed since: {cause}");
-    Err(Error::refused(message).with_hint("delete the file's rows, and load it with --again"))
+    Err(Error::new(Code::WouldDuplicate, message)
+        .with_hint(text!("delete the file's rows, and load it with {again}", again = OptionName::Again.on())))
 }
 
 /// The rows that the lines came to in an earlier version, carried through the changes since.

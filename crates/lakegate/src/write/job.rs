@@ -16,10 +16,12 @@ use super::{
     run::write_to, stage::Staged, target::Target,
 };
 use crate::{
-    Error, Result, Store, Table, TableHandle,
+    Code, Error, OptionName, Result, Store, Table, TableHandle, Text,
     create::check_schema,
+    error,
     ledger::{QuarantineFiles, QuarantinedBatch},
     rewrite::NewFiles,
+    text,
     transaction::{Transaction, retry_on_conflict},
 };
 
@@ -93,7 +95,7 @@ impl Job {
 
     /// The table as it was planned for, without reading its log.
     fn target<'a>(&self, handle: &'a TableHandle, options: &'a WriteOptions) -> Result<Target<'a>> {
-        let policy = Policy::from_properties(&self.base.properties).map_err(Error::invalid)?;
+        let policy = Policy::from_properties(&self.base.properties).map_err(Error::coded(Code::UnreadablePolicy))?;
         Target::of(handle, None, options, self.base.clone(), policy, self.rights)
     }
 
@@ -104,7 +106,7 @@ impl Job {
         let mut target = self.target(handle, &options)?;
         target.policy.max_bad = None;
         if source.declared() != self.declared || target.declare(source)?.is_some() {
-            return Err(Error::invalid("a task's rows do not have the schema that its job was planned for"));
+            return Err(error!(InvalidInput, "a task's rows do not have the schema that its job was planned for"));
         }
         let Staged { schema, findings, untyped, mut files, mut quarantined, .. } = Staged::new(&target, source)?;
         let data_files = files.all().iter().map(AddFile::store_path).collect::<Result<Vec<_>>>()?;
@@ -158,7 +160,13 @@ impl Job {
             [] if findings.valid == 0 && !target.starts_empty() => &self.base.schema,
             [] => &self.schema,
             [longer] if longer.fields.starts_with(&self.schema.fields) => longer,
-            _ => return Err(Error::storage("commit the job", "its tasks wrote different schemas; this is a bug")),
+            _ => {
+                return Err(Error::cannot(
+                    Code::Internal,
+                    "commit the job",
+                    "its tasks wrote different schemas; this is a bug",
+                ));
+            }
         };
         Ok(Staged {
             base: self.base.clone(),
@@ -183,8 +191,14 @@ fn early_refusal(target: &Target<'_>) -> Option<Report> {
     let mut tally = ViolationCounts::default();
     tally.add_record(&target.typed_faults, &"the writer's schema".into(), 0);
     let mut report = Report::of_disagreement(target, &tally);
-    let advice = "hold the rows that have a value there, and land the rest: --on-violation quarantine";
-    report.hint = Some(report.hint.map_or(advice.into(), |hint| format!("{hint}\n{advice}")));
+    let advice = text!(
+        "quarantine the rows that have a value there, and write the rest: {quarantine}",
+        quarantine = OptionName::OnViolation.is("quarantine")
+    );
+    report.error = report.error.map(|error| {
+        let hint = Text::join(error.hint().cloned().into_iter().chain([advice]), "\n");
+        error.with_hint(hint)
+    });
     Some(report)
 }
 
@@ -217,8 +231,9 @@ impl Source for StagedSource<'_> {
     }
 
     fn rewind(&mut self, _: Reading) -> Result<()> {
-        let cause = "changed while the job ran, so its rows must be fitted again; nothing was written";
-        Err(Error::refused(format!("the schema or policy of {} {cause}", self.location)).with_hint("run the job again"))
+        let cause = "changed while the job ran, so its rows must be validated again; nothing was written";
+        Err(error!(ConcurrentChange, "the schema or policy of {table} {cause}", table = self.location)
+            .with_hint("run the job again"))
     }
 
     fn next_chunk(&mut self, _: usize) -> Result<Option<Chunk>> {

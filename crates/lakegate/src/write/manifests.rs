@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use uuid::Uuid;
 
-use crate::{Error, Result, Store, threads::in_parallel};
+use crate::{Code, Error, Result, Store, threads::in_parallel};
 
 /// They wait on storage, not on a processor.
 const THREADS: usize = 16;
@@ -39,7 +39,12 @@ impl<'a> TaskManifests<'a> {
             return Ok(());
         }
         let doing = format!("commit to {}", self.store.location());
-        Err(Error::storage(doing, "the files that the job's tasks wrote are not there; nothing was written").with_hint(
+        Err(Error::cannot(
+            Code::StagedFilesLost,
+            doing,
+            "the files that the job's tasks wrote are not there; nothing was written",
+        )
+        .with_hint(
             "unless the job was aborted or vacuumed, check that the driver and the executors share this storage",
         ))
     }

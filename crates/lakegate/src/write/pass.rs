@@ -17,7 +17,7 @@ use lakegate_rules::{Draft, Findings, OnViolation, RequiredFields, Schema};
 
 use super::{Source, query::ChunkValidator};
 use crate::{
-    Error, Result,
+    Code, Error, Result,
     expressions::SqlEngine,
     ledger::QuarantineFiles,
     threads::{lock, unshared},
@@ -209,8 +209,9 @@ impl Running<'_, '_> {
         let mut draft = Draft::clone(&ordered.passed.draft);
         draft.evolve(required);
         if draft.generation() == ordered.passed.draft.generation() {
-            return Err(Error::storage(
-                "fit the input",
+            return Err(Error::cannot(
+                Code::Internal,
+                "validate the input",
                 "a record asks for a schema that it already has; this is a bug",
             ));
         }

@@ -19,7 +19,7 @@ use lakegate_rules::{
 
 use super::errors::validation_error;
 use crate::{
-    Error, Result,
+    Code, Error, Result,
     expressions::{Projected, Projection, SqlEngine},
 };
 
@@ -189,7 +189,8 @@ impl<'r> ChunkValidator<'r> {
             (whole.rest, whole.provisional) = (more.rest, whole.provisional || more.provisional);
         }
         if batches.len() > 1 {
-            whole.batch = concat_batches(&arrow_schema(&whole.schema), &batches).map_err(Error::refused)?;
+            whole.batch =
+                concat_batches(&arrow_schema(&whole.schema), &batches).map_err(Error::coded(Code::QueryFailed))?;
         }
         Ok(Attempt::Validated(whole))
     }

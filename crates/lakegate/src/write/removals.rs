@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Error, Result,
     rewrite::Rewrites,
+    text,
     transaction::{DataChange, Transaction},
     words::counted,
 };
@@ -71,9 +72,7 @@ impl Removals {
             }
             report.notes.extend((found.not_found > 0).then(|| {
                 let records = counted(found.not_found, "half-written record");
-                format!(
-                    "{records} had been changed, deleted or discarded since being loaded, and could not be replaced"
-                )
+                text!("{records} had been changed, deleted or discarded since being loaded, and could not be replaced")
             }));
             self.cut_rows = found;
         }

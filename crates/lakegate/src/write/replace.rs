@@ -13,7 +13,7 @@ use lakegate_formats::{
 use lakegate_rules::{DataType, Waiting};
 
 use crate::{
-    Error, Result, Table,
+    Error, Result, Table, error,
     expressions::{Evaluated, Expression},
     rewrite::{Loss, Rewrite, Rewrites, answers_for},
     transaction::{DataChange, Transaction},
@@ -91,7 +91,13 @@ impl Removal<'_> {
         let Evaluated { values, failures } = expression.evaluate(batch)?;
         if let Some((_, cause)) = failures.first() {
             let (predicate, location) = (self.predicate, self.table.location());
-            return Err(Error::refused(format!("the predicate {predicate} fails on a row of {location}: {cause}")));
+            return Err(error!(
+                QueryFailed,
+                "the predicate {predicate} fails on a row of {table}: {cause}",
+                predicate,
+                table = location,
+                cause
+            ));
         }
         let matches = values.as_boolean();
         let matches = if matches.null_count() > 0 { prep_null_mask_filter(matches) } else { matches.clone() };

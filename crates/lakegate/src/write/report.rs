@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakegate_rules::{ChangeSummary, Conversion, FieldPath, Violation};
 use serde::Serialize;
 
-use crate::Error;
+use crate::{Error, Spell, Spelling, Text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,10 +40,17 @@ pub struct Report {
     pub proposals: Vec<u64>,
     /// Files that were loaded before.
     pub skipped_files: u64,
-    pub notes: Vec<String>,
+    pub notes: Vec<Text>,
     /// Why the write was refused, and what to do next.
-    pub error: Option<String>,
-    pub hint: Option<String>,
+    #[serde(flatten, serialize_with = "crate::error_keys")]
+    pub error: Option<Error>,
+}
+
+impl Spell for Report {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.notes.spell(spelling);
+        self.error.spell(spelling);
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -73,12 +80,11 @@ impl Report {
             skipped_files: 0,
             notes: Vec::new(),
             error: None,
-            hint: None,
         }
     }
 
-    pub(super) fn refused(self, Error { message, hint, .. }: Error) -> Self {
-        let (outcome, error, changes) = (Outcome::Refused, Some(message), Vec::new());
-        Self { outcome, written: 0, quarantined: 0, rescued: 0, changes, error, hint, ..self }
+    pub(super) fn refused(self, error: Error) -> Self {
+        let (outcome, error, changes) = (Outcome::Refused, Some(error), Vec::new());
+        Self { outcome, written: 0, quarantined: 0, rescued: 0, changes, error, ..self }
     }
 }

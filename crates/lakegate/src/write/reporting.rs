@@ -8,7 +8,7 @@ use lakegate_rules::{
 };
 
 use super::{ConversionCount, Outcome, Report, advice, propose::Raised, stage::Staged, target::Target};
-use crate::{Error, Result, Table, TableHandle};
+use crate::{Error, Result, Table, TableHandle, error};
 
 impl Report {
     pub(super) fn of_staged(target: &Target<'_>, staged: &Staged, changes: &[Change]) -> Self {
@@ -39,11 +39,12 @@ impl Report {
     pub(super) fn of_disagreement(target: &Target<'_>, faults: &ViolationCounts) -> Self {
         let violations: Vec<_> =
             faults.violations().map(|it| Violation { examples: Vec::new(), ..it.clone() }).collect();
-        let mut error = Error::refused(format!(
-            "the writer's schema disagrees with {}; nothing was written",
-            target.handle.location()
-        ));
-        error.hint = advice::hint(target, &violations, None);
+        let error = error!(
+            SchemaViolation,
+            "the writer's schema disagrees with {table}; nothing was written",
+            table = target.handle.location()
+        );
+        let error = error.with_hint_if(advice::hint(target, &violations, None));
         Self { violations, ..Self::new(Outcome::Refused, target.table.map(Table::version)) }.refused(error)
     }
 
@@ -54,7 +55,7 @@ impl Report {
 
     /// A refusal that came as an error, such as a file that is not what it should be, still gets its report.
     pub(super) fn of_refusal(handle: &TableHandle, error: Error) -> Result<Self> {
-        if error.kind != crate::ErrorKind::Refused {
+        if error.kind() != crate::ErrorKind::Refused {
             return Err(error);
         }
         let version = Snapshot::latest(handle)?.map(|snapshot| snapshot.version());

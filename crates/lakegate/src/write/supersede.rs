@@ -17,7 +17,7 @@ use super::{
     target::Target,
 };
 use crate::{
-    Error, Result, Store, Table,
+    Error, Result, Store, Table, error,
     ledger::{ProposalExample, ProposalState, QuarantineFiles, QuarantinedBatch, QuarantinedRecord, SourceFile},
     quarantine_batches::{remainder, replace_batch, whole_bytes},
     transaction::Transaction,
@@ -94,9 +94,10 @@ pub fn outside_predicate(target: &Target<'_>, staged: &Staged) -> Result<Option<
         let position = coverage.of(target.handle, batch)?.iter().position(|covered| *covered == Covered::No);
         if let Some(record) = position.map(|at| batch.read(target.handle)?.nth(at).transpose()).transpose()?.flatten() {
             let place = format!("{}:{}", batch.input.source, record.line);
-            return Ok(Some(Error::refused(format!(
-                "the record at {place} does not meet the predicate {predicate}; nothing was written"
-            ))));
+            return Ok(Some(error!(
+                OutsidePredicate,
+                "the record at {place} does not meet the predicate {predicate}; nothing was written", predicate
+            )));
         }
     }
     Ok(None)

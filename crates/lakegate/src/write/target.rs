@@ -11,7 +11,7 @@ use lakegate_rules::{
 
 use super::{Mode, Source, WriteOptions};
 use crate::{
-    Error, Result, Table, TableHandle,
+    Code, Error, Result, Table, TableHandle,
     create::check_generates,
     expressions::{RowRules, is_outside_predicate},
     transaction::append_only,
@@ -47,7 +47,8 @@ impl<'a> Target<'a> {
         let (metadata, policy, rights) = match table {
             None => {
                 let metadata = options.creation.metadata(Schema::default())?;
-                let policy = Policy::from_properties(&metadata.properties).map_err(Error::invalid)?;
+                let policy =
+                    Policy::from_properties(&metadata.properties).map_err(Error::coded(Code::UnreadablePolicy))?;
                 (metadata, policy, AllowedChanges::ALL)
             }
             Some(table) => {
@@ -215,7 +216,7 @@ impl<'a> Target<'a> {
             };
             change.into_iter().for_each(|change| self.deny(change));
         }
-        self.schema = apply_all(&self.schema, &allowed).map_err(Error::refused)?;
+        self.schema = apply_all(&self.schema, &allowed).map_err(Error::coded(Code::ImpossibleChange))?;
         Ok(faults)
     }
 

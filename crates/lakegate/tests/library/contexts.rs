@@ -46,5 +46,8 @@ fn an_input_can_have_other_storage_options_than_its_table() {
     let (inputs, options) = (["s3://drop/a.json".to_owned()], LoadOptions::default);
     let own = Files::find(&inputs, &table, options()).err().unwrap();
     let other = Files::find_in(&with(("allow_http", "false")), &inputs, &table, options()).err().unwrap();
-    assert!(own.message.contains("AWS_READ_TIMEOUT") && other.message.contains("AWS_ALLOW_HTTP"), "{own} / {other}");
+    assert!(
+        own.to_string().contains("AWS_READ_TIMEOUT") && other.to_string().contains("AWS_ALLOW_HTTP"),
+        "{own} / {other}"
+    );
 }

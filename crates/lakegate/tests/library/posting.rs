@@ -119,7 +119,7 @@ fn one_post_of_a_shared_commit_tells_of_its_compaction() {
     let (poster, pair) = (Poster::new(store), [post(r#"{"id":1}"#, None), post(r#"{"id":2}"#, None)]);
     let answers = (0..60).flat_map(|_| write_all(&poster, &pair));
     let notes: Vec<_> = answers.flat_map(|(_, posted)| report(&posted).notes.clone()).collect();
-    assert!(matches!(&notes[..], [note] if note.starts_with("merged 50 small files")), "{notes:?}");
+    assert!(matches!(&notes[..], [note] if note.to_string().starts_with("merged 50 small files")), "{notes:?}");
 }
 
 #[test]
@@ -140,5 +140,5 @@ fn two_servers_write_each_key_once() {
         [200, 80]
     );
     assert_eq!(inspect::status(&Table::open(&store).unwrap()).unwrap().rows, 200);
-    assert_eq!(inspect::verify(&store).unwrap().problems, Vec::<String>::new());
+    assert_eq!(inspect::verify(&store).unwrap().problems, []);
 }

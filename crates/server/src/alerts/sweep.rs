@@ -8,7 +8,7 @@ use std::{
 
 use chrono::{DateTime, TimeDelta, Utc};
 use lakegate::{
-    Error, Result, Table, TableHandle,
+    Result, Table, TableHandle, error,
     events::{Activity, Event, SummedRefusals},
     threads::lock,
     warehouse::tables_besides,
@@ -126,7 +126,7 @@ impl Watcher {
         let mut dispatchers: Vec<(String, Dispatcher)> = Vec::new();
         for (name, destination) in destinations {
             if dispatchers.iter().any(|(earlier, _)| *earlier == name) {
-                return Err(Error::invalid(format!("two alerts have the url_env {name}")));
+                return Err(error!(InvalidConfiguration, "two alerts have the url_env {name}", name));
             }
             let (outbox, named) = (state.outboxes.remove(&name).unwrap_or_default(), name.clone());
             let warn =
@@ -306,7 +306,10 @@ impl Watcher {
     fn log_once(&mut self, doing: String, outcome: Result<()>) {
         match outcome {
             Ok(()) => drop(self.logged.remove(&doing)),
-            Err(Error { message, .. }) if self.logged.get(&doing) != Some(&message) => {
+            Err(error)
+                if let message = error.to_string()
+                    && self.logged.get(&doing) != Some(&message) =>
+            {
                 log(format!("cannot {doing}: {message}"));
                 self.logged.insert(doing, message);
             }

@@ -14,6 +14,7 @@ use axum::{
 use lakegate::{
     ledger::Receipt,
     post::{IdempotencyKey, Post, Posted, Poster},
+    text,
     write::{Outcome, Report, WriteOptions},
 };
 use serde_json::{Value, json};
@@ -81,7 +82,7 @@ async fn submit(table: &Allowed, post: Post) -> Answer<Posted> {
 
 /// This request wrote nothing. `earlier` has what the answer that its sender missed said.
 fn repeated(Receipt { time, version, written, quarantined, rescued, .. }: &Receipt) -> Value {
-    let notes = vec![format!("this Idempotency-Key landed the same body in version {version}")];
+    let notes = vec![text!("this Idempotency-Key committed the same body in version {version}")];
     let mut report = json!(Report { notes, ..Report::new(Outcome::Skipped, Some(*version)) });
     report["earlier"] = json!({"time": time, "written": written, "quarantined": quarantined, "rescued": rescued});
     report

@@ -13,7 +13,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use lakegate::{Error, Result, TableHandle, events::Listening, threads::lock};
+use lakegate::{Result, TableHandle, error, events::Listening, threads::lock};
 use tokio::{net::TcpListener, runtime::Runtime, sync::Semaphore};
 
 use super::{Backlog, Counters, Exposition, Metric};
@@ -63,7 +63,7 @@ impl StreamMetrics {
             Ok((address, runtime))
         };
         let (address, runtime) = serve().map_err(|cause| {
-            Error::invalid(format!("cannot serve metrics on {address}: {cause}"))
+            error!(CannotListen, "cannot serve metrics on {address}: {cause}", address, cause)
                 .with_hint("give a free address, as in --metrics-listen 127.0.0.1:9464")
         })?;
         let counting = measured.clone();

@@ -1,8 +1,9 @@
 //! Who may read which table, and whether a table is fit to be read from its raw files.
 
 use lakegate::{
-    Error, Result, TableHandle,
+    Code, Error, Result, TableHandle, error,
     events::{Event, EventKind},
+    text,
     words::listed,
 };
 use lakegate_delta::Snapshot;
@@ -43,18 +44,23 @@ pub(crate) enum Unshareable {
 impl Shares {
     pub fn new(config: &Config) -> Result<Self> {
         if !(1..=LONGEST_LIFETIME_SECONDS).contains(&config.sharing.url_lifetime.as_secs()) {
-            return Err(Error::invalid("sharing.url_lifetime must be from 1s to 168h"));
+            return Err(error!(InvalidConfiguration, "sharing.url_lifetime must be from 1s to 168h"));
         }
         let is_web = |url: &String| url.starts_with("http://") || url.starts_with("https://");
         if !config.sharing.public_url.iter().all(is_web) {
-            return Err(Error::invalid("sharing.public_url must start with https:// or http://"));
+            return Err(error!(InvalidConfiguration, "sharing.public_url must start with https:// or http://"));
         }
         let mut all: Vec<Share> = Vec::new();
         for given in &config.shares {
-            let share = Share::new(given, config)
-                .map_err(|error| Error { message: format!("the share {}: {error}", given.name), ..error })?;
+            let share = Share::new(given, config).map_err(|error| {
+                error.map_message(|cause| text!("the share {name}: {cause}", name = given.name, cause))
+            })?;
             if all.iter().any(|other| fold(&other.name) == fold(&share.name)) {
-                return Err(Error::invalid(format!("two shares are named {}; names ignore case", share.name)));
+                return Err(error!(
+                    InvalidConfiguration,
+                    "two shares are named {name}; names ignore case",
+                    name = share.name
+                ));
             }
             all.push(share);
         }
@@ -80,7 +86,7 @@ impl Share {
     ) -> Result<Self> {
         // Clients take `share.schema.table` apart at its dots.
         if name.len() > 255 || !name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter)) {
-            return Err(Error::invalid("its name may have only letters, digits, _ and -"));
+            return Err(error!(InvalidConfiguration, "its name may have only letters, digits, _ and -"));
         }
         let mut tables: Vec<SharedTable> = Vec::new();
         for source in names {
@@ -91,7 +97,11 @@ impl Share {
             if let Some(twin) =
                 tables.iter().find(|other| other.is_in(&table.schema) && fold(&other.name) == fold(name))
             {
-                return Err(Error::invalid(format!("recipients would know {} and {source} by one name", twin.source)));
+                return Err(error!(
+                    InvalidConfiguration,
+                    "recipients would know {other} and {source} by one name",
+                    other = twin.source
+                ));
             }
             tables.push(table);
         }
@@ -109,10 +119,10 @@ impl Share {
 
 fn read_pin(given: &str, config: &Config) -> Result<Schema> {
     let Some(path) = given.strip_prefix('@').map(|name| config.folder.join(name)) else {
-        return parse_columns(given).map_err(Error::invalid);
+        return parse_columns(given).map_err(Error::coded(Code::InvalidConfiguration));
     };
     let text = lakegate::text_file(&path.to_string_lossy())?;
-    parse_columns(&text).map_err(|cause| Error::invalid(format!("{}: {cause}", path.display())))
+    parse_columns(&text).map_err(|cause| error!(InvalidConfiguration, "{file}: {cause}", file = path.display(), cause))
 }
 
 impl SharedTable {

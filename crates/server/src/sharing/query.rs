@@ -203,9 +203,9 @@ fn data_path(file: &AddFile) -> Option<String> {
 
 /// An error of the library as a recipient may see it, without the table's location.
 fn told(table: &SharedTable, store: &lakegate::Store, error: lakegate::Error) -> Failure {
-    match error.kind {
+    match error.kind() {
         ErrorKind::Storage => Failure::internal(error),
-        _ => Failure::bad_request(error.message.replace(store.location(), &table.label())),
+        _ => Failure::bad_request(error.to_string().replace(store.location(), &table.label())),
     }
 }
 

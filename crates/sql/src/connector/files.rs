@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lakegate::{
-    Error, Result, TableHandle,
+    Code, Error, Result, TableHandle, error,
     load::{Files, LoadOptions},
     write::{Mode, Reading, Source},
 };
@@ -30,7 +30,7 @@ pub struct FileSource {
 pub(super) fn source(options: &mut Options) -> Result<(FileSource, Option<OnViolation>)> {
     let path = options.required("path")?;
     let format = options.choice("format", &["json", "csv", "parquet"])?;
-    let format = format.ok_or_else(|| Error::invalid("the option 'format' is missing"))?;
+    let format = format.ok_or_else(|| error!(InvalidStatement, "the option 'format' is missing"))?;
     let (mut read, mut header) = (ReadOptions { format: format.parse().ok(), ..ReadOptions::default() }, None);
     if format != "parquet" {
         read.encoding = options.parsed("encoding")?;
@@ -58,7 +58,7 @@ pub(super) fn source(options: &mut Options) -> Result<(FileSource, Option<OnViol
 
 fn quote(options: &mut Options) -> Result<Option<Symbol>> {
     match (options.parsed("csv.disable-quote-character")?, options.parsed("csv.quote-character")?) {
-        (Some(true), Some(_)) => Err(Error::invalid("'csv.quote-character' is set, and quoting is disabled")),
+        (Some(true), Some(_)) => Err(error!(InvalidStatement, "'csv.quote-character' is set, and quoting is disabled")),
         (Some(true), None) => Ok(Some(Symbol::None)),
         (Some(false), None) => Ok(Some(Symbol::Byte(b'"'))),
         (_, quote) => Ok(quote),
@@ -70,7 +70,10 @@ fn delimiter(text: &str) -> Result<u8> {
         [byte] => Ok(*byte),
         b"\\t" => Ok(b'\t'),
         b"\\001" | b"\\u0001" => Ok(1),
-        _ => Err(Error::invalid(r"the option 'csv.field-delimiter' takes one ASCII character, \t or \u0001")),
+        _ => Err(Error::new(
+            Code::InvalidStatement,
+            r"the option 'csv.field-delimiter' takes one ASCII character, \t or \u0001",
+        )),
     }
 }
 
@@ -88,7 +91,7 @@ impl FileSource {
                 Files::find(std::slice::from_ref(&self.path), table, LoadOptions { read, again: true, id: None })?;
             match files.plan(None, Mode::Append) {
                 Err(_) if files.size_hint() == 0 => {
-                    Err(Error::invalid(format!("there is no file to read in {}", self.path)))
+                    Err(error!(NoSuchFile, "there is no file to read in {path}", path = self.path))
                 }
                 planned => planned.map(|_| files),
             }
@@ -105,10 +108,11 @@ impl FileSource {
         match named {
             0 => find(with_header(false)),
             _ if 2 * named > columns.fields.len().min(header.len()) => find(with_header(true)),
-            _ => Err(Error::invalid(format!(
-                "the first line of {} names only some of the columns, so it may be data",
-                self.path
-            ))
+            _ => Err(error!(
+                InvalidStatement,
+                "the first line of {path} names only some of the columns, so it may be data",
+                path = self.path
+            )
             .with_hint("say 'csv.header' = 'true' or 'false'")),
         }
     }

@@ -1,7 +1,7 @@
 //! The `kafka` connector.
 
 use chrono::DateTime;
-use lakegate::{Error, Result, write::WriteOptions};
+use lakegate::{Code, Error, Result, error, write::WriteOptions};
 use lakegate_kafka::{Start, StreamOptions};
 use lakegate_rules::OnViolation;
 
@@ -29,10 +29,10 @@ pub(super) fn source(options: &mut Options) -> Result<(KafkaSource, Option<OnVio
     let prefix = match (options.choice("format", &["json"])?, options.choice("value.format", &["json"])?) {
         (Some(_), None) => "",
         (None, Some(_)) => "value.",
-        _ => return Err(Error::invalid("give one of the options 'format' and 'value.format'")),
+        _ => return Err(error!(InvalidStatement, "give one of the options 'format' and 'value.format'")),
     };
     if options.take("topic-pattern").is_some() {
-        return Err(Error::unsupported("the option 'topic-pattern' is not supported")
+        return Err(error!(UnsupportedSql, "the option 'topic-pattern' is not supported")
             .with_hint("list the topics: 'topic' = 'a;b'"));
     }
     // With all the columns in the value, none is read from the key.
@@ -66,7 +66,7 @@ fn start(options: &mut Options, has_group: bool) -> Result<Start> {
                 .filter(|millis| *millis >= 0)
                 .and_then(DateTime::from_timestamp_millis);
             Start::Time(time.ok_or_else(|| {
-                Error::invalid("the option 'scan.startup.timestamp-millis' needs milliseconds since 1970")
+                error!(InvalidStatement, "the option 'scan.startup.timestamp-millis' needs milliseconds since 1970")
             })?)
         }
         Some("specific-offsets") => {
@@ -78,7 +78,7 @@ fn start(options: &mut Options, has_group: bool) -> Result<Start> {
                 options.required("scan.startup.specific-offsets")?.split(';').map(entry).collect::<Option<_>>();
             let expected =
                 "the option 'scan.startup.specific-offsets' takes partition:0,offset:42;partition:1,offset:300";
-            Start::OffsetsOrGroup(offsets.ok_or_else(|| Error::invalid(expected))?)
+            Start::OffsetsOrGroup(offsets.ok_or_else(|| Error::new(Code::InvalidStatement, expected))?)
         }
         _ => Start::Earliest,
     })

@@ -7,7 +7,7 @@ mod files;
 mod kafka;
 mod options;
 
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 use lakegate_rules::{OnViolation, Schema};
 
 pub use files::{FileSource, Relabelled};
@@ -52,7 +52,7 @@ impl Connector {
             given[..*at].iter().any(|(other, _)| other.eq_ignore_ascii_case(key))
         };
         if let Some((_, (key, _))) = given.iter().enumerate().find(repeats) {
-            return Err(Error::invalid(format!("the option '{key}' is given twice")));
+            return Err(error!(InvalidStatement, "the option '{key}' is given twice", key));
         }
         let mut options = Options(given);
         let connector = match options.choice("connector", &["delta", "filesystem", "kafka"])? {
@@ -71,16 +71,16 @@ impl Connector {
                 Self::Source(SourceKind::Kafka(kafka), on_violation)
             }
             #[cfg(not(feature = "kafka"))]
-            Some(_) => return Err(Error::unsupported("this build of lakegate does not have the kafka connector")),
-            None => return Err(Error::invalid("the option 'connector' is missing")),
+            Some(_) => return Err(error!(NotBuiltIn, "this build of lakegate does not have the kafka connector")),
+            None => return Err(error!(InvalidStatement, "the option 'connector' is missing")),
         };
         if connector.is_source() {
             options.ignore(&IGNORED_PREFIXES);
         }
         let Some((key, _)) = options.0.first() else { return Ok(connector) };
         let is_credential = key.starts_with("fs.s3") || key.starts_with("s3.");
-        let hint = is_credential.then(|| "S3 is set up by the AWS_* environment variables".into());
-        Err(Error { hint, ..Error::unsupported(format!("the option '{key}' is not supported")) })
+        let hint = is_credential.then_some("S3 is set up by the AWS_* environment variables");
+        Err(error!(UnsupportedSql, "the option '{key}' is not supported", key).with_hint_if(hint))
     }
 
     pub fn is_source(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Takes the options of `WITH (…)` one by one, so that those left over can be refused.
 
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 use lakegate_rules::OnViolation;
 
 /// The options that nothing has read yet.
@@ -14,12 +14,14 @@ impl Options {
     pub fn required(&mut self, key: &str) -> Result<String> {
         self.take(key)
             .filter(|value| !value.is_empty())
-            .ok_or_else(|| Error::invalid(format!("the option '{key}' is missing")))
+            .ok_or_else(|| error!(InvalidStatement, "the option '{key}' is missing", key))
     }
 
     pub fn parsed<T: std::str::FromStr<Err: std::fmt::Display>>(&mut self, key: &str) -> Result<Option<T>> {
         let parse = |text: String| {
-            text.to_ascii_lowercase().parse().map_err(|why| Error::invalid(format!("the option '{key}': {why}")))
+            text.to_ascii_lowercase()
+                .parse()
+                .map_err(|why: T::Err| error!(InvalidStatement, "the option '{key}': {cause}", key, cause = why))
         };
         self.take(key).map(parse).transpose()
     }
@@ -28,7 +30,7 @@ impl Options {
     pub fn choice(&mut self, key: &str, choices: &[&'static str]) -> Result<Option<&'static str>> {
         let Some(value) = self.take(key) else { return Ok(None) };
         let found = choices.iter().find(|choice| choice.eq_ignore_ascii_case(&value)).copied();
-        let unsupported = || Error::unsupported(format!("'{key}' = '{value}' is not supported"));
+        let unsupported = || error!(UnsupportedSql, "'{key}' = '{value}' is not supported", key);
         found.map(Some).ok_or_else(|| unsupported().with_hint(format!("it takes {}", choices.join(", "))))
     }
 

@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::ast::{
     FunctionArgExpr, FunctionArguments, OrderByExpr, Query, Subscript, TrimWhereField, TypedString, UnaryOperator,
     WindowFrameUnits, WindowType,
 };
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 use lakegate_rules::{MAX_DECIMAL_DIGITS, fold};
 
 use super::{
@@ -55,7 +55,7 @@ fn number(digits: &str) -> Result<Value> {
 fn field(parent: &Type, name: &str) -> Result<(String, Type)> {
     let Type::Row(fields) = parent else { return Err(unsupported(format!(".{name} after {parent}"))) };
     let found = fields.iter().find(|(own, _)| fold(own) == fold(name));
-    found.cloned().ok_or_else(|| Error::refused(format!("there is no field {name}")))
+    found.cloned().ok_or_else(|| error!(NoSuchField, "there is no field {name}", name))
 }
 
 /// The arguments of a call, unless it has clauses or names among them.

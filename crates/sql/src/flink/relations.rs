@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::ast::{
     SelectItemQualifiedWildcardKind, SetExpr, SetQuantifier, TableAlias, TableFactor, TableWithJoins,
     WildcardAdditionalOptions,
 };
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 
 use super::{
     scopes::{Columns, Relation, Translator},
@@ -163,7 +163,7 @@ impl Translator {
             TableFactor::Table { name, alias, .. } => {
                 let parts: Vec<_> = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.clone())).collect();
                 let columns = self.tables.get(&parts.join(".")).cloned();
-                let columns = columns.ok_or_else(|| Error::invalid(format!("there is no table {name}")))?;
+                let columns = columns.ok_or_else(|| error!(NoSuchTable, "there is no table {name}", name))?;
                 (columns, parts.last().cloned(), alias.as_ref())
             }
             TableFactor::Derived { lateral: false, subquery, alias, .. } => {

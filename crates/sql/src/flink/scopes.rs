@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lakegate::{Error, Result, words::listed};
+use lakegate::{Result, error, words::listed};
 use lakegate_rules::{Field, Schema, fold};
 
 use super::types::Type;
@@ -57,6 +57,6 @@ impl Translator {
         let names = self.scopes.iter().flatten().flat_map(|it| &it.columns).map(|(name, _)| name);
         let names: Vec<_> = names.filter(|name| !name.contains('#')).collect();
         let hint = (!names.is_empty()).then(|| format!("the columns here are {}", listed(&names)));
-        Err(Error { hint, ..Error::refused(format!("there is no column {}", parts.join("."))) })
+        Err(error!(NoSuchField, "there is no column {path}", path = parts.join(".")).with_hint_if(hint))
     }
 }

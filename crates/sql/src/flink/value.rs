@@ -1,7 +1,7 @@
 //! A translated expression with its Flink type.
 
 use datafusion::sql::sqlparser::ast::{self, Expr};
-use lakegate::{Error, Result};
+use lakegate::{Error, Result, error};
 
 use super::types::{TimestampKind, Type};
 use crate::spark::{self, expand};
@@ -52,7 +52,7 @@ impl Value {
 }
 
 pub fn unsupported(what: impl std::fmt::Display) -> Error {
-    Error::unsupported(format!("{what} is not supported in Flink's SQL")).with_hint(
+    error!(UnsupportedSql, "{what} is not supported in Flink's SQL").with_hint(
         "a statement on a Flink connector runs only what has been compared with Flink; \
          for Spark's SQL, insert the rows into a table and query that",
     )

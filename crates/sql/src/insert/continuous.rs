@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use lakegate::{
-    Error, Result, Table,
+    OptionName, Result, Table, error,
     expressions::GENERATION_KEY,
+    text,
     write::{Mode, Outcome},
 };
 use lakegate_formats::{Declared, Query};
@@ -26,19 +27,25 @@ impl Session {
     ) -> Result<StatementOutcome> {
         let (handle, location) = (&target.handle, target.handle.location());
         if options.write.mode != Mode::Append || target.columns.fields.is_empty() {
-            return Err(Error::unsupported("a stream is supported only in INSERT INTO a table that exists"));
+            return Err(error!(UnsupportedSql, "a stream is supported only in INSERT INTO a table that exists"));
         }
         options.until_end |= self.settings.until_end;
         if !options.until_end && !self.is_last {
-            return Err(Error::invalid("this INSERT never ends, so the statements after it would not run")
-                .with_hint("run each stream in a process of its own, or say --until-end"));
+            return Err(error!(InvalidStatement, "this INSERT never ends, so the statements after it would not run")
+                .with_hint(text!(
+                    "run each stream in a process of its own, or say {until_end}",
+                    until_end = OptionName::UntilEnd.on()
+                )));
         }
         for topic in &options.topics {
             let earlier = self.streamed.insert([location, options.pipeline(), topic].map(str::to_owned), query.clone());
             if earlier.is_some_and(|earlier| earlier != query) {
-                return Err(Error::invalid(format!(
-                    "an earlier INSERT has read {topic} into {location}, so this one would find nothing"
-                ))
+                return Err(error!(
+                    InvalidStatement,
+                    "an earlier INSERT has read {topic} into {table}, so this one would find nothing",
+                    topic,
+                    table = location
+                )
                 .with_hint("give each its own positions, with a source that has the option 'pipeline' = 'NAME'"));
             }
         }
@@ -51,7 +58,11 @@ impl Session {
             !field.nullable && rows.field(&field.name).is_none() && !field.metadata.contains_key(GENERATION_KEY)
         };
         if let Some(field) = Table::open(handle)?.schema().fields.iter().find(is_unfilled) {
-            return Err(Error::refused(format!("{} is NOT NULL, and the query gives it no value", field.name)));
+            return Err(error!(
+                SchemaViolation,
+                "{name} is NOT NULL, and the query gives it no value",
+                name = field.name
+            ));
         }
         options.max_latency = self.settings.max_latency.unwrap_or(options.max_latency);
         (options.declared, options.query) = (Some(Declared { schema: rows, typed: true }), Some(query));

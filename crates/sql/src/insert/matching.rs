@@ -1,7 +1,7 @@
 //! Which column of the target each selected column fills.
 
 use lakegate::{
-    Error, Result,
+    Code, Error, Result, error,
     expressions::GENERATION_KEY,
     words::{counted, listed},
 };
@@ -21,7 +21,7 @@ pub fn target_names(
         ColumnMatching::Listed(names) if names.len() == free.len() => names.clone(),
         ColumnMatching::Listed(names) => {
             let (listed, given) = (counted(names.len() as u64, "column"), free.len());
-            return Err(Error::refused(format!("the statement lists {listed}, and its query gives {given}")));
+            return Err(error!(ColumnMismatch, "the statement lists {listed}, and its query gives {given}"));
         }
         ColumnMatching::ByName => free.iter().map(own_name).collect::<Result<_>>()?,
         ColumnMatching::ByPosition => by_position(free, partition, target)?,
@@ -29,7 +29,9 @@ pub fn target_names(
     names.extend(partition.iter().map(|column| column.name.clone()));
     let is_repeat = |(at, name): &(usize, &String)| names[..*at].iter().any(|earlier| fold(earlier) == fold(name));
     match names.iter().enumerate().find(is_repeat) {
-        Some((_, name)) => Err(Error::refused(format!("two columns would fill {name}; names match ignoring case"))),
+        Some((_, name)) => {
+            Err(error!(ColumnMismatch, "two columns would fill {name}; names match ignoring case", name))
+        }
         None => Ok(names),
     }
 }
@@ -37,8 +39,10 @@ pub fn target_names(
 fn own_name(column: &OutputColumn) -> Result<String> {
     match column.is_named {
         true => Ok(column.name.clone()),
-        false => Err(Error::refused(format!("{} matches no column, and has no name for a new one", column.name))
-            .with_hint("name it with AS, or list the columns after the table's name")),
+        false => {
+            Err(error!(ColumnMismatch, "{name} matches no column, and has no name for a new one", name = column.name)
+                .with_hint("name it with AS, or list the columns after the table's name"))
+        }
     }
 }
 
@@ -56,11 +60,12 @@ fn by_position(selected: &[OutputColumn], partition: &[OutputColumn], target: &S
     if selected.len() < columns.len() {
         let names: Vec<_> = columns.iter().map(|field| &field.name).collect();
         let given = counted(selected.len() as u64, "column");
-        return Err(Error::refused(format!(
-            "the query gives {given}, and the table has {}: {}",
-            names.len(),
-            listed(&names)
-        ))
+        return Err(error!(
+            ColumnMismatch,
+            "the query gives {given}, and the table has {count}: {columns}",
+            count = names.len(),
+            columns = listed(&names)
+        )
         .with_hint("list the columns to fill after the table's name, or say BY NAME"));
     }
     let target_name = |(position, column): (usize, &OutputColumn)| {
@@ -73,7 +78,7 @@ fn by_position(selected: &[OutputColumn], partition: &[OutputColumn], target: &S
                     position + 1,
                     column.name
                 );
-                Err(Error::refused(message).with_hint(
+                Err(Error::new(Code::ColumnMismatch, message).with_hint(
                     "put the columns in the table's order, or say BY NAME; if it is meant, rename it with AS",
                 ))
             }

@@ -12,7 +12,7 @@ mod volatile;
 use std::sync::Arc;
 
 use lakegate::{
-    Error, Result, Table,
+    Result, Table, Text, error,
     write::{Batches, Mode, write},
 };
 use lakegate_delta::Snapshot;
@@ -95,7 +95,7 @@ impl Session {
             if let Some(name) =
                 names.iter().find(|name| target.columns.fields.is_empty() && projection.declared.field(name).is_none())
             {
-                return Err(Error::refused(format!("{name} has no type to make a column of"))
+                return Err(error!(UnsupportedType, "{name} has no type to make a column of", name)
                     .with_hint("give it one with CAST"));
             }
             let mut options = target.options.clone();
@@ -132,9 +132,9 @@ impl Session {
                     }
                 }
                 (_, Some(blocking_operator)) if planned.reads_a_stream() => {
-                    return Err(Error::unsupported(format!("{blocking_operator} over a stream is not supported"))
+                    return Err(error!(UnsupportedSql, "{blocking_operator} over a stream is not supported")
                         .with_hint(
-                            "a stream takes no joins, windows or aggregates; land its records, and query the table",
+                            "a stream takes no joins, windows or aggregates; write its records to a table, and query the table",
                         ));
                 }
                 _ => StatementInput::Batches(batches(&planned, &projection)?),
@@ -151,7 +151,7 @@ impl Session {
                 Err(_) if source.is_stale && runs < MAX_RUNS => {}
                 written => {
                     let mut report = written?;
-                    report.notes.extend(planned.notes());
+                    report.notes.extend(planned.notes().map(Text::from));
                     return Ok(show_write(&target.handle, report, listener));
                 }
             }
@@ -212,7 +212,12 @@ fn replaced_rows(insert: &Insert, table: &Table, is_flink: bool) -> Result<Optio
     let partitions = &table.metadata().partition_columns;
     let is_partition = |name: &String| table.schema().field(name).is_some_and(|field| partitions.contains(&field.name));
     if let Some(name) = insert.partition.iter().find(|name| !is_partition(name)) {
-        return Err(Error::refused(format!("{} is not partitioned by {name}", table.location())));
+        return Err(error!(
+            InvalidPartitioning,
+            "{table} is not partitioned by {name}",
+            table = table.location(),
+            name
+        ));
     }
     let partition_values: Vec<_> =
         insert.partition_values.iter().map(|it| format!("{} <=> {}", quoted(&it.name), it.text)).collect();
@@ -222,7 +227,7 @@ fn replaced_rows(insert: &Insert, table: &Table, is_flink: bool) -> Result<Optio
         InsertMode::ReplaceWhere(predicate) => Ok(Some(predicate.clone())),
         // Flink and Hive replace only the partitions that get rows, and Spark all of them.
         InsertMode::Overwrite if partition_values.len() < expected => {
-            Err(Error::unsupported("a dynamic partition overwrite is not supported").with_hint(format!(
+            Err(error!(UnsupportedSql, "a dynamic partition overwrite is not supported").with_hint(format!(
                 "give {} a value in PARTITION (…), or say INSERT INTO … REPLACE WHERE",
                 partitions.join(" and ")
             )))

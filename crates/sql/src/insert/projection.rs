@@ -14,7 +14,7 @@ use datafusion::{
     common::{Column, ScalarValue},
     logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, lit},
 };
-use lakegate::{Error, Result};
+use lakegate::{Code, Error, Result, error};
 use lakegate_formats::{BY_VALUE_KEY, columns::arrow_type, input::checked_schema, relabel_to};
 use lakegate_rules::{DataType, FieldPath, Number, Policy, Scalar, Schema, Stored, ValueRules, fold};
 
@@ -127,7 +127,7 @@ pub fn with_field_names(own: &Arrow, column: Option<&DataType>, path: &FieldPath
             let by_position = fields.iter().enumerate().all(is_unnamed);
             if by_position && fields.len() != target.fields.len() {
                 let (given, has) = (fields.len(), target.fields.len());
-                return Err(Error::refused(format!("{path} has {has} fields, and the row for it gives {given}"))
+                return Err(error!(ColumnMismatch, "{path} has {has} fields, and the row for it gives {given}", path)
                     .with_hint("name the fields with named_struct('a', 1, 'b', 2)"));
             }
             let field = |(at, field): (usize, &FieldRef)| {
@@ -194,7 +194,10 @@ impl TargetProjection {
     /// `names` has an entry for each of the plan's columns. The target reads a time that names no zone in `zone`.
     pub fn new(planner: &Planner, plan: LogicalPlan, names: &[String], target: &Schema, zone: Tz) -> Result<Self> {
         if names.len() != plan.schema().fields().len() {
-            return Err(Error::refused("the query no longer gives the columns that it gave when it was stored"));
+            return Err(error!(
+                ColumnMismatch,
+                "the query no longer gives the columns that it gave when it was stored"
+            ));
         }
         let (mut exprs, mut by_value, mut depends_on_zone) = (Vec::new(), Vec::new(), false);
         for (index, name) in names.iter().enumerate() {
@@ -243,8 +246,8 @@ impl TargetProjection {
         let labels = Arc::new(ArrowSchema::new(
             names.iter().zip(plan.schema().fields()).map(label).collect::<Result<Vec<_>>>()?,
         ));
-        let mut declared =
-            checked_schema(&labels).map_err(|cause| Error::refused(format!("the query cannot be stored: {cause}")))?;
+        let mut declared = checked_schema(&labels)
+            .map_err(|cause| error!(ColumnMismatch, "the query cannot be stored: {cause}", cause))?;
         for (name, _) in names.iter().zip(by_value).filter(|(_, by_value)| *by_value) {
             let own = declared.fields.iter_mut().find(|field| fold(&field.name) == fold(name));
             let Some((own, column)) = own.zip(target.field(name)) else { continue };
@@ -257,12 +260,12 @@ impl TargetProjection {
 
     /// One of the plan's batches, for the write path.
     pub fn label(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let batch = relabel_to(batch, &self.labels).map_err(Error::refused)?;
+        let batch = relabel_to(batch, &self.labels).map_err(Error::coded(Code::ColumnMismatch))?;
         let columns = self.labels.fields().iter().zip(batch.columns());
         let columns = columns.map(|(field, values)| {
             (field.name(), self.narrowed(field.name(), values).unwrap_or_else(|| values.clone()), true)
         });
-        RecordBatch::try_from_iter_with_nullable(columns).map_err(Error::refused)
+        RecordBatch::try_from_iter_with_nullable(columns).map_err(Error::coded(Code::ColumnMismatch))
     }
 
     /// Exact numbers in their declared type, if all of them fit it. That spares validating each.

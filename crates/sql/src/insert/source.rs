@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lakegate::{
-    Error, Result, Table, TableHandle,
+    Code, Error, Result, Table, TableHandle, error,
     load::Files,
     transaction::Transaction,
     write::{Batches, Mode, Plan, Reading, Report, Source, WriteOptions, write},
@@ -71,7 +71,8 @@ impl Source for StatementSource<'_> {
             self.reads_target = read.iter().any(|it| it.metadata().id == table.metadata().id);
             self.is_stale = self.reads_target && *version != Some(table.version());
             if self.is_stale {
-                return Err(Error::storage(
+                return Err(Error::cannot(
+                    Code::TableBusy,
                     format!("write to {}", table.location()),
                     "it changed while the query read it",
                 ));
@@ -136,7 +137,7 @@ impl Source for StatementSource<'_> {
 }
 
 pub fn already_exists(location: &str) -> Error {
-    Error::refused(format!("there is already a table at {location}"))
+    error!(AlreadyExists, "there is already a table at {table}", table = location)
         .with_hint("say IF NOT EXISTS, or change it with ALTER TABLE or INSERT OVERWRITE")
 }
 

@@ -7,7 +7,7 @@ use arrow::{
     datatypes::{DataType as Arrow, Field as ArrowField, Schema as ArrowSchema},
 };
 use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr, UnaryOperator, Value};
-use lakegate::{Error, Result};
+use lakegate::{Code, Error, Result, error};
 use lakegate_formats::{
     Records, RowRenderer,
     columns::{declared_schema, reshape},
@@ -87,11 +87,12 @@ impl ValuesReader {
             names.iter().map(|name| (serde_json::Value::from(name.as_str()), target.field(name))).collect();
         for (row, line) in rows.iter().zip(1..) {
             if row.len() != names.len() {
-                return Err(Error::refused(format!(
-                    "row {line} of VALUES has {} values, and the first has {}",
-                    row.len(),
-                    names.len()
-                )));
+                return Err(error!(
+                    QueryFailed,
+                    "row {line} of VALUES has {count} values, and the first has {expected}",
+                    count = row.len(),
+                    expected = names.len()
+                ));
             }
             let mut members = Vec::new();
             for ((expr, name), (key, column)) in row.iter().zip(names).zip(&keys) {
@@ -138,18 +139,18 @@ impl ValuesReader {
             _ => {}
         }
         if !own.is_nested() {
-            value = cast(&value, &own).map_err(Error::refused)?;
+            value = cast(&value, &own).map_err(Error::coded(Code::QueryFailed))?;
         }
         let labelled = ArrowField::new(name, own, true);
         let row = RecordBatch::try_from_iter([(name, value)])
             .and_then(|row| relabel_to(&row, &Arc::new(ArrowSchema::new(vec![labelled]))));
-        let row = row.map_err(Error::refused)?;
-        let schema = declared_schema(row.schema_ref()).map_err(Error::refused)?;
+        let row = row.map_err(Error::coded(Code::QueryFailed))?;
+        let schema = declared_schema(row.schema_ref()).map_err(Error::coded(Code::QueryFailed))?;
         let Some(Field { data_type, .. }) = schema.fields.first() else {
             let shown = printable(row.column(0))?;
             return Ok(Some(RowRenderer::of_column(&shown).to_string(0)));
         };
-        let row = reshape(&row, &schema).map_err(Error::refused)?;
+        let row = reshape(&row, &schema).map_err(Error::coded(Code::QueryFailed))?;
         let json = RowRenderer::of_column(row.column(0)).to_string(0);
         let has_real = data_type.contains(&|it| matches!(it, DataType::Float | DataType::Double));
         let has_no_json = has_real && (json.contains("\"NaN\"") || json.contains("Infinity\""));

@@ -1,9 +1,11 @@
 //! `ALTER TABLE` and `RESTORE`.
 
 use lakegate::{
-    Error, Result, Table, TableHandle,
+    Call, Code, Command, OptionName, Result, Table, TableHandle,
     alter::{ChangeOptions, ChangeOutcome, ChangeReport, Edits, alter, restore, set_properties},
+    error,
     expressions::CONSTRAINT_PREFIX,
+    text,
 };
 use lakegate_rules::{edit_properties, quote_name, type_ddl};
 
@@ -21,20 +23,21 @@ impl Session {
     ) -> Result<StatementOutcome> {
         let options = self.settings.change_options();
         let report = match alteration {
-            Alteration::Columns(edits) => alter(handle, &edits, &options).map_err(|mut error| {
-                if error.hint.as_deref().is_some_and(|hint| hint.contains("--rewrite")) {
-                    error.hint = Some(format!("no statement does that; run `{}`", rewriting_command(handle, &edits)));
-                }
-                error
+            Alteration::Columns(edits) => alter(handle, &edits, &options).map_err(|error| match error.code() {
+                Code::RewriteRequired => error
+                    .with_hint(text!("no statement does that; run {alter}", alter = rewriting_command(handle, &edits))),
+                _ => error,
             })?,
             Alteration::Set(properties) => set_properties(handle, &properties, &[], &options)?,
             Alteration::AddConstraint(key, check) => {
                 if let Some(other) = Table::open(handle)?.metadata().property(&key).filter(|other| *other != check) {
                     let name = &key[CONSTRAINT_PREFIX.len()..];
-                    return Err(Error::refused(format!(
-                        "{} already has a constraint {name}: {other}",
-                        handle.location()
-                    ))
+                    return Err(error!(
+                        AlreadyExists,
+                        "{table} already has a constraint {name}: {other}",
+                        table = handle.location(),
+                        name
+                    )
                     .with_hint(format!("DROP CONSTRAINT {name} first")));
                 }
                 set_properties(handle, &[(key, check)], &[], &options)?
@@ -45,9 +48,8 @@ impl Session {
                     edit_properties(&properties, &[], std::slice::from_ref(key)).is_ok_and(|left| left == properties)
                 };
                 if let Some(key) = keys.iter().find(is_absent).filter(|_| !if_exists) {
-                    return Err(
-                        Error::refused(format!("{} has no {key}", handle.location())).with_hint("say IF EXISTS")
-                    );
+                    return Err(error!(NoSuchProperty, "{table} has no {key}", table = handle.location(), key)
+                        .with_hint("say IF EXISTS"));
                 }
                 set_properties(handle, &[], &keys, &options)?
             }
@@ -72,16 +74,13 @@ fn show_change(handle: &TableHandle, report: &ChangeReport, listener: &mut dyn L
 }
 
 /// The command that makes these edits by writing the table again.
-fn rewriting_command(handle: &TableHandle, edits: &Edits) -> String {
-    let drops = edits.drop.iter().map(|path| ("--drop", path.to_string()));
-    let renames = edits.rename.iter().map(|(path, to)| ("--rename", format!("{path}={}", quote_name(to))));
-    let types = edits.retype.iter().map(|(path, to)| ("--type", format!("{path} {}", type_ddl(to))));
-    let flags: String =
-        drops.chain(renames).chain(types).map(|(flag, value)| format!(" {flag} {}", shell_word(&value))).collect();
-    format!("lakegate alter {}{flags} --rewrite", shell_word(handle.location()))
-}
-
-fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|it| it.is_alphanumeric() || "_-./=:".contains(it));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+fn rewriting_command(handle: &TableHandle, edits: &Edits) -> Call {
+    let drops = edits.drop.iter().map(|path| OptionName::Drop.is(path));
+    let renames = edits.rename.iter().map(|(path, to)| OptionName::Rename.is(format!("{path}={}", quote_name(to))));
+    let types = edits.retype.iter().map(|(path, to)| OptionName::Type.is(format!("{path} {}", type_ddl(to))));
+    drops
+        .chain(renames)
+        .chain(types)
+        .chain([OptionName::Rewrite.on()])
+        .fold(Command::Alter.on(handle.location()), Call::with)
 }

@@ -1,7 +1,7 @@
 //! `CREATE TABLE`.
 
 use lakegate::{
-    Error, ErrorKind, Result, Table, TableHandle,
+    ErrorKind, Result, Table, TableHandle, error,
     write::{Mode, Outcome, WriteOptions, spark_name_warning},
 };
 use lakegate_rules::{Change, Schema, diff};
@@ -21,12 +21,13 @@ impl Session {
     pub(super) fn create(&mut self, mut create: Create, listener: &mut dyn Listener) -> Result<StatementOutcome> {
         let name = create.table.clone();
         if self.catalog.declared(&name).is_some() && !create.or_replace {
-            let again =
-                || Error::refused(format!("{name} is already declared")).with_hint(format!("DROP TABLE {name} first"));
+            let again = || {
+                error!(AlreadyExists, "{name} is already declared", name).with_hint(format!("DROP TABLE {name} first"))
+            };
             return if create.if_not_exists { Ok(StatementOutcome::Done) } else { Err(again()) };
         }
         if matches!(name, TableName::Path(_)) && (create.connector.is_some() || create.location.is_some()) {
-            return Err(Error::invalid(format!("{name} names a path, and the statement gives another")));
+            return Err(error!(InvalidStatement, "{name} names a path, and the statement gives another", name));
         }
         let is_flink = create.connector.is_some();
         let location = match create.connector.take() {
@@ -95,10 +96,11 @@ impl Session {
                     listener,
                 )
             }
-            _ if !has_columns => Err(Error::invalid(format!(
-                "there is no table at {}, and the statement gives no columns",
-                handle.location()
-            ))),
+            _ if !has_columns => Err(error!(
+                NoSuchTable,
+                "there is no table at {table}, and the statement gives no columns",
+                table = handle.location()
+            )),
             _ => match lakegate::create(
                 handle,
                 &create.columns,
@@ -106,7 +108,7 @@ impl Session {
                 &options.actor,
             ) {
                 // Another process was first, so the statement is about a table that exists.
-                Err(error) if error.kind == ErrorKind::Refused && Table::find(handle)?.is_some() => {
+                Err(error) if error.kind() == ErrorKind::Refused && Table::find(handle)?.is_some() => {
                     self.create_at(handle, create, may_exist, listener)
                 }
                 created => created.map(|_| show_creation(handle, &create.columns, listener)),
@@ -120,6 +122,6 @@ fn show_creation(handle: &TableHandle, columns: &Schema, listener: &mut dyn List
     let summaries: Vec<_> = changes.iter().map(Change::summary).collect();
     let report = json!({"outcome": "committed", "version": 0, "changes": summaries});
     listener.show(Output::Done { text: format!("created {}", handle.location()), report });
-    spark_name_warning(&changes).into_iter().for_each(|note| listener.show(Output::Note(note)));
+    spark_name_warning(&changes).into_iter().for_each(|note| listener.show(Output::Note(note.to_string())));
     StatementOutcome::Done
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lakegate::{
-    Error, Result, TableHandle,
+    Result, TableHandle, error,
     maintenance::{OptimizeOptions, VacuumOptions, optimize, vacuum},
     words::{counted, size},
 };
@@ -30,7 +30,7 @@ impl Session {
         listener: &mut dyn Listener,
     ) -> Result<()> {
         let retention = hours.map(|hours| Duration::try_from_secs_f64(hours * 3600.0)).transpose();
-        let retention = retention.map_err(|_| Error::invalid("RETAIN takes a number of hours"))?;
+        let retention = retention.map_err(|_| error!(InvalidStatement, "RETAIN takes a number of hours"))?;
         let (actor, force) = (self.settings.write.actor.clone(), !self.settings.checks_retention);
         let done = vacuum(handle, &VacuumOptions { actor, retention, force, dry_run })?;
         let paths: String = done.paths.iter().filter(|_| dry_run).map(|path| format!("{path}\n")).collect();

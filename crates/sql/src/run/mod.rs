@@ -5,12 +5,13 @@ mod create;
 mod maintenance;
 mod show;
 
-use lakegate::{Error, Result};
+use lakegate::{Result, Spell, error, text};
 use lakegate_delta::Snapshot;
 
 use crate::{
-    Listener, Output, Session, StatementOutcome, hints,
+    Listener, Output, Session, StatementOutcome,
     script::{self, Select, Statement, TableName},
+    spelling::SqlSpelling,
 };
 
 impl Session {
@@ -19,14 +20,14 @@ impl Session {
         let statements = script::parse(script)?;
         let count = statements.len();
         if count == 0 {
-            return Err(Error::invalid("there is no statement to run"));
+            return Err(error!(InvalidStatement, "there is no statement to run"));
         }
         for (position, (line, statement)) in statements.into_iter().enumerate() {
             self.is_last = position + 1 == count;
             let place = format!("statement {} of {count}, at line {line}", position + 1);
             let outcome = self.execute(statement, listener).map_err(|error| {
-                let error = hints::in_error(error);
-                if count == 1 { error } else { Error { message: format!("{place}: {}", error.message), ..error } }
+                let error = error.spelled(&SqlSpelling);
+                if count == 1 { error } else { error.map_message(|cause| text!("{place}: {cause}", cause)) }
             })?;
             if outcome != StatementOutcome::Done {
                 if !self.is_last {
@@ -69,7 +70,7 @@ impl Session {
     fn select(&self, select: &Select, listener: &mut dyn Listener) -> Result<()> {
         let planned = self.plan(select, None)?;
         if planned.reads_a_stream() {
-            return Err(Error::unsupported("a SELECT from Kafka is supported only in INSERT INTO"));
+            return Err(error!(UnsupportedSql, "a SELECT from Kafka is supported only in INSERT INTO"));
         }
         let names = planned.columns.iter().map(|column| column.name.clone()).collect();
         show::rows(names, planned.batches(&planned.plan)?, listener)?;
@@ -85,11 +86,10 @@ impl Session {
         let handle = self.catalog.handle(name)?;
         match Snapshot::latest(&handle)? {
             None if if_exists => Ok(()),
-            None => Err(Error::invalid(format!("there is no table {name}"))),
-            Some(_) => Err(Error::unsupported("DROP TABLE is not supported for a stored table").with_hint(format!(
-                "delete the folder {}, or say CREATE OR REPLACE TABLE … AS SELECT",
-                handle.location()
-            ))),
+            None => Err(error!(NoSuchTable, "there is no table {name}", name)),
+            Some(_) => Err(error!(UnsupportedSql, "DROP TABLE is not supported for a stored table").with_hint(
+                format!("delete the folder {}, or say CREATE OR REPLACE TABLE … AS SELECT", handle.location()),
+            )),
         }
     }
 }

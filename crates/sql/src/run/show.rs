@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use lakegate::{
-    At, Error, Result, Table, TableHandle,
+    At, Code, Error, Result, Table, TableHandle,
     inspect::{self, HistoryEntry},
 };
 use lakegate_rules::{DECLARED_TEXT_KEY, edit_properties, fold, type_ddl};
@@ -24,7 +24,7 @@ pub fn rows(
         let batch = batch?;
         let columns = names.iter().zip(batch.columns()).map(|(name, values)| Ok((name, printable(values)?, true)));
         let batch = RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>>>()?);
-        listener.show(Output::Rows(&batch.map_err(Error::refused)?));
+        listener.show(Output::Rows(&batch.map_err(Error::coded(Code::QueryFailed))?));
         if listener.is_closed() {
             break;
         }
@@ -35,7 +35,7 @@ pub fn rows(
 
 fn listing(columns: Vec<(&str, ArrayRef)>, listener: &mut dyn Listener) -> Result<()> {
     let names = columns.iter().map(|(name, _)| (*name).to_owned()).collect();
-    rows(names, std::iter::once(RecordBatch::try_from_iter(columns).map_err(Error::refused)), listener)
+    rows(names, std::iter::once(RecordBatch::try_from_iter(columns).map_err(Error::coded(Code::QueryFailed))), listener)
 }
 
 fn texts<T, S: AsRef<str>>(items: impl IntoIterator<Item = T>, text: impl Fn(T) -> Option<S>) -> ArrayRef {
@@ -77,7 +77,8 @@ pub fn properties(handle: &TableHandle, key: Option<&str>, listener: &mut dyn Li
     let mut properties = At::Latest.snapshot(handle)?.metadata().properties.clone();
     if let Some(key) = key {
         // Unsetting knows every spelling of a key, and the form in which it is stored.
-        let others = edit_properties(&properties, &[], &[key.to_owned()]).map_err(Error::invalid)?;
+        let others =
+            edit_properties(&properties, &[], &[key.to_owned()]).map_err(Error::coded(Code::InvalidProperty))?;
         properties.retain(|key, _| !others.contains_key(key));
     }
     listing(vec![("key", texts(properties.keys(), Some)), ("value", texts(properties.values(), Some))], listener)
@@ -145,5 +146,5 @@ fn spark_spelling(ddl: &str) -> String {
 fn name_pattern(pattern: &str) -> Result<regex::Regex> {
     let choice = |choice: &str| choice.trim().split(['*', '%']).map(regex::escape).collect::<Vec<_>>().join(".*");
     regex::Regex::new(&format!("(?i)^({})$", pattern.split('|').map(choice).collect::<Vec<_>>().join("|")))
-        .map_err(Error::invalid)
+        .map_err(Error::coded(Code::InvalidStatement))
 }

@@ -17,7 +17,7 @@ use datafusion::{
     logical_expr::{Expr, TableProviderFilterPushDown, TableType, utils::conjunction},
     physical_plan::ExecutionPlan,
 };
-use lakegate::{Error, Result, threads::lock};
+use lakegate::{Code, Error, Result, threads::lock};
 use lakegate_delta::{AddFile, Snapshot};
 use lakegate_rules::Schema;
 
@@ -100,7 +100,8 @@ fn read(snapshot: &Snapshot, splits: &[Split], columns: &[usize], emit: Emit<'_>
 fn rows_without_columns(rows: u64) -> impl Iterator<Item = Result<RecordBatch>> {
     (0..rows).step_by(ROWS_PER_BATCH as usize).map(move |start| {
         let options = RecordBatchOptions::new().with_row_count(Some(ROWS_PER_BATCH.min(rows - start) as usize));
-        RecordBatch::try_new_with_options(Arc::new(ArrowSchema::empty()), Vec::new(), &options).map_err(Error::refused)
+        RecordBatch::try_new_with_options(Arc::new(ArrowSchema::empty()), Vec::new(), &options)
+            .map_err(Error::coded(Code::QueryFailed))
     })
 }
 

@@ -15,7 +15,7 @@ use datafusion::{
     physical_plan::ExecutionPlan,
 };
 use lakegate::{
-    Error, Result, TableHandle,
+    Code, Error, Result, TableHandle, error,
     write::{Reading, Source, SourceValidator, source_rules},
 };
 use lakegate_formats::{ChunkOffset, InvalidRecord};
@@ -57,7 +57,7 @@ impl FileTable {
             while let Some(from) = next {
                 let validated = validator
                     .validate(&chunk, from)?
-                    .ok_or_else(|| Error::storage("read CSV", "it was not scanned"))?;
+                    .ok_or_else(|| Error::cannot(Code::Internal, "read CSV", "it was not scanned"))?;
                 if let Some(record) = validated.quarantined.first() {
                     return Err(violation_error(&chunk.input.source, record));
                 }
@@ -83,8 +83,8 @@ fn violation_error(file: &str, InvalidRecord { line, faults, .. }: &InvalidRecor
         Some(path) => format!("{path}: {}, found {}", fault.reason, fault.value),
         None => format!("the record {}", fault.reason),
     };
-    Error::refused(format!("{file}:{line} does not fit the source's columns: {what}")).with_hint(
-        "fix the record or the column's type; only an INSERT that selects and filters from one source can hold records",
+    error!(SchemaViolation, "{file}:{line} does not fit the source's columns: {what}", file).with_hint(
+        "fix the record or the column's type; only an INSERT that selects and filters from one source can quarantine records",
     )
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use datafusion::sql::sqlparser::tokenizer::Token;
-use lakegate::{Creation, Error, Result, expressions::GENERATION_KEY};
+use lakegate::{Creation, Result, expressions::GENERATION_KEY};
 use lakegate_rules::{DataType, Field, Schema, fold, parse_columns};
 
 use super::{
@@ -162,5 +162,5 @@ fn connector(cursor: &mut Cursor<'_>) -> Result<Connector> {
         let key = item.plain_string()?;
         if item.eat(&Token::Eq) { Ok((key, item.plain_string()?)) } else { Err(item.expected("'='")) }
     })?;
-    Connector::new(options).map_err(|error| Error { message: start.error(&error.message).message, ..error })
+    Connector::new(options).map_err(|error| error.map_message(|cause| start.error(cause).message().clone()))
 }

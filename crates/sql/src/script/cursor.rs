@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::{
     parser::{Parser, ParserError},
     tokenizer::{Location, Token},
 };
-use lakegate::{Error, Result};
+use lakegate::{Code, Error, Result};
 use lakegate_rules::{DdlError, FieldPath};
 
 use super::{
@@ -101,7 +101,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn unsupported(&self, what: impl std::fmt::Display) -> Error {
-        Error::unsupported(self.error(format!("{what} is not supported")).message)
+        self.error(format!("{what} is not supported")).with_code(Code::UnsupportedSql)
     }
 
     pub fn expected(&self, wanted: &str) -> Error {
@@ -148,7 +148,7 @@ impl<'a> Cursor<'a> {
             return self.string().map(TableName::Path);
         }
         TableName::of(self.dotted()?, is_quoted)
-            .map_err(|error| Error { hint: error.hint, ..located(place, error.message) })
+            .map_err(|error| located(place, &error).with_hint_if(error.hint().cloned()))
     }
 
     pub fn string(&mut self) -> Result<String> {

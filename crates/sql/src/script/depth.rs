@@ -54,7 +54,7 @@ mod tests {
             assert!(check_syntax(&script(start, piece, end)).is_ok(), "{piece}");
         }
         for piece in [" + f(1, 2)", " + CASE WHEN x THEN 1 END", " UNION ALL SELECT 1, 2"] {
-            assert!(check_syntax(&script("1", piece, "")).unwrap_err().message.contains("too deeply"), "{piece}");
+            assert!(check_syntax(&script("1", piece, "")).unwrap_err().to_string().contains("too deeply"), "{piece}");
         }
     }
 }

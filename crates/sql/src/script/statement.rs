@@ -1,7 +1,7 @@
 //! The kinds of statement, and the grammar of the short ones.
 
 use datafusion::sql::sqlparser::tokenizer::Token;
-use lakegate::{Error, Result};
+use lakegate::{Command, Error, Result, text};
 
 use super::{
     alter::{self, Alteration},
@@ -137,7 +137,7 @@ fn describe(cursor: &mut Cursor<'_>) -> Result<Statement> {
     match cursor.keyword(0).filter(|word| ["DETAIL", "EXTENDED", "FORMATTED", "QUERY"].contains(&word.as_str())) {
         Some(word) if has_more(cursor) => Err(cursor
             .unsupported(format!("DESCRIBE {word}"))
-            .with_hint("see SHOW TBLPROPERTIES and `lakegate status`")),
+            .with_hint(text!("see SHOW TBLPROPERTIES and {status}", status = Command::Status))),
         _ => cursor.table().map(Statement::Describe),
     }
 }

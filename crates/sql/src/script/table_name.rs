@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lakegate::{Error, Result};
+use lakegate::{Result, error};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TableName {
@@ -20,12 +20,12 @@ impl TableName {
         match &parts[..] {
             [format, path] if is_quoted && format.eq_ignore_ascii_case("delta") => Ok(Self::Path(path.clone())),
             [format, path] if is_quoted && is_format(format) && path.contains(['/', '.']) => {
-                Err(Error::unsupported(format!("{format}.`…` is not supported")).with_hint(
+                Err(error!(UnsupportedSql, "{format}.`…` is not supported").with_hint(
                     "declare the files: CREATE TABLE … WITH ('connector' = 'filesystem', 'path' = …, 'format' = …)",
                 ))
             }
             _ if let Some(part) = parts.iter().find(|part| !is_folder(part)) => {
-                Err(Error::invalid(format!("`{part}` cannot be a table's name"))
+                Err(error!(InvalidStatement, "`{part}` cannot be a table's name")
                     .with_hint("give a path as delta.`path`"))
             }
             _ => Ok(Self::Named(parts)),

@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::{
     parser::{Parser, ParserError},
     tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Whitespace},
 };
-use lakegate::{Error, Result};
+use lakegate::{Code, Error, Result, error};
 
 /// Whose SQL a query is. The parser's own Spark dialect lacks time travel, backslash escapes and names outside ASCII.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +70,7 @@ pub fn declares_connector(script: &str) -> bool {
 }
 
 pub fn located(at: Location, problem: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("line {}, column {}: {problem}", at.line, at.column))
+    error!(InvalidStatement, "line {line}, column {column}: {problem}", line = at.line, column = at.column)
 }
 
 /// The tokens, without white space and comments.
@@ -91,7 +91,8 @@ pub fn lex(text: &str, dialect: Dialect) -> Result<Vec<Lexeme>> {
             Token::Whitespace(Whitespace::MultiLineComment(comment))
                 if comment.starts_with('+') && comment.to_ascii_uppercase().contains("OPTIONS") =>
             {
-                let error = Error::unsupported(located(token.span.start, "the hint OPTIONS is not supported").message);
+                let error =
+                    located(token.span.start, "the hint OPTIONS is not supported").with_code(Code::UnsupportedSql);
                 return Err(error.with_hint("put the options in the table's WITH (…)"));
             }
             Token::Whitespace(_) => continue,

@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast::{
     Expr, GroupByExpr, Ident, ObjectName, Query, Select, SelectItem, SetExpr, SetOperator, SetQuantifier, TableAlias,
     TableAliasColumnDef, TableFactor, TableVersion, Value, VisitMut, VisitorMut,
 };
-use lakegate::{Error, Result};
+use lakegate::{Error, Result, error};
 use lakegate_rules::fold;
 
 use super::translate;
@@ -58,7 +58,7 @@ fn flow(result: Result<()>) -> Flow {
 /// Refuses the first clause that is present.
 pub fn refuse(clauses: &[(bool, &str)]) -> Result<()> {
     let found = clauses.iter().find(|(is_present, _)| *is_present);
-    found.map_or(Ok(()), |(_, clause)| Err(Error::unsupported(format!("{clause} is not supported"))))
+    found.map_or(Ok(()), |(_, clause)| Err(error!(UnsupportedSql, "{clause} is not supported")))
 }
 
 impl Names {
@@ -106,7 +106,7 @@ impl Names {
             }
             Some(TableVersion::VersionAsOf(number)) => {
                 let version =
-                    number.to_string().parse().map_err(|_| Error::invalid(format!("{number} is not a version")));
+                    number.to_string().parse().map_err(|_| error!(InvalidStatement, "{number} is not a version"));
                 Some(AsOf::Version(version?))
             }
             Some(other) => return refuse(&[(true, other.to_string().trim())]),

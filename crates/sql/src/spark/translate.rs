@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::ast::{
     AccessExpr, CeilFloorKind, DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
     FunctionArguments, Ident, ObjectName, Query, Value, ValueWithSpan, visit_expressions, visit_expressions_mut,
 };
-use lakegate::{Error, Result};
+use lakegate::{Error, Result, error};
 
 use super::{
     functions::{RENAMED, SAME_IN_DATAFUSION, TEMPLATES},
@@ -18,7 +18,7 @@ use crate::script::parse_expression;
 const MAX_REPEATED_PARTS: usize = 5000;
 
 fn unsupported(what: impl std::fmt::Display) -> Error {
-    Error::unsupported(format!("{what} is not supported"))
+    error!(UnsupportedSql, "{what} is not supported")
 }
 
 fn check_repeatable(argument: &Expr) -> Result<()> {

@@ -10,7 +10,7 @@ use std::{
 };
 
 use futures::TryStreamExt;
-use lakegate_error::{Error, Result};
+use lakegate_error::{Code, Error, Result, error};
 use object_store::{
     GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt,
     aws::AmazonS3,
@@ -37,11 +37,12 @@ struct S3Bucket {
 pub(crate) fn connect(name: &str, options: &StorageOptions, runtime: &Arc<Runtime>) -> Result<Arc<dyn Bucket>> {
     if name.is_empty() || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_".contains(letter)) {
         // It is not quoted, as older Hadoop URLs have the secret key here.
-        return Err(Error::invalid("an S3 URL starts with a bucket's name, as in s3://bucket/folder")
+        return Err(error!(InvalidLocation, "an S3 URL starts with a bucket's name, as in s3://bucket/folder")
             .with_hint("keys and the server's address go in AWS_* variables or a profile"));
     }
     let client = settings::builder(name, &variables(options))?.build();
-    let client = client.map_err(|cause| Error::invalid(format!("the AWS_* settings cannot be used: {cause}")))?;
+    let client =
+        client.map_err(|cause| error!(InvalidStorageSettings, "the AWS_* settings cannot be used: {cause}", cause))?;
     Ok(Arc::new(S3Bucket {
         name: name.into(),
         client: client.into(),
@@ -125,7 +126,8 @@ impl Bucket for S3Bucket {
         }
         let failed = |cause| match cause {
             object_store::Error::Precondition { .. } | object_store::Error::NotFound { .. } => {
-                Error::storage(format!("read {url}"), "it changed while it was being loaded").with_hint("load it again")
+                Error::cannot(Code::InputChanged, format!("read {url}"), "it changed while it was being loaded")
+                    .with_hint("load it again")
             }
             cause => explain(format!("read {url}"), &cause),
         };

@@ -1,6 +1,6 @@
 //! Turns an object store's error into one that says whether waiting can help, and that holds no secret.
 
-use lakegate_error::{Error, FULL_BUCKET_HINT};
+use lakegate_error::{Code, Error};
 use object_store::Error as StoreError;
 
 use crate::backend::unanswered;
@@ -27,14 +27,18 @@ impl<'a> Answer<'a> {
     }
 
     fn is_transient(&self) -> bool {
-        matches!(self.status, 408 | 409 | 429 | 500 | 502..)
+        matches!(self.status, 408 | 409 | 429 | 500 | 502..=506 | 508..)
             || matches!(self.code, Some("RequestTimeout" | "InternalError" | "SlowDown" | "NoSuchUpload"))
+    }
+
+    fn is_full(&self) -> bool {
+        self.status == 507 || matches!(self.code, Some("XMinioAdminBucketQuotaExceeded" | "QuotaExceeded"))
     }
 
     fn hint(&self) -> Option<&'static str> {
         Some(match (self.status, self.code) {
             (_, Some("NoSuchBucket")) => "check the bucket's name and AWS_ENDPOINT_URL; lakegate creates no bucket",
-            (507, _) | (_, Some("XMinioAdminBucketQuotaExceeded" | "QuotaExceeded")) => FULL_BUCKET_HINT,
+            _ if self.is_full() => "free some space or raise the bucket's quota, and try again",
             (300..=399, _) | (_, Some("AuthorizationHeaderMalformed")) => "set AWS_REGION to the bucket's region",
             (_, Some("RequestTimeTooSkewed")) => "set this machine's clock",
             (_, Some("ExpiredToken" | "InvalidToken")) => "renew the credentials",
@@ -63,8 +67,11 @@ pub(super) fn explain(doing: String, error: &StoreError) -> Error {
     if let Some(answer) = Answer::within(&text) {
         let details = [answer.code, answer.message].into_iter().flatten().map(|detail| format!(", {detail}"));
         let cause = format!("S3 answered {}{}", answer.status, details.collect::<String>());
-        let error = if answer.is_transient() { Error::unavailable(doing, cause) } else { Error::storage(doing, cause) };
-        return Error { hint: answer.hint().map(String::from), ..error };
+        let error = match answer.is_transient() {
+            true => Error::unavailable(doing, cause),
+            false => Error::cannot(if answer.is_full() { Code::NoSpace } else { Code::StorageFailed }, doing, cause),
+        };
+        return error.with_hint_if(answer.hint());
     }
     unanswered(doing, error, "check the network and AWS_ENDPOINT_URL, and try again")
 }
@@ -86,7 +93,7 @@ mod tests {
             let body = format!("<Error><Code>{code}</Code><Message>no</Message><Token-0>hunter2</Token-0></Error>");
             let source = format!("Server returned non-2xx status code: {status}: {body}").into();
             let error = explain("read a".into(), &StoreError::Generic { store: "S3", source });
-            assert!(error.kind == kind && error.message.ends_with(&format!("{code}, no")), "{error:?}");
+            assert!(error.kind() == kind && error.to_string().ends_with(&format!("{code}, no")), "{error:?}");
         }
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use chrono::{DateTime, TimeDelta, Utc};
-use lakegate_error::{Error, Result, threads::lock};
+use lakegate_error::{Result, error, threads::lock};
 use object_store::{CredentialProvider, aws::AwsCredential};
 use serde::Deserialize;
 
@@ -50,7 +50,14 @@ impl Profile {
             match fs::read(path) {
                 Ok(bytes) => read_section(&String::from_utf8_lossy(&bytes), is_ours, &mut settings),
                 Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {}
-                Err(cause) => return Err(Error::invalid(format!("cannot read {}: {cause}", path.display()))),
+                Err(cause) => {
+                    return Err(error!(
+                        InvalidStorageSettings,
+                        "cannot read {file}: {cause}",
+                        file = path.display(),
+                        cause
+                    ));
+                }
             }
         }
         Ok(settings)
@@ -58,7 +65,9 @@ impl Profile {
 
     fn keys(&self) -> Result<Keys> {
         let mut settings = self.read()?.unwrap_or_default();
-        let failed = |why: &dyn fmt::Display| Error::invalid(format!("the AWS profile {} {why}", self.name));
+        let failed = |why: &dyn fmt::Display| {
+            error!(InvalidStorageSettings, "the AWS profile {name} {cause}", name = self.name, cause = why)
+        };
         if let Some(access_key_id) = settings.remove("aws_access_key_id") {
             let secret = settings.remove("aws_secret_access_key");
             let secret_access_key = secret.ok_or_else(|| failed(&"has no aws_secret_access_key"))?;

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lakegate_error::{Error, Result};
+use lakegate_error::{Result, error};
 use lakegate_rules::parse_duration;
 use object_store::{
     BackoffConfig, ClientOptions, RetryConfig,
@@ -28,8 +28,12 @@ pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Buil
     let profile = Profile::named_by(variables);
     let shared = match profile.read()? {
         None if profile.name != "default" => {
-            return Err(Error::invalid(format!("AWS_PROFILE names {}, and there is no such profile", profile.name))
-                .with_hint("look in ~/.aws/config and ~/.aws/credentials"));
+            return Err(error!(
+                InvalidStorageSettings,
+                "AWS_PROFILE names {name}, and there is no such profile",
+                name = profile.name
+            )
+            .with_hint("look in ~/.aws/config and ~/.aws/credentials"));
         }
         found => found.unwrap_or_default(),
     };
@@ -37,8 +41,8 @@ pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Buil
     let is = |name: &str, value: &str| variables.get(name).is_some_and(|given| given.eq_ignore_ascii_case(value));
 
     let longest_silence = variables.get("AWS_READ_TIMEOUT").map_or(Some(LONGEST_SILENCE), |text| parse_duration(text));
-    let longest_silence =
-        longest_silence.ok_or_else(|| Error::invalid("AWS_READ_TIMEOUT is not a duration such as 90s or 2m"))?;
+    let longest_silence = longest_silence
+        .ok_or_else(|| error!(InvalidStorageSettings, "AWS_READ_TIMEOUT is not a duration such as 90s or 2m"))?;
     let mut builder = AmazonS3Builder::new()
         .with_client_options(ClientOptions::new().with_timeout_disabled())
         .with_http_connector(Connector { longest_silence })
@@ -54,7 +58,10 @@ pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Buil
     if let Some(given) = first(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT", "endpoint_url"]) {
         let url = endpoint(given, is("AWS_VIRTUAL_HOSTED_STYLE_REQUEST", "true").then_some(bucket))?;
         if url.scheme() == "http" && is("AWS_ALLOW_HTTP", "false") {
-            return Err(Error::invalid(format!("the S3 endpoint {url} is not HTTPS, and AWS_ALLOW_HTTP is false")));
+            return Err(error!(
+                InvalidStorageSettings,
+                "the S3 endpoint {url} is not HTTPS, and AWS_ALLOW_HTTP is false"
+            ));
         }
         let allow_http = url.scheme() == "http";
         builder = builder.with_config(Key::S3Endpoint, url.as_str().trim_end_matches('/')).with_allow_http(allow_http);
@@ -65,7 +72,10 @@ pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Buil
     let has = |names: &[&str]| names.iter().all(|name| variables.contains_key(*name));
     let in_profile = |name: &str| shared.contains_key(name);
     if has(&["AWS_ACCESS_KEY_ID"]) != has(&["AWS_SECRET_ACCESS_KEY"]) {
-        return Err(Error::invalid("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY go together, and only one is set"));
+        return Err(error!(
+            InvalidStorageSettings,
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY go together, and only one is set"
+        ));
     }
     if has(&["AWS_ACCESS_KEY_ID"]) || has(&["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"]) {
         return Ok(builder);
@@ -79,9 +89,10 @@ pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Buil
     // A profile that names a role must not act with the keys that were meant only to assume it.
     if let Some(setting) = ["role_arn", "sso_session", "sso_start_url"].into_iter().find(|name| in_profile(name)) {
         let name = &profile.name;
-        return Err(Error::unsupported(format!(
-            "the AWS profile {name} signs in with {setting}, which lakegate cannot"
-        ))
+        return Err(error!(
+            UnsupportedSetting,
+            "the AWS profile {name} signs in with {setting}, which lakegate cannot", name
+        )
         .with_hint(format!(
             "use a profile with: credential_process = aws configure export-credentials --profile {name}"
         )));
@@ -98,7 +109,7 @@ pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Buil
         let service = variables.get("AWS_EC2_METADATA_SERVICE_ENDPOINT").into_iter();
         return Ok(service.fold(builder, |builder, url| builder.with_metadata_endpoint(url.trim_end_matches('/'))));
     }
-    Err(Error::invalid(format!("there are no credentials for s3://{bucket}")).with_hint(
+    Err(error!(InvalidStorageSettings, "there are no credentials for s3://{bucket}").with_hint(
         "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE\n\
          to use an EC2 instance's role, set AWS_EC2_METADATA_DISABLED=false\n\
          for a public bucket, set AWS_SKIP_SIGNATURE=true",
@@ -109,7 +120,7 @@ pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Buil
 fn endpoint(given: &str, bucket: Option<&str>) -> Result<Url> {
     // It is not quoted, as it could hold a password.
     let unusable = || {
-        Error::invalid("the S3 endpoint is not a plain http:// or https:// URL")
+        error!(InvalidStorageSettings, "the S3 endpoint is not a plain http:// or https:// URL")
             .with_hint("set it as in AWS_ENDPOINT_URL=https://s3.example.com")
     };
     let is_plain =
@@ -162,7 +173,7 @@ mod tests {
             ("[default]\nrole_arn=r\naws_access_key_id=k", &[], "role_arn"),
             ("[default]\ncredential_process=echo hunter2", &[], "printed no keys"),
         ] {
-            let message = configured(config, variables).map(drop).unwrap_err().message;
+            let message = configured(config, variables).map(drop).unwrap_err().to_string();
             assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
         }
     }

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::{Found, dead_files::PROBES_AT_ONCE};
 use crate::{
-    Error, ErrorKind, Result, Store,
+    ErrorKind, Result, Store, error,
     threads::{in_parallel, lock, unshared},
 };
 
@@ -37,7 +37,7 @@ impl Markers {
     fn read(storage: &Storage, folder: &str) -> Result<Self> {
         let (store, mut markers) = (Store::open(storage, folder)?, Self::default());
         let names = match store.names("") {
-            Err(error) if error.kind == ErrorKind::Unavailable => return Err(error),
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
             names => names.unwrap_or_default(),
         };
         for name in names {
@@ -47,7 +47,7 @@ impl Markers {
                 && let Some(bytes) = store.get(&name)?
             {
                 let commit: Commit = serde_json::from_slice(&bytes).map_err(|_| {
-                    Error::refused(format!("cannot tell which files {} commits", store.describe(&name)))
+                    error!(UnreadableInput, "cannot tell which files {file} commits", file = store.describe(&name))
                 })?;
                 markers.jobs.insert(job.to_owned());
                 markers.added.extend(commit.added);
@@ -89,9 +89,10 @@ pub fn leave_out(storage: &Storage, found: &mut Vec<Found>) -> Result<Vec<Arc<st
     };
     let hidden: Vec<_> = found.extract_if(.., is_hidden).map(|file| file.file.source).collect();
     if let Some(source) = hidden.first().filter(|_| found.is_empty()) {
-        return Err(Error::invalid(format!("Databricks has not committed {source}, or has removed it")).with_hint(
-            "once its job has ended, load the folder, which gives the files that its _committed_ markers list",
-        ));
+        return Err(error!(InvalidInput, "Databricks has not committed {file}, or has removed it", file = source)
+            .with_hint(
+                "once its job has ended, load the folder, which gives the files that its _committed_ markers list",
+            ));
     }
     Ok(hidden)
 }

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::{Found, found::is_input};
 use crate::{
-    Error, Result, Store,
+    Error, Result, Store, error,
     threads::{in_parallel, lock, unshared},
 };
 
@@ -29,13 +29,17 @@ pub(super) const PROBES_AT_ONCE: usize = 32;
 
 /// Its files include rows that were removed, and lack the partition columns.
 pub fn delta_table_as_input(location: &str) -> Error {
-    Error::invalid(format!("{location} is a Delta table, whose files are not its rows"))
+    error!(InvalidInput, "{table} is a Delta table, whose files are not its rows", table = location)
         .with_hint(format!("pipe it: lakegate read {location} --json | lakegate load TABLE -"))
 }
 
 fn other_table_as_input(location: &str, kind: &str) -> Error {
-    Error::invalid(format!("{location} is {kind} table, whose files include rows that were replaced or removed"))
-        .with_hint("export its rows with an engine that reads it, and load the export")
+    error!(
+        InvalidInput,
+        "{table} is {kind} table, whose files include rows that were replaced or removed",
+        table = location
+    )
+    .with_hint("export its rows with an engine that reads it, and load the export")
 }
 
 /// Leaves out and names the files that a Spark stream has not committed, and refuses a table's. `roots` may have logs.
@@ -68,7 +72,7 @@ fn logs_in(storage: &Storage, roots: BTreeSet<String>) -> Result<BTreeSet<(Strin
     in_parallel(probes, PROBES_AT_ONCE, |(root, marker)| {
         match Store::open(storage, root).and_then(|folder| folder.has_folder(marker)) {
             Ok(true) => _ = lock(&logs).insert((root.clone(), marker)),
-            Err(error) if error.kind == crate::ErrorKind::Unavailable => return Err(error),
+            Err(error) if error.kind() == crate::ErrorKind::Unavailable => return Err(error),
             _ => {}
         }
         Ok(())
@@ -108,7 +112,7 @@ fn take_uncommitted(storage: &Storage, found: &mut Vec<Found>, root: &str) -> Re
         |file: &mut Found| below(root, file).and_then(Path::file_name).is_some_and(|name| !committed.contains(name));
     let uncommitted = found.extract_if(.., is_uncommitted).map(|file| file.file.source).collect();
     if found.is_empty() && !committed.is_empty() {
-        return Err(Error::invalid(format!("a Spark stream writes {root}, and has committed none of these files"))
+        return Err(error!(InvalidInput, "a Spark stream writes {root}, and has committed none of these files")
             .with_hint("load the folder itself, which gives the files that its _spark_metadata lists"));
     }
     Ok(uncommitted)
@@ -127,7 +131,8 @@ fn committed_names(folder: &Store) -> Result<HashSet<OsString>> {
     for (_, name) in batches.iter().rev() {
         let path = format!("{SPARK_SINK}/{name}");
         let bytes = folder.get(&path)?.unwrap_or_default();
-        let unreadable = || Error::refused(format!("cannot tell which files {} commits", folder.describe(&path)));
+        let unreadable =
+            || error!(UnreadableInput, "cannot tell which files {file} commits", file = folder.describe(&path));
         let entries = bytes.strip_prefix(b"v1").ok_or_else(unreadable)?;
         for entry in serde_json::Deserializer::from_slice(entries).into_iter::<SinkEntry>() {
             let path = entry.map_err(|_| unreadable())?.path;

@@ -21,7 +21,7 @@ use super::{
     found::{Object, is_input, unreadable},
     manifests, objects,
 };
-use crate::{Error, Result, ledger::Stamp, load::folders};
+use crate::{Error, Result, error, ledger::Stamp, load::folders};
 
 /// A file that changed this recently could change again within one tick of the file system's clock.
 const RECENTLY_CHANGED: Duration = Duration::from_secs(2);
@@ -61,7 +61,7 @@ pub fn find(storage: &Storage, inputs: &[String], store: &DeltaLog) -> Result<(V
 }
 
 fn inside_new_table(source: &str) -> Error {
-    Error::invalid(format!("{source} is inside the folder that would become the table"))
+    error!(InvalidInput, "{file} is inside the folder that would become the table", file = source)
         .with_hint("give the table a folder of its own, since vacuum deletes the files that it does not know")
 }
 
@@ -87,7 +87,7 @@ impl Finder<'_> {
             if ["http", "https"].contains(&url.scheme()) {
                 return self.web(url);
             }
-            let refused = || Error::unsupported(format!("cannot load from {}:// URLs", url.scheme()));
+            let refused = || error!(UnsupportedStorage, "cannot load from {scheme}:// URLs", scheme = url.scheme());
             let path = url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(refused)?;
             return self.path(&path, &path);
         }
@@ -105,7 +105,7 @@ impl Finder<'_> {
                 self.listed(path, &entry)?;
             }
         }
-        if matched { Ok(()) } else { Err(Error::invalid(format!("no file matches {input}"))) }
+        if matched { Ok(()) } else { Err(error!(NoSuchFile, "no file matches {input}", input)) }
     }
 
     fn object(&mut self, input: &str, object: Object) -> Result<()> {

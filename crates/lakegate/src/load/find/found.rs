@@ -7,7 +7,7 @@ use lakegate_rules::Schema;
 use lakegate_store::{Bucket, ObjectMeta, Storage};
 use tempfile::TempPath;
 
-use crate::{Error, Store, ledger::Stamp};
+use crate::{Error, Store, error, ledger::Stamp};
 
 pub struct Found {
     pub file: InputFile,
@@ -22,7 +22,7 @@ pub struct Found {
 }
 
 pub(super) fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("cannot read {}: {cause}", path.display()))
+    error!(NoSuchFile, "cannot read {file}: {cause}", file = path.display(), cause)
 }
 
 pub fn is_input(name: &OsStr) -> bool {

@@ -10,7 +10,7 @@ use std::{
 use serde_json::{Map, Value};
 
 use super::{Found, found::unreadable};
-use crate::{Error, Result};
+use crate::{Code, Error, Result, error};
 
 const LARGEST_BYTES: u64 = 64 << 20;
 /// Manifests that are one JSON object: how the name starts and ends, in lower case, and the keys that it has.
@@ -48,7 +48,7 @@ pub fn leave_out(found: &mut Vec<Found>, named: &HashSet<PathBuf>) -> Result<Vec
                 let names: &HashSet<_> = names.get_or_insert_with(|| found.iter().map(name).collect());
                 if words(&text).any(|word| word != name(file) && names.contains(word)) {
                     let doubt = format!("{source} lists other files of this load, and may be their manifest");
-                    return Err(Error::invalid(doubt).with_hint(
+                    return Err(Error::new(Code::InvalidInput, doubt).with_hint(
                         "leave it out with a glob such as 'FOLDER/*.parquet'; if it holds records, name it as an input too",
                     ));
                 }
@@ -57,8 +57,12 @@ pub fn leave_out(found: &mut Vec<Found>, named: &HashSet<PathBuf>) -> Result<Vec
     }
     // A shell names every file of `FOLDER/*`, so a name does not say that it is wanted among the records.
     if let Some(source) = named_manifests.first().filter(|_| named_manifests.len() + manifests.len() < found.len()) {
-        return Err(Error::invalid(format!("{source} is an export's manifest, and is named beside files of records"))
-            .with_hint("name its folder instead, which leaves it out; to load it as records, load it alone"));
+        return Err(error!(
+            InvalidInput,
+            "{file} is an export's manifest, and is named beside files of records",
+            file = source
+        )
+        .with_hint("name its folder instead, which leaves it out; to load it as records, load it alone"));
     }
     Ok(found.extract_if(.., |file| manifests.contains(&file.file.source)).map(|file| file.file.source).collect())
 }

@@ -9,7 +9,7 @@ use super::{
     dead_files::{MARKERS, delta_table_as_input},
     found::{Object, is_input},
 };
-use crate::{Error, Result, Store};
+use crate::{Result, Store, error};
 
 /// The object with this key, or else those that it names as a folder or a glob, in order of key.
 ///
@@ -46,7 +46,7 @@ pub fn named(bucket: &Arc<dyn Bucket>, key: &str, table: &Store, roots: &mut BTr
         Ok(())
     })?;
     if !matched {
-        return Err(Error::invalid(format!("no object matches {}", bucket.url(key))));
+        return Err(error!(NoSuchFile, "no object matches {key}", key = bucket.url(key)));
     }
     objects.sort_by(|a, b| a.meta.location.cmp(&b.meta.location));
     Ok(objects)
@@ -64,7 +64,8 @@ impl Selector {
         let Some(wildcard) = key.find(['*', '?', '[']) else {
             return Ok(Self { start: if key.is_empty() { String::new() } else { format!("{key}/") }, glob: None });
         };
-        let glob = Pattern::new(key).map_err(|cause| Error::invalid(format!("{key} is not a glob: {cause}")))?;
+        let glob =
+            Pattern::new(key).map_err(|cause| error!(InvalidInput, "{key} is not a glob: {cause}", key, cause))?;
         Ok(Self { start: key[..wildcard].to_owned(), glob: Some(glob) })
     }
 

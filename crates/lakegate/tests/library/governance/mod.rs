@@ -152,7 +152,7 @@ impl Run {
         let proposal = match outcome {
             Ok(report) => report.proposal,
             Err(error) => {
-                assert_eq!(error.kind, ErrorKind::Refused, "{error}: {:#?}", self.story);
+                assert_eq!(error.kind(), ErrorKind::Refused, "{error}: {:#?}", self.story);
                 assert!(after.is_none() || self.evolution == "frozen", "{error}: {:#?}", self.story);
                 return;
             }
@@ -295,6 +295,6 @@ fn the_table_agrees_with_the_model() {
     for seed in 0..seeds {
         let mut run = Run::new(seed);
         (0..STEPS).for_each(|_| run.step());
-        assert_eq!(inspect::verify(&run.store).unwrap().problems, [""; 0], "{:#?}", run.story);
+        assert_eq!(inspect::verify(&run.store).unwrap().problems, [], "{:#?}", run.story);
     }
 }

@@ -229,7 +229,7 @@ fn check(case: &Case, seed: u64) -> (usize, usize) {
             // Declared types make a table with no row's help.
             of_committed.load(load);
         }
-        assert_eq!(after.schema, of_committed.state().schema, "a held record changed the schema");
+        assert_eq!(after.schema, of_committed.state().schema, "a quarantined record changed the schema");
         before = after;
     }
     (before.rows.len(), before.quarantined.len())

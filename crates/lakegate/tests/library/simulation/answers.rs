@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use lakegate::{
-    Error, ErrorKind,
+    Code, Error, ErrorKind,
     alter::ChangeOutcome,
     post::Posted,
     write::{Mode, Outcome, Report},
 };
-use lakegate_delta::may_have_committed;
 
 use super::{
     oracle::{Attempt, Oracle, RESCUED, Version},
@@ -112,7 +111,7 @@ fn is_committed(posted: &Posted) -> bool {
 }
 
 fn check_failed_write(by: &str, error: &Error, is_committed: bool) {
-    assert!(error.kind != ErrorKind::Invalid, "{by}: {error}");
+    assert!(error.kind() != ErrorKind::Invalid, "{by}: {error}");
     assert!(!is_committed || may_have_committed(error), "{by} lands, and says: {error}");
 }
 
@@ -121,4 +120,8 @@ fn counts(ids: &BTreeSet<usize>, version: &Version) -> [u64; 3] {
     let rows = || ids.iter().filter_map(|id| version.rows.get(id));
     let rescued = rows().filter(|row| row.contains_key(RESCUED));
     [rows().count(), ids.intersection(&version.quarantined).count(), rescued.count()].map(|count| count as u64)
+}
+
+fn may_have_committed(error: &Error) -> bool {
+    error.code() == Code::CommitUnknown
 }

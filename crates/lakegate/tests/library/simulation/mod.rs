@@ -62,7 +62,7 @@ impl<'a> Run<'a> {
             *store = new_process(&self.world, actor);
             return false;
         }
-        let said = answer.as_ref().map(words).map_err(|error| &error.message);
+        let said = answer.as_ref().map(words).map_err(|error| error.message());
         self.world.lock().story.push(format!("{actor}: {by} ends with {said:?}"));
         let is_done = !is_unfinished(&answer);
         self.attempts.lock().unwrap().insert(by, Attempt { answer: Some(answer), ..unanswered });
@@ -99,7 +99,7 @@ impl<'a> Run<'a> {
         let Some(last) = versions.last() else { return versions };
         self.world.run(1, Odds::default(), |actor| {
             let verified = inspect::verify(&new_process(&self.world, actor)).unwrap();
-            assert_eq!(verified.problems, [""; 0]);
+            assert_eq!(verified.problems, []);
             let counts = [verified.version.unwrap() + 1, verified.rows, verified.quarantined];
             assert_eq!(counts, [versions.len(), last.rows.len(), last.quarantined.len()].map(|count| count as u64));
         });

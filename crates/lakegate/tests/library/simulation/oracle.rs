@@ -163,7 +163,7 @@ impl Oracle<'_> {
         }
         for record in quarantined {
             let id = Self::id_in(&record);
-            assert_eq!(record.trim_end(), self.line(id), "a held record has other bytes than it came with");
+            assert_eq!(record.trim_end(), self.line(id), "a quarantined record has other bytes than it came with");
             assert!(
                 !version.rows.contains_key(&id) && version.quarantined.insert(id),
                 "record {id} is held, and there twice"

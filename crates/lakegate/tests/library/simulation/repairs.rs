@@ -60,7 +60,7 @@ fn the_input_of_an_overwritten_commit_ends_up_in_the_table_once() {
             run.alone(&[Job::Repair, work.sending(1), work.sending(3)]);
             assert_eq!(final_ids(&run.world.lock().history), [0, 1, 100, 101, 200, 201, 300, 301]);
             run.world.run(1, Odds::default(), |actor| {
-                assert_eq!(inspect::verify(&new_process(&run.world, actor)).unwrap().problems, [""; 0]);
+                assert_eq!(inspect::verify(&new_process(&run.world, actor)).unwrap().problems, []);
             });
         });
     }

@@ -99,7 +99,7 @@ pub enum Answer {
 
 /// Whether the job is not done, and could be once storage is well.
 pub fn is_unfinished(answer: &Result<Answer>) -> bool {
-    let is_transient = |error: &lakegate::Error| matches!(error.kind, ErrorKind::Storage | ErrorKind::Unavailable);
+    let is_transient = |error: &lakegate::Error| matches!(error.kind(), ErrorKind::Storage | ErrorKind::Unavailable);
     match answer {
         Ok(Answer::Posted(answers)) => answers.iter().any(|(_, answer)| answer.as_ref().is_err_and(is_transient)),
         answer => answer.as_ref().is_err_and(is_transient),
