@@ -84,7 +84,12 @@ pub const TEMPLATES: &[(&str, usize, &str)] = &[
     ("unhex", 1, "spark_unhex($1)"),
     ("size cardinality array_size", 1, "spark_size($1)"),
     ("array_contains", 2, "spark_array_contains($1, $2)"),
-    ("slice", 3, "spark_slice($1, CAST($2 AS INT), CAST($3 AS INT))"),
+    // The library fails where the start and the length add up to more than an INT.
+    (
+        "slice",
+        3,
+        "spark_slice($1, CAST($2 AS INT), CASE WHEN $3 > spark_size($1) THEN spark_size($1) ELSE CAST($3 AS INT) END)",
+    ),
     ("array_join", 2, "array_to_string(CAST($1 AS ARRAY<STRING>), $2)"),
     ("array_join", 3, "array_to_string(CAST($1 AS ARRAY<STRING>), $2, $3)"),
     ("sort_array", 1, "array_sort($1, 'ASC', 'NULLS FIRST')"),

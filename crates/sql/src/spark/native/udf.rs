@@ -47,18 +47,13 @@ pub fn native(name: impl Into<String>, coerce: Coerce, return_type: ReturnType, 
     ScalarUDF::new_from_impl(Native { name: name.into(), signature, coerce, return_type, body: Body::Own(kernel) })
 }
 
-/// A function of `datafusion-spark`, named `spark_` and its own name. Without `coerce`, it keeps its signature.
+/// A function of `datafusion-spark`, named `spark_` and its own name.
 ///
 /// The library leaves Spark's implicit casts to its caller. It is given only arrays, because some of its functions fail
 /// on a scalar: `concat_ws` on that of a subquery, and `array_contains` on a null.
-pub fn from_library(function: Arc<ScalarUDF>, coerce: Option<Coerce>, return_type: ReturnType) -> ScalarUDF {
-    ScalarUDF::new_from_impl(Native {
-        name: format!("spark_{}", function.name()),
-        signature: coerce.map_or(function.signature().clone(), |_| Signature::user_defined(Volatility::Immutable)),
-        coerce: coerce.unwrap_or(as_given),
-        return_type,
-        body: Body::Library(function),
-    })
+pub fn from_library(function: Arc<ScalarUDF>, coerce: Coerce, return_type: ReturnType) -> ScalarUDF {
+    let (name, signature) = (format!("spark_{}", function.name()), Signature::user_defined(Volatility::Immutable));
+    ScalarUDF::new_from_impl(Native { name, signature, coerce, return_type, body: Body::Library(function) })
 }
 
 pub fn as_given(types: &[DataType]) -> Result<Vec<DataType>> {
