@@ -32,7 +32,7 @@ def log_names(table, s3):
 
 
 @pytest.mark.parametrize(("engine", "place"), PLACES, indirect=["engine"])
-def test_an_engine_writes_and_does_its_upkeep(engine, place, lake, s3, kafka):
+def test_an_engine_writes_and_does_its_maintenance(engine, place, lake, s3, kafka):
     table = lake.path("t") if place == "disk" else s3.url("t")
     lake.run("create", table, *SCHEMA, "--set=lakegate.onViolation=quarantine", "--set=delta.checkpointInterval=1000")
     cities = [*seeded.WORDS, None]

@@ -177,7 +177,7 @@ def test_a_change_from_outside_outlives_the_log(lake):
     assert "more" in str(lake.json("status", "t")["outside_changes"])
 
 
-def test_upkeep_on_s3(lake, s3):
+def test_maintenance_on_s3(lake, s3):
     table, settings = s3.url("t"), ["--set=delta.checkpointInterval=2", "--set=delta.logRetentionDuration=0 hours"]
     s3.put("t-sibling/old.parquet", b"x")
     for n in range(4):
