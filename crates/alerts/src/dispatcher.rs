@@ -54,13 +54,18 @@ enum Phase {
 }
 
 impl Dispatcher {
-    /// `warn` hears why delivery fails, once for each new cause.
-    pub fn start(destination: Destination, outbox: Outbox, warn: impl Fn(&str) + Send + 'static) -> Self {
+    pub fn start(destination: Destination, outbox: Outbox, _: impl Fn(&str) + Send + 'static) -> Self {
+        Self::spawn(None, destination, outbox)
+    }
+
+    /// Why delivery fails is logged once for each new cause. `name` tells destinations apart there, since a URL is
+    /// a secret.
+    pub fn spawn(name: Option<String>, destination: Destination, outbox: Outbox) -> Self {
         let state = Mutex::new(State { outbox, ..State::default() });
         let shared = Arc::new(Shared { destination, state, changed: Condvar::new() });
         let working = shared.clone();
         std::thread::spawn(move || {
-            working.deliver(warn);
+            working.deliver(name.as_deref());
             working.enter(Phase::Stopped);
         });
         Self(shared)
@@ -119,7 +124,7 @@ impl Shared {
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    fn deliver(&self, warn: impl Fn(&str)) {
+    fn deliver(&self, name: Option<&str>) {
         let destination = &self.destination;
         let first_pause =
             TimeDelta::from_std(destination.repeat_after).unwrap_or(TimeDelta::MAX).min(TimeDelta::days(1));
@@ -167,7 +172,15 @@ impl Shared {
             }
             drop(state);
             self.changed.notify_all();
-            warning.inspect(|why| warn(why));
+            if let Some(cause) = warning {
+                let to = name.map(|name| format!(" to {name}")).unwrap_or_default();
+                tracing::warn!(
+                    event = "warning",
+                    destination = name,
+                    alerts = alerts.len(),
+                    "an alert{to} was not delivered, and will be tried again: {cause}"
+                );
+            }
         }
     }
 }

@@ -6,8 +6,6 @@ use clap::{Args, builder::FalseyValueParser};
 use lakegate::{Context, Result, events::Listening, words::counted};
 use lakegate_alerts::{Destination, Dispatcher, Format, Language, Outbox};
 
-use crate::output::Output;
-
 /// How long a command's end waits for its alerts.
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(4);
 /// It has no flag, since other users of the machine can read a command line.
@@ -16,7 +14,7 @@ const SECRET_VARIABLE: &str = "LAKEGATE_ALERT_SECRET";
 #[derive(Args)]
 #[command(next_help_heading = "Alerts")]
 pub struct AlertFlags {
-    /// A webhook that hears of refused, held and rescued records, proposals and schema changes.
+    /// A webhook that hears of refused, quarantined and rescued records, proposals and schema changes.
     /// LAKEGATE_ALERT_SECRET signs its messages
     #[arg(long, value_name = "URL", env = "LAKEGATE_ALERT_URL", hide_env_values = true)]
     alert_url: Option<String>,
@@ -26,7 +24,7 @@ pub struct AlertFlags {
     /// en or zh [default: en]
     #[arg(long, value_name = "LANGUAGE", env = "LAKEGATE_ALERT_LANGUAGE")]
     alert_language: Option<OrBlank<Language>>,
-    /// Let alerts quote the values that did not fit
+    /// Let alerts quote the invalid values
     #[arg(long, env = "LAKEGATE_ALERT_VALUES", value_parser = FalseyValueParser::new())]
     alert_values: bool,
 }
@@ -56,8 +54,7 @@ impl AlertFlags {
         let (format, language) = (self.alert_format.and_then(|it| it.0), self.alert_language.and_then(|it| it.0));
         let mut destination = Destination::new(url, format, std::env::var(SECRET_VARIABLE).ok())?;
         (destination.language, destination.values) = (language.unwrap_or_default(), self.alert_values);
-        let retrying = |why: &str| warn(&format!("an alert was not delivered, and will be tried again: {why}"));
-        let dispatcher = Arc::new(Dispatcher::start(destination, Outbox::default(), retrying));
+        let dispatcher = Arc::new(Dispatcher::spawn(None, destination, Outbox::default()));
         let posting = dispatcher.clone();
         let _listening = context.listen(move |store, activity| {
             let is_wanted = table.as_ref().is_none_or(|table| table == store.location());
@@ -76,11 +73,8 @@ impl Drop for Alerting {
         let deliveries = self.dispatcher.finish(DELIVERY_TIMEOUT);
         if deliveries.undelivered > 0 {
             let why = deliveries.failure.as_deref().unwrap_or("no answer came in time");
-            warn(&format!("{} could not be delivered: {why}", counted(deliveries.undelivered, "alert")));
+            let alerts = deliveries.undelivered;
+            tracing::warn!(event = "warning", alerts, "{} could not be delivered: {why}", counted(alerts, "alert"));
         }
     }
-}
-
-fn warn(text: &str) {
-    Output::new(false).aside("warning", text);
 }

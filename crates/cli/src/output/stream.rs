@@ -1,96 +1,124 @@
 //! The log of a running stream, and its report at the end.
 
-use std::{collections::HashSet, fmt::Display};
+use std::collections::HashSet;
 
-use chrono::Utc;
 use lakegate::{
+    TableHandle,
     words::{counted, grouped, listed},
     write::{Outcome, Report},
 };
 use lakegate_kafka::{Event, Hooks, Progress, StreamReport};
+use tracing::{field::display, info, warn};
 
-use super::{Exit, Output, change, or_blank, report, time};
+use super::{Exit, Grid, Output, change, or_blank, report};
 
 const MOST_REMEMBERED: usize = 10_000;
 
-pub struct StreamLog<'a> {
-    out: &'a mut Output,
-    /// Drift goes on for batch after batch, and is news only once.
-    said: HashSet<String>,
+/// Logs a stream's events.
+pub struct StreamLog {
+    table: String,
+    /// Drift goes on for batch after batch, and is logged only once.
+    logged: HashSet<String>,
     #[cfg(feature = "server")]
     metrics: Option<lakegate_server::metrics::StreamMetrics>,
 }
 
-impl<'a> StreamLog<'a> {
-    pub fn new(out: &'a mut Output) -> Self {
+impl StreamLog {
+    pub fn of(handle: &TableHandle) -> Self {
         Self {
-            out,
-            said: HashSet::new(),
+            table: handle.location().to_owned(),
+            logged: HashSet::new(),
+            #[cfg(feature = "server")]
+            metrics: None,
+        }
+    }
+
+    pub fn new(_: &mut Output) -> Self {
+        Self {
+            table: String::new(),
+            logged: HashSet::new(),
             #[cfg(feature = "server")]
             metrics: None,
         }
     }
 
     #[cfg(feature = "server")]
-    pub fn serve_metrics(&mut self, address: &str, handle: &lakegate::TableHandle) -> lakegate::Result<()> {
+    pub fn serve_metrics(&mut self, address: &str, handle: &TableHandle) -> lakegate::Result<()> {
         let metrics = lakegate_server::metrics::StreamMetrics::start(address, handle)?;
-        self.line("metrics", format!("http://{}/metrics", metrics.address));
+        info!(event = "metrics", table = self.table, "http://{}/metrics", metrics.address);
         self.metrics = Some(metrics);
         Ok(())
     }
 
-    fn line(&mut self, label: &str, text: impl Display) {
-        self.out.aside(&format!("{} {label}", time(Utc::now())), text);
-    }
-
-    fn is_news(&mut self, gist: String) -> bool {
-        self.said.len() < MOST_REMEMBERED && self.said.insert(gist)
-    }
-
     fn batch(&mut self, batch: &Report) {
-        for change in change::diff(&batch.changes).lines() {
-            self.line("schema", format!("{} in version {}", change.trim(), or_blank(batch.version)));
+        let (table, version) = (&self.table, batch.version);
+        let mut is_new = |subject: String| self.logged.len() < MOST_REMEMBERED && self.logged.insert(subject);
+        for (change, line) in batch.changes.iter().zip(change::diff(&batch.changes).lines()) {
+            let (kind, path) = (&change.kind, &change.path);
+            info!(event = "schema", table, version, kind, path, "{} in version {}", line.trim(), or_blank(version));
         }
-        for (label, faults) in [("held", &batch.violations), ("rescued", &batch.rescues)] {
-            let mut new = faults.clone();
-            new.retain(|fault| self.is_news(format!("{label} {:?} {:?}", fault.kind, fault.path)));
-            report::violations(&new, Default::default()).lines().for_each(|line| self.line(label, line));
-        }
-        for note in &batch.notes {
-            if self.is_news(note.to_string()) {
-                self.line("note", note);
+        for (event, violations) in [("quarantined", &batch.violations), ("rescued", &batch.rescues)] {
+            let mut new = violations.clone();
+            new.retain(|it| is_new(format!("{event} {:?} {:?}", it.kind, it.path)));
+            for (violation, line) in new.iter().zip(report::violations(&new, Grid::default()).lines()) {
+                let (kind, path) = (violation.kind.name(), violation.path.as_ref().map(display));
+                warn!(event, table, version, kind, path, records = violation.count, "{line}");
             }
         }
+        for note in batch.notes.iter().filter(|note| is_new(note.to_string())) {
+            info!(event = "note", table, version, "{note}");
+        }
     }
 
-    fn progress(&mut self, Progress { records_per_second, lag, totals }: &Progress) {
+    fn progress(&self, &Progress { records_per_second, lag, ref totals }: &Progress) {
         #[cfg(feature = "server")]
-        self.metrics.iter().for_each(|metrics| metrics.set_lag(*lag));
-        let Report { written, quarantined, rescued, .. } = totals.report;
-        let (rate, lag) = (grouped(records_per_second.round() as u64), lag.map_or("unknown".into(), grouped));
+        self.metrics.iter().for_each(|metrics| metrics.set_lag(lag));
+        let Report { version, read, written, quarantined, rescued, .. } = totals.report;
+        let (records_per_second, tombstones) = (records_per_second.round() as u64, totals.tombstones);
         let counts =
-            [(written, "written"), (quarantined, "held"), (rescued, "rescued"), (totals.tombstones, "tombstones")];
-        let counts = counts.map(|(count, what)| format!("{} {what}", grouped(count))).join(", ");
-        self.line("progress", format!("{rate} records/s, lag {lag}; so far {counts}"));
+            [(written, "written"), (quarantined, "quarantined"), (rescued, "rescued"), (tombstones, "tombstones")];
+        info!(
+            event = "progress",
+            table = self.table,
+            version,
+            records_per_second,
+            lag,
+            read,
+            written,
+            quarantined,
+            rescued,
+            tombstones,
+            commits = totals.commits,
+            "{} records/s, lag {}; so far {}",
+            grouped(records_per_second),
+            lag.map_or("unknown".into(), grouped),
+            counts.map(|(count, what)| format!("{} {what}", grouped(count))).join(", ")
+        );
     }
 }
 
-impl Hooks for StreamLog<'_> {
+impl Hooks for StreamLog {
     fn event(&mut self, event: Event<'_>) {
+        let table = &self.table;
         match event {
             Event::Batch(batch) if batch.outcome == Outcome::Refused => {
-                self.line("stopped", "a batch was refused, and is read again when the stream is next started");
-                self.out.notes(&batch.notes);
+                warn!(event = "stopped", table, "a batch was refused, and is read again when the stream next starts");
+                batch.notes.iter().for_each(|note| info!(event = "note", table, "{note}"));
             }
             Event::Batch(batch) => self.batch(batch),
             Event::Reading { partitions, of } => {
-                self.line(
-                    "reading",
-                    format!("{} of {}: {}", partitions.len(), counted(of as u64, "partition"), listed(partitions)),
+                let (assigned, all) = (partitions.len(), counted(of as u64, "partition"));
+                info!(
+                    event = "reading",
+                    table,
+                    assigned,
+                    partitions = of,
+                    "{assigned} of {all}: {}",
+                    listed(partitions)
                 );
             }
             Event::Progress(progress) => self.progress(progress),
-            Event::Warning(text) => self.line("warning", text),
+            Event::Warning(text) => warn!(event = "warning", table, "{text}"),
         }
     }
 }
