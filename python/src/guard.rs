@@ -6,9 +6,9 @@ use lakegate::{
     load::LoadOptions,
     text,
     transaction::Transaction,
-    write::{CutLine, Mode, Plan, Reading, Report, Source},
+    write::{Checkpoint, CutLine, Description, Operation, Plan, Reading, Report, Source, SourceReader},
 };
-use lakegate_formats::{Chunk, Declared, InputId};
+use lakegate_formats::{Chunk, InputId};
 
 use crate::supervise::Caller;
 
@@ -30,30 +30,9 @@ impl<'a, S> Guarded<'a, S> {
     }
 }
 
-impl<S: Source> Source for Guarded<'_, S> {
-    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
-        self.caller.check()?;
-        let may_skip = self.naming.is_some_and(|naming| !naming.again);
-        if let Some((table, id)) = table.zip(self.id()).filter(|_| may_skip) {
-            self.committed_in = table.ledger.version_of_id(table.store(), id)?;
-        }
-        if self.committed_in.is_some() { Ok(Plan::Nothing) } else { self.source.plan(table, mode) }
-    }
-
-    fn starts_over(&mut self) -> bool {
-        self.source.starts_over()
-    }
-
-    fn declared(&self) -> Vec<Declared> {
-        self.source.declared()
-    }
-
-    fn has_lineage(&self) -> bool {
-        self.source.has_lineage()
-    }
-
-    fn size_hint(&self) -> u64 {
-        self.source.size_hint()
+impl<S: Source> SourceReader for Guarded<'_, S> {
+    fn describe(&self) -> Description {
+        self.source.describe()
     }
 
     fn rewind(&mut self, reading: Reading) -> Result<()> {
@@ -65,8 +44,30 @@ impl<S: Source> Source for Guarded<'_, S> {
         self.source.next_chunk(target_bytes)
     }
 
-    fn bare_columns(&self) -> Vec<String> {
-        self.source.bare_columns()
+    fn starts_over(&mut self) -> bool {
+        self.source.starts_over()
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        self.source.annotate(report);
+        let written = self.id().zip(self.committed_in);
+        report.notes.extend(written.map(|(id, at)| {
+            text!(
+                "the id {id} was committed in version {at}; {again} writes it regardless",
+                again = OptionName::Again.on()
+            )
+        }));
+    }
+}
+
+impl<S: Source> Checkpoint for Guarded<'_, S> {
+    fn plan(&mut self, table: Option<&Table>, operation: &Operation) -> Result<Plan> {
+        self.caller.check()?;
+        let may_skip = self.naming.is_some_and(|naming| !naming.again);
+        if let Some((table, id)) = table.zip(self.id()).filter(|_| may_skip) {
+            self.committed_in = table.ledger.version_of_id(table.store(), id)?;
+        }
+        if self.committed_in.is_some() { Ok(Plan::Nothing) } else { self.source.plan(table, operation) }
     }
 
     fn origin(&self, input: InputId) -> Option<SourceFile> {
@@ -90,16 +91,5 @@ impl<S: Source> Source for Guarded<'_, S> {
 
     fn committed(&mut self) {
         self.source.committed();
-    }
-
-    fn annotate(&self, report: &mut Report) {
-        self.source.annotate(report);
-        let written = self.id().zip(self.committed_in);
-        report.notes.extend(written.map(|(id, at)| {
-            text!(
-                "the id {id} was committed in version {at}; {again} writes it regardless",
-                again = OptionName::Again.on()
-            )
-        }));
     }
 }

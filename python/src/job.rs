@@ -19,7 +19,7 @@ use crate::{
 fn request(arguments: &[String], is_stream: bool) -> Result<LoadRequest> {
     let mut request = LoadRequest::parse(&current_context(), arguments)?;
     if is_stream {
-        (request.options.stream, request.options.operation) = (Some(Recent::default()), "STREAMING UPDATE");
+        (request.options.stream, request.options.history_name) = (Some(Recent::default()), "STREAMING UPDATE");
     }
     Ok(request)
 }

@@ -4,7 +4,7 @@ use arrow::{array::RecordBatchReader, datatypes::Schema as ArrowSchema};
 use lakegate::{
     Code, Error, Result, Table,
     load::Files,
-    write::{BatchStream, Batches, Mode, Source, write},
+    write::{BatchStream, Batches, Operation, Source, write},
 };
 use lakegate_cli::LoadRequest;
 use lakegate_formats::columns::declared_schema;
@@ -47,7 +47,7 @@ fn destination(request: &LoadRequest) -> Result<Destination> {
     let mut destination = Destination::default();
     if let Some(table) = Table::find(handle)? {
         let policy = table.policy()?;
-        if options.mode != Mode::OverwriteSchema
+        if options.operation != Operation::OverwriteSchema
             || AllowedChanges::of(&policy, Requester::MergingWrite) != AllowedChanges::ALL
         {
             destination.schemas.push(table.schema().clone());

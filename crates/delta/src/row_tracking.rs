@@ -11,9 +11,8 @@ use lakegate_formats::columns::arrow_schema;
 use lakegate_rules::{DataType, Field, Schema};
 
 use crate::{
-    AddFile, Commit, FileWriter, Snapshot,
+    AddFile, Commit, FileWriter, Rewritten, Snapshot,
     actions::Domain,
-    change_feed::row_sources,
     domains,
     feature_names::{COLUMNS, ENABLED, SUSPENDED},
     mapping::unmapped_field,
@@ -71,12 +70,12 @@ impl<'a> Copier<'a> {
         &self,
         file: &AddFile,
         writer: &mut FileWriter,
-        mut transform: impl FnMut(RecordBatch) -> Result<RecordBatch>,
+        mut transform: impl FnMut(RecordBatch) -> Result<Rewritten>,
     ) -> Result<()> {
         let mut batches = self.snapshot.read_columns(file, &self.read, None)?;
         let visible: Vec<_> = (0..self.snapshot.metadata().schema.fields.len()).collect();
         if visible.len() == self.read.fields.len() {
-            return batches.try_for_each(|batch| writer.write(&self.written, transform(batch?)?));
+            return batches.try_for_each(|batch| writer.write(&self.written, transform(batch?)?.into_rows()));
         }
         let location = self.snapshot.store().location();
         let failure = |cause| Error::storage(format!("rewrite {location}"), cause);
@@ -90,14 +89,14 @@ impl<'a> Copier<'a> {
             let ids = stored(0).zip(&mut positions).map(|(id, at)| id.or(file.base_row_id.map(|base| base + at)));
             let versions = stored(1).map(|version| version.or(file.default_row_commit_version));
             let (ids, versions): (Vec<_>, Vec<_>) = (ids.collect(), versions.collect());
-            let sources = row_sources(&before, &rows).map_err(failure)?;
+            let sources = rows.sources(&before).map_err(failure)?;
             // A row that was updated takes the version of the new commit.
             let version = |&(at, is_updated): &(usize, bool)| versions[at].filter(|_| !is_updated);
             let hidden: [ArrayRef; 2] = [
                 Arc::new(Int64Array::from_iter(sources.iter().map(|(at, _)| ids[*at]))),
                 Arc::new(Int64Array::from_iter(sources.iter().map(version))),
             ];
-            let batch = RecordBatch::try_new(schema.clone(), [rows.columns(), &hidden].concat());
+            let batch = RecordBatch::try_new(schema.clone(), [rows.into_rows().columns(), &hidden].concat());
             writer.write(&self.written, batch.map_err(failure)?)
         })
     }

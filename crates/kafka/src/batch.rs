@@ -6,11 +6,9 @@ use lakegate::{
     Result, Table,
     ledger::Mark,
     transaction::Transaction,
-    write::{Mode, Plan, Reading, Source},
+    write::{Checkpoint, Description, Operation, Plan, Reading, SourceReader},
 };
-use lakegate_formats::{
-    Body, Chunk, Declared, Input, JsonForm, KAFKA_COLUMNS, KafkaMetadata, KafkaPartition, Records, Syntax,
-};
+use lakegate_formats::{Body, Chunk, Input, JsonForm, KAFKA_COLUMNS, KafkaMetadata, KafkaPartition, Records, Syntax};
 use lakegate_rules::Field;
 use rdkafka::{Message, message::BorrowedMessage};
 
@@ -169,38 +167,16 @@ impl<'a> Batch<'a> {
     }
 }
 
-impl Source for Batch<'_> {
-    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
-        self.job.check(table)?;
-        self.positions.read(table);
-        let mut due = self.buffers.clone();
-        due.retain(|buffer| self.positions.of(&buffer.partition) == Some(buffer.from));
-        let is_same = self.planned.is_some()
-            && self.planned().map(|buffer| &buffer.partition).eq(due.iter().map(|buffer| &buffer.partition));
-        self.planned = Some(due);
-        let makes_no_table = table.is_none() && self.size_hint() == 0 && self.options.declared.is_none();
-        Ok(match is_same {
-            _ if makes_no_table || self.reached().is_empty() => Plan::Nothing,
-            true => Plan::Unchanged,
-            false => Plan::Changed,
-        })
-    }
-
-    fn declared(&self) -> Vec<Declared> {
-        self.options.declared.iter().cloned().collect()
-    }
-
-    fn has_lineage(&self) -> bool {
-        self.options.lineage
-    }
-
-    fn own_columns(&self) -> Vec<Field> {
+impl SourceReader for Batch<'_> {
+    fn describe(&self) -> Description {
         let columns = KAFKA_COLUMNS.into_iter().filter(|_| self.options.kafka_columns);
-        columns.map(|(name, data_type)| Field::new(name, data_type)).collect()
-    }
-
-    fn size_hint(&self) -> u64 {
-        self.planned().map(|buffer| buffer.bytes as u64).sum()
+        Description {
+            declared: self.options.declared.iter().cloned().collect(),
+            has_lineage: self.options.lineage,
+            own_columns: columns.map(|(name, data_type)| Field::new(name, data_type)).collect(),
+            size_hint: self.planned().map(|buffer| buffer.bytes as u64).sum(),
+            ..Description::default()
+        }
     }
 
     fn rewind(&mut self, _: Reading) -> Result<()> {
@@ -214,6 +190,24 @@ impl Source for Batch<'_> {
             .pieces
             .next()
             .map(|(buffer, piece)| Chunk { input: buffer.input.clone(), body: Body::Records(piece.clone()) }))
+    }
+}
+
+impl Checkpoint for Batch<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: &Operation) -> Result<Plan> {
+        self.job.check(table)?;
+        self.positions.read(table);
+        let mut due = self.buffers.clone();
+        due.retain(|buffer| self.positions.of(&buffer.partition) == Some(buffer.from));
+        let is_same = self.planned.is_some()
+            && self.planned().map(|buffer| &buffer.partition).eq(due.iter().map(|buffer| &buffer.partition));
+        self.planned = Some(due);
+        let makes_no_table = table.is_none() && self.describe().size_hint == 0 && self.options.declared.is_none();
+        Ok(match is_same {
+            _ if makes_no_table || self.reached().is_empty() => Plan::Nothing,
+            true => Plan::Unchanged,
+            false => Plan::Changed,
+        })
     }
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {

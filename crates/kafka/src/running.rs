@@ -319,7 +319,7 @@ impl<'a> Stream<'a> {
 
     fn commit(&mut self, may_wait: bool, is_topic_verified: bool) -> Result<()> {
         let options =
-            WriteOptions { stream: Some(self.recent), operation: "STREAMING UPDATE", ..self.options.write.clone() };
+            WriteOptions { stream: Some(self.recent), history_name: "STREAMING UPDATE", ..self.options.write.clone() };
         let (buffers, cluster) = (&self.reader.buffers, self.watermarks.cluster);
         let mut batch = Batch::new(self.options, &self.job, buffers, &mut self.positions, cluster, is_topic_verified);
         let report = self.hooks.write(self.handle, &mut batch, &options)?;

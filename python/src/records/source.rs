@@ -8,9 +8,8 @@ use std::{
 
 use indexmap::IndexMap;
 use lakegate::{
-    Error, Result, Table,
-    transaction::Transaction,
-    write::{ConversionCount, Mode, Plan, Reading, Report, Source, WriteOptions},
+    Error, Result,
+    write::{Checkpoint, ConversionCount, Description, Reading, Report, SourceReader, WriteOptions},
 };
 use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Syntax, Typing, input::ReadOptions};
 use lakegate_rules::{Conversion, DataType, ELEMENT, FieldPath, NameRules, Schema};
@@ -25,11 +24,10 @@ pub struct Records {
     input: Arc<Input>,
     file: BufReader<SpooledTempFile>,
     bytes: u64,
-    mode: Mode,
+
     hints: Schema,
     destination: Destination,
     next_line: u64,
-    is_planned: bool,
     /// The NaNs that stood for a missing value.
     missing: IndexMap<FieldPath, u64>,
 }
@@ -50,11 +48,10 @@ impl Records {
             }),
             file: BufReader::new(file),
             bytes,
-            mode: options.mode,
+
             hints: options.hints.clone(),
             destination: Destination::default(),
             next_line: 1,
-            is_planned: false,
             missing: IndexMap::new(),
         }
     }
@@ -86,21 +83,14 @@ impl Records {
     }
 }
 
-impl Source for Records {
-    fn plan(&mut self, _: Option<&Table>, _: Mode) -> Result<Plan> {
-        Ok(if std::mem::replace(&mut self.is_planned, true) { Plan::Unchanged } else { Plan::Changed })
-    }
-
-    fn declared(&self) -> Vec<Declared> {
-        self.input.declared.iter().cloned().collect()
-    }
-
-    fn has_lineage(&self) -> bool {
-        self.input.lineage
-    }
-
-    fn size_hint(&self) -> u64 {
-        self.bytes
+impl SourceReader for Records {
+    fn describe(&self) -> Description {
+        Description {
+            declared: self.input.declared.iter().cloned().collect(),
+            has_lineage: self.input.lineage,
+            size_hint: self.bytes,
+            ..Description::default()
+        }
     }
 
     fn rewind(&mut self, Reading { policy, schema, .. }: Reading) -> Result<()> {
@@ -125,14 +115,6 @@ impl Source for Records {
         Ok(Some(Chunk { input: self.input.clone(), body: Body::Text { bytes, first_line } }))
     }
 
-    fn needs_commit(&self, report: &Report) -> bool {
-        report.read > 0 || report.version.is_none() || self.mode != Mode::Append
-    }
-
-    fn record(&mut self, _: &mut Transaction<'_>) -> Result<()> {
-        Ok(())
-    }
-
     fn annotate(&self, report: &mut Report) {
         let count = |(path, count): (&FieldPath, &u64)| ConversionCount {
             path: Arc::new(path.clone()),
@@ -140,5 +122,11 @@ impl Source for Records {
             count: *count,
         };
         report.conversions.extend(self.missing.iter().map(count));
+    }
+}
+
+impl Checkpoint for Records {
+    fn needs_commit(&self, report: &Report) -> bool {
+        report.read > 0
     }
 }

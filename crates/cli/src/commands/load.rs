@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use lakegate::{
     Context, OptionName, error,
     load::{Files, LoadOptions},
-    write::{Mode, WriteOptions, write},
+    write::{Operation, WriteOptions, write},
 };
 use lakegate_formats::input::{Encoding, Format, ReadOptions};
 
@@ -77,8 +77,7 @@ impl Load {
     pub fn request(self, context: &Context, check_only: bool) -> lakegate::Result<LoadRequest> {
         let options = WriteOptions {
             check_only,
-            mode: self.mode()?,
-            replace_where: self.replace_where,
+            operation: self.operation()?,
             ..self.validation.options(&self.creation, &self.actor)?
         };
         let Self { format, encoding, again, id, .. } = self;
@@ -98,9 +97,9 @@ impl Load {
         Ok(LoadRequest { handle, options, load, inputs: self.inputs, alerts: self.alerts })
     }
 
-    fn mode(&self) -> lakegate::Result<Mode> {
+    fn operation(&self) -> lakegate::Result<Operation> {
         match (self.mode, self.replace_where.is_some()) {
-            (Some(ModeFlag::Overwrite), _) if self.overwrite_schema => Ok(Mode::OverwriteSchema),
+            (Some(ModeFlag::Overwrite), _) if self.overwrite_schema => Ok(Operation::OverwriteSchema),
             _ if self.overwrite_schema => Err(error!(
                 InvalidOption,
                 "{overwrite_schema} needs {mode}",
@@ -114,8 +113,10 @@ impl Load {
                 mode = OptionName::Mode.is("append")
             )
             .with_hint("leave one of the two out")),
-            (Some(ModeFlag::Overwrite), _) | (None, true) => Ok(Mode::Overwrite),
-            (_, false) => Ok(Mode::Append),
+            (Some(ModeFlag::Overwrite), _) | (None, true) => {
+                Ok(self.replace_where.clone().map_or(Operation::Overwrite, Operation::Replace))
+            }
+            (_, false) => Ok(Operation::Append),
         }
     }
 }

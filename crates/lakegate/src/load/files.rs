@@ -14,10 +14,7 @@ use super::{
     find::{self, Downloads},
     planned::Planned,
 };
-use crate::{
-    Code, Context, Error, Result, TableHandle,
-    write::{Mode, Reading},
-};
+use crate::{Code, Context, Error, Result, TableHandle, write::Reading};
 
 #[derive(Debug, Clone, Default)]
 pub struct LoadOptions {
@@ -38,7 +35,7 @@ pub struct Files {
     /// Whether the input is one file, by its own name.
     pub(super) names_one_file: bool,
     pub(super) options: LoadOptions,
-    pub(super) mode: Mode,
+    pub(super) appends: bool,
     /// What the ledger had on each file when they were last identified.
     pub(super) traces: Option<Vec<Vec<Trace>>>,
     pub(super) restarts: u32,
@@ -81,7 +78,7 @@ impl Files {
             downloads,
             left_out,
             options,
-            mode: Mode::Append,
+            appends: true,
             traces: None,
             restarts: 0,
             id_committed_in: None,

@@ -9,11 +9,7 @@ use lakegate_formats::input::{Format, half_line_start};
 use lakegate_rules::OnViolation;
 
 use super::{Files, file_match::Seen, planned::Planned};
-use crate::{
-    Result,
-    words::listed,
-    write::{Mode, Reading},
-};
+use crate::{Result, words::listed, write::Reading};
 
 /// A file that has not changed for this long has lost its writer.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
@@ -27,7 +23,7 @@ impl Files {
     /// Whether a later load can be expected to read on in this file.
     fn comes_back_to(&self, file: &Planned) -> bool {
         let is_one_off = self.names_one_file && file.file_match.seen == Seen::New;
-        self.mode == Mode::Append && !self.options.again && self.options.id.is_none() && !is_one_off
+        self.appends && !self.options.again && self.options.id.is_none() && !is_one_off
     }
 
     /// The length of the file's whole lines, if a half line follows that is to be left.

@@ -8,14 +8,14 @@ use super::{
     pinned::{self, Pinned},
     seen, traces, unidentified,
 };
-use crate::{Result, Table, write::Mode};
+use crate::{Result, Table};
 
 /// A process may have few files open. Those that were written last are the ones that get rotated.
 const MOST_OPEN_FILES: usize = 64;
 
 impl Files {
     fn look_up(&self, table: Option<&Table>) -> Result<Vec<Vec<Trace>>> {
-        let table = table.filter(|_| self.mode == Mode::Append);
+        let table = table.filter(|_| self.appends);
         let Some(table) = table else { return Ok(vec![Vec::new(); self.files.len()]) };
         let mut traces = traces::look_up(table, &self.files)?;
         if self.options.again {
@@ -36,9 +36,7 @@ impl Files {
             let pinned = if file.is_on_disk() { Pinned::new(&file.found)? } else { None };
             earlier_pins.push(std::mem::replace(&mut file.pinned, pinned));
         }
-        if let Some(gone) =
-            self.files.iter().find(|it| it.is_gone() && (self.options.again || self.mode != Mode::Append))
-        {
+        if let Some(gone) = self.files.iter().find(|it| it.is_gone() && (self.options.again || !self.appends)) {
             return Err(pinned::moved_away(&gone.found));
         }
         let traces = self.look_up(table)?;
@@ -48,7 +46,7 @@ impl Files {
         live.into_iter().take(MOST_OPEN_FILES).try_for_each(|(pinned, found)| pinned.keep_open(found))?;
         let mut file_matches =
             seen::identify(table, &self.files, traces.clone(), &mut self.downloads, self.options.again)?;
-        if let Some(table) = table.filter(|_| self.mode == Mode::Append && !self.options.again) {
+        if let Some(table) = table.filter(|_| self.appends && !self.options.again) {
             unidentified::recognise(table, &self.files, &mut file_matches, &mut self.downloads)?;
         }
         for ((file, file_match), before) in self.files.iter_mut().zip(file_matches).zip(earlier_pins) {

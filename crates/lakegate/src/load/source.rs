@@ -8,72 +8,31 @@ use crate::{
     Error, Result, Table, Text, error,
     ledger::SourceFile,
     transaction::Transaction,
-    write::{CutLine, Mode, Plan, Reading, Report, Source, input_error},
+    write::{Checkpoint, CutLine, Description, Operation, Plan, Reading, Report, SourceReader, input_error},
 };
 
 /// How often a load starts again because a file was truncated or replaced under it.
 const MOST_RESTARTS: u32 = 5;
 
-impl Source for Files {
-    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
-        self.mode = mode;
-        if let Some((table, id)) = table.zip(self.options.id.as_ref()).filter(|_| !self.options.again) {
-            self.id_committed_in = table.ledger.version_of_id(table.store(), id)?;
-            if self.id_committed_in.is_some() {
-                return Ok(Plan::Nothing);
-            }
-        }
-        let changed = self.identify(table)?;
-        if changed {
-            self.files.iter_mut().for_each(|file| (file.cut, file.whole_lines, file.consumed) = (None, None, None));
-        }
-        if let Some(table) = table.filter(|_| !self.options.again) {
-            forgotten::check_none_was_replayed(&self.files, &table.ledger, table.store())?;
-        }
-        if self.pending().next().is_none() {
-            return match table {
-                None => Err(error!(EmptyInput, "there is no input file, so no table was made")),
-                Some(_) if mode != Mode::Append => Err(nothing_to_overwrite_with()),
-                Some(_) => Ok(Plan::Nothing),
-            };
-        }
-        for index in (0..self.files.len()).filter(|_| changed) {
-            if self.files[index].is_pending() {
-                self.files[index].typed = self.typed_schema(index)?.map(|schema| Declared { schema, typed: true });
-            }
-        }
-        Ok(if changed { Plan::Changed } else { Plan::Unchanged })
-    }
-
-    fn starts_over(&mut self) -> bool {
-        let has_changed = |file: &Planned| file.pinned.as_ref().is_some_and(|it| !it.is_readable(&file.found));
-        let starts_over = self.restarts < MOST_RESTARTS && self.files.iter().any(has_changed);
-        if starts_over {
-            (self.traces, self.restarts, self.endless) = (None, self.restarts + 1, ViolationCounts::default());
-        }
-        starts_over
-    }
-
-    fn declared(&self) -> Vec<Declared> {
+impl SourceReader for Files {
+    fn describe(&self) -> Description {
         let mut declared: Vec<_> = match &self.options.read.schema {
             Some(schema) => vec![Declared { schema: schema.clone(), typed: false }],
             None => self.pending().filter_map(|file| file.typed.clone()).collect(),
         };
         declared.dedup();
-        declared
-    }
-
-    fn has_lineage(&self) -> bool {
-        self.options.read.lineage
-    }
-
-    fn size_hint(&self) -> u64 {
-        self.pending().map(|file| file.found.size).sum()
+        Description {
+            declared,
+            has_lineage: self.options.read.lineage,
+            size_hint: self.pending().map(|file| file.found.size).sum(),
+            bare_columns: self.headers.clone(),
+            ..Description::default()
+        }
     }
 
     fn rewind(&mut self, reading: Reading) -> Result<()> {
         (self.reading, self.next_file, self.reader) = (Some(reading), 0, None);
-        self.progress.start(self.size_hint());
+        self.progress.start(self.describe().size_hint);
         Ok(())
     }
 
@@ -100,8 +59,51 @@ impl Source for Files {
         }
     }
 
-    fn bare_columns(&self) -> Vec<String> {
-        self.headers.clone()
+    fn starts_over(&mut self) -> bool {
+        let has_changed = |file: &Planned| file.pinned.as_ref().is_some_and(|it| !it.is_readable(&file.found));
+        let starts_over = self.restarts < MOST_RESTARTS && self.files.iter().any(has_changed);
+        if starts_over {
+            (self.traces, self.restarts, self.endless) = (None, self.restarts + 1, ViolationCounts::default());
+        }
+        starts_over
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        report.violations.extend(self.endless.violations().cloned());
+        self.add_notes(report);
+        report.notes.extend(self.half_lines_note().map(Text::from));
+    }
+}
+
+impl Checkpoint for Files {
+    fn plan(&mut self, table: Option<&Table>, operation: &Operation) -> Result<Plan> {
+        self.appends = *operation == Operation::Append;
+        if let Some((table, id)) = table.zip(self.options.id.as_ref()).filter(|_| !self.options.again) {
+            self.id_committed_in = table.ledger.version_of_id(table.store(), id)?;
+            if self.id_committed_in.is_some() {
+                return Ok(Plan::Nothing);
+            }
+        }
+        let changed = self.identify(table)?;
+        if changed {
+            self.files.iter_mut().for_each(|file| (file.cut, file.whole_lines, file.consumed) = (None, None, None));
+        }
+        if let Some(table) = table.filter(|_| !self.options.again) {
+            forgotten::check_none_was_replayed(&self.files, &table.ledger, table.store())?;
+        }
+        if self.pending().next().is_none() {
+            return match table {
+                None => Err(error!(EmptyInput, "there is no input file, so no table was made")),
+                Some(_) if !self.appends => Err(nothing_to_overwrite_with()),
+                Some(_) => Ok(Plan::Nothing),
+            };
+        }
+        for index in (0..self.files.len()).filter(|_| changed) {
+            if self.files[index].is_pending() {
+                self.files[index].typed = self.typed_schema(index)?.map(|schema| Declared { schema, typed: true });
+            }
+        }
+        Ok(if changed { Plan::Changed } else { Plan::Unchanged })
     }
 
     fn origin(&self, input: InputId) -> Option<SourceFile> {
@@ -125,11 +127,11 @@ impl Source for Files {
     }
 
     fn needs_commit(&self, report: &Report) -> bool {
-        report.read > 0 || report.version.is_none() || self.mode != Mode::Append
+        report.read > 0
     }
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
-        if self.mode != Mode::Append && transaction.base.is_some() && self.pending().all(Planned::is_blank) {
+        if !self.appends && transaction.base.is_some() && self.pending().all(Planned::is_blank) {
             return Err(nothing_to_overwrite_with());
         }
         let (store, version) = (transaction.handle, transaction.version());
@@ -138,12 +140,6 @@ impl Source for Files {
         forgotten::release_copies(&self.files, ledger, store)?;
         self.options.id.iter().for_each(|id| ledger.intake.ids.put(id, version));
         remember::remember(&self.files, ledger, store)
-    }
-
-    fn annotate(&self, report: &mut Report) {
-        report.violations.extend(self.endless.violations().cloned());
-        self.add_notes(report);
-        report.notes.extend(self.half_lines_note().map(Text::from));
     }
 }
 

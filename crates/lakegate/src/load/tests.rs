@@ -5,7 +5,7 @@ use crate::{
     Actor, Table,
     ledger::{Forgotten, Loaded, SourceFile},
     transaction::Transaction,
-    write::{Mode, Source, WriteOptions, write},
+    write::{Checkpoint, Operation, WriteOptions, write},
 };
 
 /// How many records a load of a log of two reads if `meddle` happens under it, and how many the next load reads.
@@ -15,7 +15,7 @@ fn read_around(meddle: impl FnOnce(&Path)) -> [u64; 2] {
     fs::write(&log, "{\"id\":1}\n{\"id\":2}\n").unwrap();
     let find = || Files::find(&[folder.path().display().to_string()], &store, LoadOptions::default()).unwrap();
     let mut first = find();
-    first.plan(None, Mode::Append).unwrap();
+    first.plan(None, &Operation::Append).unwrap();
     meddle(&log);
     let load = |mut files| write(&store, &mut files, &WriteOptions::new(Actor::named("job"))).unwrap().written;
     [load(first), load(find())]

@@ -138,7 +138,7 @@ fn merge(snapshot: &Snapshot, sources: &[AddFile]) -> Result<NewFiles> {
     let (sink, copier) =
         (FileSink::new(store, metadata, has_zoned_partitions(metadata)), Copier::new(snapshot, &metadata.schema));
     let mut writer = sink.partition_writer();
-    sources.iter().try_for_each(|file| copier.copy(file, &mut writer, Ok))?;
+    sources.iter().try_for_each(|file| copier.copy(file, &mut writer, |rows| Ok(rows.into())))?;
     writer.finish()?;
     let mut files = NewFiles::new(store);
     // Spark reads a time with no zone in its session's, so the values keep their spelling unless that is the defect.

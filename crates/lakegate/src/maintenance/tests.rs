@@ -8,7 +8,7 @@ use crate::{
     Actor, At, TableHandle,
     alter::{ChangeOptions, Edits, alter, restore},
     testing::temporary,
-    write::{Batches, Mode, Outcome, WriteOptions, write},
+    write::{Batches, Operation, Outcome, WriteOptions, write},
 };
 
 fn write_row(handle: &TableHandle, id: i64, options: &WriteOptions) {
@@ -60,7 +60,8 @@ fn optimize_brings_back_no_row_that_was_overwritten_meanwhile() {
     let overwritten = std::sync::Once::new();
 
     let optimized = optimize_files(&store, &OptimizeOptions::new(Actor::named("ops")), &|snapshot| {
-        overwritten.call_once(|| write_row(&store, 9, &WriteOptions { mode: Mode::Overwrite, ..options.clone() }));
+        overwritten
+            .call_once(|| write_row(&store, 9, &WriteOptions { operation: Operation::Overwrite, ..options.clone() }));
         snapshot.files()
     });
 

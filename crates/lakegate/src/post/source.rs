@@ -19,7 +19,7 @@ use crate::{
     load::skipped_row_notes,
     threads::{available_threads, in_parallel, lock},
     transaction::Transaction,
-    write::{Mode, Outcome, Plan, Reading, Report, Source, dry_run, input_error},
+    write::{Checkpoint, Description, Operation, Outcome, Plan, Reading, Report, SourceReader, dry_run, input_error},
 };
 
 pub(super) enum PostState {
@@ -142,8 +142,51 @@ impl<'a> Posts<'a> {
     }
 }
 
-impl Source for Posts<'_> {
-    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
+impl SourceReader for Posts<'_> {
+    fn describe(&self) -> Description {
+        let schemas = self.planned().filter_map(|post| post.read.schema.clone());
+        let mut declared: Vec<_> = schemas.map(|schema| Declared { schema, typed: false }).collect();
+        declared.dedup();
+        Description {
+            declared,
+            has_lineage: self.planned().any(|post| post.read.lineage),
+            size_hint: self.planned().map(|post| post.body.len() as u64).sum(),
+            bare_columns: self.header.clone(),
+            ..Description::default()
+        }
+    }
+
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        (self.reading, self.opened, self.reader) = (Some(reading), 0, None);
+        Ok(())
+    }
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        while let Some(mut reader) = self.reader.take().map_or_else(|| self.open_next(), |reader| Ok(Some(reader)))? {
+            let size = self.posts[self.planned[self.opened - 1]].0.body.len();
+            match reader.next_chunk(target_bytes.min(size + 1)).map_err(|error| input_error("the body", error))? {
+                Some(chunk) => {
+                    self.reader = Some(reader);
+                    return Ok(Some(chunk));
+                }
+                None => self.skipped_rows = reader.finish().skipped_rows,
+            }
+        }
+        Ok(None)
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        if self.is_sharing {
+            // Each post has notes of its own. Any that are added after this are about the commit.
+            report.notes.clear();
+        } else {
+            report.notes.extend(skipped_row_notes(&self.skipped_rows));
+        }
+    }
+}
+
+impl Checkpoint for Posts<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: &Operation) -> Result<Plan> {
         let is_sharing = self.is_sharing;
         match table {
             Some(table) => {
@@ -168,46 +211,8 @@ impl Source for Posts<'_> {
         })
     }
 
-    fn declared(&self) -> Vec<Declared> {
-        let schemas = self.planned().filter_map(|post| post.read.schema.clone());
-        let mut declared: Vec<_> = schemas.map(|schema| Declared { schema, typed: false }).collect();
-        declared.dedup();
-        declared
-    }
-
-    fn has_lineage(&self) -> bool {
-        self.planned().any(|post| post.read.lineage)
-    }
-
-    fn size_hint(&self) -> u64 {
-        self.planned().map(|post| post.body.len() as u64).sum()
-    }
-
-    fn rewind(&mut self, reading: Reading) -> Result<()> {
-        (self.reading, self.opened, self.reader) = (Some(reading), 0, None);
-        Ok(())
-    }
-
-    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
-        while let Some(mut reader) = self.reader.take().map_or_else(|| self.open_next(), |reader| Ok(Some(reader)))? {
-            let size = self.posts[self.planned[self.opened - 1]].0.body.len();
-            match reader.next_chunk(target_bytes.min(size + 1)).map_err(|error| input_error("the body", error))? {
-                Some(chunk) => {
-                    self.reader = Some(reader);
-                    return Ok(Some(chunk));
-                }
-                None => self.skipped_rows = reader.finish().skipped_rows,
-            }
-        }
-        Ok(None)
-    }
-
-    fn bare_columns(&self) -> Vec<String> {
-        self.header.clone()
-    }
-
     fn needs_commit(&self, report: &Report) -> bool {
-        report.read > 0 || report.version.is_none()
+        report.read > 0
     }
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
@@ -232,14 +237,5 @@ impl Source for Posts<'_> {
             return Err(error!(Internal, "these posts cannot share a commit"));
         }
         Ok(())
-    }
-
-    fn annotate(&self, report: &mut Report) {
-        if self.is_sharing {
-            // Each post has notes of its own. Any that are added after this are about the commit.
-            report.notes.clear();
-        } else {
-            report.notes.extend(skipped_row_notes(&self.skipped_rows));
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fs::File, io::BufReader};
 
-use lakegate_formats::{Chunk, Declared, input::ReadOptions};
+use lakegate_formats::{Chunk, input::ReadOptions};
 use lakegate_rules::FieldPath;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -14,7 +14,7 @@ use crate::{
     text,
     transaction::Transaction,
     words::counted,
-    write::{Mode, Plan, Reading, Report, Source},
+    write::{Checkpoint, Description, Operation, Plan, Reading, Report, SourceReader},
 };
 
 pub enum Corrections<'a> {
@@ -73,8 +73,27 @@ fn in_several_folders() -> Error {
     .with_hint(text!("edit the JSON from {list}, whose ids say which is which", list = Command::QuarantineList))
 }
 
-impl Source for Replacements<'_> {
-    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
+impl SourceReader for Replacements<'_> {
+    fn describe(&self) -> Description {
+        let Description { declared, size_hint, .. } = self.files.describe();
+        Description { declared, size_hint, ..Description::default() }
+    }
+
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        self.files.rewind(reading)
+    }
+
+    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        self.files.next_chunk(target_bytes)
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        report.missing.clear();
+    }
+}
+
+impl Checkpoint for Replacements<'_> {
+    fn plan(&mut self, table: Option<&Table>, operation: &Operation) -> Result<Plan> {
         let Some(current) = table else { return Ok(Plan::Nothing) };
         match &self.taken {
             Some(earlier) if earlier.is_current(current)? => {}
@@ -101,23 +120,7 @@ impl Source for Replacements<'_> {
                 self.taken = Some(taken);
             }
         }
-        if self.quarantined == 0 { Ok(Plan::Nothing) } else { self.files.plan(table, mode) }
-    }
-
-    fn declared(&self) -> Vec<Declared> {
-        self.files.declared()
-    }
-
-    fn size_hint(&self) -> u64 {
-        self.files.size_hint()
-    }
-
-    fn rewind(&mut self, reading: Reading) -> Result<()> {
-        self.files.rewind(reading)
-    }
-
-    fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
-        self.files.next_chunk(target_bytes)
+        if self.quarantined == 0 { Ok(Plan::Nothing) } else { self.files.plan(table, operation) }
     }
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
@@ -135,10 +138,6 @@ impl Source for Replacements<'_> {
         }
         self.replay.note_edits(self.without, transaction);
         self.taken.as_mut().map_or(Ok(()), |taken| taken.release(&self.replay.selection, transaction))
-    }
-
-    fn annotate(&self, report: &mut Report) {
-        report.missing.clear();
     }
 
     fn committed(&mut self) {

@@ -25,7 +25,7 @@ use crate::{
     rewrite::move_rescued_values,
     text,
     transaction::Transaction,
-    write::{Mode, Outcome, Plan, Reading, Report, Source, WriteOptions, write},
+    write::{Checkpoint, Description, Operation, Outcome, Plan, Reading, Report, SourceReader, WriteOptions, write},
 };
 
 #[derive(Debug, Clone, Serialize)]
@@ -48,7 +48,7 @@ pub fn replay(handle: &TableHandle, replay: &Replay, options: &WriteOptions) -> 
     replay.csv.validate().map_err(Error::coded(Code::InvalidOption))?;
     Table::open(handle)?;
     let options = WriteOptions {
-        operation: "REPLAY",
+        history_name: "REPLAY",
         on_violation: Some(OnViolation::Quarantine),
         max_bad: Some(MaxBad::Count(u64::MAX)),
         ..options.clone()
@@ -199,35 +199,22 @@ fn marks_of(record: &QuarantinedRecord) -> Wrapping<u64> {
     marks.into_iter().sum()
 }
 
-impl Source for ReplaySource<'_> {
-    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
-        let Some(table) = table else { return Ok(Plan::Nothing) };
-        // Beside a writer that keeps quarantining, a replay that took each new batch too would never end.
-        if self.taken.as_ref().map_or(Ok(false), |earlier| earlier.is_current(table))? {
-            return Ok(Plan::Unchanged);
-        }
-        let taken = Taken::new(table, self.selection)?;
-        if taken.batches.is_empty() {
-            return Ok(Plan::Nothing);
-        }
-        self.inputs =
-            taken.batches.iter().map(|batch| readable(batch, self.replay.schema.as_ref(), &self.replay.csv)).collect();
-        self.positions = self.inputs.iter().map(|input| input.id).zip(0..).collect();
-        self.taken = Some(taken);
-        Ok(Plan::Changed)
-    }
-
-    fn declared(&self) -> Vec<Declared> {
+impl SourceReader for ReplaySource<'_> {
+    fn describe(&self) -> Description {
         // A writer's own schema was agreed when it wrote. If the table has moved since, that only keeps its records quarantined.
         let is_due = |declared: &Declared| declared.typed || self.replay.schema.is_some();
         let mut declared: Vec<_> =
             self.inputs.iter().filter_map(|input| input.declared.clone()).filter(is_due).collect();
         declared.dedup();
-        declared
-    }
-
-    fn size_hint(&self) -> u64 {
-        self.batches().iter().map(|batch| batch.records.saturating_mul(100)).fold(0, u64::saturating_add)
+        Description {
+            declared,
+            size_hint: self
+                .batches()
+                .iter()
+                .map(|batch| batch.records.saturating_mul(100))
+                .fold(0, u64::saturating_add),
+            ..Description::default()
+        }
     }
 
     fn rewind(&mut self, reading: Reading) -> Result<()> {
@@ -250,6 +237,34 @@ impl Source for ReplaySource<'_> {
         }
     }
 
+    fn annotate(&self, report: &mut Report) {
+        let unknown = self.selection.ids.len().saturating_sub(report.read as usize);
+        report
+            .notes
+            .extend((unknown > 0).then(|| text!("{unknown} of the ids named no quarantined record, and were skipped")));
+        // Quarantined records are a few of many, so the columns that they lack say nothing.
+        report.missing.clear();
+    }
+}
+
+impl Checkpoint for ReplaySource<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: &Operation) -> Result<Plan> {
+        let Some(table) = table else { return Ok(Plan::Nothing) };
+        // Beside a writer that keeps quarantining, a replay that took each new batch too would never end.
+        if self.taken.as_ref().map_or(Ok(false), |earlier| earlier.is_current(table))? {
+            return Ok(Plan::Unchanged);
+        }
+        let taken = Taken::new(table, self.selection)?;
+        if taken.batches.is_empty() {
+            return Ok(Plan::Nothing);
+        }
+        self.inputs =
+            taken.batches.iter().map(|batch| readable(batch, self.replay.schema.as_ref(), &self.replay.csv)).collect();
+        self.positions = self.inputs.iter().map(|input| input.id).zip(0..).collect();
+        self.taken = Some(taken);
+        Ok(Plan::Changed)
+    }
+
     fn origin(&self, input: InputId) -> Option<SourceFile> {
         self.batches()[*self.positions.get(&input)?].origin.clone()
     }
@@ -268,14 +283,5 @@ impl Source for ReplaySource<'_> {
 
     fn committed(&mut self) {
         self.taken.iter_mut().for_each(Taken::keep);
-    }
-
-    fn annotate(&self, report: &mut Report) {
-        let unknown = self.selection.ids.len().saturating_sub(report.read as usize);
-        report
-            .notes
-            .extend((unknown > 0).then(|| text!("{unknown} of the ids named no quarantined record, and were skipped")));
-        // Quarantined records are a few of many, so the columns that they lack say nothing.
-        report.missing.clear();
     }
 }

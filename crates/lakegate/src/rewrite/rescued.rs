@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use arrow::array::RecordBatch;
-use lakegate_delta::AddFile;
+use lakegate_delta::{AddFile, Rewritten};
 use lakegate_formats::{move_rescued, rescued_waiting};
 use lakegate_rules::{Change, Policy, RESCUED_COLUMN, Waiting};
 
@@ -118,12 +118,12 @@ impl Mover<'_> {
 }
 
 impl Transform for Mover<'_> {
-    fn for_file(&self, file: &AddFile) -> impl FnMut(RecordBatch) -> Result<RecordBatch> {
+    fn for_file(&self, file: &AddFile) -> impl FnMut(RecordBatch) -> Result<Rewritten> {
         lock(self.rewritten).insert(file.path.clone(), Tally::default());
         |batch| {
             let (after, tally) = self.moved(batch)?;
             lock(self.rewritten).entry(file.path.clone()).or_default().add(&tally);
-            Ok(after)
+            Ok(after.into())
         }
     }
 }

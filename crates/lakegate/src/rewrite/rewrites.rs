@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Mutex};
 
 use arrow::array::RecordBatch;
-use lakegate_delta::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata};
+use lakegate_delta::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, Rewritten};
 use lakegate_formats::columns::{arrow_schema, reshape_to};
 use lakegate_rules::Waiting;
 
@@ -18,12 +18,12 @@ use crate::{
 /// Turns batches in the table's schema into ones in the new schema.
 pub trait Transform: Sync {
     /// It is called each time that a file is rewritten.
-    fn for_file(&self, file: &AddFile) -> impl FnMut(RecordBatch) -> Result<RecordBatch>;
+    fn for_file(&self, file: &AddFile) -> impl FnMut(RecordBatch) -> Result<Rewritten>;
 }
 
-impl<F: Fn(RecordBatch) -> Result<RecordBatch> + Sync> Transform for F {
-    fn for_file(&self, _: &AddFile) -> impl FnMut(RecordBatch) -> Result<RecordBatch> {
-        self
+impl<R: Into<Rewritten>, F: Fn(RecordBatch) -> Result<R> + Sync> Transform for F {
+    fn for_file(&self, _: &AddFile) -> impl FnMut(RecordBatch) -> Result<Rewritten> {
+        |batch| self(batch).map(R::into)
     }
 }
 
@@ -153,7 +153,7 @@ impl Part {
             copier.copy(file, &mut writer, |before| {
                 let after = transform(before.clone())?;
                 let feed = feed.as_ref().zip(changes.as_mut());
-                feed.map_or(Ok(()), |(feed, changes)| feed.compare(changes, &before, &after)).map(|()| after)
+                feed.map_or(Ok(()), |(feed, changes)| feed.note(changes, &before, &after)).map(|()| after)
             })?;
             writers().push((writer, changes));
             Ok(())

@@ -5,7 +5,7 @@ use lakegate_rules::{
     ViolationKind, changes_to_accept, likely_renames,
 };
 
-use super::{Mode, Report, propose::Raised, stage::Staged, target::Target};
+use super::{Operation, Report, propose::Raised, stage::Staged, target::Target};
 use crate::{
     Command, Error, OptionName, Remedy, Text, error,
     expressions::is_outside_predicate,
@@ -189,7 +189,7 @@ pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &
     if report.read > report.written + report.quarantined {
         notes.push("the records that are neither written nor quarantined were left out by the query's WHERE".into());
     }
-    if target.options.mode == Mode::OverwriteSchema && !target.starts_empty() {
+    if target.options.operation == Operation::OverwriteSchema && !target.starts_empty() {
         notes.push(format!("the schema is kept, because lakegate.evolution is {}", target.policy.evolution).into());
     }
     notes

@@ -2,7 +2,7 @@
 
 use super::{
     Outcome, Plan, Report, Source, WriteOptions,
-    commit::{self, CommitOutcome},
+    commit::{self, AttemptEnd},
     removals::Removals,
     stage::Staged,
     target::Target,
@@ -23,7 +23,7 @@ pub(super) fn stage_and_commit(
         let table = find()?;
 
         let mut target = Target::new(handle, table.as_ref(), options, may_rewrite)?;
-        let plan = match source.plan(table.as_ref(), options.mode) {
+        let plan = match source.plan(table.as_ref(), &options.operation) {
             Err(_) if source.starts_over() => return Ok(None),
             plan => plan?,
         };
@@ -32,7 +32,7 @@ pub(super) fn stage_and_commit(
             Plan::Changed => earlier = None,
             Plan::Unchanged => {}
         }
-        if let Some(faults) = target.declare(source)? {
+        if let Some(faults) = target.declare(&source.describe())? {
             return commit::refuse(&target, Report::of_disagreement(&target, &faults), None);
         }
         let mut staged = match earlier.take().and_then(|staged| staged.rebase(&target)) {
@@ -46,9 +46,9 @@ pub(super) fn stage_and_commit(
             }
         };
         match commit::try_commit(&target, &mut staged, source, &mut removals)? {
-            CommitOutcome::Done(report) => return Ok(Some(*report)),
-            CommitOutcome::Lost => earlier = Some(staged),
-            CommitOutcome::TooLargeToRewrite => may_rewrite = false,
+            AttemptEnd::Done(report) => return Ok(Some(*report)),
+            AttemptEnd::Conflict => earlier = Some(staged),
+            AttemptEnd::TooLargeToRewrite => may_rewrite = false,
         }
         Ok(None)
     };

@@ -15,8 +15,8 @@ use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Syntax, Typing, i
 use lakegate_rules::Schema;
 use tempfile::NamedTempFile;
 
-use super::{Mode, Plan, Reading, Source, input_error};
-use crate::{Cause, Error, Result, Table, transaction::Transaction};
+use super::{Checkpoint, Description, Reading, SourceReader, input_error};
+use crate::{Cause, Error, Result};
 
 const CHUNK_ROWS: usize = 32 << 10;
 /// A stream that can be read only once is kept in memory up to this size, and in a temporary file beyond it.
@@ -31,7 +31,6 @@ pub struct Batches<'a> {
     /// What is left of a batch that is too long for one chunk.
     rest: Option<RecordBatch>,
     next_line: u64,
-    is_planned: bool,
     /// Whether the writer states its schema, in place of the batches' own.
     states_schema: bool,
 }
@@ -96,15 +95,7 @@ impl<'a> Batches<'a> {
         let typing = Some(Typing::Schema(Arc::new(schema.clone())));
         let (syntax, declared) = (Syntax::Json(JsonForm::Lines), Some(Declared { schema, typed: true }));
         let input = Arc::new(Input { typing, ..Input::new(source.into(), syntax, declared) });
-        Ok(Self {
-            input,
-            supply,
-            stream: Box::new(std::iter::empty()),
-            rest: None,
-            next_line: 1,
-            is_planned: false,
-            states_schema: false,
-        })
+        Ok(Self { input, supply, stream: Box::new(std::iter::empty()), rest: None, next_line: 1, states_schema: false })
     }
 
     pub fn with_lineage(mut self, lineage: bool) -> Self {
@@ -132,22 +123,19 @@ impl<'a> Batches<'a> {
     }
 }
 
-impl Source for Batches<'_> {
-    fn plan(&mut self, _: Option<&Table>, _: Mode) -> Result<Plan> {
-        Ok(if std::mem::replace(&mut self.is_planned, true) { Plan::Unchanged } else { Plan::Changed })
-    }
-
-    fn declared(&self) -> Vec<Declared> {
-        self.input.declared.iter().map(|it| Declared { typed: !self.states_schema, ..it.clone() }).collect()
-    }
-
-    fn has_lineage(&self) -> bool {
-        self.input.lineage
-    }
-
-    /// The length of a stream is not known, so it is taken to be worth every thread.
-    fn size_hint(&self) -> u64 {
-        1 << 30
+impl SourceReader for Batches<'_> {
+    fn describe(&self) -> Description {
+        Description {
+            declared: self
+                .input
+                .declared
+                .iter()
+                .map(|it| Declared { typed: !self.states_schema, ..it.clone() })
+                .collect(),
+            has_lineage: self.input.lineage, // The length of a stream is not known, so it is taken to be worth every thread.
+            size_hint: 1 << 30,
+            ..Description::default()
+        }
     }
 
     fn rewind(&mut self, _: Reading) -> Result<()> {
@@ -166,8 +154,6 @@ impl Source for Batches<'_> {
         self.next_line += rows as u64;
         Ok(Some(Chunk { input: self.input.clone(), body: Body::batch(batch.slice(0, rows), first_line) }))
     }
-
-    fn record(&mut self, _: &mut Transaction<'_>) -> Result<()> {
-        Ok(())
-    }
 }
+
+impl Checkpoint for Batches<'_> {}

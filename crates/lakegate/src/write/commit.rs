@@ -4,7 +4,7 @@ use lakegate_delta::{Metadata, check_metadata};
 use lakegate_rules::{Schema, WriteEnd, diff};
 
 use super::{
-    Mode, Outcome, Report, Source, advice, events::bad_record_events, propose::propose, removals::Removals,
+    Operation, Outcome, Report, Source, advice, events::bad_record_events, propose::propose, removals::Removals,
     stage::Staged, target::Target,
 };
 use crate::{
@@ -15,16 +15,16 @@ use crate::{
     transaction::{DataChange, Transaction},
 };
 
-pub enum CommitOutcome {
+pub enum AttemptEnd {
     Done(Box<Report>),
-    Lost,
+    Conflict,
     /// The write must be validated again without the changes that rewrite.
     TooLargeToRewrite,
 }
 
-impl From<Option<Report>> for CommitOutcome {
+impl From<Option<Report>> for AttemptEnd {
     fn from(report: Option<Report>) -> Self {
-        report.map_or(Self::Lost, |report| Self::Done(Box::new(report)))
+        report.map_or(Self::Conflict, |report| Self::Done(Box::new(report)))
     }
 }
 
@@ -33,20 +33,20 @@ pub fn try_commit(
     staged: &mut Staged,
     source: &mut dyn Source,
     removals: &mut Removals,
-) -> Result<CommitOutcome> {
+) -> Result<AttemptEnd> {
     let Target { handle, table, options, policy, .. } = target;
     let no_schema = Schema::default();
     let before = table.map_or(&no_schema, Table::schema);
     let changes = diff(before, &staged.schema);
     let to_rewrite = target.to_rewrite(&changes);
     if to_rewrite.map_or(Ok(0), Table::bytes)? > policy.auto_rewrite_limit {
-        return Ok(CommitOutcome::TooLargeToRewrite);
+        return Ok(AttemptEnd::TooLargeToRewrite);
     }
     let mut report = Report::of_staged(target, staged, &changes);
     let refusal =
         advice::refusal(target, staged).map_or_else(|| removals.refusal(target, staged), |it| Ok(Some(it)))?;
     if let Some(error) = refusal {
-        return refuse(target, report.refused(error), Some(staged)).map(CommitOutcome::from);
+        return refuse(target, report.refused(error), Some(staged)).map(AttemptEnd::from);
     }
     let mut metadata = match target.starts_empty() {
         true => {
@@ -61,11 +61,13 @@ pub fn try_commit(
         check_metadata(table.map(|table| &table.snapshot), &metadata)?;
     }
 
-    let mut transaction = Transaction::begin(handle, *table, options.operation, &options.actor)?;
+    let mut transaction = Transaction::begin(handle, *table, options.history_name, &options.actor)?;
     removals.find(target, staged, source, &mut transaction, &mut report)?;
     let raised = propose(target, Some(staged), WriteEnd::Committed, &mut transaction)?;
     report.note_proposals(target, &raised);
-    if options.check_only || !(raised.is_new || report.superseded > 0 || source.needs_commit(&report)) {
+    let changes_table =
+        table.is_none() || options.operation != Operation::Append || raised.is_new || report.superseded > 0;
+    if options.check_only || !(changes_table || source.needs_commit(&report)) {
         report.outcome = if options.check_only { Outcome::Checked } else { Outcome::Skipped };
         return Ok(Some(report).into());
     }
@@ -85,8 +87,8 @@ pub fn try_commit(
         batch.check_not_vacuumed(handle)?;
         transaction.ledger.quarantine(QuarantinedBatch { origin: source.origin(batch.input.id), ..batch.clone() });
     }
-    let mode = if options.mode == Mode::Append { "Append" } else { "Overwrite" };
-    transaction.commit.parameters.insert("mode".into(), mode.into());
+
+    transaction.commit.parameters.insert("mode".into(), options.operation.mode().into());
     let version = transaction.commit(|| {
         staged.files.keep();
         staged.quarantined.keep();

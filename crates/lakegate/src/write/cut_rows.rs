@@ -12,7 +12,7 @@ use arrow::{
     array::{Array, ArrayRef, BooleanArray, RecordBatch, make_comparator},
     compute::{SortOptions, filter_record_batch},
 };
-use lakegate_delta::{AddFile, ColumnBounds, Metadata, Snapshot};
+use lakegate_delta::{AddFile, ColumnBounds, Metadata, Rewritten, Snapshot};
 use lakegate_formats::{
     LINEAGE_COLUMNS,
     columns::{arrow_schema, reshape_to},
@@ -152,8 +152,9 @@ impl CutRows {
             for (position, _) in take_matches(&mut lock(&wanted), &batch, table, &target.policy)? {
                 kept[position] = false;
             }
-            let kept = filter_record_batch(&batch, &BooleanArray::from(kept));
-            kept.and_then(|kept| reshape_to(&kept, &schema)).map_err(|cause| failure(table, cause))
+            let kept = BooleanArray::from(kept);
+            let rows = filter_record_batch(&batch, &kept).and_then(|rows| reshape_to(&rows, &schema));
+            Ok(Rewritten::Filtered { rows: rows.map_err(|cause| failure(table, cause))?, kept })
         };
         if recasts {
             // A file that has come since the last attempt must not lose an equal row too.

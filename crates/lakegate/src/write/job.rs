@@ -4,7 +4,7 @@
 //! commits them all as one write. Both are plain data, and no row travels with them. The input must be typed.
 
 use lakegate_delta::{AddFile, Metadata};
-use lakegate_formats::{Chunk, Declared};
+use lakegate_formats::Declared;
 use lakegate_rules::{
     AllowedChanges, FieldPath, Findings, OnViolation, Policy, Schema, Validation, ViolationCounts, diff,
 };
@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Mode, Plan, Reading, Report, Source, WriteOptions, commit, events::record_refusal, manifests::TaskManifests,
-    run::write_to, stage::Staged, target::Target,
+    Description, Report, SourceReader, WriteOptions, commit, events::record_refusal, manifests::TaskManifests,
+    stage::Staged, target::Target,
 };
 use crate::{
     Code, Error, OptionName, Result, Store, Table, TableHandle, Text,
@@ -22,18 +22,18 @@ use crate::{
     ledger::{QuarantineFiles, QuarantinedBatch},
     rewrite::NewFiles,
     text,
-    transaction::{Transaction, retry_on_conflict},
+    transaction::retry_on_conflict,
 };
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
-    id: String,
+    pub(super) id: String,
     /// The table as the tasks take it to be.
     base: Metadata,
     rights: AllowedChanges,
-    may_rewrite: bool,
-    declared: Vec<Declared>,
-    has_lineage: bool,
+    pub(super) may_rewrite: bool,
+    pub(super) declared: Vec<Declared>,
+    pub(super) has_lineage: bool,
     /// The table's schema once rows are written, but for the column of rescued values.
     schema: Schema,
 }
@@ -43,34 +43,38 @@ pub enum JobPlan {
     Refused(Box<Report>),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Part {
-    #[serde(rename = "ticket")]
-    manifest: String,
+    pub(super) manifest: String,
     /// Set if the task added the column of rescued values.
     schema: Option<Schema>,
     findings: Findings,
     untyped: Vec<FieldPath>,
     files: Vec<AddFile>,
-    #[serde(rename = "held")]
+
     quarantined: Vec<QuarantinedBatch>,
 }
 
-/// A write's place among those of one writer. It is skipped if the table has that number or a later one.
-#[derive(Debug, Clone)]
-pub struct Sequence {
-    pub writer: String,
-    pub number: i64,
+impl Part {
+    pub(super) fn paths(&self) -> Result<Vec<String>> {
+        paths(&self.files, &self.quarantined)
+    }
+}
+
+fn paths(files: &[AddFile], quarantined: &[QuarantinedBatch]) -> Result<Vec<String>> {
+    let quarantined = quarantined.iter().flat_map(QuarantinedBatch::files).cloned().map(Ok);
+    files.iter().map(AddFile::store_path).chain(quarantined).collect()
 }
 
 impl Job {
     /// Only the types of `source` are looked at. A write that their values would be refused for is refused now.
-    pub fn plan(handle: &TableHandle, source: &dyn Source, options: &WriteOptions) -> Result<JobPlan> {
+    pub fn plan(handle: &TableHandle, source: &dyn SourceReader, options: &WriteOptions) -> Result<JobPlan> {
         let mut may_rewrite = true;
         let attempt = || {
             let table = Table::find(handle)?;
             let mut target = Target::new(handle, table.as_ref(), options, may_rewrite)?;
-            let disagreement = target.declare(source)?.map(|faults| Report::of_disagreement(&target, &faults));
+            let disagreement =
+                target.declare(&source.describe())?.map(|faults| Report::of_disagreement(&target, &faults));
             if let Some(report) = disagreement.or_else(|| early_refusal(&target)) {
                 return Ok(commit::refuse(&target, report, None)?.map(|report| JobPlan::Refused(Box::new(report))));
             }
@@ -81,7 +85,7 @@ impl Job {
                 return Ok(None);
             }
             check_schema(handle.engine(), &mut Metadata { schema: schema.clone(), ..target.metadata.clone() }, before)?;
-            let (id, declared, has_lineage) = (Uuid::new_v4().to_string(), source.declared(), source.has_lineage());
+            let (id, Description { declared, has_lineage, .. }) = (Uuid::new_v4().to_string(), source.describe());
             let Target { metadata: base, rights, .. } = target;
             Ok(Some(JobPlan::Ready(Box::new(Self { id, base, rights, may_rewrite, declared, has_lineage, schema }))))
         };
@@ -94,25 +98,22 @@ impl Job {
     }
 
     /// The table as it was planned for, without reading its log.
-    fn target<'a>(&self, handle: &'a TableHandle, options: &'a WriteOptions) -> Result<Target<'a>> {
+    pub(super) fn target<'a>(&self, handle: &'a TableHandle, options: &'a WriteOptions) -> Result<Target<'a>> {
         let policy = Policy::from_properties(&self.base.properties).map_err(Error::coded(Code::UnreadablePolicy))?;
         Target::of(handle, None, options, self.base.clone(), policy, self.rights)
     }
 
     /// Writes one task's rows. A task may run any number of times, since only the parts given to the commit count.
-    pub fn stage(&self, handle: &TableHandle, source: &mut dyn Source, options: &WriteOptions) -> Result<Part> {
+    pub fn stage(&self, handle: &TableHandle, source: &mut dyn SourceReader, options: &WriteOptions) -> Result<Part> {
         // The limit on bad records is for the whole job.
         let options = WriteOptions { max_bad: None, ..options.clone() };
         let mut target = self.target(handle, &options)?;
         target.policy.max_bad = None;
-        if source.declared() != self.declared || target.declare(source)?.is_some() {
+        if source.describe().declared != self.declared || target.declare(&source.describe())?.is_some() {
             return Err(error!(InvalidInput, "a task's rows do not have the schema that its job was planned for"));
         }
         let Staged { schema, findings, untyped, mut files, mut quarantined, .. } = Staged::new(&target, source)?;
-        let data_files = files.all().iter().map(AddFile::store_path).collect::<Result<Vec<_>>>()?;
-        let quarantined_files = quarantined.batches().iter().flat_map(QuarantinedBatch::files).cloned();
-        let manifest = TaskManifests::of(handle, &self.id)
-            .write(&data_files.into_iter().chain(quarantined_files).collect::<Vec<_>>())?;
+        let manifest = TaskManifests::of(handle, &self.id).write(&paths(files.all(), quarantined.batches())?)?;
         files.keep();
         quarantined.keep();
         let schema = (findings.valid > 0 && schema != self.schema).then_some(schema);
@@ -126,27 +127,14 @@ impl Job {
         })
     }
 
-    /// Checks the parts against the table as it is now, and commits them at once or deletes them.
-    pub fn commit(
-        &self,
-        handle: &TableHandle,
-        parts: Vec<Part>,
-        sequence: Option<&Sequence>,
-        options: &WriteOptions,
-    ) -> Result<Report> {
-        TaskManifests::of(handle, &self.id).take_over(parts.iter().map(|part| part.manifest.as_str()).collect())?;
-        let staged = self.join(parts, &self.target(handle, options)?)?;
-        let mut source = StagedSource { job: self, sequence, options, location: handle.location() };
-        write_to(handle, &|| Table::find(handle), &mut source, options, Some(staged), self.may_rewrite)
-    }
-
-    /// Deletes what the tasks wrote. Once a commit has begun, it does nothing.
+    /// Deletes what the tasks wrote. Once a commit has been prepared, it does nothing.
     pub fn abort(&self, store: &Store) -> Result<()> {
         TaskManifests::of(store, &self.id).cancel()
     }
 
-    fn join(&self, parts: Vec<Part>, target: &Target<'_>) -> Result<Staged> {
+    pub(super) fn join(&self, parts: Vec<Part>, target: &Target<'_>) -> Result<Staged> {
         let (mut files, mut quarantined) = (NewFiles::new(target.handle), QuarantineFiles::new(target.handle));
+
         let (mut findings, mut untyped, mut schemas) = (Findings::default(), indexmap::IndexSet::new(), Vec::new());
         for part in parts {
             files.extend(part.files);
@@ -155,6 +143,9 @@ impl Job {
             untyped.extend(part.untyped);
             schemas.extend(part.schema);
         }
+        // Another process may be committing the same parts.
+        files.keep();
+        quarantined.keep();
         schemas.dedup();
         let schema = match &schemas[..] {
             [] if findings.valid == 0 && !target.starts_empty() => &self.base.schema,
@@ -200,54 +191,4 @@ fn early_refusal(target: &Target<'_>) -> Option<Report> {
         error.with_hint(hint)
     });
     Some(report)
-}
-
-/// The job's rows as the driver sees them: staged already, and not to be read again.
-struct StagedSource<'a> {
-    job: &'a Job,
-    sequence: Option<&'a Sequence>,
-    options: &'a WriteOptions,
-    location: &'a str,
-}
-
-impl Source for StagedSource<'_> {
-    fn plan(&mut self, table: Option<&Table>, _: Mode) -> Result<Plan> {
-        let Some((table, sequence)) = table.zip(self.sequence) else { return Ok(Plan::Unchanged) };
-        let last = table.ledger.intake.jobs.get(table.store(), &sequence.writer)?;
-        let is_committed = last.is_some_and(|last| last >= sequence.number);
-        Ok(if is_committed { Plan::Nothing } else { Plan::Unchanged })
-    }
-
-    fn declared(&self) -> Vec<Declared> {
-        self.job.declared.clone()
-    }
-
-    fn has_lineage(&self) -> bool {
-        self.job.has_lineage
-    }
-
-    fn size_hint(&self) -> u64 {
-        0
-    }
-
-    fn rewind(&mut self, _: Reading) -> Result<()> {
-        let cause = "changed while the job ran, so its rows must be validated again; nothing was written";
-        Err(error!(ConcurrentChange, "the schema or policy of {table} {cause}", table = self.location)
-            .with_hint("run the job again"))
-    }
-
-    fn next_chunk(&mut self, _: usize) -> Result<Option<Chunk>> {
-        Ok(None)
-    }
-
-    fn needs_commit(&self, report: &Report) -> bool {
-        report.read > 0 || report.version.is_none() || self.options.mode != Mode::Append
-    }
-
-    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
-        if let Some(Sequence { writer, number }) = self.sequence {
-            transaction.ledger.intake.jobs.put(writer, *number);
-        }
-        Ok(())
-    }
 }

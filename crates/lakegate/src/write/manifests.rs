@@ -38,15 +38,7 @@ impl<'a> TaskManifests<'a> {
         if taken_over == Some(true) {
             return Ok(());
         }
-        let doing = format!("commit to {}", self.store.location());
-        Err(Error::cannot(
-            Code::StagedFilesLost,
-            doing,
-            "the files that the job's tasks wrote are not there; nothing was written",
-        )
-        .with_hint(
-            "unless the job was aborted or vacuumed, check that the driver and the executors share this storage",
-        ))
+        Err(lost_files(self.store))
     }
 
     pub fn cancel(&self) -> Result<()> {
@@ -75,4 +67,10 @@ impl<'a> TaskManifests<'a> {
     fn delete(&self, path: &str) -> Result<()> {
         self.store.delete(path).map(|()| self.store.remove_empty_folders(path))
     }
+}
+
+pub(super) fn lost_files(store: &Store) -> Error {
+    let cause = "the files that the job's tasks wrote are not there; nothing was written";
+    Error::cannot(Code::StagedFilesLost, format!("commit to {}", store.location()), cause)
+        .with_hint("unless the job was aborted or vacuumed, check that the driver and the executors share this storage")
 }

@@ -2,23 +2,12 @@
 
 use lakegate_rules::{FieldPath, MaxBad, OnViolation, Requester, Schema};
 
-use super::Recent;
+use super::{Operation, Recent};
 use crate::{Actor, Creation, threads::available_threads};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Mode {
-    #[default]
-    Append,
-    Overwrite,
-    /// Overwrite, and take the schema from the input if the policy allows.
-    OverwriteSchema,
-}
 
 #[derive(Debug, Clone)]
 pub struct WriteOptions {
-    pub mode: Mode,
-    /// With [`Mode::Overwrite`], a predicate: only the rows that meet it are replaced, and every new row must meet it.
-    pub replace_where: Option<String>,
+    pub operation: Operation,
     pub merge_schema: bool,
     /// The types of some new columns.
     pub hints: Schema,
@@ -32,7 +21,7 @@ pub struct WriteOptions {
     pub creation: Creation,
     pub actor: Actor,
     /// The commit's name in the table's history.
-    pub operation: &'static str,
+    pub history_name: &'static str,
     /// Validate and report, and write nothing.
     pub check_only: bool,
     pub threads: usize,
@@ -43,8 +32,7 @@ pub struct WriteOptions {
 impl WriteOptions {
     pub fn new(actor: Actor) -> Self {
         Self {
-            mode: Mode::Append,
-            replace_where: None,
+            operation: Operation::Append,
             merge_schema: false,
             hints: Schema::default(),
             without: Vec::new(),
@@ -53,14 +41,18 @@ impl WriteOptions {
             stream: None,
             creation: Creation::default(),
             actor,
-            operation: "WRITE",
+            history_name: "WRITE",
             check_only: false,
             threads: available_threads(),
             chunk_bytes: 1 << 20,
         }
     }
 
-    pub(super) fn asker(&self) -> Requester {
-        if self.merge_schema || self.mode == Mode::OverwriteSchema { Requester::MergingWrite } else { Requester::Write }
+    pub(super) fn requester(&self) -> Requester {
+        if self.merge_schema || self.operation == Operation::OverwriteSchema {
+            Requester::MergingWrite
+        } else {
+            Requester::Write
+        }
     }
 }

@@ -15,7 +15,7 @@ use lakegate_delta::{FileSink, FileWriter};
 use lakegate_formats::{Attempt, Body, Chunk, ChunkOffset, ValidatedBatch, ValidationRules};
 use lakegate_rules::{Draft, Findings, OnViolation, RequiredFields, Schema};
 
-use super::{Source, query::ChunkValidator};
+use super::{SourceReader, query::ChunkValidator};
 use crate::{
     Code, Error, Result,
     expressions::SqlEngine,
@@ -58,7 +58,7 @@ pub enum End {
 }
 
 struct Feed<'s> {
-    source: &'s mut dyn Source,
+    source: &'s mut dyn SourceReader,
     taken: u64,
     ended: bool,
 }
@@ -83,7 +83,12 @@ struct Running<'a, 's> {
 }
 
 impl Pass<'_> {
-    pub fn run(&self, source: &mut dyn Source, draft: Arc<Draft>, quarantined: QuarantineFiles) -> Result<Passed> {
+    pub fn run(
+        &self,
+        source: &mut dyn SourceReader,
+        draft: Arc<Draft>,
+        quarantined: QuarantineFiles,
+    ) -> Result<Passed> {
         let passed = Passed { draft, findings: Findings::default(), quarantined, bytes: 0, end: End::Whole };
         let running = Running {
             pass: self,

@@ -37,7 +37,7 @@ pub fn propose(
     if end == WriteEnd::Refused && target.starts_empty() {
         return Ok(raised);
     }
-    let groups = proposals_for(wanted(target, staged, end), &target.policy, target.options.asker(), end);
+    let groups = proposals_for(wanted(target, staged, end), &target.policy, target.options.requester(), end);
     if groups.is_empty() {
         return Ok(raised);
     }

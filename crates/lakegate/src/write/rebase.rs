@@ -3,7 +3,7 @@
 use lakegate_delta::{LAST_COLUMN_ID, MAPPING_MODE, Metadata};
 use lakegate_rules::{Action, Change, Field, FieldPath, Policy, Schema, apply_all, diff};
 
-use super::{Mode, stage::Staged, target::Target};
+use super::{Operation, stage::Staged, target::Target};
 
 impl Staged {
     /// The same files for the table as another writer left it, unless validating again could store something differently.
@@ -83,8 +83,8 @@ impl Staged {
         let has_gained = (new.add && !old.add) || (new.add_in_maps && !old.add_in_maps) || (new.widen && !old.widen);
         let gains_nothing = || self.is_stored_as_given() && !diff(&self.schema, &target.schema).iter().any(is_declared);
         // Rights also decide whether an overwrite starts from no columns.
-        let starts_alike =
-            target.options.mode != Mode::OverwriteSchema || self.base.schema.fields.is_empty() == target.starts_empty();
+        let starts_alike = target.options.operation != Operation::OverwriteSchema
+            || self.base.schema.fields.is_empty() == target.starts_empty();
         old == new || (starts_alike && (!has_gained || gains_nothing()))
     }
 

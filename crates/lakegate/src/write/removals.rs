@@ -53,7 +53,7 @@ impl Removals {
         transaction: &mut Transaction<'_>,
         report: &mut Report,
     ) -> Result<()> {
-        if !target.keeps_rows() && source.reads_target() {
+        if !target.keeps_rows() && source.describe().reads_target {
             // The loaded files' records live on, in the new rows and the quarantine, so they must not load again.
             transaction.ledger.intake.rescued = Default::default();
         } else if !target.keeps_rows() {
@@ -93,7 +93,7 @@ impl Removals {
         if !target.keeps_rows() {
             transaction.remove(self.rewrites.all_files(table)?, DataChange::Yes);
             Ok(())
-        } else if let Some(predicate) = target.options.replace_where.as_deref() {
+        } else if let Some(predicate) = target.options.operation.predicate() {
             replace::Removal { table, predicate, metadata, recasts, threads }.add_to(transaction, &mut self.rewrites)
         } else if self.cut_rows.count() > 0 {
             self.cut_rows.remove(target, metadata, recasts, &mut self.rewrites, transaction)

@@ -5,7 +5,7 @@ use arrow::{
     compute::{filter_record_batch, not, prep_null_mask_filter},
     error::ArrowError,
 };
-use lakegate_delta::{AddFile, Metadata};
+use lakegate_delta::{AddFile, Metadata, Rewritten};
 use lakegate_formats::{
     columns::{arrow_schema, reshape_to},
     rescued_waiting,
@@ -56,8 +56,9 @@ impl Removal<'_> {
         transaction.commit.parameters.insert("predicate".into(), predicate.into());
         let target = arrow_schema(&metadata.schema);
         let transform = |batch: RecordBatch| {
-            let kept = filter_record_batch(&batch, &self.kept(&*expression, &batch)?);
-            kept.and_then(|kept| reshape_to(&kept, &target)).map_err(|cause| self.failure(cause))
+            let kept = self.kept(&*expression, &batch)?;
+            let rows = filter_record_batch(&batch, &kept).and_then(|rows| reshape_to(&rows, &target));
+            Ok(Rewritten::Filtered { rows: rows.map_err(|cause| self.failure(cause))?, kept })
         };
         rewrites.replace(
             Rewrite { table, files, metadata, transform: &transform, rows: DataChange::Yes, threads },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakegate_formats::{Chunk, Declared, InputId, input::Tail};
 use lakegate_rules::{Field, Policy, Schema};
 
-use super::{Mode, Report};
+use super::{Operation, Report};
 use crate::{Result, Table, ledger::SourceFile, transaction::Transaction};
 
 /// What is left for a source to write, compared with the last time that it was asked.
@@ -13,7 +13,7 @@ use crate::{Result, Table, ledger::SourceFile, transaction::Transaction};
 pub enum Plan {
     /// The table has it all.
     Nothing,
-    /// The first answer, or another writer has committed part of it since.
+    /// Another writer has committed part of it since.
     Changed,
     Unchanged,
 }
@@ -35,54 +35,50 @@ pub struct CutLine {
     pub tail: Arc<Tail>,
 }
 
-/// Records that can be read more than once, since a late value or a lost race can change how all must be stored.
-pub trait Source: Send {
-    /// Decides what is left to write. It is called for each attempt to commit.
-    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan>;
+/// What is known of the planned input without reading its records.
+#[derive(Debug, Clone, Default)]
+pub struct Description {
+    /// The schemas that it declares, in order.
+    pub declared: Vec<Declared>,
+    /// Whether some of it gets lineage columns.
+    pub has_lineage: bool,
+    /// Other columns that lakegate fills for it.
+    pub own_columns: Vec<Field>,
+    /// Roughly how many bytes it has.
+    pub size_hint: u64,
+    /// The columns that it names without having a row, as a CSV header does. They are known once it has been read.
+    pub bare_columns: Vec<String>,
+    /// Whether it is a query of the table that it goes to. Such a query cannot see the quarantine, and sends what is
+    /// there again.
+    pub reads_target: bool,
+    /// The columns in which such a query's rows differ from one run to the next, and are still the same rows.
+    pub volatile_columns: Vec<String>,
+}
 
-    /// Called when planning or reading has failed. It says whether the input changed under the write, and is to be
-    /// planned and read anew.
-    fn starts_over(&mut self) -> bool {
-        false
-    }
-
-    /// Whether the records come from a query of the table that they go to. Such a query cannot see the quarantine, and
-    /// sends what is there again.
-    fn reads_target(&self) -> bool {
-        false
-    }
-
-    /// The columns in which such a query's rows differ from one run to the next, and are the same rows still.
-    fn volatile_columns(&self) -> &[String] {
-        &[]
-    }
-
-    /// The schemas that the planned input declares, in order.
-    fn declared(&self) -> Vec<Declared> {
-        Vec::new()
-    }
-
-    /// Whether some of the planned input gets lineage columns.
-    fn has_lineage(&self) -> bool {
-        false
-    }
-
-    /// Other columns that lakegate fills for this input.
-    fn own_columns(&self) -> Vec<Field> {
-        Vec::new()
-    }
-
-    /// Roughly how many bytes there are.
-    fn size_hint(&self) -> u64;
+/// Records that can be read more than once, since a late value or a conflict can change how all must be stored.
+pub trait SourceReader: Send {
+    fn describe(&self) -> Description;
 
     /// Goes to the start of the planned input.
     fn rewind(&mut self, reading: Reading) -> Result<()>;
 
     fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>>;
 
-    /// The columns that the input names without having a row, as a CSV header does.
-    fn bare_columns(&self) -> Vec<String> {
-        Vec::new()
+    /// Called when planning or reading has failed. It says whether the input changed under the write, and is to be
+    /// planned and read again.
+    fn starts_over(&mut self) -> bool {
+        false
+    }
+
+    /// Adds what the reader has to say.
+    fn annotate(&self, _report: &mut Report) {}
+}
+
+/// What the table remembers of an input, so that each record is committed once. By default, nothing.
+pub trait Checkpoint {
+    /// Decides what is left to write. It is called for each attempt to commit.
+    fn plan(&mut self, _table: Option<&Table>, _operation: &Operation) -> Result<Plan> {
+        Ok(Plan::Unchanged)
     }
 
     /// The loaded file that an input's records came from.
@@ -95,17 +91,21 @@ pub trait Source: Send {
         Ok(Vec::new())
     }
 
-    /// Whether a write with this report, which raised no proposal, needs its commit.
+    /// Whether an append with this report, which changes nothing else, needs its commit.
     fn needs_commit(&self, _report: &Report) -> bool {
         true
     }
 
-    /// Notes in the commit that the input is loaded, so that it is written once.
-    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()>;
+    /// Notes in the commit that the input is loaded.
+    fn record(&mut self, _transaction: &mut Transaction<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// Called if the commit happened, or may have.
     fn committed(&mut self) {}
-
-    /// Adds what the source has to say.
-    fn annotate(&self, _report: &mut Report) {}
 }
+
+/// What a write takes.
+pub trait Source: SourceReader + Checkpoint {}
+
+impl<S: SourceReader + Checkpoint> Source for S {}

@@ -9,7 +9,7 @@ use lakegate_rules::{
 };
 
 use super::{
-    Reading, Source,
+    Reading, SourceReader,
     pass::{End, Pass, Passed},
     query::source_rules,
     target::Target,
@@ -35,7 +35,7 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub fn new(target: &Target<'_>, source: &mut dyn Source) -> Result<Self> {
+    pub fn new(target: &Target<'_>, source: &mut dyn SourceReader) -> Result<Self> {
         let (Target { handle, options, metadata, .. }, rules) = (target, target.validation_rules());
         let (Passed { draft, findings, mut quarantined, .. }, sink) = read_until_stable(target, source, &rules)?;
         let refusal = target.refusal(&findings);
@@ -71,11 +71,11 @@ impl Staged {
 /// Reads the input until one pass ends with the draft that all its rows were validated against.
 fn read_until_stable(
     target: &Target<'_>,
-    source: &mut dyn Source,
+    source: &mut dyn SourceReader,
     rules: &ValidationRules,
 ) -> Result<(Passed, Option<FileSink>)> {
     let Target { handle, options, policy, .. } = target;
-    let (size, chunk_bytes) = (source.size_hint(), options.chunk_bytes);
+    let (size, chunk_bytes) = (source.describe().size_hint, options.chunk_bytes);
     let threads = options.threads.clamp(1, (size / chunk_bytes as u64 * 4 + 1).try_into().unwrap_or(usize::MAX));
     let mut restart_within = (size / 3).max(CHEAP_CHUNKS * chunk_bytes as u64);
     let (mut draft, mut scan) = (Arc::new(target.draft()), false);
@@ -112,9 +112,9 @@ fn read_until_stable(
 }
 
 /// A header with no rows still names a new table's columns.
-fn with_bare_columns(draft: &Draft, source: &dyn Source, names: &NameRules) -> Draft {
+fn with_bare_columns(draft: &Draft, source: &dyn SourceReader, names: &NameRules) -> Draft {
     let (mut draft, mut wants) = (draft.clone(), RequiredFields::default());
-    for name in source.bare_columns().iter().filter_map(|name| names.column_for(name)) {
+    for name in source.describe().bare_columns.iter().filter_map(|name| names.column_for(name)) {
         wants.shape.field_mut(name).scalars = Evidence::blank();
     }
     draft.evolve([wants]);

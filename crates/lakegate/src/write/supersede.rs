@@ -84,7 +84,7 @@ impl Own<'_> {
 
 /// A record that waits in the quarantine must meet the write's predicate too, or a replay would put it outside.
 pub fn outside_predicate(target: &Target<'_>, staged: &Staged) -> Result<Option<Error>> {
-    let predicate = target.options.replace_where.as_deref();
+    let predicate = target.options.operation.predicate();
     let Some(predicate) = predicate.filter(|_| !target.starts_empty() && !staged.quarantined.batches().is_empty())
     else {
         return Ok(None);
@@ -108,13 +108,13 @@ impl Superseded {
     pub fn find(&mut self, target: &Target<'_>, staged: &Staged, source: &dyn Source) -> Result<()> {
         self.leaving.clear();
         let Some(table) = target.table.filter(|table| table.ledger.quarantined_records() > 0) else { return Ok(()) };
-        let reads_target = source.reads_target();
+        let reads_target = source.describe().reads_target;
         if !target.keeps_rows() && !reads_target {
             self.leaving =
                 table.ledger.quarantined_batches(target.handle)?.into_iter().map(|batch| (batch, None)).collect();
             return Ok(());
         }
-        let predicate = target.options.replace_where.as_deref();
+        let predicate = target.options.operation.predicate();
         let replaces_some = if reads_target { !staged.quarantined.batches().is_empty() } else { predicate.is_some() };
         if !replaces_some {
             return Ok(());
@@ -131,7 +131,7 @@ impl Superseded {
         let own = Own {
             store: target.handle,
             batches: staged.quarantined.batches().iter().map(|batch| (batch, from(batch))).collect(),
-            volatile: if reads_target { source.volatile_columns() } else { &[] },
+            volatile: if reads_target { &source.describe().volatile_columns } else { &[] },
             replaces_only_copies: reads_target,
         };
         for batch in batches {

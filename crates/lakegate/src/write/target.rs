@@ -9,7 +9,7 @@ use lakegate_rules::{
     OnViolation, Policy, Refusal, Schema, ViolationCounts, ViolationKind, apply_all, hinted_type, reconcile, refusal,
 };
 
-use super::{Mode, Source, WriteOptions};
+use super::{Description, Operation, WriteOptions};
 use crate::{
     Code, Error, Result, Table, TableHandle,
     create::check_generates,
@@ -55,11 +55,11 @@ impl<'a> Target<'a> {
                 table.snapshot.check_writable()?;
                 let (mut metadata, policy) = (table.metadata().clone(), table.policy()?);
                 options.creation.check_properties_agree(table)?;
-                if options.mode != Mode::Append && policy.append_only {
+                if options.operation != Operation::Append && policy.append_only {
                     return Err(append_only(table));
                 }
-                let rights = AllowedChanges::of(&policy, options.asker());
-                if options.mode == Mode::OverwriteSchema && rights == AllowedChanges::ALL {
+                let rights = AllowedChanges::of(&policy, options.requester());
+                if options.operation == Operation::OverwriteSchema && rights == AllowedChanges::ALL {
                     metadata.schema = Schema::default();
                     if !options.creation.partition_by.is_empty() {
                         metadata.partition_columns.clone_from(&options.creation.partition_by);
@@ -83,7 +83,7 @@ impl<'a> Target<'a> {
         rights: AllowedChanges,
     ) -> Result<Self> {
         let schema = metadata.schema.clone();
-        let row_rules = RowRules::of(handle.engine(), &metadata, options.replace_where.as_deref())?.map(Arc::new);
+        let row_rules = RowRules::of(handle.engine(), &metadata, options.operation.predicate())?.map(Arc::new);
         Ok(Self {
             handle,
             table,
@@ -117,7 +117,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn keeps_rows(&self) -> bool {
-        self.options.mode == Mode::Append || self.options.replace_where.is_some()
+        self.options.operation.keeps_rows()
     }
 
     /// The table, if these changes mean that its files must be written again.
@@ -139,7 +139,7 @@ impl<'a> Target<'a> {
 
     /// Makes the changes that the source's declared types ask for. A writer's own schema must agree with the table
     /// as a whole, and the faults are returned if it does not.
-    pub fn declare(&mut self, source: &dyn Source) -> Result<Option<ViolationCounts>> {
+    pub fn declare(&mut self, input: &Description) -> Result<Option<ViolationCounts>> {
         check_generates(&self.metadata, &self.options.hints)?;
         if self.table.is_none() {
             // Only now is it certain that the source has something to make a table of.
@@ -147,11 +147,11 @@ impl<'a> Target<'a> {
         }
         let names = NameRules::new(&self.policy, &self.options.without);
         let mut faults = Vec::new();
-        for Declared { schema, typed } in source.declared() {
+        for &Declared { ref schema, typed } in &input.declared {
             if !typed {
-                check_generates(&self.metadata, &schema)?;
+                check_generates(&self.metadata, schema)?;
             }
-            let declared = names.translate(&schema);
+            let declared = names.translate(schema);
             if self.schema.fields.is_empty() && !typed {
                 self.schema = declared;
                 continue;
@@ -159,10 +159,10 @@ impl<'a> Target<'a> {
             let found = self.take_on(&declared, typed)?;
             if typed { self.typed_faults.extend(found) } else { faults.extend(found) }
         }
-        if source.has_lineage() {
+        if input.has_lineage {
             self.lineage = LINEAGE_COLUMNS.map(|(name, data_type)| Field::new(name, data_type)).into();
         }
-        self.lineage.extend(source.own_columns());
+        self.lineage.extend(input.own_columns.iter().cloned());
         faults.extend(self.lineage_faults());
         if faults.is_empty() {
             return Ok(None);

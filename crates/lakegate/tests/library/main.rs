@@ -5,4 +5,5 @@ mod governance;
 mod loading;
 mod no_engine;
 mod posting;
+mod pushing;
 mod simulation;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakegate::{
     Code, Error, Result, TableHandle, error,
     load::{Files, LoadOptions},
-    write::{Mode, Reading, Source},
+    write::{Checkpoint, Operation, Reading, SourceReader},
 };
 use lakegate_formats::{
     Chunk, Declared, Input, InputId,
@@ -89,8 +89,8 @@ impl FileSource {
             let read = ReadOptions { csv, schema: Some(columns.clone()), ..self.read.clone() };
             let mut files =
                 Files::find(std::slice::from_ref(&self.path), table, LoadOptions { read, again: true, id: None })?;
-            match files.plan(None, Mode::Append) {
-                Err(_) if files.size_hint() == 0 => {
+            match files.plan(None, &Operation::Append) {
+                Err(_) if files.describe().size_hint == 0 => {
                     Err(error!(NoSuchFile, "there is no file to read in {path}", path = self.path))
                 }
                 planned => planned.map(|_| files),
@@ -103,7 +103,7 @@ impl FileSource {
         // Flink's CSV has no header, and most other CSV does. A line that names the columns is one.
         let mut files = find(CsvOptions { skip_after_header: Some(0), ..with_header(true) })?;
         files.rewind(Reading { policy: Policy::default(), schema: columns.clone(), scan: false })?;
-        let header = files.next_chunk(PROBED_BYTES).map(|_| files.bare_columns()).unwrap_or_default();
+        let header = files.next_chunk(PROBED_BYTES).map(|_| files.describe().bare_columns).unwrap_or_default();
         let named = header.iter().filter(|name| columns.field(name).is_some()).count();
         match named {
             0 => find(with_header(false)),

@@ -6,7 +6,7 @@ use lakegate::{
     OptionName, Result, Table, error,
     expressions::GENERATION_KEY,
     text,
-    write::{Mode, Outcome},
+    write::{Operation, Outcome},
 };
 use lakegate_formats::{Declared, Query};
 use lakegate_kafka::StreamOptions;
@@ -26,7 +26,7 @@ impl Session {
         listener: &mut dyn Listener,
     ) -> Result<StatementOutcome> {
         let (handle, location) = (&target.handle, target.handle.location());
-        if options.write.mode != Mode::Append || target.columns.fields.is_empty() {
+        if options.write.operation != Operation::Append || target.columns.fields.is_empty() {
             return Err(error!(UnsupportedSql, "a stream is supported only in INSERT INTO a table that exists"));
         }
         options.until_end |= self.settings.until_end;

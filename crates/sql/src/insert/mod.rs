@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use lakegate::{
     Result, Table, Text, error,
-    write::{Batches, Mode, write},
+    write::{Batches, Operation, write},
 };
 use lakegate_delta::Snapshot;
 use lakegate_formats::{Declared, Query};
@@ -47,8 +47,11 @@ impl Session {
         let mut options = self.settings.write.clone();
         options.merge_schema |= insert.merge_schema;
         options.hints = declared.clone().unwrap_or_default();
-        options.replace_where = replaced_rows(&insert, &table, declared.is_some())?;
-        options.mode = if insert.mode == InsertMode::Append { Mode::Append } else { Mode::Overwrite };
+        options.operation = match replaced_rows(&insert, &table, declared.is_some())? {
+            Some(predicate) => Operation::Replace(predicate),
+            None if insert.mode == InsertMode::Append => Operation::Append,
+            None => Operation::Overwrite,
+        };
         let (columns, zone) = (declared.unwrap_or_else(|| table.schema().clone()), zone_of(table.metadata()));
         let dialect = if self.catalog.connector(&insert.table).is_some() { Dialect::Flink } else { Dialect::Spark };
         let Insert { matching, partition_values, select, .. } = insert;

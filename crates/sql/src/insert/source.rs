@@ -5,8 +5,7 @@ use std::sync::Arc;
 use lakegate::{
     Code, Error, Result, Table, TableHandle, error,
     load::Files,
-    transaction::Transaction,
-    write::{Batches, Mode, Plan, Reading, Report, Source, WriteOptions, write},
+    write::{Batches, Checkpoint, Description, Operation, Plan, Reading, Report, SourceReader, WriteOptions, write},
 };
 use lakegate_delta::Snapshot;
 use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Query, Records, Syntax};
@@ -37,7 +36,7 @@ pub struct StatementSource<'a> {
     declared: Option<Declared>,
     precondition: Precondition,
     inputs: Relabelled,
-    mode: Option<Mode>,
+
     reads_target: bool,
     /// Set by the statement, once it has a plan.
     pub volatile_columns: Vec<String>,
@@ -48,56 +47,22 @@ pub struct StatementSource<'a> {
 impl<'a> StatementSource<'a> {
     pub fn new(rows: StatementInput<'a>, declared: Option<Declared>, precondition: Precondition) -> Self {
         let (inputs, volatile_columns) = Default::default();
-        Self {
-            rows,
-            declared,
-            precondition,
-            inputs,
-            mode: None,
-            reads_target: false,
-            volatile_columns,
-            is_stale: false,
-        }
+        Self { rows, declared, precondition, inputs, reads_target: false, volatile_columns, is_stale: false }
     }
 }
 
-impl Source for StatementSource<'_> {
-    fn plan(&mut self, table: Option<&Table>, mode: Mode) -> Result<Plan> {
-        if let Some(table) = table {
-            let Precondition { is_new, read, version } = &self.precondition;
-            if *is_new {
-                return Err(already_exists(table.location()));
-            }
-            self.reads_target = read.iter().any(|it| it.metadata().id == table.metadata().id);
-            self.is_stale = self.reads_target && *version != Some(table.version());
-            if self.is_stale {
-                return Err(Error::cannot(
-                    Code::TableBusy,
-                    format!("write to {}", table.location()),
-                    "it changed while the query read it",
-                ));
-            }
-        }
-        Ok(if self.mode.replace(mode).is_some() { Plan::Unchanged } else { Plan::Changed })
-    }
-
-    fn reads_target(&self) -> bool {
-        self.reads_target
-    }
-
-    fn volatile_columns(&self) -> &[String] {
-        &self.volatile_columns
-    }
-
-    fn declared(&self) -> Vec<Declared> {
-        self.declared.iter().cloned().collect()
-    }
-
-    fn size_hint(&self) -> u64 {
-        match &self.rows {
-            StatementInput::Literals(records, _) => records.byte_len() as u64,
-            StatementInput::Batches(batches) => batches.size_hint(),
-            StatementInput::Files(files, _) => files.size_hint(),
+impl SourceReader for StatementSource<'_> {
+    fn describe(&self) -> Description {
+        Description {
+            declared: self.declared.iter().cloned().collect(),
+            size_hint: match &self.rows {
+                StatementInput::Literals(records, _) => records.byte_len() as u64,
+                StatementInput::Batches(batches) => batches.describe().size_hint,
+                StatementInput::Files(files, _) => files.describe().size_hint,
+            },
+            reads_target: self.reads_target,
+            volatile_columns: self.volatile_columns.clone(),
+            ..Description::default()
         }
     }
 
@@ -126,13 +91,30 @@ impl Source for StatementSource<'_> {
         Ok(chunk
             .map(|chunk| self.inputs.chunk(chunk, |input| Input { declared: self.declared.clone(), query, ..input })))
     }
+}
 
-    fn needs_commit(&self, report: &Report) -> bool {
-        report.written + report.quarantined > 0 || report.version.is_none() || self.mode != Some(Mode::Append)
+impl Checkpoint for StatementSource<'_> {
+    fn plan(&mut self, table: Option<&Table>, _: &Operation) -> Result<Plan> {
+        if let Some(table) = table {
+            let Precondition { is_new, read, version } = &self.precondition;
+            if *is_new {
+                return Err(already_exists(table.location()));
+            }
+            self.reads_target = read.iter().any(|it| it.metadata().id == table.metadata().id);
+            self.is_stale = self.reads_target && *version != Some(table.version());
+            if self.is_stale {
+                return Err(Error::cannot(
+                    Code::TableBusy,
+                    format!("write to {}", table.location()),
+                    "it changed while the query read it",
+                ));
+            }
+        }
+        Ok(Plan::Unchanged)
     }
 
-    fn record(&mut self, _: &mut Transaction<'_>) -> Result<()> {
-        Ok(())
+    fn needs_commit(&self, report: &Report) -> bool {
+        report.written + report.quarantined > 0
     }
 }
 

@@ -47,7 +47,7 @@ pub fn check_expressions(engine: &Engine, target: &Target, zone: Zone) -> Result
     let Some(snapshot) = Snapshot::latest(&target.handle)? else { return Ok(()) };
     let (metadata, planner) = (snapshot.metadata(), engine.planner(zone.tz())?);
     let generated = metadata.schema.fields.iter().filter_map(|field| field.metadata.get(GENERATION_KEY)?.as_str());
-    let checks = metadata.constraints().map(|(_, sql)| sql).chain(target.options.replace_where.as_deref());
+    let checks = metadata.constraints().map(|(_, sql)| sql).chain(target.options.operation.predicate());
     for sql in generated.chain(checks) {
         // The write names an expression that cannot be planned.
         let Ok((plan, _)) = plan_expression(&planner, sql, &metadata.schema) else { continue };

@@ -2,7 +2,7 @@
 
 use lakegate::{
     ErrorKind, Result, Table, TableHandle, error,
-    write::{Mode, Outcome, WriteOptions, spark_name_warning},
+    write::{Operation, Outcome, WriteOptions, spark_name_warning},
 };
 use lakegate_rules::{Change, Schema, diff};
 use serde_json::json;
@@ -83,9 +83,9 @@ impl Session {
                 let metadata = table
                     .as_ref()
                     .map_or_else(|| create.creation.metadata(Schema::default()), |it| Ok(it.metadata().clone()))?;
-                (options.mode, options.operation) = match table {
-                    Some(_) => (Mode::OverwriteSchema, "CREATE OR REPLACE TABLE AS SELECT"),
-                    None => (Mode::Append, "CREATE TABLE AS SELECT"),
+                (options.operation, options.history_name) = match table {
+                    Some(_) => (Operation::OverwriteSchema, "CREATE OR REPLACE TABLE AS SELECT"),
+                    None => (Operation::Append, "CREATE TABLE AS SELECT"),
                 };
                 let (handle, zone, is_new) = (handle.clone(), zone_of(&metadata), table.is_none());
                 let (columns, matching, partition_values, dialect) =

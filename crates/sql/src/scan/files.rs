@@ -16,7 +16,7 @@ use datafusion::{
 };
 use lakegate::{
     Code, Error, Result, TableHandle, error,
-    write::{Reading, Source, SourceValidator, source_rules},
+    write::{Reading, SourceReader, SourceValidator, source_rules},
 };
 use lakegate_formats::{ChunkOffset, InvalidRecord};
 use lakegate_rules::{Conversion, Policy, Schema};

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::work::Mode;
 use lakegate::{
     Code, Error, ErrorKind,
     alter::ChangeOutcome,
     post::Posted,
-    write::{Mode, Outcome, Report},
+    write::{Outcome, Report},
 };
 
 use super::{

@@ -1,9 +1,9 @@
 //! What a seed makes of a run: the table, the input, the jobs and the odds of each mishap.
 
-use lakegate::write::Mode;
 use rand::{Rng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::json;
 
+use super::work::Mode;
 use super::{
     work::{Batch, FrontEnd, IDS_IN_BATCH, Job, Work},
     world::Odds,

@@ -1,7 +1,6 @@
 //! Each kind of job, crashed at each of its storage calls in turn.
 
-use lakegate::write::Mode;
-
+use super::work::Mode;
 use super::{
     Run,
     work::{Batch, FrontEnd, Job, Work},

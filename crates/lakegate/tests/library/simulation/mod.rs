@@ -18,8 +18,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use lakegate::{TableHandle, inspect, post::Posted, write::Mode};
+use lakegate::{TableHandle, inspect, post::Posted};
 use rand::{Rng, SeedableRng, rngs::StdRng};
+use work::Mode;
 
 use chance::{BATCHES, Plan};
 use oracle::{Attempt, Oracle, Version};

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lakegate::{Result, write::Mode};
+use super::work::Mode;
+use lakegate::Result;
 use serde_json::Value;
 
 use super::{

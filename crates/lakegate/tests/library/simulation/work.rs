@@ -21,7 +21,7 @@ use lakegate::{
     post::{IdempotencyKey, Post, Posted, Poster},
     quarantine::{self, Replay, Selection},
     review::{self, Review},
-    write::{self, Batches, JobPlan, Mode, Report, Sequence, WriteOptions, write},
+    write::{self, Batches, JobPlan, Operation, Outcome, PreparedCommit, Report, Sequence, WriteOptions, write},
 };
 use lakegate_rules::{OnViolation, ViolationKind, parse_addition, parse_columns};
 use tempfile::TempDir;
@@ -48,6 +48,13 @@ pub enum FrontEnd {
     Post,
     /// As typed rows, numbered in a `txn` action as a stream's are.
     Sequence,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Append,
+    Overwrite,
+    OverwriteSchema,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -198,7 +205,18 @@ impl Work {
             JobPlan::Refused(report) => return Ok(*report),
         };
         let sequence = Sequence { writer: "query".into(), number: batch as i64 };
-        job.commit(store, vec![job.stage(store, &mut rows, options)?], Some(&sequence), options)
+        let parts = vec![job.stage(store, &mut rows, options)?];
+        if batch % 2 == 0 {
+            return job.commit(store, parts, Some(&sequence), options);
+        }
+        // As a sink does: the commit is stored, and made again from there after a failure.
+        let stored = serde_json::to_string(&job.prepare(store, parts, Some(sequence))?).unwrap();
+        let commit = || serde_json::from_str::<PreparedCommit>(&stored).unwrap().commit(store, options);
+        commit().or_else(|first| match commit() {
+            Ok(report) if report.outcome == Outcome::Committed => Ok(report),
+            Err(second) if second.code() == lakegate::Code::CommitUnknown => Err(second),
+            _ => Err(first),
+        })
     }
 
     fn post(&self, batches: [usize; 2], store: &TableHandle, options: &WriteOptions) -> Answer {
@@ -234,7 +252,12 @@ impl Work {
                 let id = (self.batches[batch].front_end == FrontEnd::Id).then(|| format!("{batch}{}", self.padding));
                 let options = LoadOptions { id, ..LoadOptions::default() };
                 let mut files = Files::find(&[self.file_of(batch, by)], store, options)?;
-                return write(store, &mut files, &WriteOptions { mode, ..loading(merges, holds) }).map(wrote);
+                let operation = match mode {
+                    Mode::Append => Operation::Append,
+                    Mode::Overwrite => Operation::Overwrite,
+                    Mode::OverwriteSchema => Operation::OverwriteSchema,
+                };
+                return write(store, &mut files, &WriteOptions { operation, ..loading(merges, holds) }).map(wrote);
             }
             Job::Post { batches, merges, holds } => return Ok(self.post(batches, store, &loading(merges, holds))),
             Job::Replay { merges } => {
