@@ -39,6 +39,12 @@ pub trait Spell {
     }
 }
 
+impl Spell for String {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        *self = spelling.words(self);
+    }
+}
+
 impl<T: Spell> Spell for Option<T> {
     fn spell(&mut self, spelling: &dyn Spelling) {
         self.iter_mut().for_each(|it| it.spell(spelling));

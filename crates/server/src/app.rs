@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use lakegate::{Context, review::QuarantineCounter};
+use lakegate::{Context, Result, review::QuarantineCounter};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::{
     Config,
     alerts::{SharedWatcher, Watcher},
-    answer::{Answer, Failure},
     auth::Tokens,
     body_budget::Budget,
+    failure::internal,
     post_queues::PostQueues,
     shares::Shares,
     status_cache::Statuses,
@@ -34,7 +34,7 @@ pub struct App {
 }
 
 impl App {
-    pub(crate) fn new(context: &Context, config: Config, tokens: Tokens) -> lakegate::Result<Self> {
+    pub(crate) fn new(context: &Context, config: Config, tokens: Tokens) -> Result<Self> {
         let warehouse = Warehouse::open(context, &config.warehouse)?;
         let shares = Arc::new(Shares::new(&config)?);
         Ok(Self {
@@ -55,15 +55,15 @@ impl App {
     /// Calls the library, which blocks. The thread is outside the runtime, so the store works on it directly.
     pub async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
-        call: impl FnOnce(&Self) -> Answer<T> + Send + 'static,
-    ) -> Answer<T> {
-        let turn = self.blocking_calls.clone().acquire_owned().await.map_err(Failure::internal)?;
+        call: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn = self.blocking_calls.clone().acquire_owned().await.map_err(internal)?;
         let (app, (sender, receiver)) = (self.clone(), oneshot::channel());
         let work = move || {
             let _ = sender.send(call(&app));
             drop(turn);
         };
-        std::thread::Builder::new().spawn(work).map_err(Failure::internal)?;
-        receiver.await.map_err(|_| Failure::internal("a request's thread panicked"))?
+        std::thread::Builder::new().spawn(work).map_err(internal)?;
+        receiver.await.map_err(|_| internal("a request's thread panicked"))?
     }
 }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use axum::http::{HeaderMap, StatusCode, header::AUTHORIZATION};
+use axum::http::{HeaderMap, header::AUTHORIZATION};
 use lakegate::{Result, error};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::{
-    answer::Failure,
     config::{Role, TokenConfig, secret},
     warehouse::{TableName, TablePattern},
 };
@@ -32,22 +31,26 @@ impl Token {
         self.tables.iter().any(|pattern| pattern.matches(table))
     }
 
-    pub fn require(&self, role: Role) -> Result<(), Failure> {
+    pub fn require(&self, role: Role) -> Result<()> {
         if self.has(role) {
             return Ok(());
         }
-        Err(Failure::new(StatusCode::FORBIDDEN, format!("the token {} does not have the role {role}", self.name)))
+        Err(error!(RoleRequired, "the token {token} does not have the role {role}", token = self.name, role))
     }
 
     /// The table that a route names. The answer for one that is not the token's does not show whether it exists.
-    pub fn table(&self, role: Role, name: &str) -> Result<TableName, Failure> {
+    pub fn table(&self, role: Role, name: &str) -> Result<TableName> {
         self.require(role)?;
-        let name = name.parse().map_err(Failure::bad_request)?;
-        if !self.sees(&name) {
-            let message = format!("{name} is not among the tables of the token {}", self.name);
-            return Err(Failure::new(StatusCode::FORBIDDEN, message));
+        let table = name.parse()?;
+        if !self.sees(&table) {
+            return Err(error!(
+                TableNotAllowed,
+                "{table} is not among the tables of the token {token}",
+                table,
+                token = self.name
+            ));
         }
-        Ok(name)
+        Ok(table)
     }
 }
 
@@ -85,14 +88,14 @@ impl Tokens {
     }
 
     /// The token in a request's `Authorization` header.
-    pub fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Token>, Failure> {
+    pub fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Token>> {
         let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let Some((_, secret)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-            let failure = Failure::new(StatusCode::UNAUTHORIZED, "this route needs a token");
-            return Err(failure.with_hint("send the header `Authorization: Bearer SECRET`"));
+            let error = error!(Unauthenticated, "this route needs a token");
+            return Err(error.with_hint("send the header `Authorization: Bearer SECRET`"));
         };
         let digest = Sha256::digest(secret.trim());
         let found = self.0.iter().find(|token| token.digest.ct_eq(&digest).into());
-        found.cloned().ok_or_else(|| Failure::new(StatusCode::UNAUTHORIZED, "the token is not known"))
+        found.cloned().ok_or_else(|| error!(Unauthenticated, "the token is not known"))
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use axum::{Json, Router, body::Body, http::StatusCode, response::IntoResponse, routing::post};
 use lakegate::{
-    Actor, Table, inspect,
+    Actor, Result, Spell, Table, error, inspect,
     ledger::ProposalState,
     quarantine::{self, Replay, Selection},
     review::{self, Review},
+    text,
     write::{Outcome, WriteOptions},
 };
 use lakegate_rules::FieldPath;
@@ -15,11 +16,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    answer::{Answer, Failure},
     app::App,
     config::Role,
+    failure::Answer,
     gateway::receive,
     request::{Allowed, TableRequest},
+    spelling::with_flags,
 };
 
 const LARGEST_BODY: u64 = 64 << 10;
@@ -54,13 +56,13 @@ struct Asked {
 }
 
 impl Asked {
-    async fn read(request: &TableRequest, role: Role, body: Body, keys: &[&str]) -> Answer<(Allowed, Self, Actor)> {
+    async fn read(request: &TableRequest, role: Role, body: Body, keys: &[&str]) -> Result<(Allowed, Self, Actor)> {
         let allowed = request.allow(role)?;
-        request.query.only(&[]).map_err(|failure| failure.with_hint("give it in the body, as JSON"))?;
+        request.query.only(&[]).map_err(|error| error.with_hint("give it in the body, as JSON"))?;
         let (body, keys) = (receive(&allowed.app, body, LARGEST_BODY).await?, [&["ticket", "reason"], keys].concat());
         let wrong = |cause: String| {
-            Failure::bad_request(format!("the body is wrong: {cause}"))
-                .with_hint(format!("send a JSON object; its keys are {}", keys.join(", ")))
+            error!(InvalidOption, "the body is wrong: {cause}", cause)
+                .with_hint(text!("send a JSON object; its keys are {keys}", keys = keys.join(", ")))
         };
         let text = if body.trim_ascii().is_empty() { &b"{}"[..] } else { &body };
         let object: Map<_, _> = serde_json::from_slice(text).map_err(|cause| wrong(cause.to_string()))?;
@@ -96,27 +98,17 @@ async fn decide(request: TableRequest, body: Body, verdict: ProposalState) -> An
     let (allowed, asked, actor) = Asked::read(&request, Role::Approve, body, keys).await?;
     let id = request.id.unwrap_or_default();
     let work = move |allowed: &Allowed, table: Table| {
-        let number = id.parse().map_err(|_| Failure::not_found(format!("{id} is not a proposal's number")))?;
-        let proposal = allowed.answer(table.proposal(number)).map_err(|failure| match failure.status {
-            StatusCode::BAD_REQUEST => Failure::not_found(failure.message),
-            _ => failure,
-        })?;
-        let is_own =
-            proposal.state == ProposalState::Open && proposal.author.is_some_and(|it| it.is_same_person(&actor));
-        let review = Review { only: asked.only, expect: asked.expect, ..Review::new(proposal.id, actor) };
+        let id =
+            id.parse().map_err(|_| error!(NoSuchProposal, "{proposal} is not a proposal's number", proposal = id))?;
+        table.proposal(id)?;
+        let review = Review { only: asked.only, expect: asked.expect, ..Review::new(id, actor) };
         let decided = match approves {
             true => review::approve(table.handle(), &review),
             false => review::reject(table.handle(), &review, asked.ignore),
         };
-        match allowed.answer(decided) {
-            Ok(decided) => Ok(Json(allowed.messages.json(&decided))),
-            Err(failure) if approves && is_own && failure.status == StatusCode::CONFLICT => {
-                Err(Failure { status: StatusCode::FORBIDDEN, ..failure })
-            }
-            Err(failure) => Err(failure),
-        }
+        Ok(Json(with_flags(&allowed.spelling.spell_decided(decided?))))
     };
-    allowed.with_table(work).await
+    Ok(allowed.with_table(work).await?)
 }
 
 async fn replay(request: TableRequest, body: Body) -> Answer {
@@ -124,30 +116,33 @@ async fn replay(request: TableRequest, body: Body) -> Answer {
     let work = move |allowed: &Allowed, table: Table| {
         let replay = Replay { selection: asked.selection(), ..Replay::default() };
         let options = WriteOptions { without: asked.without, ..WriteOptions::new(actor) };
-        let replayed = allowed.answer(quarantine::replay(table.handle(), &replay, &options))?;
+        let mut replayed = quarantine::replay(table.handle(), &replay, &options)?;
+        replayed.report.spell(&allowed.spelling);
         let is_refused = replayed.report.outcome == Outcome::Refused;
         let status = if is_refused { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
-        Ok((status, Json(allowed.messages.json(&replayed))).into_response())
+        Ok((status, Json(with_flags(&replayed))).into_response())
     };
-    allowed.with_table(work).await
+    Ok(allowed.with_table(work).await?)
 }
 
 async fn discard(request: TableRequest, body: Body) -> Answer<Json<Value>> {
     let (allowed, asked, actor) = Asked::read(&request, Role::Admin, body, DISCARD_KEYS).await?;
     if asked.ids.is_none() {
-        return Err(Failure::bad_request("name the records to discard").with_hint(r#"send {"ids": ["3-17"]}"#));
+        return Err(error!(InvalidSelection, "name the records to discard")
+            .with_hint(r#"send {"ids": ["3-17"]}"#)
+            .into());
     }
-    let work = move |allowed: &Allowed, table: Table| {
-        Ok(Json(json!(allowed.answer(quarantine::discard(table.handle(), &asked.selection(), &actor, false))?)))
+    let work = move |_: &Allowed, table: Table| {
+        Ok(Json(json!(quarantine::discard(table.handle(), &asked.selection(), &actor, false)?)))
     };
-    allowed.with_table(work).await
+    Ok(allowed.with_table(work).await?)
 }
 
 async fn acknowledge(request: TableRequest, body: Body) -> Answer<Json<Value>> {
     let (allowed, asked, actor) = Asked::read(&request, Role::Approve, body, ACKNOWLEDGE_KEYS).await?;
-    let work = move |allowed: &Allowed, table: Table| {
-        let acknowledged = allowed.answer(inspect::acknowledge(table.handle(), &actor, asked.through))?;
+    let work = move |_: &Allowed, table: Table| {
+        let acknowledged = inspect::acknowledge(table.handle(), &actor, asked.through)?;
         Ok(Json(json!({"version": acknowledged.version})))
     };
-    allowed.with_table(work).await
+    Ok(allowed.with_table(work).await?)
 }

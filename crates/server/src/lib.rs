@@ -1,16 +1,17 @@
 //! lakegate's gateway, review page, metrics and Delta Sharing.
 
 mod alerts;
-mod answer;
+
 mod app;
 mod auth;
 mod body_budget;
 mod config;
 mod connection;
 mod decisions;
+mod failure;
 mod gateway;
 mod json_schema;
-mod messages;
+mod log;
 pub mod metrics;
 mod openapi;
 mod page;
@@ -23,6 +24,7 @@ mod scrape;
 mod serve;
 mod shares;
 mod sharing;
+mod spelling;
 mod status_cache;
 mod tables;
 mod warehouse;

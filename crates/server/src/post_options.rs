@@ -1,7 +1,7 @@
 //! What a post says about itself: its query options and its headers.
 
-use axum::http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
-use lakegate::{Actor, Creation, write::WriteOptions};
+use axum::http::{HeaderMap, header::CONTENT_TYPE};
+use lakegate::{Actor, Creation, Error, Result, error, write::WriteOptions};
 use lakegate_formats::{
     csv::{CsvOptions, parse_delimiter},
     input::{Format, ReadOptions},
@@ -9,7 +9,7 @@ use lakegate_formats::{
 use lakegate_rules::{ColumnList, keys, parse_columns, parse_names};
 
 use crate::{
-    answer::{Answer, Failure},
+    failure::malformed,
     query_string::{Query, QueryOption, Takes, option},
 };
 
@@ -44,11 +44,11 @@ pub const OPTIONS: [QueryOption; 26] = [
     option("set", Takes::Texts, "A new table's property, as KEY=VALUE"),
 ];
 
-pub fn write_options(query: &Query, by: &str) -> Answer<WriteOptions> {
+pub fn write_options(query: &Query, by: &str) -> Result<WriteOptions> {
     query.only(&OPTIONS.map(|option| option.name))?;
     let mut properties = keys::presets(query.get("layer")?, query.get("env")?);
     for pair in query.all("set") {
-        let (key, value) = pair.split_once('=').ok_or_else(|| Failure::bad_request("set: expected KEY=VALUE"))?;
+        let (key, value) = pair.split_once('=').ok_or_else(|| malformed("set: expected KEY=VALUE"))?;
         properties.push((key.trim().to_owned(), value.to_owned()));
     }
     let partitions = query.read("partition_by", parse_names)?.unwrap_or_default();
@@ -69,7 +69,7 @@ pub fn write_options(query: &Query, by: &str) -> Answer<WriteOptions> {
     })
 }
 
-pub fn read_options(query: &Query, headers: &HeaderMap) -> Answer<ReadOptions> {
+pub fn read_options(query: &Query, headers: &HeaderMap) -> Result<ReadOptions> {
     let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let content_type = content_type.to_ascii_lowercase();
     let mut parts = content_type.split(';').map(str::trim);
@@ -80,7 +80,7 @@ pub fn read_options(query: &Query, headers: &HeaderMap) -> Answer<ReadOptions> {
     }
     let charset = parts.find_map(|part| part.strip_prefix("charset=")).map(|name| name.trim_matches('"').parse());
     let encoding = match query.get("encoding")? {
-        None => charset.transpose().map_err(|cause| Failure::bad_request(format!("charset: {cause}")))?,
+        None => charset.transpose().map_err(|cause| malformed(format!("charset: {cause}")))?,
         given => given,
     };
     let header = query.switch("header")?;
@@ -100,13 +100,13 @@ pub fn read_options(query: &Query, headers: &HeaderMap) -> Answer<ReadOptions> {
         date_order: query.get("date_order")?,
         date_formats: query.all("date_format").map(str::to_owned).collect(),
     };
-    csv.validate().map_err(Failure::bad_request)?;
+    csv.validate().map_err(malformed)?;
     let (schema, lineage) = (query.read("schema", parse_columns)?, query.switch("lineage")?);
     Ok(ReadOptions { format, encoding, csv, schema, lineage })
 }
 
 /// None for the types that clients send when nobody named one. The body's start then decides.
-fn format_of(media_type: &str) -> Answer<Option<Format>> {
+fn format_of(media_type: &str) -> Result<Option<Format>> {
     match media_type.split_once('/').map_or("", |(_, subtype)| subtype).trim_start_matches("x-") {
         "ndjson" | "jsonl" | "jsonlines" | "json-lines" => Ok(Some(Format::JsonLines)),
         "csv" | "tab-separated-values" => Ok(Some(Format::Csv)),
@@ -116,16 +116,16 @@ fn format_of(media_type: &str) -> Answer<Option<Format>> {
     }
 }
 
-pub fn not_taken(what: &str) -> Failure {
-    Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, format!("a body cannot be {what}"))
+pub fn not_taken(media_type: &str) -> Error {
+    error!(UnsupportedMediaType, "a body cannot be {media_type}", media_type)
         .with_hint("send the records themselves, as application/json, application/x-ndjson or text/csv")
 }
 
-pub fn idempotency_key(headers: &HeaderMap) -> Answer<Option<String>> {
+pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
     let mut given = headers.get_all("idempotency-key").iter().map(|key| str::from_utf8(key.as_bytes()));
     match (given.next(), given.next()) {
         (None, _) => Ok(None),
         (Some(Ok(key)), None) if (1..=LONGEST_KEY).contains(&key.len()) => Ok(Some(key.to_owned())),
-        _ => Err(Failure::bad_request(format!("Idempotency-Key must be one text of 1 to {LONGEST_KEY} bytes"))),
+        _ => Err(malformed(format!("Idempotency-Key must be one text of 1 to {LONGEST_KEY} bytes"))),
     }
 }

@@ -19,7 +19,7 @@ use lakegate::{
 use tokio::sync::oneshot;
 
 use crate::{
-    answer::{Answer, Failure},
+    failure::internal,
     warehouse::{TableName, Warehouse},
 };
 
@@ -45,13 +45,13 @@ impl PostQueues {
     }
 
     /// Answers once the post is committed, or refused.
-    pub async fn submit(&self, name: &TableName, post: Post) -> Answer<Result<Posted>> {
+    pub async fn submit(&self, name: &TableName, post: Post) -> Result<Posted> {
         let (reply, outcome) = oneshot::channel();
         self.enqueue(name, Waiting { post, reply: Mutex::new(Some(reply)) })?;
-        outcome.await.map_err(|_| Failure::internal(format!("the writer of {name} panicked")))
+        outcome.await.map_err(|_| internal(format!("the writer of {name} panicked")))?
     }
 
-    fn enqueue(&self, name: &TableName, waiting: Waiting) -> Answer<()> {
+    fn enqueue(&self, name: &TableName, waiting: Waiting) -> Result<()> {
         let mut senders = lock(&self.senders);
         // Sending fails if the table's thread has panicked, and another then takes its place.
         let unsent = match senders.get(name) {
@@ -61,7 +61,7 @@ impl PostQueues {
         let Some(waiting) = unsent else { return Ok(()) };
         let ((sender, queue), all, table) = (channel(), self.clone(), name.clone());
         let work = move || all.serve(&table, all.warehouse.handle(&table).map(Poster::new), waiting, &queue);
-        thread::Builder::new().spawn(work).map_err(Failure::internal)?;
+        thread::Builder::new().spawn(work).map_err(internal)?;
         senders.insert(name.clone(), sender);
         Ok(())
     }

@@ -2,9 +2,7 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use lakegate::Result;
-
-use crate::answer::{Answer, Failure};
+use lakegate::{Result, error};
 
 /// The options in a query string. `merge_schema`, `mergeSchema` and `merge-schema` are one name.
 #[derive(Default)]
@@ -20,34 +18,35 @@ impl Query {
     }
 
     /// A misspelt option would otherwise be passed over in silence.
-    pub fn only(&self, known: &[&str]) -> Answer<()> {
+    pub fn only(&self, known: &[&str]) -> Result<()> {
         let Some((given, _)) = self.0.iter().find(|(given, _)| !known.iter().any(|name| is_same_name(given, name)))
         else {
             return Ok(());
         };
         let hint = if known.is_empty() { "it takes none".into() } else { format!("it takes {}", known.join(", ")) };
-        Err(Failure::bad_request(format!("this route has no option {given:?}")).with_hint(hint))
+        Err(error!(InvalidOption, "this route has no option \"{option}\"", option = given).with_hint(hint))
     }
 
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.0.iter().filter(move |(given, _)| is_same_name(given, name)).map(|(_, value)| value.as_str())
     }
 
-    pub fn read<T, E: Display>(&self, name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Answer<Option<T>> {
+    pub fn read<T, E: Display>(&self, name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>> {
         let mut values = self.all(name);
         match (values.next(), values.next()) {
-            (_, Some(_)) => Err(Failure::bad_request(format!("{name} is given twice"))),
-            (value, _) => {
-                value.map(parse).transpose().map_err(|cause| Failure::bad_request(format!("{name}: {cause}")))
-            }
+            (_, Some(_)) => Err(error!(InvalidOption, "{option} is given twice", option = name)),
+            (value, _) => value
+                .map(parse)
+                .transpose()
+                .map_err(|cause: E| error!(InvalidOption, "{option}: {cause}", option = name, cause)),
         }
     }
 
-    pub fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Answer<Option<T>> {
+    pub fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         self.read(name, str::parse)
     }
 
-    pub fn switch(&self, name: &str) -> Answer<bool> {
+    pub fn switch(&self, name: &str) -> Result<bool> {
         let parse = |text: &str| match text.to_ascii_lowercase().as_str() {
             "" | "true" | "1" => Ok(true),
             "false" | "0" => Ok(false),

@@ -6,15 +6,15 @@ use axum::{
     extract::{FromRequestParts, RawPathParams},
     http::request::Parts,
 };
-use lakegate::{Result, Table, TableHandle};
+use lakegate::{Error, Result, Table, TableHandle, error};
 
 use crate::{
-    answer::{Answer, Failure},
     app::App,
     auth::Token,
     config::Role,
-    messages::MessageRewriter,
+    failure::{Answer, Failure, malformed},
     query_string::Query,
+    spelling::HttpSpelling,
     warehouse::TableName,
 };
 
@@ -33,7 +33,7 @@ impl FromRequestParts<Arc<App>> for TableRequest {
 
     async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Answer<Self> {
         let caller = Caller::from_request_parts(request, app).await?;
-        let path = RawPathParams::from_request_parts(request, app).await.map_err(Failure::bad_request)?;
+        let path = RawPathParams::from_request_parts(request, app).await.map_err(malformed)?;
         let part = |wanted| path.iter().find(|(key, _)| *key == wanted).map(|(_, value)| value.to_owned());
         let query = Query::parse(request.uri.query().unwrap_or_default());
         Ok(Self { app: app.clone(), caller, name: part("name").unwrap_or_default(), id: part("id"), query })
@@ -41,7 +41,7 @@ impl FromRequestParts<Arc<App>> for TableRequest {
 }
 
 impl TableRequest {
-    pub fn allow(&self, role: Role) -> Answer<Allowed> {
+    pub fn allow(&self, role: Role) -> Result<Allowed> {
         Ok(Allowed::new(&self.app, self.caller.table(role, &self.name)?))
     }
 }
@@ -51,34 +51,29 @@ impl TableRequest {
 pub struct Allowed {
     pub app: Arc<App>,
     pub name: TableName,
-    pub messages: MessageRewriter,
+    pub spelling: HttpSpelling,
 }
 
 impl Allowed {
     pub fn new(app: &Arc<App>, name: TableName) -> Self {
-        Self { app: app.clone(), messages: MessageRewriter::new(&app.warehouse, &name), name }
+        Self { app: app.clone(), spelling: HttpSpelling::new(&app.warehouse, Some(&name)), name }
     }
 
-    pub fn handle(&self) -> Answer<TableHandle> {
-        self.answer(self.app.warehouse.handle(&self.name))
+    pub fn handle(&self) -> Result<TableHandle> {
+        self.app.warehouse.handle(&self.name)
     }
 
-    pub fn answer<T>(&self, result: lakegate::Result<T>) -> Answer<T> {
-        result.map_err(|error| self.messages.failure(error))
-    }
-
-    pub fn missing(&self) -> Failure {
-        Failure::not_found(format!("there is no table {}", self.name))
+    pub fn missing(&self) -> Error {
+        error!(NoSuchTable, "there is no table {table}", table = self.name)
     }
 
     /// Runs `work` on the table's newest version, off the runtime.
     pub async fn with_table<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Self, Table) -> Answer<T> + Send + 'static,
-    ) -> Answer<T> {
+        work: impl FnOnce(&Self, Table) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let this = self.clone();
-        let open =
-            move |_: &App| work(&this, this.answer(Table::find(&this.handle()?))?.ok_or_else(|| this.missing())?);
+        let open = move |_: &App| work(&this, Table::find(&this.handle()?)?.ok_or_else(|| this.missing())?);
         self.app.blocking(open).await
     }
 }
@@ -99,6 +94,6 @@ impl FromRequestParts<Arc<App>> for Caller {
     type Rejection = Failure;
 
     async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
-        app.tokens.authenticate(&request.headers).map(Self)
+        Ok(Self(app.tokens.authenticate(&request.headers)?))
     }
 }

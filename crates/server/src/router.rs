@@ -4,14 +4,24 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{Request, State},
+    extract::{RawPathParams, Request, State, rejection::RawPathParamsRejection},
     http::{HeaderValue, Method, StatusCode, header},
     middleware::{self, Next},
-    response::{IntoResponse, Response},
+    response::Response,
     routing::get,
 };
+use lakegate::error;
 
-use crate::{answer::Failure, app::App, decisions, gateway, openapi, page, request::Caller, sharing, tables};
+use crate::{
+    app::App,
+    decisions,
+    failure::{Answer, Failure, busy},
+    gateway, openapi, page,
+    request::Caller,
+    sharing,
+    spelling::HttpSpelling,
+    tables,
+};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
@@ -27,24 +37,42 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(page::routes())
         .route("/healthz", get(async || "ok\n"))
         .method_not_allowed_fallback(wrong_method)
+        .layer(middleware::from_fn_with_state(app.clone(), explain))
         .layer(middleware::map_response(guard))
         .with_state(app)
 }
 
 async fn no_route(_: Caller) -> Failure {
-    Failure::not_found("there is no such route")
-        .with_hint("/openapi.json lists the routes; a table's name has dots, as in dwd.orders")
+    let hint = "/openapi.json lists the routes; a table's name has dots, as in dwd.orders";
+    error!(NoSuchRoute, "there is no such route").with_hint(hint).into()
 }
 
-async fn wrong_method(method: Method) -> Failure {
-    Failure::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route does not take {method}"))
+async fn wrong_method(method: Method) -> (StatusCode, Failure) {
+    (StatusCode::METHOD_NOT_ALLOWED, error!(NoSuchRoute, "this route does not take {method}", method).into())
 }
 
-async fn count_open(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    match app.open_requests.try_acquire() {
-        Ok(_open) => next.run(request).await,
-        Err(_) => Failure::busy("too many open requests", "max_open_requests").into_response(),
-    }
+async fn count_open(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer {
+    let _open = app.open_requests.try_acquire().map_err(|_| busy("too many open requests", "max_open_requests"))?;
+    Ok(next.run(request).await)
+}
+
+/// Gives each failure its body. No error reaches a client by another way, so no handler can leak a path.
+async fn explain(
+    State(app): State<Arc<App>>,
+    path: Result<RawPathParams, RawPathParamsRejection>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let mut response = next.run(request).await;
+    let Some(Failure { error, body }) = response.extensions_mut().remove() else { return response };
+    let table = path.iter().flatten().find(|(key, _)| *key == "name").and_then(|(_, name)| name.parse().ok());
+    let error = HttpSpelling::new(&app.warehouse, table.as_ref()).error(error, Some((method.as_str(), uri.path())));
+    let mut explained = body(&error);
+    *explained.status_mut() = response.status();
+    response.headers_mut().remove(header::CONTENT_LENGTH);
+    explained.headers_mut().extend(response.into_parts().0.headers);
+    explained
 }
 
 /// Answers hold users' text, which no browser may run and no cache may keep.

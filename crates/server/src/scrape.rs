@@ -5,9 +5,9 @@ use std::sync::Arc;
 use axum::extract::State;
 
 use crate::{
-    answer::Answer,
     app::App,
     config::Role,
+    failure::Answer,
     metrics::{Exposition, Metric},
     request::Caller,
     warehouse::TableName,
@@ -22,7 +22,7 @@ const FAILING: Metric = ("alert_destination_failing", "1 if the last attempt to 
 pub async fn scrape(State(app): State<Arc<App>>, caller: Caller) -> Answer<Exposition> {
     caller.require(Role::Read)?;
     let asked = std::time::Instant::now();
-    app.blocking(move |app| {
+    let page = app.blocking(move |app| {
         let (mut watcher, mut page) = (app.watcher.lock(), Exposition::default());
         watcher.catch_up(asked);
         for (folder, table) in &mut watcher.tables {
@@ -43,6 +43,6 @@ pub async fn scrape(State(app): State<Arc<App>>, caller: Caller) -> Answer<Expos
             page.add(FAILING, &[("destination", name)], u8::from(deliveries.failure.is_some()));
         }
         Ok(page)
-    })
-    .await
+    });
+    Ok(page.await?)
 }

@@ -11,7 +11,7 @@ use hyper_util::{
 use lakegate::{Context, Error, Result, error};
 use tokio::{net::TcpListener, runtime::Runtime, sync::Semaphore};
 
-use crate::{Config, answer::log, app::App, auth::Tokens, connection::Connection, router::router, watching::Watching};
+use crate::{Config, app::App, auth::Tokens, connection::Connection, router::router, watching::Watching};
 
 /// A server that has its address, and answers once it is run.
 pub struct Server {
@@ -70,7 +70,7 @@ impl Server {
                     tokio::spawn(async move { drop((connection.await, place)) });
                 }
                 Err(cause) => {
-                    log(format!("cannot accept a connection: {cause}"));
+                    tracing::error!("cannot accept a connection: {cause}");
                     tokio::time::sleep(Duration::from_millis(250)).await;
                 }
             }

@@ -10,7 +10,7 @@ use axum::{
     routing::get,
 };
 use lakegate::{
-    Table, inspect,
+    Code, Error, Result, Spell, Table, error, inspect,
     ledger::LEDGER_TXN,
     quarantine::{self, Page, Selection},
     review,
@@ -20,11 +20,10 @@ use lakegate_rules::Policy;
 use serde_json::{Value, json};
 
 use crate::{
-    answer::{Answer, Failure},
     app::App,
     config::Role,
+    failure::Answer,
     json_schema::json_schema,
-    messages::storage_failure,
     query_string::{Query, QueryOption, Takes, option},
     request::{Allowed, Caller, TableRequest},
 };
@@ -63,14 +62,14 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/v1/tables/{name}/quarantine/counts", get(quarantine_counts))
 }
 
-fn status(allowed: &Allowed, table: &Table) -> Answer<Value> {
+fn status(allowed: &Allowed, table: &Table) -> Result<Value> {
     let known = || lock(&allowed.app.statuses.0);
     let moment = (table.version(), table.snapshot.txn_version(LEDGER_TXN));
     if let Some((_, status)) = known().get(&allowed.name).filter(|(then, _)| *then == moment) {
         return Ok(status.clone());
     }
-    let mut status = allowed.messages.json(&allowed.answer(inspect::status(table))?);
-    let last_commit = allowed.answer(lakegate_delta::log_entry(table.store(), table.version()))?;
+    let mut status = json!(inspect::status(table)?.spelled(&allowed.spelling));
+    let last_commit = lakegate_delta::log_entry(table.store(), table.version())?;
     (status["table"], status["updated_at"]) = (json!(allowed.name), json!(last_commit.map(|it| it.timestamp)));
     known().insert(allowed.name.clone(), (moment, status.clone()));
     Ok(status)
@@ -86,19 +85,25 @@ async fn warehouse(caller: Caller, State(app): State<Arc<App>>, RawQuery(query):
     Query::parse(&query.unwrap_or_default()).only(&[])?;
     let shared = app.clone();
     let list = move |app: &App| {
-        let (mut tables, mut errors) = (Vec::new(), Vec::new());
-        let names = app.warehouse.tables().map_err(|error| storage_failure(&error))?;
+        let (mut tables, mut errors, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+        let names = app.warehouse.tables()?;
         // One table that cannot be read must not hide the others.
         for allowed in names.into_iter().filter(|name| caller.sees(name)).map(|name| Allowed::new(&shared, name)) {
-            let found = allowed.handle().and_then(|handle| allowed.answer(Table::find(&handle)));
+            let found = allowed.handle().and_then(|handle| Table::find(&handle));
             match found.and_then(|table| table.map(|table| status(&allowed, &table)).transpose()) {
                 Ok(status) => tables.extend(status),
-                Err(Failure { message, .. }) => errors.push(format!("{}: {message}", allowed.name)),
+                Err(error) => {
+                    let error = allowed.spelling.error(error, None);
+                    errors.push(format!("{}: {error}", allowed.name));
+                    let mut failure = json!(error);
+                    failure["table"] = json!(allowed.name);
+                    failures.push(failure);
+                }
             }
         }
-        Ok(Json(json!({"tables": tables, "errors": errors})))
+        Ok(Json(json!({"tables": tables, "errors": errors, "coded_errors": failures})))
     };
-    app.blocking(list).await
+    Ok(app.blocking(list).await?)
 }
 
 async fn table(request: TableRequest) -> Answer<Json<Value>> {
@@ -113,7 +118,7 @@ async fn table(request: TableRequest) -> Answer<Json<Value>> {
         answer["settings"] = json!(Policy::explain(&metadata.properties).unwrap_or_default());
         Ok(Json(answer))
     };
-    allowed.with_table(describe).await
+    Ok(allowed.with_table(describe).await?)
 }
 
 /// Producers test against it, so writing is enough.
@@ -121,12 +126,12 @@ async fn contract(request: TableRequest) -> Answer<Json<Value>> {
     let allowed = request.allow(if request.caller.has(Role::Write) { Role::Write } else { Role::Read })?;
     request.query.only(&[])?;
     let describe = |allowed: &Allowed, table: Table| {
-        Ok(Json(json_schema(allowed.name.as_str(), table.schema(), &allowed.answer(table.policy())?)))
+        Ok(Json(json_schema(allowed.name.as_str(), table.schema(), &table.policy()?)))
     };
-    allowed.with_table(describe).await
+    Ok(allowed.with_table(describe).await?)
 }
 
-fn limit(query: &Query) -> Answer<usize> {
+fn limit(query: &Query) -> Result<usize> {
     let within = |text: &str| text.parse().ok().filter(|limit| *limit <= HIGHEST_LIMIT);
     let limit = query.read("limit", |text| within(text).ok_or(format!("expected 0 to {HIGHEST_LIMIT}")))?;
     Ok(limit.unwrap_or(USUAL_LIMIT))
@@ -151,12 +156,13 @@ async fn history(request: TableRequest, headers: HeaderMap) -> Answer {
     let (limit, only_decisions) = (limit(query)?, query.switch("decisions")?);
     let skipped: usize = query.get("skip")?.unwrap_or(0);
     if skipped > 0 && !only_decisions {
-        return Err(Failure::bad_request("skip needs decisions"));
+        return Err(error!(InvalidOption, "skip needs decisions").into());
     }
     let read = move |allowed: &Allowed, table: Table| {
         let entries = if only_decisions { inspect::decisions(&table) } else { inspect::history(&table, limit) };
-        let entries: Vec<_> = allowed.answer(entries)?.into_iter().skip(skipped).take(limit).collect();
-        Ok(allowed.messages.json(&entries))
+        let mut entries: Vec<_> = entries?.into_iter().skip(skipped).take(limit).collect();
+        entries.iter_mut().for_each(|entry| entry.details.spell(&allowed.spelling));
+        Ok(json!(entries))
     };
     Ok(list(&headers, allowed.with_table(read).await?))
 }
@@ -164,8 +170,17 @@ async fn history(request: TableRequest, headers: HeaderMap) -> Answer {
 async fn proposals(request: TableRequest, headers: HeaderMap) -> Answer {
     let allowed = request.allow(Role::Read)?;
     request.query.only(&[])?;
-    let read = |allowed: &Allowed, table: Table| Ok(allowed.messages.json(&allowed.answer(review::proposals(&table))?));
+    let read = |allowed: &Allowed, table: Table| {
+        let mut proposals = review::proposals(&table)?;
+        proposals.iter_mut().for_each(|proposal| allowed.spelling.spell_proposal(proposal));
+        Ok(json!(proposals))
+    };
     Ok(list(&headers, allowed.with_table(read).await?))
+}
+
+/// A filter that names no proposal is a bad request: what the route names is there.
+fn as_filter(error: Error) -> Error {
+    if error.code() == Code::NoSuchProposal { error.with_code(Code::InvalidSelection) } else { error }
 }
 
 async fn quarantined(request: TableRequest, headers: HeaderMap) -> Answer {
@@ -174,12 +189,12 @@ async fn quarantined(request: TableRequest, headers: HeaderMap) -> Answer {
     let page = Page { after: query.get("after")?, newest_first: query.switch("newest_first")?, limit: limit(query)? };
     let (kind, path, source) = (query.get("kind")?, query.get("path")?, query.get("source")?);
     let (selection, proposal) = (Selection { kind, path, source, ..Selection::default() }, query.get("proposal")?);
-    let read = move |allowed: &Allowed, table: Table| {
+    let read = move |_: &Allowed, table: Table| {
         let selection = match proposal {
-            Some(id) => allowed.answer(selection.for_proposal(&table, id))?,
+            Some(id) => selection.for_proposal(&table, id).map_err(as_filter)?,
             None => selection,
         };
-        Ok(allowed.messages.json(&allowed.answer(quarantine::page(&table, &selection, &page))?))
+        Ok(json!(quarantine::page(&table, &selection, &page)?))
     };
     Ok(list(&headers, allowed.with_table(read).await?))
 }
@@ -189,7 +204,7 @@ async fn quarantine_counts(request: TableRequest) -> Answer<Json<Value>> {
     query.only(&COUNTS_OPTIONS.map(|option| option.name))?;
     let last_batch = query.get("last_batch")?;
     let count = move |allowed: &Allowed, table: Table| {
-        Ok(Json(json!(allowed.answer(allowed.app.quarantine_counter.count(&table, last_batch))?)))
+        Ok(Json(json!(allowed.app.quarantine_counter.count(&table, last_batch)?)))
     };
-    allowed.with_table(count).await
+    Ok(allowed.with_table(count).await?)
 }

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use lakegate::{
-    Context, Result, Store, TableHandle, error,
+    Context, Error, Result, Store, TableHandle, error,
     warehouse::{check_holds_no_tables, tables_in},
 };
 use serde::{Deserialize, Serialize};
@@ -32,16 +32,18 @@ fn is_name_letter(letter: char) -> bool {
 }
 
 impl FromStr for TableName {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self> {
         let is_part = |part: &str| {
             (1..=LONGEST_PART).contains(&part.len()) && !part.starts_with('_') && part.chars().all(is_name_letter)
         };
         if name.split('.').count() > MOST_PARTS || !name.split('.').all(is_part) {
-            return Err(format!(
-                "{name:?} is not a table's name, such as ods.events: up to {MOST_PARTS} parts of letters, digits, _ \
-                 and -, none of which starts with _"
+            return Err(error!(
+                InvalidLocation,
+                "\"{table}\" is not a table's name, such as ods.events: up to {MOST_PARTS} parts of letters, digits, _ \
+                 and -, none of which starts with _",
+                table = name
             ));
         }
         Ok(Self(name.to_owned()))
@@ -49,9 +51,9 @@ impl FromStr for TableName {
 }
 
 impl TryFrom<String> for TableName {
-    type Error = String;
+    type Error = Error;
 
-    fn try_from(name: String) -> Result<Self, String> {
+    fn try_from(name: String) -> Result<Self> {
         name.parse()
     }
 }

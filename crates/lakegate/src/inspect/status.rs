@@ -5,7 +5,7 @@ use lakegate_rules::{Environment, Evolution, Layer, Policy, Validation};
 use serde::Serialize;
 
 use super::{HistoryEntry, decisions};
-use crate::{Result, Table, review::count_open, words::counted};
+use crate::{Result, Spell, Spelling, Table, review::count_open, words::counted};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Status {
@@ -22,6 +22,13 @@ pub struct Status {
     pub open_proposals: u64,
     /// Those that nobody has acknowledged, newest first.
     pub outside_changes: Vec<HistoryEntry>,
+}
+
+impl Spell for Status {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.table.spell(spelling);
+        self.outside_changes.iter_mut().for_each(|entry| entry.details.spell(spelling));
+    }
 }
 
 impl Status {

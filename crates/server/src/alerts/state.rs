@@ -8,8 +8,6 @@ use lakegate::{Result, Store, watch::WatchPosition};
 use lakegate_alerts::Outbox;
 use serde::{Deserialize, Serialize};
 
-use crate::answer::log;
-
 const PATH: &str = "_lakegate/alerts/state.json";
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +31,8 @@ impl State {
     pub fn read(warehouse: &Store) -> Result<Self> {
         let Some(bytes) = warehouse.get(PATH)? else { return Ok(Self::new()) };
         Ok(serde_json::from_slice(&bytes).unwrap_or_else(|cause| {
-            log(format!("{} is damaged, so alerts start from now: {cause}", warehouse.describe(PATH)));
+            let file = warehouse.describe(PATH);
+            tracing::warn!(file, "{file} is damaged, so alerts start from now: {cause}");
             Self::new()
         }))
     }

@@ -19,7 +19,6 @@ use lakegate_alerts::{Deliveries, Dispatcher};
 use super::state::State;
 use crate::{
     Config,
-    answer::log,
     metrics::{Backlog, Counters},
     shares::{Shares, broken_shares},
     warehouse::Warehouse,
@@ -128,10 +127,8 @@ impl Watcher {
             if dispatchers.iter().any(|(earlier, _)| *earlier == name) {
                 return Err(error!(InvalidConfiguration, "two alerts have the url_env {name}", name));
             }
-            let (outbox, named) = (state.outboxes.remove(&name).unwrap_or_default(), name.clone());
-            let warn =
-                move |why: &str| log(format!("an alert to {named} was not delivered, and will be tried again: {why}"));
-            dispatchers.push((name, Dispatcher::start(destination, outbox, warn)));
+            let outbox = state.outboxes.remove(&name).unwrap_or_default();
+            dispatchers.push((name.clone(), Dispatcher::spawn(Some(name), destination, outbox)));
         }
         let watched = |(folder, place): (String, WatchPosition)| {
             Ok((folder.clone(), Watched::new(warehouse, &folder, Some(place))?))
@@ -188,8 +185,8 @@ impl Watcher {
             table.is_unreadable = outcome.is_err() || table.place.is_none();
             found.iter().for_each(|activity| table.counters.count(activity));
             if table.place.is_some() || is_thorough {
-                let doing = format!("watch {}", table.name);
-                self.log_once(doing, outcome);
+                let name = table.name.clone();
+                self.log_once(format!("watch {name}"), Some(&name), outcome);
             }
             self.unsaved = self.unsaved.max(if found.is_empty() { Unsaved::Nothing } else { Unsaved::Places });
             self.post(&folder, found.into_iter().flat_map(|activity| activity.events));
@@ -219,7 +216,7 @@ impl Watcher {
         }
         self.horizon = self.horizon.max(horizon);
         self.last_discovery = Some((started, started.elapsed()));
-        self.log_once("look for tables".into(), failures.into_iter().next().map_or(Ok(()), Err));
+        self.log_once("look for tables".into(), None, failures.into_iter().next().map_or(Ok(()), Err));
     }
 
     /// On several threads, since on S3 a look is all waiting.
@@ -300,17 +297,17 @@ impl Watcher {
         if outcome.is_ok() {
             (self.saved, self.unsaved) = (Some((Instant::now(), attempts)), Unsaved::Nothing);
         }
-        self.log_once("keep alerts for a restart".into(), outcome);
+        self.log_once("keep alerts for a restart".into(), None, outcome);
     }
 
-    fn log_once(&mut self, doing: String, outcome: Result<()>) {
+    fn log_once(&mut self, doing: String, table: Option<&str>, outcome: Result<()>) {
         match outcome {
             Ok(()) => drop(self.logged.remove(&doing)),
             Err(error)
                 if let message = error.to_string()
                     && self.logged.get(&doing) != Some(&message) =>
             {
-                log(format!("cannot {doing}: {message}"));
+                tracing::error!(code = error.code().name(), table, "cannot {doing}: {message}");
                 self.logged.insert(doing, message);
             }
             Err(_) => {}

@@ -1,4 +1,4 @@
-//! Records over HTTP. They meet the same gate as files do, and 200 means that they are committed.
+//! Records over HTTP. They are validated as files are, and 200 means that they are committed.
 
 mod body;
 
@@ -12,6 +12,7 @@ use axum::{
     routing::post,
 };
 use lakegate::{
+    Result, Spell, error,
     ledger::Receipt,
     post::{IdempotencyKey, Post, Posted, Poster},
     text,
@@ -20,10 +21,11 @@ use lakegate::{
 use serde_json::{Value, json};
 
 use crate::{
-    answer::{Answer, Failure},
     app::App,
     config::Role,
+    failure::Answer,
     request::{Allowed, TableRequest},
+    spelling::with_flags,
 };
 
 pub use body::receive;
@@ -52,7 +54,7 @@ async fn take(request: TableRequest, headers: HeaderMap, body: Body, check_only:
     let posted = match (submit(&table, post).await?, again) {
         (Posted::NoTable, Some(post)) => {
             let place = table.clone();
-            table.app.blocking(move |app| place.answer(app.warehouse.check_free(&place.name))).await?;
+            table.app.blocking(move |app| app.warehouse.check_free(&place.name)).await?;
             submit(&table, Post { may_create: true, ..post }).await?
         }
         (posted, _) => posted,
@@ -61,23 +63,28 @@ async fn take(request: TableRequest, headers: HeaderMap, body: Body, check_only:
         Posted::Reported(report) => {
             let status =
                 if report.outcome == Outcome::Refused { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
-            Ok((status, Json(table.messages.json(&report))).into_response())
+            Ok((status, Json(with_flags(&report.spelled(&table.spelling)))).into_response())
         }
         Posted::Repeated(receipt) => Ok(Json(repeated(&receipt)).into_response()),
         Posted::KeyTaken(Receipt { version, .. }) => {
-            let message = format!("this Idempotency-Key landed another body in version {version}; nothing was written");
-            Err(Failure::new(StatusCode::CONFLICT, message).with_hint("give each body a key of its own"))
+            let error = error!(
+                IdempotencyKeyReused,
+                "this Idempotency-Key committed another body in version {version}; nothing was written", version
+            );
+            Err(error.with_hint("give each body a key of its own").into())
         }
-        Posted::NoTable => Err(table.missing().with_hint("check the name; only a token with admin creates a table")),
+        Posted::NoTable => {
+            Err(table.missing().with_hint("check the name; only a token with admin creates a table").into())
+        }
     }
 }
 
-async fn submit(table: &Allowed, post: Post) -> Answer<Posted> {
+async fn submit(table: &Allowed, post: Post) -> Result<Posted> {
     if !post.write.check_only {
-        return table.answer(table.app.post_queues.submit(&table.name, post).await?);
+        return table.app.post_queues.submit(&table.name, post).await;
     }
     let checked = table.clone();
-    table.app.blocking(move |_| checked.answer(Poster::new(checked.handle()?).alone(&post))).await
+    table.app.blocking(move |_| Poster::new(checked.handle()?).alone(&post)).await
 }
 
 /// This request wrote nothing. `earlier` has what the answer that its sender missed said.

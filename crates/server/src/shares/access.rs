@@ -1,4 +1,4 @@
-//! Who may read which table, and whether a table is fit to be read from its raw files.
+//! Who may read which table, and whether a table can be read from its raw files.
 
 use lakegate::{
     Code, Error, Result, TableHandle, error,
@@ -10,7 +10,7 @@ use lakegate_delta::Snapshot;
 use lakegate_rules::{Action, Change, Schema, diff, fold, parse_columns};
 
 use super::links::LinkKey;
-use crate::{Config, answer::Failure, config::ShareConfig, warehouse::TableName};
+use crate::{Config, config::ShareConfig, warehouse::TableName};
 
 /// S3 signs for no longer.
 const LONGEST_LIFETIME_SECONDS: u64 = 7 * 24 * 3600;
@@ -73,9 +73,9 @@ impl Shares {
     }
 
     /// Another token's share gets the same answer as one that does not exist.
-    pub(crate) fn share<'a>(&'a self, asked: &'a Asked) -> Result<&'a Share, Failure> {
+    pub(crate) fn share<'a>(&'a self, asked: &'a Asked) -> Result<&'a Share> {
         let found = self.open_to(&asked.token).find(|share| fold(&share.name) == fold(&asked.share));
-        found.ok_or_else(|| Failure::not_found(format!("this token has no share {}", asked.share)))
+        found.ok_or_else(|| error!(NoSuchTable, "this token has no share {share}", share = asked.share))
     }
 }
 
@@ -109,11 +109,18 @@ impl Share {
         Ok(Self { name: name.clone(), tokens: tokens.clone(), history: history.unwrap_or(true), tables })
     }
 
-    pub fn table(&self, asked: &Asked) -> Result<&SharedTable, Failure> {
+    pub fn table(&self, asked: &Asked) -> Result<&SharedTable> {
         let schema = asked.schema.as_deref().unwrap_or_default();
         let found = self.tables.iter().find(|table| table.is_in(schema) && fold(&table.name) == fold(&asked.table));
-        found
-            .ok_or_else(|| Failure::not_found(format!("the share {} has no table {schema}.{}", self.name, asked.table)))
+        found.ok_or_else(|| {
+            error!(
+                NoSuchTable,
+                "the share {share} has no table {schema}.{table}",
+                share = self.name,
+                schema,
+                table = asked.table
+            )
+        })
     }
 }
 
@@ -173,18 +180,22 @@ fn misleading_feature(snapshot: &Snapshot) -> Option<&'static str> {
 }
 
 impl Unshareable {
-    pub fn failure(&self, table: &SharedTable, version: u64) -> Failure {
-        let label = table.label();
+    pub fn error(&self, table: &SharedTable, version: u64) -> Error {
+        let table = table.label();
         match self {
-            Self::Feature(feature) => {
-                Failure::bad_request(format!("{label} cannot be shared: with {feature}, its raw files would mislead"))
-                    .with_hint("ask its owner to share a copy without that feature")
-            }
-            Self::Unpinned(breaches) => {
-                let message = format!("version {version} of {label} no longer has the schema that this share pins");
-                Failure::new(axum::http::StatusCode::CONFLICT, format!("{message}: {}", listed(breaches)))
-                    .with_hint("ask its owner to restore the schema or to pin the new one")
-            }
+            Self::Feature(feature) => error!(
+                InvalidOption,
+                "{table} cannot be shared: with {feature}, its raw files would give wrong rows", table, feature
+            )
+            .with_hint("ask its owner to share a copy without that feature"),
+            Self::Unpinned(breaches) => error!(
+                SharedSchemaChanged,
+                "version {version} of {table} no longer has the schema that this share pins: {changes}",
+                version,
+                table,
+                changes = listed(breaches)
+            )
+            .with_hint("ask its owner to restore the schema or to pin the new one"),
         }
     }
 }

@@ -4,31 +4,33 @@ use std::{io, ops::Range, sync::Arc};
 
 use axum::{
     body::Body,
-    extract::{Path, RawQuery, State},
+    extract::{Path, RawQuery, State, rejection::PathRejection},
     http::{HeaderMap, StatusCode, header},
     response::IntoResponse,
 };
+use lakegate::error;
 
-use super::protocol::Answer;
-use crate::{answer::Failure, app::App, shares::Link};
+use super::protocol::{Answer, unreadable};
+use crate::{app::App, failure::malformed, log::log_cause, shares::Link};
 
 const PIECE_BYTES: u64 = 1 << 20;
 
 pub async fn download(
     State(app): State<Arc<App>>,
-    Path(link): Path<String>,
+    link: Result<Path<String>, PathRejection>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Answer {
+    let Path(link) = link.map_err(malformed)?;
     let signed = format!("{link}?{}", query.unwrap_or_default());
     let is_current = |link: &Link| link.expires > chrono::Utc::now().timestamp_millis();
     let Link { table, path, .. } = app.shares.key.verify(&signed).filter(is_current).ok_or_else(|| {
-        Failure::new(StatusCode::FORBIDDEN, "this link has expired or is not valid").with_hint("query the table again")
+        error!(LinkExpired, "this link has expired or is not valid").with_hint("query the table again")
     })?;
     let find = move |app: &App| {
-        let store = app.warehouse.handle(&table).map_err(Failure::internal)?;
-        let size = store.size(&path).map_err(Failure::internal)?;
-        Ok((store, path, size.ok_or_else(|| Failure::not_found("the file has been vacuumed; query a later version"))?))
+        let store = app.warehouse.handle(&table).map_err(unreadable)?;
+        let size = store.size(&path).map_err(unreadable)?;
+        Ok((store, path, size.ok_or_else(|| error!(NoSuchFile, "the file has been vacuumed; query a later version"))?))
     };
     let (store, path, size) = app.blocking(find).await?;
     let asked = headers.get(header::RANGE).and_then(|value| byte_range(value.to_str().ok()?, size));
@@ -43,8 +45,10 @@ pub async fn download(
             if from >= end {
                 return Ok(None);
             }
-            let piece = app.blocking(move |_| store.get_range(&path, from..to).map_err(Failure::internal)).await;
-            piece.map(|piece| Some((piece, to))).map_err(|failure| io::Error::other(failure.message))
+            let piece = app.blocking(move |_| store.get_range(&path, from..to)).await;
+            piece
+                .map(|piece| Some((piece, to)))
+                .map_err(|error| io::Error::other(log_cause(&error, Some(error.code()), None, None).to_string()))
         }
     });
     let headers = [

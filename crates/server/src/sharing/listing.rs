@@ -8,11 +8,12 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use lakegate::error;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::protocol::{Answer, json_line};
-use crate::{answer::Failure, app::App, shares::Asked};
+use crate::{app::App, failure::malformed, shares::Asked};
 
 const LARGEST_PAGE: usize = 500;
 
@@ -42,17 +43,17 @@ pub async fn tables(State(app): State<Arc<App>>, asked: Asked, uri: Uri) -> Answ
     let share = app.shares.share(&asked)?;
     let mut tables = share.tables.iter().filter(|table| asked.schema.iter().all(|name| table.is_in(name))).peekable();
     if let (Some(schema), None) = (&asked.schema, tables.peek()) {
-        return Err(Failure::not_found(format!("the share {} has no schema {schema}", share.name)).into());
+        return Err(error!(NoSuchTable, "the share {share} has no schema {schema}", share = share.name, schema).into());
     }
     page(&uri, tables.map(|it| (it.label(), json!({"name": it.name, "schema": it.schema, "share": share.name}))))
 }
 
 /// `items` are sorted by their keys. A token is the next page's first key, so it outlasts a change of the list.
 fn page(uri: &Uri, items: impl Iterator<Item = (String, Value)>) -> Answer {
-    let Query(paging) = Query::<Paging>::try_from_uri(uri).map_err(Failure::bad_request)?;
+    let Query(paging) = Query::<Paging>::try_from_uri(uri).map_err(malformed)?;
     let first =
         URL_SAFE_NO_PAD.decode(paging.page_token.unwrap_or_default()).ok().and_then(|it| String::from_utf8(it).ok());
-    let first = first.ok_or_else(|| Failure::bad_request("the pageToken is not one that this server gave"))?;
+    let first = first.ok_or_else(|| malformed("the pageToken is not one that this server gave"))?;
     let mut items = items.skip_while(|(key, _)| *key < first);
     let size = paging.max_results.unwrap_or(LARGEST_PAGE).min(LARGEST_PAGE);
     let mut page = json!({"items": items.by_ref().take(size).map(|(_, item)| item).collect::<Vec<_>>()});

@@ -8,38 +8,51 @@ use axum::{
     http::{StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
+use lakegate::Error;
 use serde_json::{Value, json};
 
-use crate::{answer::Failure, app::App, shares::Asked};
+use crate::{
+    app::App,
+    failure::{Failure, malformed, status_of},
+    shares::Asked,
+};
 
 pub(super) const PREFIX: &str = "/delta-sharing";
 
 /// A failure in the protocol's own form.
-pub(crate) struct Refusal(Failure);
+pub(crate) struct Refusal(Error);
 
 pub(super) type Answer<T = Response> = Result<T, Refusal>;
 
-impl From<Failure> for Refusal {
-    fn from(failure: Failure) -> Self {
-        Self(failure)
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let code = match self.0.status {
-            StatusCode::BAD_REQUEST => "INVALID_PARAMETER_VALUE",
-            StatusCode::UNAUTHORIZED => "UNAUTHENTICATED",
-            StatusCode::FORBIDDEN => "PERMISSION_DENIED",
-            StatusCode::NOT_FOUND => "RESOURCE_DOES_NOT_EXIST",
-            StatusCode::CONFLICT => "INVALID_STATE",
-            status if status.is_client_error() => "BAD_REQUEST",
-            _ => "INTERNAL_ERROR",
-        };
-        let message = self.0.hint.iter().fold(self.0.message.clone(), |message, hint| format!("{message}; {hint}"));
-        let (parts, _) = self.0.into_response().into_parts();
-        Response::from_parts(parts, Json(json!({"errorCode": code, "message": message})).into_response().into_body())
+        Failure { error: self.0, body: error_body }.into_response()
     }
+}
+
+fn error_body(error: &Error) -> Response {
+    let code = match status_of(error.code()) {
+        StatusCode::BAD_REQUEST => "INVALID_PARAMETER_VALUE",
+        StatusCode::UNAUTHORIZED => "UNAUTHENTICATED",
+        StatusCode::FORBIDDEN => "PERMISSION_DENIED",
+        StatusCode::NOT_FOUND => "RESOURCE_DOES_NOT_EXIST",
+        StatusCode::CONFLICT => "INVALID_STATE",
+        status if status.is_client_error() => "BAD_REQUEST",
+        _ => "INTERNAL_ERROR",
+    };
+    let message = error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"));
+    Json(json!({"errorCode": code, "message": message})).into_response()
+}
+
+/// A recipient is told nothing of why the owner's table cannot be opened.
+pub(super) fn unreadable(error: Error) -> Error {
+    error.with_code(lakegate::Code::StorageFailed)
 }
 
 impl FromRequestParts<Arc<App>> for Asked {
@@ -47,7 +60,7 @@ impl FromRequestParts<Arc<App>> for Asked {
 
     async fn from_request_parts(request: &mut Parts, app: &Arc<App>) -> Answer<Self> {
         let token = app.tokens.authenticate(&request.headers)?.name.clone();
-        let names = RawPathParams::from_request_parts(request, app).await.map_err(Failure::bad_request)?;
+        let names = RawPathParams::from_request_parts(request, app).await.map_err(malformed)?;
         let name = |key| names.iter().find(|(found, _)| *found == key).map(|(_, name)| name.to_owned());
         let (share, table) = (name("share").unwrap_or_default(), name("table").unwrap_or_default());
         Ok(Self { token, share, schema: name("schema"), table })

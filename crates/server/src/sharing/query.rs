@@ -9,17 +9,18 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use chrono::{DateTime, Utc};
-use lakegate::{At, ErrorKind};
+use lakegate::{At, Code, Error, Result, Spell, error};
 use lakegate_delta::{AddFile, Snapshot, log_entry};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::protocol::{Answer, PREFIX, json_line};
+use super::protocol::{Answer, PREFIX, json_line, unreadable};
 use crate::{
-    answer::Failure,
     app::App,
+    failure::{is_private, malformed, status_of},
     shares::{Asked, Link, SharedTable, Unshareable},
+    spelling::HttpSpelling,
 };
 
 const LARGEST_QUERY: usize = 1 << 20;
@@ -40,13 +41,13 @@ struct Wanted {
 }
 
 impl Wanted {
-    fn of_url(uri: &Uri) -> Result<Self, Failure> {
-        Query::try_from_uri(uri).map(|Query(wanted)| wanted).map_err(Failure::bad_request)
+    fn of_url(uri: &Uri) -> Result<Self> {
+        Query::try_from_uri(uri).map(|Query(wanted)| wanted).map_err(malformed)
     }
 
-    fn at(&self) -> Result<At, Failure> {
+    fn at(&self) -> Result<At> {
         match (self.version, &self.timestamp) {
-            (Some(_), Some(_)) => Err(Failure::bad_request("give a version or a timestamp, not both")),
+            (Some(_), Some(_)) => Err(malformed("give a version or a timestamp, not both")),
             (Some(version), None) => Ok(At::Version(version)),
             (None, Some(text)) => time(text).map(At::Time),
             (None, None) => Ok(At::Latest),
@@ -61,10 +62,10 @@ impl Wanted {
     }
 }
 
-fn time(text: &str) -> Result<DateTime<Utc>, Failure> {
+fn time(text: &str) -> Result<DateTime<Utc>> {
     match text.parse() {
         Ok(At::Time(time)) => Ok(time),
-        _ => Err(Failure::bad_request(format!("{text:?} is not a timestamp such as 2026-01-05T08:00:00Z"))),
+        _ => Err(malformed(format!("{text:?} is not a timestamp such as 2026-01-05T08:00:00Z"))),
     }
 }
 
@@ -96,30 +97,30 @@ struct Opened<'a> {
 }
 
 impl<'a> Opened<'a> {
-    fn new(app: &'a App, asked: &'a Asked, at: At) -> Result<Self, Failure> {
+    fn new(app: &'a App, asked: &'a Asked, at: At) -> Result<Self> {
         let share = app.shares.share(asked)?;
         let table = share.table(asked)?;
-        let store = app.warehouse.handle(&table.source).map_err(Failure::internal)?;
-        let latest = Snapshot::latest(&store).map_err(Failure::internal)?;
-        let latest =
-            latest.ok_or_else(|| Failure::not_found(format!("{} is shared, but does not exist yet", table.label())))?;
+        let store = app.warehouse.handle(&table.source).map_err(unreadable)?;
+        let latest = Snapshot::latest(&store).map_err(unreadable)?;
+        let latest = latest
+            .ok_or_else(|| error!(NoSuchTable, "{table} is shared, but does not exist yet", table = table.label()))?;
         let snapshot = match at {
             At::Latest => latest,
             At::Version(version) if version == latest.version() => latest,
             _ if !share.history => return Err(no_history(table)),
-            _ => at.snapshot(&store).map_err(|error| told(table, &store, error))?,
+            _ => at.snapshot(&store).map_err(|error| for_recipient(app, table, error))?,
         };
         match table.unshareable(&snapshot) {
-            Some(unshareable) => Err(unshareable.failure(table, snapshot.version())),
+            Some(unshareable) => Err(unshareable.error(table, snapshot.version())),
             None => Ok(Self { app, table, snapshot }),
         }
     }
 
-    fn files(&self) -> Result<Vec<AddFile>, Failure> {
-        let files = self.snapshot.files().map_err(|error| told(self.table, self.snapshot.store(), error))?;
+    fn files(&self) -> Result<Vec<AddFile>> {
+        let files = self.snapshot.files().map_err(|error| for_recipient(self.app, self.table, error))?;
         // They outlast the property that allowed them.
         if files.iter().any(|file| file.deletion_vector.is_some()) {
-            return Err(Unshareable::Feature("deletion vectors").failure(self.table, self.snapshot.version()));
+            return Err(Unshareable::Feature("deletion vectors").error(self.table, self.snapshot.version()));
         }
         Ok(files)
     }
@@ -145,7 +146,7 @@ impl<'a> Opened<'a> {
         json_line(&json!({"protocol": protocol})) + &json_line(&json!({"metaData": described}))
     }
 
-    /// All that a reader needs of a table that is fit to share.
+    /// All that a reader needs of a table that can be shared.
     fn plain_protocol(&self) -> Value {
         if !self.snapshot.protocol().supports("timestampNtz") {
             return json!({"minReaderVersion": 1, "minWriterVersion": 2});
@@ -154,18 +155,19 @@ impl<'a> Opened<'a> {
         json!({"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features})
     }
 
-    fn file_line(&self, form: Form, file: &AddFile, origin: &str) -> Result<String, Failure> {
+    fn file_line(&self, form: Form, file: &AddFile, origin: &str) -> Result<String> {
         let (config, store) = (&self.app.config.sharing, self.snapshot.store());
         let path = data_path(file).ok_or_else(|| {
-            Failure::bad_request(format!(
-                "{} cannot be shared: it names a file outside its own data",
-                self.table.label()
-            ))
+            error!(
+                InvalidOption,
+                "{table} cannot be shared: it names a file outside its own data",
+                table = self.table.label()
+            )
         })?;
         let id: String = Sha256::digest(&path)[..16].iter().map(|byte| format!("{byte:02x}")).collect();
         let expires = (Utc::now() + config.url_lifetime).timestamp_millis();
         let direct = if config.proxy_files { Ok(None) } else { store.signed_url(&path, config.url_lifetime) };
-        let url = direct.map_err(Failure::internal)?.unwrap_or_else(|| {
+        let url = direct.map_err(unreadable)?.unwrap_or_else(|| {
             let link = Link { table: self.table.source.clone(), path, expires };
             format!("{origin}{PREFIX}/files/{}", self.app.shares.key.sign(&link))
         });
@@ -201,30 +203,32 @@ fn data_path(file: &AddFile) -> Option<String> {
     path.split(['/', '\\']).all(is_data).then_some(path)
 }
 
-/// An error of the library as a recipient may see it, without the table's location.
-fn told(table: &SharedTable, store: &lakegate::Store, error: lakegate::Error) -> Failure {
-    match error.kind() {
-        ErrorKind::Storage => Failure::internal(error),
-        _ => Failure::bad_request(error.to_string().replace(store.location(), &table.label())),
+/// Why a version cannot be read, with the table under its shared name, and no hint: those are for its owner.
+fn for_recipient(app: &App, table: &SharedTable, error: Error) -> Error {
+    if is_private(error.code()) {
+        return error;
     }
+    let spelling = HttpSpelling::new(&app.warehouse, Some(&table.source)).named(table.label());
+    let code = if status_of(error.code()) == StatusCode::BAD_REQUEST { error.code() } else { Code::InvalidOption };
+    Error::new(code, error.message().clone().spelled(&spelling))
 }
 
-fn no_history(table: &SharedTable) -> Failure {
-    Failure::new(StatusCode::FORBIDDEN, format!("only the newest version of {} is shared", table.label()))
+fn no_history(table: &SharedTable) -> Error {
+    error!(TableNotAllowed, "only the newest version of {table} is shared", table = table.label())
 }
 
-fn no_changes() -> Failure {
-    Failure::bad_request("this server shares a table's versions, not the changes between them")
+fn no_changes() -> Error {
+    error!(InvalidOption, "this server shares a table's versions, not the changes between them")
         .with_hint("query by version or timestamp")
 }
 
 /// Where this client reaches the server. A false header misleads only the client that sent it.
-fn origin(app: &App, headers: &HeaderMap) -> Result<String, Failure> {
+fn origin(app: &App, headers: &HeaderMap) -> Result<String> {
     if let Some(url) = &app.config.sharing.public_url {
         return Ok(url.trim_end_matches('/').to_owned());
     }
     let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let host = host.ok_or_else(|| Failure::bad_request("the request has no Host header"))?;
+    let host = host.ok_or_else(|| malformed("the request has no Host header"))?;
     let is_secure = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme.as_bytes().starts_with(b"https"));
     Ok(format!("{}://{host}", if is_secure { "https" } else { "http" }))
 }
@@ -239,12 +243,14 @@ pub async fn version(State(app): State<Arc<App>>, asked: Asked, uri: Uri) -> Ans
         }
         let mut first = None;
         for version in (0..=snapshot.version()).rev() {
-            match log_entry(snapshot.store(), version).map_err(Failure::internal)? {
+            match log_entry(snapshot.store(), version).map_err(unreadable)? {
                 Some(entry) if entry.timestamp >= since => first = Some(version),
                 _ => break,
             }
         }
-        first.ok_or_else(|| Failure::bad_request(format!("{} has no version from {since} or later", table.label())))
+        first.ok_or_else(|| {
+            error!(NoSuchVersion, "{table} has no version from {since} or later", table = table.label(), since)
+        })
     };
     Ok([(VERSION_HEADER, app.blocking(find).await?.to_string())].into_response())
 }
@@ -261,12 +267,13 @@ pub async fn metadata(State(app): State<Arc<App>>, asked: Asked, uri: Uri, heade
 pub async fn query(State(app): State<Arc<App>>, asked: Asked, headers: HeaderMap, body: Body) -> Answer {
     app.shares.share(&asked)?.table(&asked)?;
     let body = tokio::time::timeout(app.config.limits.client_timeout, to_bytes(body, LARGEST_QUERY)).await;
-    let body = body.map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the query did not arrive in time"))?;
-    let body = body.map_err(|_| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "a query may have 1 MiB at most"))?;
+    let body = body.map_err(|_| error!(BodyTooSlow, "the query did not arrive in time"))?;
+    let body = body.map_err(|_| error!(BodyTooLarge, "a query may have 1 MiB at most"))?;
     let wanted: Wanted = match body.trim_ascii() {
         [] => Wanted::default(),
-        json => serde_json::from_slice(json)
-            .map_err(|cause| Failure::bad_request(format!("the query cannot be read: {cause}")))?,
+        json => {
+            serde_json::from_slice(json).map_err(|cause| malformed(format!("the query cannot be read: {cause}")))?
+        }
     };
     if wanted.starting_version.is_some() {
         return Err(no_changes().into());
