@@ -5,6 +5,7 @@ use lakegate::Context;
 
 use crate::{
     commands::{change, create, history, load, maintenance, policy, quarantine, read, repair, review, schema, status},
+    logging::LogFormat,
     output::{Exit, Output, Ran},
 };
 
@@ -80,6 +81,16 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    pub fn log_format(&self) -> LogFormat {
+        match self {
+            #[cfg(feature = "kafka")]
+            Self::Stream(command) => command.log.log_format,
+            #[cfg(feature = "sql")]
+            Self::Sql(command) => command.log.log_format,
+            _ => LogFormat::Text,
+        }
+    }
+
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         match self {
             Self::Load(command) => command.run(context, false, out),

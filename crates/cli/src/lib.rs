@@ -6,6 +6,7 @@ mod commands;
 pub mod embedded;
 mod flags;
 mod load_request;
+mod logging;
 mod output;
 #[cfg(feature = "kafka")]
 mod signals;
@@ -23,6 +24,7 @@ use output::{Exit, Output};
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     match Cli::try_parse_from(arguments) {
         Ok(Cli { json, command }) => {
+            logging::install(command.log_format());
             let mut out = Output::new(json);
             let ran = command.run(&new_context(StorageOptions::from_env()), &mut out);
             out.finish(ran) as u8

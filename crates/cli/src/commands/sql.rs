@@ -9,6 +9,7 @@ use lakegate_sql::{Listener, Output as Shown, Session, Settings, StatementOutcom
 use crate::{
     alerting::AlertFlags,
     flags::{ActorFlags, DriftFlags},
+    logging::LogFlags,
     output::{Exit, Output, Ran, RowPrinter, change, report},
 };
 
@@ -31,6 +32,8 @@ pub struct Sql {
     drift: DriftFlags,
     #[command(flatten)]
     actor: ActorFlags,
+    #[command(flatten)]
+    pub log: LogFlags,
     #[command(flatten)]
     alerts: AlertFlags,
 }
@@ -98,7 +101,7 @@ impl Listener for Terminal<'_> {
         };
         let signals = GracefulStop::start()?;
         options.stop = signals.flag();
-        let mut totals = lakegate_kafka::stream(handle, &options, &mut StreamLog::new(self.out))?;
+        let mut totals = lakegate_kafka::stream(handle, &options, &mut StreamLog::of(handle))?;
         totals.report.spell(&lakegate_sql::SqlSpelling);
         Ok(match show(self.out, handle.location(), &totals) {
             Exit::Done if options.stop.load(std::sync::atomic::Ordering::Relaxed) => StatementOutcome::Stopped,

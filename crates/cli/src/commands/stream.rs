@@ -11,6 +11,7 @@ use lakegate_rules::parse_duration;
 use crate::{
     alerting::AlertFlags,
     flags::{ActorFlags, CreationFlags, TableArg, ValidationFlags, not_blank, pair},
+    logging::LogFlags,
     output::{
         Output, Ran,
         stream::{StreamLog, show},
@@ -74,6 +75,8 @@ pub struct Stream {
     #[command(flatten)]
     actor: ActorFlags,
     #[command(flatten)]
+    pub log: LogFlags,
+    #[command(flatten)]
     alerts: AlertFlags,
 }
 
@@ -104,7 +107,7 @@ impl Stream {
             ..StreamOptions::new(self.brokers, topics, self.validation.options(&self.creation, &self.actor)?)
         };
         let (handle, _alerting) = (self.table.handle(context)?, self.alerts.start(context, None)?);
-        let mut log = StreamLog::new(out);
+        let mut log = StreamLog::of(&handle);
         #[cfg(feature = "server")]
         self.metrics_listen.map_or(Ok(()), |address| log.serve_metrics(&address, &handle))?;
         let totals = stream(&handle, &options, &mut log)?;

@@ -16,9 +16,10 @@ use std::{
 };
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use lakegate::{ErrorKind, Text};
+use lakegate::{Error, ErrorKind, Text};
 use serde::Serialize;
 
+use crate::logging;
 use grid::printable;
 pub use grid::{Grid, shortened};
 pub use rows::{RowPrinter, WIDEST_LAST_VALUE};
@@ -99,6 +100,9 @@ impl Output {
             return;
         }
         self.flush();
+        if logging::is_json() {
+            return logging::aside(label, text);
+        }
         let mut stderr = io::stderr().lock();
         let colour = match label {
             _ if !stderr.is_terminal() || std::env::var_os("NO_COLOR").is_some() => None,
@@ -114,6 +118,10 @@ impl Output {
         }
     }
 
+    pub fn error(&mut self, error: &Error) {
+        if logging::is_json() { logging::error(error) } else { self.aside("error", error) }
+    }
+
     pub fn notes(&mut self, notes: &[Text]) {
         notes.iter().for_each(|note| self.aside("note", note));
     }
@@ -123,7 +131,7 @@ impl Output {
             if self.json {
                 self.object(&error);
             }
-            self.aside("error", &error);
+            self.error(&error);
             self.aside("hint", error.hint().cloned().unwrap_or_default());
             if error.kind() == ErrorKind::Refused { Exit::Refused } else { Exit::CannotRun }
         });

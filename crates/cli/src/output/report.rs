@@ -23,7 +23,7 @@ pub fn show(out: &mut Output, table: &str, report: &Report, whole: &impl Seriali
         sections(out, report);
     }
     if let Some(error) = &report.error {
-        out.aside("error", error);
+        out.error(error);
         let faults = [&report.violations[..], &report.rescues].concat();
         violations(&faults, Grid::default()).lines().for_each(|line| out.aside("", line));
     }
