@@ -9,13 +9,25 @@ macro_rules! option_names {
         #[non_exhaustive]
         pub enum OptionName {
             $(#[serde(rename = $name)] $variant,)*
+            /// One that only its own request names.
+            #[serde(untagged)]
+            Other(&'static str),
         }
 
         impl OptionName {
+            /// The option with this [name](Self::name).
+            pub fn of(name: &'static str) -> Self {
+                match name {
+                    $($name => Self::$variant,)*
+                    other => Self::Other(other),
+                }
+            }
+
             /// As Python and HTTP have it: `on_violation`.
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*
+                    Self::Other(name) => name,
                 }
             }
         }

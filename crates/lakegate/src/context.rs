@@ -85,6 +85,13 @@ impl Context {
     }
 }
 
+/// It shows nothing, since the storage settings hold secrets.
+impl fmt::Debug for Context {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Context").finish_non_exhaustive()
+    }
+}
+
 /// Where a table is, or would be, with its context. It can stand for the table's [`DeltaLog`] and its [`Store`].
 #[derive(Clone)]
 pub struct TableHandle {

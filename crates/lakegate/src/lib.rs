@@ -1,6 +1,46 @@
 //! Loads data into Delta tables under each table's own schema policy.
+//!
+//! # Concepts
+//!
+//! - A **table** is plain Delta, on disk or in S3. Its **policy** is a set of table properties that says which schema
+//!   changes pass, wait for approval or are refused.
+//! - A **write** validates each record against the schema. Every record then is in the table or in its **quarantine**
+//!   exactly once, or else the whole write is refused.
+//! - A change that needs approval waits as a **proposal**. Approving it writes the records that waited for it.
+//! - The **ledger** records loaded files, quarantined records and proposals, in the same commit as the rows.
+//! - A [`Context`] owns the storage settings, connections and caches. It gives a [`TableHandle`], whose methods take
+//!   a **request**, such as [`Load`] or [`Alter`], and return a **report**.
+//! - An [`Error`] has a stable [`Code`], named fields and typed [`Remedy`]s.
+//!
+//! # Example
+//!
+//! ```
+//! use lakegate::{Code, Context, Load, OnViolation::Quarantine};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! std::fs::write("monday.jsonl", r#"{"id": 1}"#)?;
+//! std::fs::write("tuesday.jsonl", r#"{"id": 2} {"id": "three"}"#)?;
+//!
+//! let orders = Context::from_env().table("lake/orders")?;
+//! orders.load(Load::files(["monday.jsonl"]))?;
+//!
+//! // A refused write is a report, which lists the violations.
+//! let refused = orders.load(Load::files(["tuesday.jsonl"]))?;
+//! assert_eq!(refused.error.map(|error| error.code()), Some(Code::SchemaViolation));
+//!
+//! let report = orders.load(Load::files(["tuesday.jsonl"]).on_violation(Quarantine))?;
+//! assert_eq!((report.written, report.quarantined), (1, 1));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Every call blocks. The items at the crate's root are the API; the modules are its parts, for code that brings its
+//! own source of records.
 
 pub mod alter;
+mod api;
 pub mod changes;
 mod context;
 mod create;
@@ -25,6 +65,7 @@ pub mod warehouse;
 pub mod watch;
 pub mod write;
 
+pub use api::*;
 pub use context::{Context, TableHandle};
 pub use create::{Creation, check_has_expressions, create};
 pub use lakegate_error::{

@@ -5,7 +5,7 @@ mod history;
 mod status;
 mod verify;
 
-pub use acknowledge::acknowledge;
+pub use acknowledge::{Acknowledged, acknowledge};
 pub use history::{HistoryEntry, decisions, history};
 pub use status::{Status, status, unacknowledged};
 pub use verify::{Verified, verify};

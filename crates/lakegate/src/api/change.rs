@@ -1,0 +1,152 @@
+//! Changing a table's schema, or going back to an earlier version.
+
+use lakegate_rules::{ColumnList, DdlError, FieldPath, parse_addition, parse_retyping, take_name};
+
+use super::{
+    readers::{COLUMN_LIST, PATHS, SWITCH, parsed},
+    request::{Given, Options, Reader, Takes, Visitor, request, required},
+    schema::serde_and_schema,
+};
+use crate::{
+    At, Command, Error, OptionName, Result, TableHandle,
+    alter::{self, ChangeOptions, ChangeOutcome, ChangeReport, Edits},
+    check_has_expressions, error, text,
+};
+
+/// Adds, changes, drops or renames fields.
+#[derive(Debug, Clone, Default)]
+pub struct Alter {
+    /// There must be at least one.
+    pub edits: Edits,
+    /// Who asks, and whether a rewrite is allowed.
+    pub options: ChangeOptions,
+}
+
+impl Options for Alter {
+    fn visit(&mut self, visitor: &mut Visitor<'_>) {
+        let Edits { add, retype, drop, rename, .. } = &mut self.edits;
+        let additions = Reader(Takes::Texts, |given| definitions(given, parse_addition));
+        let types = Reader(Takes::Texts, |given| definitions(given, parse_retyping));
+        let renamings = Reader(Takes::Pairs, |given| given.parse_each(renaming));
+        visitor.option("add", "Fields to add, as `x INT` or `geo.alt DOUBLE FIRST`.", additions, add);
+        visitor.option("type", "Fields with their new types, as `n BIGINT`.", types, retype);
+        visitor.option("drop", "Fields to drop, with their values.", PATHS, drop);
+        visitor.option("rename", "Fields to rename, as OLD=NEW.", renamings, rename);
+        visit_with_rewrite(visitor, &mut self.options);
+    }
+}
+
+/// Makes a table match a column list.
+#[derive(Debug, Clone, Default)]
+pub struct Apply {
+    /// It is required.
+    pub schema: Option<ColumnList>,
+    /// Who asks, and whether a rewrite is allowed.
+    pub options: ChangeOptions,
+}
+
+impl Options for Apply {
+    fn visit(&mut self, visitor: &mut Visitor<'_>) {
+        visitor.option("schema", "The columns that the table should have.", COLUMN_LIST, &mut self.schema);
+        visit_with_rewrite(visitor, &mut self.options);
+    }
+}
+
+serde_and_schema!(Alter, Apply);
+
+fn visit_with_rewrite(visitor: &mut Visitor<'_>, options: &mut ChangeOptions) {
+    visitor.option("rewrite", "Allow a change that rewrites the table's files.", SWITCH, &mut options.rewrite);
+    options.visit(visitor);
+}
+
+fn definitions<T>(given: &Given<'_>, parse: fn(&str) -> Result<Vec<T>, DdlError>) -> Result<Vec<T>> {
+    let parsed: Result<Vec<_>, _> = given.texts()?.iter().map(|text| parse(text)).collect();
+    let parsed = parsed.map_err(|cause| error!(InvalidSchema, "{option}: {cause}", option = given.option, cause))?;
+    Ok(parsed.into_iter().flatten().collect())
+}
+
+/// The new name may repeat the old one's parent, as in `geo.lat=geo.latitude`.
+fn renaming(text: &str) -> Result<(FieldPath, String), String> {
+    let mut rest = text;
+    while let Some((_, after)) = take_name(rest, &['.', '=']) {
+        let Some(new) = after.strip_prefix('=') else {
+            rest = after.strip_prefix('.').unwrap_or_default();
+            continue;
+        };
+        let parse = |path: &str| path.trim().parse::<FieldPath>().map_err(|cause| cause.to_string());
+        let (old, new) = (parse(&text[..text.len() - after.len()])?, parse(new)?);
+        if !new.parent().is_root() && !new.parent().same_as(&old.parent()) {
+            return Err("a rename cannot move a field to another struct".into());
+        }
+        return Ok((old, new.name().to_owned()));
+    }
+    Err("expected OLD=NEW".into())
+}
+
+request! {
+    /// Returns to an earlier version's schema, and keeps every later row.
+    pub struct Rollback {
+        /// A version or a time. It is required.
+        pub to: Option<At> = parsed(),
+        /// Go ahead even though values are lost.
+        pub yes: bool = SWITCH,
+        /// Who asks. A rewrite needs no consent.
+        pub options: ChangeOptions,
+    }
+}
+
+request! {
+    /// Returns to an earlier version's data and schema.
+    pub struct Restore {
+        /// A version or a time. It is required.
+        pub to: Option<At> = parsed(),
+        /// Who asks. A rewrite needs no consent.
+        pub options: ChangeOptions,
+    }
+}
+
+impl TableHandle {
+    /// Makes the edits, proposes them or refuses them, as the table's policy says.
+    pub fn alter(&self, Alter { edits, options }: Alter) -> Result<ChangeReport> {
+        let Edits { rename, drop, retype, add, nullable, comment } = &edits;
+        if rename.len() + drop.len() + retype.len() + add.len() + nullable.len() + comment.len() == 0 {
+            let [add, retype, drop, rename] = ["add", "type", "drop", "rename"].map(OptionName::of);
+            return Err(error!(
+                InvalidOption,
+                "there is nothing to change: give {add}, {retype}, {drop} or {rename}", add, retype, drop, rename
+            ));
+        }
+        alter::alter(self, &edits, &options.or_os_user())
+    }
+
+    /// Like [`Self::alter`], with the edits that lead to the given columns.
+    pub fn apply(&self, Apply { schema, options }: Apply) -> Result<ChangeReport> {
+        let wanted = required("schema", schema)?;
+        check_has_expressions(At::Latest.snapshot(self)?.metadata(), &wanted)?;
+        alter::apply(self, &wanted.schema, &options.or_os_user())
+    }
+
+    /// Returns to an earlier schema, if the table's policy allows.
+    pub fn rollback(&self, Rollback { to, yes, options }: Rollback) -> Result<ChangeReport> {
+        alter::rollback(self, required("to", to)?, yes, &ChangeOptions { rewrite: true, ..options.or_os_user() })
+    }
+
+    /// Returns to an earlier version, if the table's policy allows.
+    pub fn restore(&self, Restore { to, options }: Restore) -> Result<ChangeReport> {
+        alter::restore(self, required("to", to)?, &ChangeOptions { rewrite: true, ..options.or_os_user() })
+    }
+}
+
+impl ChangeReport {
+    /// Why the change to `table` was not made, if it needs approval.
+    pub fn refusal(&self, table: &str) -> Option<Error> {
+        (self.outcome == ChangeOutcome::Proposed).then(|| match self.proposal {
+            Some(proposal) => {
+                let approve = Command::Approve.on(table).proposal(proposal);
+                error!(ApprovalRequired, "the change waits as proposal {proposal}", proposal)
+                    .with_hint(text!("someone else can approve it: {approve}", approve))
+            }
+            None => error!(ApprovalRequired, "the change needs approval"),
+        })
+    }
+}

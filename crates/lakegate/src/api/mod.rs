@@ -1,0 +1,46 @@
+//! The requests that every front end makes of a [`TableHandle`](crate::TableHandle), and their reports.
+
+#![warn(missing_docs)]
+
+mod change;
+mod create;
+mod inspect;
+mod load;
+mod maintenance;
+mod policy;
+mod quarantine;
+mod readers;
+mod request;
+mod review;
+mod schema;
+mod shared;
+mod status;
+mod tables;
+
+pub use change::{Alter, Apply, Restore, Rollback};
+pub use create::{Create, Created};
+pub use inspect::{AsOf, Diff, Difference, History, Read, TableSchema, Verification};
+pub use lakegate_formats::{
+    csv::{CsvOptions, DateOrder, DecimalMark, Symbol, TotalsRows},
+    input::{Encoding, Format},
+};
+pub use lakegate_rules::{
+    Addition, ColumnList, ColumnPosition, DataType, Environment, Field, FieldPath, Layer, MaxBad, OnViolation, Schema,
+    ViolationKind,
+};
+pub use load::{FileOptions, Load, PreparedLoad, WriteMode};
+pub use policy::{PolicyReport, PolicyRequest, PolicyView};
+pub use quarantine::{CellFormats, Discard, Filter, ListQuarantine, QuarantineListing, ReplayRequest};
+pub use request::{Key, OptionMap, Options, Request, Takes, Visitor, check_known};
+pub use review::Reject;
+pub use schema::object_schema;
+pub use status::{Acknowledge, StatusReport, StatusRequest};
+pub use tables::Tables;
+
+pub use crate::{
+    alter::{ChangeOptions, ChangeOutcome, ChangeReport, Edits},
+    maintenance::{OptimizeOptions, RepairOptions, VacuumOptions},
+    quarantine::Selection,
+    review::Review,
+    write::{Outcome, Report},
+};
