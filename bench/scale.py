@@ -47,14 +47,14 @@ class Case:
 
 
 TIMES = 10
-HOLDING = ("--schema", "id BIGINT, note STRING", "--on-violation", "quarantine")
+QUARANTINE = ("--schema", "id BIGINT, note STRING", "--on-violation", "quarantine")
 CASES = {
     "events": Case("in.jsonl", 1_000_000, write_events),
     "orders": Case("in.csv", 3_000_000, write_orders),
     "2,000 columns": Case("in.jsonl", 10_000, write_wide),
     "5,000 partitions": Case("in.jsonl", 1_000_000, write_partitioned, ("--partition-by", "shop")),
     "small files": Case("in", 1_000, write_small_files),
-    "all bad": Case("in.jsonl", 1_000_000, write_bad, HOLDING),
+    "all bad": Case("in.jsonl", 1_000_000, write_bad, QUARANTINE),
 }
 
 

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, QueryBuilder
+from failures import Failure
 
 ROOT = Path(__file__).resolve().parent.parent
 pytest_plugins = ["package", "services", "watching", "pages"]
@@ -55,6 +56,11 @@ class Lake:
     def json(self, *args, **options):
         """The one object that a command prints with --json."""
         return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def fails(self, code, *args, status=1, **options):
+        """Run a command that must fail with this error code."""
+        done = self.run(*args, "--json", status=status, **options)
+        return Failure(code, done.stdout, done.stderr)
 
     def lines(self, *args, **options):
         """The objects that a listing command prints with --json."""

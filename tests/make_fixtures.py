@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from test_fixtures import FIXTURES, MESSAGES, daily_files, raw  # noqa: F401
 
-HOLD = ["--on-violation", "quarantine"]
+QUARANTINE = ["--on-violation", "quarantine"]
 
 
 def evolved(run, raw):  # noqa: F811
@@ -25,23 +25,23 @@ def evolved(run, raw):  # noqa: F811
 
 
 def reviewed(run, raw):  # noqa: F811
-    def hold(name, content):
+    def quarantine(name, content):
         raw.put(name, content)
-        run("load", "reviewed", raw.url(name), *HOLD)
+        run("load", "reviewed", raw.url(name), *QUARANTINE)
 
     run("create", "reviewed", "--schema", "id BIGINT", "--layer", "dwd", "--set", "lakegate.maxRecordSize=1KiB")
-    hold("approved.jsonl", b'{"id":1,"approved":true}\n')
+    quarantine("approved.jsonl", b'{"id":1,"approved":true}\n')
     run("approve", "reviewed", 1, "--ticket", "T-2")
-    hold("rejected.jsonl", b'{"id":2,"rejected":true}\n')
+    quarantine("rejected.jsonl", b'{"id":2,"rejected":true}\n')
     run("reject", "reviewed", 2, "--reason", "not wanted")
     run("alter", "reviewed", "--add", "twice INT", by="author", status=1)
     run("alter", "reviewed", "--add", "twice BOOLEAN", by="author", status=1)
     run("approve", "reviewed", 4)
     run("approve", "reviewed", 3, status=1)
-    hold("open.jsonl", b'{"id":3,"os":"ios"}\n{"id":4,"os":"' + b"x" * 6000 + b'"}')
-    hold("open.csv", "id;day\n5;25.01.2026\n".encode("utf-16"))
+    quarantine("open.jsonl", b'{"id":3,"os":"ios"}\n{"id":4,"os":"' + b"x" * 6000 + b'"}')
+    quarantine("open.csv", "id;day\n5;25.01.2026\n".encode("utf-16"))
     pq.write_table(pa.table({"id": [6], "score": pa.array([1.5], pa.float32())}), parquet := io.BytesIO())
-    hold("open.parquet", parquet.getvalue())
+    quarantine("open.parquet", parquet.getvalue())
 
 
 def test_make(lake, raw, mock_kafka):  # noqa: F811

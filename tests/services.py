@@ -34,7 +34,7 @@ MINIO = shutil.which("minio") or shutil.which("minio", path=f"{sys.prefix}/minio
 def eventually(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
+        assert time.monotonic() < deadline, "the condition was never met"
         time.sleep(0.05)
     return result
 

@@ -13,7 +13,7 @@ from deltalake import Field
 from services import eventually
 from watching import URL_SECRET
 
-HOLD = ("--on-violation", "quarantine")
+QUARANTINE = ("--on-violation", "quarantine")
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_values_are_sent_on_request_and_never_stored(lake, table, webhook):
     assert URL_SECRET not in lake.run("load", "--help").stdout
 
 
-def test_a_clean_load_and_a_check_tell_nobody(lake, table, webhook):
+def test_a_clean_load_and_a_check_send_no_alert(lake, table, webhook):
     lake.env["LAKEGATE_ALERT_URL"] = webhook.url
     lake.load("t", [{"id": 1}])
     lake.load("new", [{"id": 1}])
@@ -76,10 +76,10 @@ def test_a_refusal_that_cannot_leave_its_file_has_the_same_answer(lake, table):
 
 def test_all_that_one_load_causes_is_one_message(lake, table, webhook):
     records = [{"id": 1, "city": "Oslo"}] + [{"id": "x"}] * 5000
-    lake.load("t", records, "--merge-schema", *HOLD, "--alert-url", webhook.url)
+    lake.load("t", records, "--merge-schema", *QUARANTINE, "--alert-url", webhook.url)
     (post,) = webhook.posts
     assert post.json["text"].replace(post.json["alerts"][0]["by"][0], "me").split("\n")[:6] == [
-        "[lakegate] t: 5,000 records held in quarantine (version 1, by me)",
+        "[lakegate] t: 5,000 records quarantined (version 1, by me)",
         "- id: expected long (5,000 records)",
         "",
         "[lakegate] t: the schema changed (version 1, by me)",
@@ -151,14 +151,15 @@ def test_a_dead_endpoint_fails_no_write_and_its_url_is_not_shown(lake, table, we
 
 
 def test_a_wrong_url_stops_the_command_before_it_writes(lake, table):
-    done = lake.run("load", "t", lake.write("a.jsonl", [{"id": 1}]), "--alert-url", f"hook/{URL_SECRET}", status=2)
-    assert "alert URL" in done.stderr and URL_SECRET not in done.stderr and lake.query("t") == []
+    load = ["load", "t", lake.write("a.jsonl", [{"id": 1}]), "--alert-url", f"hook/{URL_SECRET}"]
+    failure = lake.fails("invalid_configuration", *load, status=2).names("URL")
+    assert URL_SECRET not in f"{failure}{failure.stderr}" and lake.query("t") == []
 
 
 def test_the_server_alerts_on_every_kind_from_other_processes(lake, watcher, webhook, orders):
     watcher.start()
     lake.load(orders, [{"id": 1, "coupon": "private-value"}], status=1)
-    lake.load(orders, [{"id": 2, "coupon": "private-value"}], *HOLD)
+    lake.load(orders, [{"id": 2, "coupon": "private-value"}], *QUARANTINE)
     lake.run("approve", orders, "1")
     lake.run("policy", orders, "--set", "lakegate.maxColumns=50")
     lake.delta(orders).alter.add_columns([Field("sneaky", "string")])
@@ -177,7 +178,7 @@ def test_the_server_alerts_on_every_kind_from_other_processes(lake, watcher, web
 
 def test_the_first_start_does_not_replay_the_past(lake, watcher, webhook, orders):
     lake.load(orders, [{"old": 1}], status=1)
-    lake.load(orders, [{"old": 1}], *HOLD)
+    lake.load(orders, [{"old": 1}], *QUARANTINE)
     watcher.start()
     lake.run("load", orders, lake.write("new.jsonl", "not json\n"), status=1)
     assert webhook.wait_for("refused")["faults"] == {"malformed": 1}
@@ -191,7 +192,7 @@ def test_a_restart_loses_nothing_and_repeats_nothing_that_was_delivered(lake, wa
     eventually(lambda: "503" in watcher.log())
     watcher.metrics()
     watcher.kill()
-    lake.load(orders, [{"id": [1]}, {"id": [2]}], *HOLD)
+    lake.load(orders, [{"id": [1]}, {"id": [2]}], *QUARANTINE)
 
     webhook.down = False
     watcher.start()
@@ -216,19 +217,19 @@ def test_the_service_is_given_the_pause_that_it_asks_for(lake, watcher, webhook,
     assert webhook.posts[1].time - webhook.posts[0].time >= 3
 
 
-def test_a_table_that_is_made_anew_is_still_watched(lake, watcher, webhook, orders):
+def test_a_table_that_is_created_again_is_still_watched(lake, watcher, webhook, orders):
     for n in range(3):
         lake.load(orders, [{"id": n}])
     watcher.start()
     watcher.metrics()
     watcher.kill()
     shutil.rmtree(lake.path(orders))
-    lake.load(orders, [{"id": 1}, {"id": [1]}], "--schema", "id INT", *HOLD)
+    lake.load(orders, [{"id": 1}, {"id": [1]}], "--schema", "id INT", *QUARANTINE)
     watcher.start()
     assert webhook.wait_for("quarantined")["version"] == 0
 
 
-def test_a_change_is_told_even_if_the_log_was_cleaned_while_the_server_was_down(lake, watcher, webhook, orders):
+def test_a_change_is_alerted_even_if_the_log_was_cleaned_while_the_server_was_down(lake, watcher, webhook, orders):
     watcher.start()
     watcher.metrics()
     watcher.process.terminate()
@@ -238,7 +239,7 @@ def test_a_change_is_told_even_if_the_log_was_cleaned_while_the_server_was_down(
     lake.delta(orders).create_checkpoint()
     for version in (0, 1):
         lake.path(f"{orders}/_delta_log/{version:020}.json").unlink()
-    lake.load(orders, [{"id": [1]}], *HOLD)
+    lake.load(orders, [{"id": [1]}], *QUARANTINE)
     watcher.start()
     assert webhook.wait_for("outside_change")["version"] == 1 and webhook.wait_for("quarantined")
 
@@ -252,9 +253,9 @@ def test_a_damaged_table_hides_no_other(lake, watcher, webhook, orders):
     assert watcher.log().count("cannot watch ods.damaged") == 1
 
 
-def test_the_server_quotes_held_records_on_request(lake, watcher, webhook, orders):
+def test_the_server_quotes_quarantined_records_on_request(lake, watcher, webhook, orders):
     watcher.start(alert="values = true")
-    lake.load(orders, [{"id": ["private-value"]}], *HOLD)
+    lake.load(orders, [{"id": ["private-value"]}], *QUARANTINE)
     assert webhook.wait_for("quarantined")["problems"][0]["examples"] == ['{"id": ["private-value"]}']
     assert b"private-value" not in stored(lake.path("lake/_lakegate"))
 
@@ -263,9 +264,9 @@ def test_a_running_stream_alerts_at_once_and_sends_the_sum_as_it_stops(lake, tab
     stream = background(*kafka.stream("--alert-url", webhook.url))
     kafka.send({"id": [0]})
     webhook.wait_for("quarantined")
-    for held in (2, 3):
-        kafka.send({"id": [held]})
-        eventually(lambda held=held: lake.json("status", "t")["quarantined"] == held)
+    for count in (2, 3):
+        kafka.send({"id": [count]})
+        eventually(lambda count=count: lake.json("status", "t")["quarantined"] == count)
     stream.stop()
     assert [alert["records"] for alert in webhook.alerts()] == [1, 2]
 
@@ -277,7 +278,7 @@ def test_the_server_watches_a_bucket_and_keeps_its_place_there(lake, s3, watcher
     lake.load(orders, [{"id": [1]}], status=1)
     assert webhook.wait_for("refused")["table"] == "dwd.orders"
     watcher.kill()
-    lake.load(orders, [{"id": [1]}], *HOLD)
+    lake.load(orders, [{"id": [1]}], *QUARANTINE)
     watcher.start()
     assert webhook.wait_for("quarantined")["version"] == 1
 

@@ -3,8 +3,12 @@
 import pytest
 
 
-def load(lake, text, *flags, table="t", status=0):
-    done = lake.run("load", table, lake.write(f"{table}.csv", text), *flags, status=status)
+def refusal(lake, text, *flags):
+    return lake.fails("unreadable_input", "load", "t", lake.write("t.csv", text), *flags)
+
+
+def load(lake, text, *flags, table="t"):
+    done = lake.run("load", table, lake.write(f"{table}.csv", text), *flags)
     return done.stdout + done.stderr
 
 
@@ -22,7 +26,7 @@ def test_a_file_with_no_header_fills_a_tables_columns_by_position(lake, text):
     ]
 
 
-def test_positions_pass_over_folder_keys_and_generated_columns(lake):
+def test_positions_skip_folder_keys_and_generated_columns(lake):
     lake.run(
         "create", "t", "--schema", "id BIGINT, shop STRING, twice BIGINT GENERATED ALWAYS AS (id * 2), item STRING"
     )
@@ -34,7 +38,7 @@ def test_positions_pass_over_folder_keys_and_generated_columns(lake):
 @pytest.mark.parametrize("text", ["1\n", "1,bolt,red\n"])
 def test_a_file_of_another_width_needs_its_columns_named(lake, text):
     lake.run("create", "t", "--schema", "id BIGINT, item STRING", "--layer", "ods")
-    assert "--schema" in load(lake, text, "--no-header", status=1)
+    refusal(lake, text, "--no-header").advises("schema")
 
 
 def test_numbered_columns_keep_their_places_and_may_grow(lake):
@@ -45,7 +49,7 @@ def test_numbered_columns_keep_their_places_and_may_grow(lake):
 
 
 def test_a_first_row_whose_words_recur_below_is_data(lake):
-    assert "--no-header" in load(lake, "张三,北京,男\n李四,上海,男\n王五,北京,女\n", status=1)
+    refusal(lake, "张三,北京,男\n李四,上海,男\n王五,北京,女\n").advises("no_header")
     load(lake, "name,type\nname,string\nage,int\n")
     assert column(lake, "name") == ["name", "age"]
 
@@ -91,7 +95,7 @@ def test_a_total_is_no_second_spelling(lake):
 
 def test_stray_quotes_join_no_rows_of_text(lake):
     text = 'kind,name\nfilm,"Tall\nbook,Dune\nrecord,Single 7"\n'
-    assert "--quote none" in load(lake, text, status=1)
+    refusal(lake, text).advises("quote", "none")
     load(lake, text, "--quote", "none")
     assert column(lake, "name") == ['"Tall', "Dune", 'Single 7"']
 
@@ -116,7 +120,7 @@ def test_prose_may_span_lines(lake, rows):
 )
 def test_a_note_or_a_sum_under_the_table_is_no_record(lake, footer):
     text, lines = f"k,n,m\n7,1,10\n8,2,20\n{footer}", footer.count("\n")
-    assert f"--skip-footer {lines} " in load(lake, text, status=1)
+    refusal(lake, text).advises("skip_footer", str(lines))
     load(lake, text, "--skip-footer", lines)
     assert column(lake, "n") == [1, 2]
     load(lake, text, "--skip-footer", 0, table="kept")
@@ -139,15 +143,15 @@ def test_a_statement_may_have_more_notes_than_rows(lake):
     text = f"{title}日期,对方,商品,金额,状态,\n2026-01-01,甲,茶,8,成功,\n2026-01-02,乙,米,9,成功,\n{notes}".encode(
         "gbk"
     )
-    assert "--skip-footer" in load(lake, text, "--encoding", "gbk", status=1)
+    refusal(lake, text, "--encoding", "gbk").advises("skip_footer")
     load(lake, text, "--encoding", "gbk", "--skip-footer", 3)
     assert column(lake, "金额") == [8, 9]
 
 
 @pytest.mark.parametrize(("escape", "value"), [("backslash", "two\nlines"), ("none", "two\\nlines")])
-def test_a_dump_waits_to_hear_what_its_backslashes_are(lake, escape, value):
+def test_a_dump_needs_an_option_for_its_backslashes(lake, escape, value):
     text = "id\tv\n1\ttwo\\nlines\n2\t\\N\n"
-    assert f"--escape {escape}" in load(lake, text, status=1)
+    refusal(lake, text).advises("escape", escape)
     load(lake, text, "--escape", escape)
     assert column(lake, "v") == [value, None]
 

@@ -4,7 +4,7 @@ import lakegate
 import pytest
 
 
-def test_a_refusal_names_keywords_that_settle_it(lake):
+def test_a_refusal_names_keywords_that_resolve_it(lake):
     source = lake.path(lake.write("in.csv", "a,1\n'b,c',2\nnil,4\nTotal,7\nend of report,\n"))
     options = {"quote": "'", "null": ["nil"], "schema": "k STRING, n INT"}
     with pytest.raises(lakegate.Refused, match="no_header=True.* header=True"):

@@ -55,7 +55,7 @@ def test_no_way_into_a_table_loads_its_files(lake, place, log, kind):
         "db/src/data",
         "db/src/data/day=1/a.parquet",
     ]:
-        assert f"{kind} table" in lake.run("load", "t", place.url(way), status=2).stderr, way
+        lake.fails("invalid_input", "load", "t", place.url(way), status=2).names(kind)
 
 
 def test_folders_that_only_look_like_logs_stop_nothing(lake, place):
@@ -76,9 +76,11 @@ def test_a_spark_stream_gives_the_files_that_it_committed(lake, place):
     for way in ["out", "out/day=1", "out/*/part-*", "o*"]:
         assert loaded(lake, place.url(way)) == [1, 2, 3], way
     assert "part-4.json: left out" in lake.run("check", "u", place.url("out")).stderr
-    assert "_spark_metadata" in lake.run("load", "t", place.url("out/day=1/part-4.json"), status=2).stderr
+    lake.fails("invalid_input", "load", "t", place.url("out/day=1/part-4.json"), status=2).names("_spark_metadata")
     place.put("out/_spark_metadata/11", "v2\n")
-    assert "cannot tell which files" in lake.run("load", "t", place.url("out"), status=1).stderr
+    assert "out/_" in lake.fails("unreadable_input", "load", "t", place.url("out"))["fields"]["file"].replace(
+        "day=1/", ""
+    )
 
 
 def test_an_exports_manifest_is_left_out(lake, place):
@@ -95,7 +97,7 @@ def test_an_exports_manifest_is_left_out(lake, place):
 def test_what_may_be_a_manifest_is_loaded_only_by_name(lake, place):
     place.put("in/a.parquet", parquet(1))
     place.put("in/manifest.json", json.dumps({"n": 2, "file": "a.parquet"}))
-    assert "may be their manifest" in lake.run("load", "t", place.url("in"), status=2).stderr
+    assert "manifest" in lake.fails("invalid_input", "load", "t", place.url("in"), status=2)["fields"]["file"]
     assert lake.json("load", "t", place.url("in"), place.url("in/manifest.json"))["written"] == 2
 
 
@@ -119,7 +121,9 @@ def test_a_manifest_that_is_named_is_never_left_out(lake, place):
     place.put("in/a.parquet", parquet(1))
     place.put("in/manifest", json.dumps({"entries": [{"url": "s3://x/a.parquet"}]}))
     for other in ["in/a.parquet", "in"]:
-        assert "load it alone" in lake.run("load", "t", place.url(other), place.url("in/manifest"), status=2).stderr
+        lake.fails("invalid_input", "load", "t", place.url(other), place.url("in/manifest"), status=2).names(
+            "in/manifest"
+        )
     assert lake.json("load", "t", place.url("in/manifest"))["written"] == 1
 
 
@@ -136,6 +140,9 @@ def test_databricks_markers_say_which_files_are_committed(lake, place):
     for way in ["out", "out/day=1", "out/*/*.parquet"]:
         assert loaded(lake, place.url(way)) == [0, 2, 6], way
     assert "left out, as Databricks" in lake.run("check", "u", place.url("out")).stderr
-    assert "not committed" in lake.run("load", "t", place.url(f"out/day=1/{names['running']}"), status=2).stderr
+    running = names["running"]
+    lake.fails("invalid_input", "load", "t", place.url(f"out/day=1/{running}"), status=2).names("Databricks", running)
     place.put("out/day=1/_committed_13", '{"added":[')
-    assert "cannot tell which files" in lake.run("load", "t", place.url("out"), status=1).stderr
+    assert "out/_" in lake.fails("unreadable_input", "load", "t", place.url("out"))["fields"]["file"].replace(
+        "day=1/", ""
+    )

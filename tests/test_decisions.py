@@ -1,6 +1,7 @@
 """A decision covers only what was shown, and finishes beside a steady writer."""
 
 import itertools
+import json
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -12,13 +13,13 @@ from deltalake import Field
 from services import eventually
 
 ORDERS = "lake/dwd/orders"
-HOLD = ("--on-violation", "quarantine")
+QUARANTINE = ("--on-violation", "quarantine")
 
 
 def hide_card(lake, how="lakegate.ignore=card"):
     """Leaves proposal 1 showing `channel` alone, though its record has `card` too."""
     lake.run("create", ORDERS, "--schema", "id BIGINT, pan STRING", "--layer", "dwd")
-    lake.load(ORDERS, [{"id": 1, "channel": "app", "card": "4000"}], *HOLD)
+    lake.load(ORDERS, [{"id": 1, "channel": "app", "card": "4000"}], *QUARANTINE)
     lake.run("policy", ORDERS, "--set", how, "--by", "ann", status=1)
     lake.run("approve", ORDERS, 2, "--by", "bob")
 
@@ -30,23 +31,23 @@ def shown(lake, number=1):
 
 @pytest.fixture(params=["cli", "http", "python"])
 def decide(request, lake, watcher):
-    """Decides on proposal 1, and returns the refusal's message if there is one."""
+    """Decides on proposal 1, and returns the refusal's code if there is one."""
 
     def by_cli(verb, digest):
-        command = [lake.binary, verb, ORDERS, "1", "--expect", digest, "--reason", "why"]
+        command = [lake.binary, verb, ORDERS, "1", "--expect", digest, "--reason", "why", "--json"]
         done = subprocess.run(command, cwd=lake.folder, capture_output=True, text=True)
-        return done.stderr if done.returncode == 1 else done.check_returncode()
+        return json.loads(done.stdout)["code"] if done.returncode == 1 else done.check_returncode()
 
     def by_http(verb, digest):
         body = {"expect": digest, "reason": "why"}
         answer = watcher.call(f"/v1/tables/dwd.orders/proposals/1/{verb}", method="POST", json=body)
-        return answer.json()["error"] if answer.status_code == 409 else answer.raise_for_status()
+        return answer.json()["code"] if answer.status_code == 409 else answer.raise_for_status()
 
     def by_python(verb, digest):
         try:
             getattr(lakegate.Table(lake.path(ORDERS)), verb)(1, expect=digest, reason="why")
         except lakegate.Refused as refusal:
-            return str(refusal)
+            return refusal.code
 
     watcher.start()
     return {"cli": by_cli, "http": by_http, "python": by_python}[request.param]
@@ -59,12 +60,12 @@ def test_a_proposal_that_changed_since_it_was_shown_is_not_decided(lake, decide,
     assert paths == ["channel"]
     lake.run("policy", ORDERS, "--unset", "lakegate.ignore")
     for stale in (digest, ""):
-        assert "has changed since it was shown" in decide(verb, stale)
+        assert decide(verb, stale) == "proposal_changed"
     assert lake.json("proposals", ORDERS, 1)["state"] == "open"
 
     paths, digest = shown(lake)
     assert paths == ["channel", "card"]
-    lake.load(ORDERS, [{"id": 2}, {"id": 3, "channel": "web"}], *HOLD)
+    lake.load(ORDERS, [{"id": 2}, {"id": 3, "channel": "web"}], *QUARANTINE)
     assert decide(verb, digest) is None
     assert ("card" in lake.run("schema", ORDERS).stdout) == (verb == "approve")
 
@@ -72,10 +73,10 @@ def test_a_proposal_that_changed_since_it_was_shown_is_not_decided(lake, decide,
 def test_a_digest_belongs_to_one_table(lake):
     for table in ("test", "prod"):
         lake.run("create", table, "--schema", "id BIGINT", "--layer", "dwd")
-        lake.load(table, [{"x": 1}], *HOLD)
+        lake.load(table, [{"x": 1}], *QUARANTINE)
     digest = lake.json("proposals", "test", 1)["digest"]
     assert f"--expect {digest}" in lake.run("proposals", "test", 1).stderr
-    lake.run("approve", "prod", 1, "--expect", digest, status=1)
+    lake.fails("proposal_changed", "approve", "prod", 1, "--expect", digest)
     lake.run("approve", "test", 1, "--expect", digest)
 
 
@@ -84,7 +85,7 @@ def test_a_policy_that_would_now_loosen_more_has_another_digest(lake):
     lake.run("policy", ORDERS, "--set", "lakegate.ignore=card,pin", "--by", "ann", status=1)
     _, digest = shown(lake)
     lake.run("policy", ORDERS, "--unset", "lakegate.ignore")
-    assert "gains card" in lake.run("approve", ORDERS, 1, "--expect", digest, "--by", "bob", status=1).stderr
+    lake.fails("proposal_changed", "approve", ORDERS, 1, "--expect", digest, "--by", "bob").names("gains card")
 
 
 def test_a_closed_proposal_shows_what_was_decided(lake):
@@ -131,7 +132,7 @@ def test_another_engines_rename_is_no_drop(lake):
 )
 def test_a_reviewer_is_told_what_becomes_of_streaming_readers(lake, webhook, validation, record, streams, advice):
     lake.run("create", "t", "--schema", "n INT", "--layer", "dwd", "--set", f"lakegate.validation={validation}")
-    lake.load("t", [record], *HOLD, "--alert-url", webhook.url)
+    lake.load("t", [record], *QUARANTINE, "--alert-url", webhook.url)
     proposal, text = lake.json("proposals", "t", 1), lake.run("proposals", "t", 1).stdout
     is_safe = streams == "restart"
     assert (proposal["streams"], proposal["breaks_queries"], proposal["breaks_readers"]) == (

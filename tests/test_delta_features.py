@@ -89,7 +89,7 @@ def test_rows_that_a_predicate_spares_keep_their_ids(lake):
 
 def test_a_clustering_column_stays(lake):
     databricks_table(lake)
-    assert "clustering" in lake.run("alter", "t", "--drop", "id", "--rewrite", status=1).stderr
+    lake.fails("field_in_use", "alter", "t", "--drop", "id", "--rewrite").names("clustering")
 
 
 def test_features_are_switched_on_in_a_table_that_has_rows(lake):
@@ -145,7 +145,7 @@ def test_a_property_raises_the_protocol(lake, setting, versions, reader_features
     ],
 )
 def test_a_property_that_would_be_ignored_is_refused(lake, key):
-    assert key in lake.run("create", "t", "--schema", "id INT", "--set", f"{key}=true", status=2).stderr
+    lake.fails("unsupported_feature", "create", "t", "--schema", "id INT", "--set", f"{key}=true", status=2).names(key)
 
 
 def test_properties_shape_the_files(lake):

@@ -1,6 +1,6 @@
 """Run every ```console block of README*.md and docs/**/*.md. Other blocks, ```sh included, are not run.
 
-Each page runs in one bash, top to bottom, in its own scratch folder that holds a copy of examples/.
+Each page runs in one bash, top to bottom, in its own scratch folder that has a copy of examples/.
 `lakegate` and the tests' `python` are on PATH. Variables and `cd` carry over, and background jobs end with the page.
 
 - A line that starts with `$ ` is a command. It goes on after a final backslash, and through a heredoc.
@@ -116,7 +116,14 @@ def test_commands_print_what_the_page_shows(page, binary, tmp_path):
         pytest.fail("\n".join(wrong), pytrace=False)
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"

@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def test_the_example_adds_a_nested_column_and_holds_a_record(lake):
+def test_the_example_adds_a_nested_column_and_quarantines_a_record(lake):
     shutil.copytree(ROOT / "examples", lake.path("examples"))
     lake.path("lakegate").symlink_to(lake.binary)
     env = {**lake.env, "PATH": f"{lake.folder}{os.pathsep}{lake.env['PATH']}"}
@@ -17,7 +17,7 @@ def test_the_example_adds_a_nested_column_and_holds_a_record(lake):
     assert lake.query("lake/rides", "SELECT count(*) AS n, max(bike['battery']) AS most FROM t") == [
         {"n": 4, "most": 86}
     ]
-    assert [held["path"] for held in lake.lines("quarantine", "list", "lake/rides")] == ["minutes"]
+    assert [record["path"] for record in lake.lines("quarantine", "list", "lake/rides")] == ["minutes"]
 
 
 def test_the_load_benchmark_finds_every_row_and_column(lake):

@@ -20,7 +20,7 @@ from botocore.credentials import Credentials
 from services import KEY, MINIO, SECRET
 
 RECORDS = 600
-# Each command, then the rows and held records before it and after it.
+# Each command, then the rows and quarantined records before it and after it.
 JOBS = {
     "load": (["load", "{}", "2.jsonl", "--on-violation", "quarantine"], (600, 600), (900, 900)),
     "approve": (["approve", "{}", "1"], (600, 600), (1200, 0)),
@@ -166,7 +166,7 @@ def test_a_job_in_a_full_bucket_says_so_and_finishes_once_there_is_room(job, s3)
     table = job.copy(s3)
     before = set(s3.paths())
     set_quota(s3, 1)
-    assert "free some space" in job.lake.run(*job.command(table), status=2).stderr
+    job.lake.fails("no_space", *job.command(table), status=2)
     gone = before - set(s3.paths())
     assert set(s3.paths()) <= before
     assert any("/part-" in path for path in gone) if job.name == "vacuum" else not gone

@@ -55,7 +55,7 @@ def test_loaded_files_and_ids_are_remembered(lake, raw):
     assert (report["skipped_files"], report["written"]) == (69, 1)
 
 
-def test_proposals_are_decided_and_held_records_of_every_kind_land(lake):
+def test_proposals_are_decided_and_quarantined_records_of_every_kind_are_written(lake):
     assert counts(lake, "reviewed") == (1, 5)
     states = [proposal["state"] for proposal in lake.lines("proposals", "reviewed")]
     assert states == ["approved", "rejected", "outdated", "approved", "open", "open", "open"]
@@ -67,7 +67,7 @@ def test_proposals_are_decided_and_held_records_of_every_kind_land(lake):
     assert counts(lake, "reviewed") == (5, 1)
     rows = {row["id"]: row for row in lake.lines("read", "reviewed")}
     assert [rows[3]["os"], rows[4]["os"], rows[5]["day"], rows[6]["score"]] == ["ios", "x" * 6000, "2026-01-25", 1.5]
-    assert [held["record"] for held in lake.lines("quarantine", "list", "reviewed")] == ['{"id":2,"rejected":true}']
+    assert [record["record"] for record in lake.lines("quarantine", "list", "reviewed")] == ['{"id":2,"rejected":true}']
 
 
 def test_decisions_outlast_the_log(lake):
@@ -84,6 +84,6 @@ def test_a_streams_positions_are_remembered(lake, mock_kafka):
     mock_kafka.topic = mock_kafka.create_topic("events")
     mock_kafka.send({"id": 4})
     stream = mock_kafka.stream("--until-end", table="streamed")
-    assert re.search(r"events/3 [^;]*(offset|position) 1\b", lake.run(*stream, status=1).stderr)
+    assert re.search(r"events/3 [^;]*(offset|position) 1\b", lake.fails("stream_gap", *stream).stderr)
     lake.run(*stream, "--pipeline", "new")
     assert counts(lake, "streamed") == (4, 1)

@@ -10,7 +10,7 @@ from deltalake import write_deltalake
 
 pytestmark = pytest.mark.filterwarnings("ignore:The pyarrow engine")
 
-HOLD = ("--on-violation", "quarantine")
+QUARANTINE = ("--on-violation", "quarantine")
 COLUMNS = (
     "id INT, day STRING, part INT, s STRUCT<a: INT, b: STRING>, "
     "l ARRAY<STRUCT<a: INT, b: STRING>>, m MAP<STRING, STRUCT<a: INT, b: STRING>>"
@@ -118,15 +118,15 @@ def forgetful_table(lake):
     lake.run("create", "t", "--schema", "id BIGINT", "--layer", "dwd", "--set", retention, "--by", "dev")
 
 
-def test_decisions_and_held_records_outlive_clean_up(lake):
+def test_decisions_and_quarantined_records_outlive_clean_up(lake):
     forgetful_table(lake)
-    lake.load("t", [{"id": 1, "x": 1}], *HOLD)
+    lake.load("t", [{"id": 1, "x": 1}], *QUARANTINE)
     lake.run("approve", "t", 1, "--by", "lead", "--ticket", "T-1", "--reason", "wanted")
-    lake.load("t", [{"id": 2, "y": 1}], *HOLD, "--by", "job")
+    lake.load("t", [{"id": 2, "y": 1}], *QUARANTINE, "--by", "job")
     clean_up(lake)
     history = [(it["version"], it["by"], it["ticket"], it["reason"]) for it in lake.lines("history", "t")]
     assert history == [(4, "job", None, None), (2, "lead", "T-1", "wanted"), (0, "dev", None, None)]
-    assert "its versions are 4 to 4" in lake.run("rollback", "t", "--to", 0, status=2).stderr
+    lake.fails("no_such_version", "rollback", "t", "--to", 0, status=2).names("4 to 4")
     lake.run("approve", "t", 2)
     assert lake.query("t", "SELECT id FROM t ORDER BY id") == [{"id": 1}, {"id": 2}]
     lake.run("verify", "t")
@@ -162,7 +162,7 @@ def test_a_vacuumed_version_cannot_be_restored(lake):
     lake.load("t", [{"id": 2}], "--mode", "overwrite")
     lake.delta("t").vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
     for flags in (["--dry-run"], []):
-        assert "vacuumed" in lake.run("restore", "t", "--to", 0, *flags, status=1).stderr
+        lake.fails("version_vacuumed", "restore", "t", "--to", 0, *flags)
     assert lake.query("t") == [{"id": 2}]
 
 

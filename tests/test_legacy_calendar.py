@@ -19,9 +19,13 @@ def spark_rows(columns, keys):
     return pa.table(columns, metadata={f"org.apache.spark.{key}": value for key, value in keys.items()})
 
 
-def load(lake, columns, keys, status=0, **options):
+def save(lake, columns, keys, **options):
     pq.write_table(spark_rows(columns, keys), lake.path("in.parquet"), **options)
-    return lake.run("load", "t", "in.parquet", status=status)
+    return "in.parquet"
+
+
+def load(lake, columns, keys, **options):
+    lake.run("load", "t", save(lake, columns, keys, **options))
 
 
 @pytest.mark.parametrize(
@@ -54,12 +58,12 @@ def test_a_timestamp_with_no_zone_is_never_rebased(lake):
     [
         ({"version": "2.4.8"}, STORED_NOON, "time zone"),
         (LEGACY | {"timeZone": "Asia/Manila"}, STORED_NOON, "time zone"),
-        ({"sql.parquet.row.metadata": "{}"}, STORED_DAY, "which calendar"),
+        ({"sql.parquet.row.metadata": "{}"}, STORED_DAY, "calendar"),
     ],
 )
 def test_only_what_cannot_be_rebased_is_refused(lake, keys, old, cause):
-    said = load(lake, {"born": [old]}, keys, status=1).stderr
-    assert "born" in said and cause in said and "whole Parquet" not in said
+    refusal = lake.fails("unreadable_input", "load", "t", save(lake, {"born": [old]}, keys)).names("born", cause)
+    assert "Parquet file" not in refusal["error"], "the file is not damaged"
     load(lake, {"born": [MODERN]}, keys)
     assert lake.query("t") == [{"born": MODERN}]
 
@@ -86,5 +90,5 @@ def test_a_table_is_queried_and_rewritten_with_the_rebased_values(lake):
 
 def test_a_table_that_cannot_be_rebased_is_not_rewritten(lake):
     legacy_table(lake, {"version": "2.4.8"})
-    assert "time zone" in lake.run("optimize", "t", status=2).stderr
+    lake.fails("damaged", "optimize", "t", status=2).names("time zone")
     assert lake.delta("t").version() == 0

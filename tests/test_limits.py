@@ -1,17 +1,17 @@
 """Input far past each stated limit is refused by name, within a cap on memory and on temporary files."""
 
 import gzip
-import json
 import resource
 import subprocess
 
 import pytest
+from failures import Failure
 
 MIB = 1 << 20
 CAPS = {resource.RLIMIT_DATA: 512 * MIB, resource.RLIMIT_FSIZE: 32 * MIB, resource.RLIMIT_CPU: 30}
 
 
-def refusal(lake, *args):
+def refusal(lake, code, *args):
     def cap():
         for kind, most in CAPS.items():
             resource.setrlimit(kind, (most, most))
@@ -19,15 +19,14 @@ def refusal(lake, *args):
     # Each thread's stack counts against the cap.
     threads = ["--threads", "2"] if args[0] == "load" else []
     done = subprocess.run(
-        [lake.binary, *args, *threads], cwd=lake.folder, capture_output=True, text=True, preexec_fn=cap
+        [lake.binary, *args, *threads, "--json"], cwd=lake.folder, capture_output=True, text=True, preexec_fn=cap
     )
-    said = done.stdout + done.stderr
-    assert done.returncode in (1, 2) and len(said) < 20_000, said[:2000]
-    return said
+    assert done.returncode in (1, 2) and max(len(done.stdout), len(done.stderr)) < 20_000, done.stderr[:2000]
+    return Failure(code, done.stdout, done.stderr)
 
 
 def bomb(start, filler):
-    """4 MiB that unpack to 4 GiB."""
+    """4 MiB that decompress to 4 GiB."""
     return gzip.compress(start) + gzip.compress(filler * (4 * MIB // len(filler))) * 1024
 
 
@@ -36,20 +35,32 @@ def names(count):
 
 
 INPUTS = {
-    "record.jsonl.gz": ("maxRecordSize", lambda: bomb(b'{"id":1}\n{"s":"', b"x")),
-    "array.json.gz": ("maxRecordSize", lambda: bomb(b'[{"s":[', b"1,")),
-    "unclosed.csv.gz": ("maxRecordSize", lambda: bomb(b'id,s\n1,a\n2,"open\n', b"prose\n")),
-    "header.csv.gz": ("header", lambda: bomb(b"id,", b"x")),
-    "objects.jsonl": ("maxDepth", lambda: '{"a":' * 100_000 + "1" + "}" * 100_000),
-    "arrays.jsonl": ("maxDepth", lambda: '{"a":' + "[" * 400_000 + "]" * 400_000 + "}"),
-    "keys.jsonl": ("limit", lambda: "{" + ",".join(f'"{name}":1' for name in names(80_000)) + "}"),
-    "columns.csv": ("header", lambda: ",".join(names(1_000_000)) + "\n" + ",".join("1" * 1_000_000) + "\n"),
-    "some-columns.csv": ("limit", lambda: ",".join(names(50_000)) + "\n" + ",".join("1" * 50_000) + "\n"),
+    "record.jsonl.gz": ("schema_violation", "maxRecordSize", lambda: bomb(b'{"id":1}\n{"s":"', b"x")),
+    "array.json.gz": ("schema_violation", "maxRecordSize", lambda: bomb(b'[{"s":[', b"1,")),
+    "unclosed.csv.gz": ("schema_violation", "maxRecordSize", lambda: bomb(b'id,s\n1,a\n2,"open\n', b"prose\n")),
+    "header.csv.gz": ("unreadable_input", "header", lambda: bomb(b"id,", b"x")),
+    "objects.jsonl": ("schema_violation", "maxDepth", lambda: '{"a":' * 100_000 + "1" + "}" * 100_000),
+    "arrays.jsonl": ("schema_violation", "maxDepth", lambda: '{"a":' + "[" * 400_000 + "]" * 400_000 + "}"),
+    "keys.jsonl": (
+        "schema_violation",
+        "lakegate.max",
+        lambda: "{" + ",".join(f'"{name}":1' for name in names(80_000)) + "}",
+    ),
+    "columns.csv": (
+        "unreadable_input",
+        "header",
+        lambda: ",".join(names(1_000_000)) + "\n" + ",".join("1" * 1_000_000) + "\n",
+    ),
+    "some-columns.csv": (
+        "schema_violation",
+        "lakegate.max",
+        lambda: ",".join(names(50_000)) + "\n" + ",".join("1" * 50_000) + "\n",
+    ),
 }
 SCHEMAS = {
-    "depth": ("deep", lambda: "a " + "STRUCT<a: " * 200_000 + "INT" + ">" * 200_000),
-    "suffixes": ("deep", lambda: "a INT" + " ARRAY" * 200_000),
-    "columns": ("maxColumns", lambda: ",".join(f"{name} INT" for name in names(50_000))),
+    "depth": ("invalid_schema", "deep", lambda: "a " + "STRUCT<a: " * 200_000 + "INT" + ">" * 200_000),
+    "suffixes": ("invalid_schema", "deep", lambda: "a INT" + " ARRAY" * 200_000),
+    "columns": ("schema_too_large", "maxColumns", lambda: ",".join(f"{name} INT" for name in names(50_000))),
 }
 SCRIPTS = {
     "parentheses": lambda: "SELECT " + "(" * 20_000 + "1" + ")" * 20_000,
@@ -70,23 +81,22 @@ def table(lake):
 
 @pytest.mark.parametrize("name", INPUTS)
 def test_input_past_a_limit_is_refused(lake, table, name):
-    word, content = INPUTS[name]
-    assert word in refusal(lake, "load", "t", lake.write(name, content()))
+    code, limit, content = INPUTS[name]
+    refusal(lake, code, "load", "t", lake.write(name, content())).names(limit)
 
 
-def test_a_record_that_is_too_large_to_hold_refuses_the_load(lake, table):
+def test_a_record_that_is_too_large_to_quarantine_refuses_the_load(lake, table):
     name = lake.write("a.jsonl.gz", bomb(b'{"id":1}\n{"s":"', b"x"))
-    said = refusal(lake, "load", "t", name, "--on-violation", "quarantine", "--json")
-    (violation,) = json.loads(said.splitlines()[0])["violations"]
+    (violation,) = refusal(lake, "schema_violation", "load", "t", name, "--on-violation", "quarantine")["violations"]
     assert (violation["kind"], violation["examples"][0]["line"]) == ("too_large", 2)
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
 def test_a_schema_past_a_limit_is_refused(lake, name):
-    word, content = SCHEMAS[name]
-    assert word in refusal(lake, "create", "t", "--schema", "@" + lake.write("schema", content()))
+    code, limit, content = SCHEMAS[name]
+    refusal(lake, code, "create", "t", "--schema", "@" + lake.write("schema", content())).names(limit)
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_statement_that_is_too_deep_is_refused(lake, table, name):
-    assert "too deeply" in refusal(lake, "sql", "-f", lake.write("script.sql", SCRIPTS[name]()))
+    refusal(lake, "invalid_statement", "sql", "-f", lake.write("script.sql", SCRIPTS[name]())).names("deep")

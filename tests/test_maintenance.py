@@ -11,7 +11,7 @@ from delta_logs import Log, both_read, column, field, metadata, protocol
 from deltalake import write_deltalake
 
 NOW = ("--retain", "0 hours", "--force")
-HOLD = ("--on-violation", "quarantine")
+QUARANTINE = ("--on-violation", "quarantine")
 
 
 def files(lake):
@@ -86,7 +86,7 @@ def test_a_failed_compaction_does_not_fail_the_write(lake):
 
 
 def test_vacuum_keeps_every_retained_version(lake):
-    lake.load("t", [{"id": 1}, {"id": "bad"}], "--schema", "id BIGINT", *HOLD)
+    lake.load("t", [{"id": 1}, {"id": "bad"}], "--schema", "id BIGINT", *QUARANTINE)
     lake.run("quarantine", "discard", "t")
     lake.load("t", [{"id": 2}], "--mode", "overwrite")
     for path in lake.path("t").rglob("*"):
@@ -99,13 +99,13 @@ def test_vacuum_keeps_every_retained_version(lake):
 def test_a_short_retention_needs_force(lake):
     lake.load("t", [{"id": 1}])
     lake.load("t", [{"id": 2}], "--mode", "overwrite")
-    assert "7 days" in lake.run("vacuum", "t", "--retain", "1 hour", status=1).stderr
+    lake.fails("retention_too_short", "vacuum", "t", "--retain", "1 hour").names("7 days")
     listed = lake.json("vacuum", "t", *NOW, "--dry-run")["paths"]
     assert len(listed) == 2
     assert lake.json("vacuum", "t", *NOW, "--by", "ops")["paths"] == listed
     assert not any((lake.path("t") / path).exists() for path in listed)
     assert lake.lines("history", "t")[0]["by"] == "ops"
-    assert "vacuumed" in lake.run("restore", "t", "--to", 0, status=1).stderr
+    lake.fails("version_vacuumed", "restore", "t", "--to", 0)
     lake.run("verify", "t")
 
 
@@ -146,7 +146,7 @@ def test_no_copy_of_a_discarded_record_remains(lake, log_retention):
     lake.run("create", "t", "--schema", "id BIGINT", "--layer", "dwd", *(f"--set=delta.{it}" for it in settings))
     lake.load("t", [{"id": 0, "card": "secret"}], status=1)
     for n in range(3):
-        lake.load("t", [{"id": n, "card": "secret"}, {"id": "kept"}, {"id": n}], *HOLD)
+        lake.load("t", [{"id": n, "card": "secret"}, {"id": "kept"}, {"id": n}], *QUARANTINE)
     assert copies(lake, "secret")
     lake.run("quarantine", "discard", "t", "--path", "card")
     lake.run("vacuum", "t")

@@ -50,7 +50,7 @@ def test_a_value_gives_a_void_column_its_type_if_the_policy_allows(lake, with_vo
     assert {row["id"]: row["nothing"] for row in lake.lines("read", "t")} == {1: None, 2: 5}
 
 
-def test_a_void_column_that_a_file_holds_can_be_read_and_given_a_type(lake, with_void):
+def test_a_void_column_that_a_file_contains_can_be_read_and_given_a_type(lake, with_void):
     with_void.commit(with_void.add({"id": [2], "nothing": pa.nulls(1)}))
     assert lake.json("verify", "t")["rows"] == 2
     lake.load("t", [{"id": 3, "nothing": "x"}])
@@ -100,7 +100,7 @@ def table_of(lake, versions, interval):
 
 
 @pytest.mark.parametrize("spoil", [no_bytes, no_rows, cut_short])
-def test_an_empty_checkpoint_is_passed_over(lake, spoil):
+def test_an_empty_checkpoint_is_skipped(lake, spoil):
     # So many commits after the checkpoint in use make a reader look for a later one.
     log = table_of(lake, 25, interval=12)
     for checkpoint in log.log.glob("*.checkpoint.parquet"):
@@ -117,7 +117,7 @@ def test_an_empty_checkpoint_with_no_commits_behind_it_is_an_error(lake):
     log = table_of(lake, 4, interval=2)
     log.forget_commits_before(2)
     no_rows(log.log / f"{2:020}.checkpoint.parquet")
-    assert "checkpoint is empty" in lake.run("read", "t", status=2).stderr
+    lake.fails("damaged", "read", "t", status=2).names("checkpoint")
 
 
 def test_the_log_is_not_cleaned_up_to_an_empty_checkpoint(lake):

@@ -46,7 +46,7 @@ def test_a_damaged_deletion_vector_is_an_error(lake):
     with_deleted_rows(lake)
     (path,) = lake.path("t/ab").iterdir()
     path.write_bytes(path.read_bytes()[:-5] + b"\1\0\0\0\0")
-    assert "checksum" in lake.run("read", "t", status=2).stderr
+    lake.fails("damaged", "read", "t", status=2).names("checksum")
 
 
 def mapped_table(lake, mode):
@@ -137,7 +137,9 @@ def test_columns_that_arrive_late_in_a_large_load_are_mapped(lake):
 
 def test_mapping_can_be_switched_on_and_never_off(lake):
     lake.load("t", [{"id": 1}])
-    assert "none to name" in lake.run("policy", "t", "--set", "delta.columnMapping.mode=id", status=2).stderr
+    lake.fails("unsupported_feature", "policy", "t", "--set", "delta.columnMapping.mode=id", status=2).names(
+        "columnMapping.mode"
+    )
     lake.run("policy", "t", "--set", "delta.columnMapping.mode=name")
     lake.load("t", [{"id": 2, "more": 3}], "--merge-schema")
     assert both_read(lake) == [{"id": 1, "more": None}, {"id": 2, "more": 3}]
@@ -153,7 +155,7 @@ def feed(lake, version, *columns):
 
 
 @pytest.mark.parametrize("layout", [(), ("--partition-by", "day")])
-def test_the_feed_tells_only_what_changed(lake, layout):
+def test_the_feed_shows_only_what_changed(lake, layout):
     lake.load("t", [{"id": 1, "day": "mon"}], *FEED, *layout, "--set", "lakegate.validation=lenient")
     loaded = lake.load("t", [{"id": 2, "day": "mon", "n": 5}, {"id": 3, "day": "mon"}])["version"]
     assert feed(lake, loaded, "id") == [("insert", 2), ("insert", 3)]
@@ -167,7 +169,7 @@ def test_the_feed_tells_only_what_changed(lake, layout):
 
 
 @pytest.mark.parametrize("layout", [(), ("--set", "delta.enableRowTracking=true"), ("--partition-by", "tag")])
-def test_the_feed_tells_what_a_predicate_replaced(lake, layout):
+def test_the_feed_shows_what_a_predicate_replaced(lake, layout):
     lake.load("t", [{"id": n, "day": n % 2, "tag": "a"} for n in range(4)], *FEED, *layout)
     lake.load("t", [{"id": 4, "day": 1, "tag": "b"}])
     version = lake.load("t", [{"id": 5, "day": 1, "tag": "c"}], "--replace-where", "day = 1")["version"]
@@ -184,7 +186,8 @@ def test_a_file_with_sparks_empty_change_type_is_sound(lake):
 
 def test_the_feed_keeps_its_own_column_names(lake):
     lake.load("t", [{"id": 1}], *FEED)
-    assert "reserved" in lake.load("t", [{"_change_type": "x"}], "--merge-schema", status=1)["error"]
+    reserved = lake.write("reserved.jsonl", [{"_change_type": "x"}])
+    lake.fails("impossible_change", "load", "t", reserved, "--merge-schema").names("_change_type")
 
 
 def widened(lake, before, after):
@@ -205,7 +208,7 @@ def test_a_widened_column_is_read_in_its_new_type(lake, before, after, start):
 
 def test_an_unknown_change_of_type_is_refused(lake):
     widened(lake, "integer", "float")
-    assert "typeWidening" in lake.run("read", "t", status=2).stderr
+    lake.fails("unsupported_feature", "read", "t", status=2).names("typeWidening")
 
 
 def test_a_shallow_clone_is_read_and_its_source_left_alone(lake):
@@ -263,5 +266,5 @@ def test_policy_adopts_a_table_with_no_rewrite(lake):
 def test_what_cannot_be_honoured_is_refused_by_name(lake, feature, fields):
     Log(lake.path("t")).commit(protocol(writers=[feature]), metadata(fields))
     for command in (["load", "t", lake.write("in.jsonl", [{"id": 1}])], ["optimize", "t"], ["vacuum", "t"]):
-        assert feature.removesuffix("Type") in lake.run(*command, status=2).stderr
+        lake.fails("unsupported_feature", *command, status=2).names(feature.removesuffix("Type"))
     assert [path.name for path in lake.path("t").rglob("*")] == ["_delta_log", f"{0:020}.json"]

@@ -1,4 +1,4 @@
-"""Parquet files of every Arrow type, as other tools write them, land with the right values."""
+"""Parquet files of every Arrow type, as other tools write them, load with the right values."""
 
 import json
 import math
@@ -18,7 +18,7 @@ NOON = datetime(2026, 1, 5, 12, 0, 0)
 NOON_UTC = NOON.replace(tzinfo=UTC)
 SAME = object()
 
-# An Arrow type, a value of it, the column's type, and what the table must hold.
+# An Arrow type, a value of it, the column's type, and what the table must store.
 TYPES = [
     (pa.bool_(), True, "BOOLEAN", SAME),
     (pa.int8(), -128, "TINYINT", SAME),
@@ -94,14 +94,14 @@ def counted(report):
 
 
 @pytest.mark.parametrize("flags", [[], ["--set", "lakegate.timeZone=Europe/London"]], ids=["whole", "row by row"])
-def test_every_type_makes_a_column_that_holds_its_values(lake, flags):
+def test_every_type_makes_a_column_that_stores_its_values(lake, flags):
     report = lake.json("load", "t", every_type(lake), *flags)
     assert_schema(lake, f"id BIGINT, {DDL}")
     assert rows(lake) == ROWS
     assert counted(report) == []
 
 
-def test_every_type_survives_being_held_and_replayed(lake):
+def test_every_type_survives_being_quarantined_and_replayed(lake):
     lake.run("create", "t", "--schema", f"id BIGINT, {DDL}")
     report = lake.json("load", "t", every_type(lake, extra=[1, 2]), "--on-violation", "quarantine")
     assert (report["written"], report["quarantined"]) == (0, 2)
@@ -109,7 +109,7 @@ def test_every_type_survives_being_held_and_replayed(lake):
     assert rows(lake) == ROWS
 
 
-def test_held_rows_keep_their_declared_types_for_new_columns(lake):
+def test_quarantined_rows_keep_their_declared_types_for_new_columns(lake):
     lake.run("create", "t", "--schema", "id BIGINT")
     assert lake.json("load", "t", every_type(lake), "--on-violation", "quarantine")["quarantined"] >= 1
     lake.run("quarantine", "replay", "t", "--merge-schema")
@@ -118,15 +118,15 @@ def test_held_rows_keep_their_declared_types_for_new_columns(lake):
 
 
 @pytest.mark.parametrize("validation", ["strict", "lenient"])
-def test_approval_lands_every_type_whether_held_or_rescued(lake, validation):
+def test_approval_writes_every_type_whether_quarantined_or_rescued(lake, validation):
     lake.run("create", "t", "--schema", "id BIGINT", "--env", "test", "--set", f"lakegate.validation={validation}")
     report = lake.json("load", "t", every_type(lake), "--on-violation", "quarantine")
     assert report["rescued" if validation == "lenient" else "quarantined"] >= 1
     for proposal in report["proposals"]:
         lake.run("approve", "t", proposal)
-    landed = rows(lake)
-    assert [row.pop("_rescued_data", None) for row in landed] == [None, None]
-    assert landed == ROWS
+    written = rows(lake)
+    assert [row.pop("_rescued_data", None) for row in written] == [None, None]
+    assert written == ROWS
 
 
 def test_a_value_of_the_wrong_type_is_rescued_as_written(lake):
@@ -138,11 +138,11 @@ def test_a_value_of_the_wrong_type_is_rescued_as_written(lake):
     ]
 
 
-def test_only_the_row_with_a_forbidden_null_is_held(lake):
+def test_only_the_row_with_a_forbidden_null_is_quarantined(lake):
     lake.run("create", "t", "--schema", "id BIGINT NOT NULL, v DOUBLE")
     lake.run("load", "t", save(lake, {"id": [0, None], "v": [math.nan, 2.5]}), "--on-violation", "quarantine")
-    [held] = lake.lines("quarantine", "list", "t")
-    assert (held["kind"], held["line"], json.loads(held["record"])) == ("missing_required", 2, {"v": 2.5})
+    [record] = lake.lines("quarantine", "list", "t")
+    assert (record["kind"], record["line"], json.loads(record["record"])) == ("missing_required", 2, {"v": 2.5})
     assert [math.isnan(row["v"]) for row in rows(lake)] == [True]
 
 
@@ -250,7 +250,7 @@ def test_a_partitioned_folder_gives_the_rows_that_were_written(lake):
         assert rows(lake) == written, folder
 
 
-def test_rows_held_for_a_folders_value_land_with_it(lake):
+def test_rows_quarantined_for_a_folders_value_are_written_with_it(lake):
     pq.write_to_dataset(pa.table({"id": [0, 1, 2], "month": ["01", "01", "10"]}), lake.folder / "in", ["month"])
     lake.run("create", "t", "--schema", "id BIGINT", "--layer", "dwd")
     assert lake.json("load", "t", "in", "--on-violation", "quarantine", "--hint", "month INT")["quarantined"] == 3
@@ -274,7 +274,7 @@ def test_a_file_with_no_rows_still_gives_a_new_table_its_columns(lake):
 
 def test_a_cut_off_file_is_refused_by_name(lake):
     whole = lake.path(every_type(lake)).read_bytes()
-    assert "cut.parquet" in lake.run("load", "t", lake.write("cut.parquet", whole[:-9]), status=1).stderr
+    lake.fails("unreadable_input", "load", "t", lake.write("cut.parquet", whole[:-9])).names("cut.parquet")
     assert not lake.path("t/_delta_log").exists()
 
 

@@ -10,9 +10,9 @@ from delta_logs import Log, field, metadata, protocol
 FREQUENCIES = ["Y", "Y-JUN", "Q", "Q-MAR", "M", "3M", "W", "W-WED", "B", "D", "h", "15min", "s", "ms", "us", "ns"]
 
 
-def load(lake, frame, status=0, **options):
+def load(lake, frame, **options):
     frame.to_parquet(lake.path("in.parquet"), **options)
-    return lake.run("load", "t", "in.parquet", status=status)
+    return lake.run("load", "t", "in.parquet")
 
 
 def rows(lake):
@@ -30,7 +30,7 @@ def test_an_index_that_only_numbers_the_rows_is_none(lake):
     assert rows(lake) == [{"i": 0}, {"i": 1}]
 
 
-def test_an_index_from_before_a_filter_is_passed_over(lake):
+def test_an_index_from_before_a_filter_is_skipped(lake):
     whole = pa.Table.from_pandas(pd.DataFrame({"i": [0, 1, 2]}, index=pd.RangeIndex(5, 8, name="ticket")))
     pq.write_table(whole.slice(1), lake.path("in.parquet"))
     lake.run("load", "t", "in.parquet")
@@ -39,7 +39,8 @@ def test_an_index_from_before_a_filter_is_passed_over(lake):
 
 def test_an_index_with_a_columns_name_must_equal_it(lake):
     index = pd.RangeIndex(5, 7, name="i")
-    assert "both named i" in load(lake, pd.DataFrame({"i": [1, 2]}, index=index), status=1).stderr
+    pd.DataFrame({"i": [1, 2]}, index=index).to_parquet(lake.path("in.parquet"))
+    lake.fails("unreadable_input", "load", "t", "in.parquet").names("named i")
     load(lake, pd.DataFrame({"i": [5, 6]}, index=index))
     assert rows(lake) == [{"i": 5}, {"i": 6}]
 

@@ -56,7 +56,7 @@ def test_repair_makes_old_files_portable_with_no_change_of_rows(lake):
     assert lake.json("repair", "lake/t")["files_rewritten"] == 0
 
 
-def test_a_table_outside_utc_names_the_zone_of_its_partitions_until_told_not_to(lake):
+def test_a_table_outside_utc_names_the_zone_of_its_partitions_unless_that_is_turned_off(lake):
     lake.load("t", VISITS, "--partition-by", "city,hour", "--set", "lakegate.timeZone=Asia/Shanghai")
     rows, spelt = lake.query("t", "SELECT * FROM t ORDER BY id"), Log(lake.path("t")).actions("add")
     assert min(add["partitionValues"]["hour"] for add in spelt) == "2026-03-01T02:00:00.000000Z"

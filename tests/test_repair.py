@@ -11,7 +11,7 @@ import pytest
 from delta_logs import Log, column, field, metadata, protocol
 from deltalake import write_deltalake
 
-HOLD = ["--on-violation", "quarantine"]
+QUARANTINE = ["--on-violation", "quarantine"]
 FIXTURES = Path(__file__).parent / "fixtures" / "0.1.0"
 
 
@@ -25,11 +25,11 @@ def load_days(lake, count, *flags):
     lake.run("create", "t", "--schema", "id BIGINT", *flags)
     days = [lake.write(f"in/{day}.jsonl", [{"id": day}, {"id": f"bad {day}"}]) for day in range(1, count + 1)]
     for day in days:
-        lake.run("load", "t", day, *HOLD)
+        lake.run("load", "t", day, *QUARANTINE)
 
 
 def quarantined(lake, table="t"):
-    return sorted(held["record"] for held in lake.lines("quarantine", "list", table))
+    return sorted(record["record"] for record in lake.lines("quarantine", "list", table))
 
 
 def repair(lake):
@@ -43,30 +43,30 @@ def repair(lake):
 @pytest.mark.parametrize("lost", [[2], [4], [2, 3], [1, 3], [3, 4]], ids=str)
 def test_the_input_of_overwritten_commits_loads_again_once(lake, lost):
     load_days(lake, 4)
-    held = quarantined(lake)
+    before = quarantined(lake)
     for version in lost:
         overwrite(lake, version)
     assert column(lake, "id") == [day for day in range(1, 5) if day not in lost]
     repair(lake)
     for _ in range(2):
-        lake.run("load", "t", "in", *HOLD)
-        assert (column(lake, "id"), quarantined(lake)) == ([1, 2, 3, 4], held)
+        lake.run("load", "t", "in", *QUARANTINE)
+        assert (column(lake, "id"), quarantined(lake)) == ([1, 2, 3, 4], before)
     lake.run("verify", "t")
 
 
 @pytest.mark.parametrize("lost", [[2], [2, 3]], ids=str)
 def test_input_is_forgotten_if_its_rows_cannot_be_brought_back(lake, lost):
     load_days(lake, 4)
-    held = quarantined(lake)
+    before = quarantined(lake)
     for version in lost:
         lake.path("t/" + Log(lake.path("t")).actions("add", version)[0]["path"]).unlink()
         overwrite(lake, version)
     assert "in/2.jsonl" in repair(lake)
-    lake.run("load", "t", "in", *HOLD)
-    assert (column(lake, "id"), quarantined(lake)) == ([1, 2, 3, 4], held)
+    lake.run("load", "t", "in", *QUARANTINE)
+    assert (column(lake, "id"), quarantined(lake)) == ([1, 2, 3, 4], before)
 
 
-def test_each_file_of_a_commit_is_judged_alone(lake):
+def test_each_file_of_a_commit_is_considered_separately(lake):
     lake.load("t", [{"id": 1, "p": "a"}], "--partition-by", "p")
     lake.load("t", [{"id": 2, "p": "a"}, {"id": 3, "p": "b"}])
     lake.run("optimize", "t")
@@ -135,9 +135,9 @@ def test_a_dry_run_repairs_nothing(lake):
 def test_input_that_was_loaded_again_before_the_repair_is_not_forgotten(lake):
     load_days(lake, 2)
     overwrite(lake, 2)
-    lake.run("load", "t", "in", *HOLD)
+    lake.run("load", "t", "in", *QUARANTINE)
     repair(lake)
-    lake.run("load", "t", "in", *HOLD)
+    lake.run("load", "t", "in", *QUARANTINE)
     assert column(lake, "id") == [1, 2]
 
 
@@ -166,7 +166,7 @@ def test_rows_that_a_checkpoint_kept_are_not_loaded_twice(lake):
     overwrite(lake, 1)
     overwrite(lake, 2)
     assert "no row is missing" in repair(lake)
-    lake.run("load", "t", "in", *HOLD)
+    lake.run("load", "t", "in", *QUARANTINE)
     assert column(lake, "id") == [1, 2, 3]
 
 
@@ -174,7 +174,7 @@ def test_a_commit_that_a_restore_undid_is_not_missed(lake):
     load_days(lake, 3)
     overwrite(lake, 2)
     lake.run("restore", "t", "--to", 1)
-    lake.run("load", "t", "in", *HOLD)
+    lake.run("load", "t", "in", *QUARANTINE)
     lake.run("verify", "t")
     assert column(lake, "id") == [1, 2, 3]
 
@@ -219,25 +219,26 @@ def test_a_checkpoint_that_keeps_the_highest_versions_rewinds_nothing(lake, mock
 
 def test_a_ledger_of_format_1_is_not_rewound_and_then_shuts_its_writers_out(lake):
     shutil.copytree(FIXTURES / "reviewed", lake.path("t"))
-    log, held = Log(lake.path("t")), quarantined(lake)
+    log, before = Log(lake.path("t")), quarantined(lake)
     heads = [log.actions("txn", version)[0]["version"] for version in log.versions()]
     assert heads[-1] != max(heads)
     checkpoint_as_trino_does(lake, "t")
-    assert quarantined(lake) == held
+    assert quarantined(lake) == before
 
     assert lake.json("repair", "t")["ledger"] == ["moved the ledger to format 2"]
     lake.run("vacuum", "t", "--retain", "0 hours", "--force")
     checkpoint_as_trino_does(lake, "t")
     old_head = lake.delta("t").transaction_version("lakegate.ledger")
     assert json.loads(lake.path(f"t/_lakegate/heads/{old_head}.json").read_text())["format"] == 2
-    assert quarantined(lake) == held
+    assert quarantined(lake) == before
 
 
 def test_a_new_ledger_takes_the_place_of_a_lost_one_only(lake):
     for table in ("lake/copy", "lake/whole"):
-        lake.load(table, [{"id": 1}, {"id": "bad"}], "--hint", "id BIGINT", "--id", "first", *HOLD)
+        lake.load(table, [{"id": 1}, {"id": "bad"}], "--hint", "id BIGINT", "--id", "first", *QUARANTINE)
     shutil.rmtree(lake.path("lake/copy/_lakegate"))
-    assert "repair lake/copy --new-ledger" in lake.run("repair", "lake", status=2).stderr
+    (error,) = lake.json("repair", "lake", status=2)["errors"]
+    assert "repair lake/copy --new-ledger" in str(error)
 
     copy, whole = lake.json("repair", "lake", "--new-ledger")["tables"]
     assert "quarantined records" in copy["ledger"][0] and whole["ledger"] == []

@@ -65,4 +65,4 @@ def test_a_waiting_value_outside_the_predicate_is_not_replaced_or_added(lake):
     lake.load("t", [{"v": -5_000_000_000}, {"v": "many"}])
     assert lake.load("t", [{"v": 11}], "--replace-where", "v > 10")["superseded"] == 0
     report = lake.load("t", [{"v": -6_000_000_000}], "--replace-where", "v > 10", status=1)
-    assert ("does not meet" in str(report["error"]), waiting(lake)) == (True, 2)
+    assert (report["code"] == "outside_predicate", waiting(lake)) == (True, 2)

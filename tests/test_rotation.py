@@ -84,7 +84,7 @@ def test_the_same_content_and_time_in_another_partition_folder_is_new(lake):
         ("in/a.log", "in/20260105-a.log.gz"),
     ],
 )
-def test_a_log_that_grew_before_it_was_archived_lands_once(lake, name, archive):
+def test_a_log_that_grew_before_it_was_archived_is_written_once(lake, name, archive):
     append(lake, name, 1)
     lake.run("load", "t", "in")
     append(lake, name, 2)
@@ -176,5 +176,5 @@ def test_a_cut_row_whose_version_has_left_the_log_refuses_the_load(lake):
     lake.delta("t").create_checkpoint()
     lake.path(f"t/_delta_log/{0:020}.json").unlink()
     append(lake, "in/a.csv", text="345\n")
-    assert "half written" in lake.run("load", "t", "in", status=1).stderr
+    lake.fails("concurrent_change", "load", "t", "in").advises("again")
     assert ids(lake) == [1]

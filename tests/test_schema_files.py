@@ -32,9 +32,9 @@ def test_apply_adds_no_expression_that_stored_rows_never_met(lake, saved):
     lake.run("apply", "a", "--schema", saved)
     assert lake.delta("a").version() == 0
     lake.run("create", "b", "--schema", "at TIMESTAMP NOT NULL, code VARCHAR(3)")
-    assert "does not generate the day" in lake.run("apply", "b", "--schema", saved, status=1).stderr
+    lake.fails("definition_mismatch", "apply", "b", "--schema", saved).names("the day")
     constrained = "at TIMESTAMP NOT NULL, code VARCHAR(3), CONSTRAINT c CHECK (code > '')"
-    assert "ADD CONSTRAINT" in lake.run("apply", "b", "--schema", constrained, status=1).stderr
+    lake.fails("definition_mismatch", "apply", "b", "--schema", constrained).names("ADD CONSTRAINT")
 
 
 def test_a_load_takes_the_list_of_its_table_and_gives_a_new_one_its_constraints(lake, saved):

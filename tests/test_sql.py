@@ -28,17 +28,17 @@ def rows(lake):
     return [tuple(row.values()) for row in lake.query("t", "SELECT id, cents, city FROM t ORDER BY id")]
 
 
-def test_a_stream_holds_bad_records_and_replays_them_through_its_query(lake, kafka):
+def test_a_stream_quarantines_bad_records_and_replays_them_through_its_query(lake, kafka):
     good, bad = {"id": 1, "amount": 1.25, "geo": {"city": "北京", "zip": 1}}, {"id": 2, "amount": "much"}
     kafka.send(good, bad, {"id": 0}, b"oops", None, partition=1)
     done = sql(lake, pipeline(kafka), "--until-end")
     assert "drift: the input has geo.zip" in done.stderr
     sql(lake, pipeline(kafka), "--until-end")
     assert rows(lake) == [(1, 125, "北京")]
-    held = lake.lines("quarantine", "list", "t")
-    assert [(it["partition"], it["offset"], it["path"]) for it in held] == [(1, 1, "amount"), (1, 3, None)]
+    quarantined = lake.lines("quarantine", "list", "t")
+    assert [(it["partition"], it["offset"], it["path"]) for it in quarantined] == [(1, 1, "amount"), (1, 3, None)]
 
-    fixed = lake.write("fixed.jsonl", [{"id": held[0]["id"], "record": '{"id": 2, "amount": 3}'}])
+    fixed = lake.write("fixed.jsonl", [{"id": quarantined[0]["id"], "record": '{"id": 2, "amount": 3}'}])
     lake.run("quarantine", "replay", "t", "--from", fixed)
     assert rows(lake) == [(1, 125, "北京"), (2, 300, None)]
 
@@ -69,12 +69,12 @@ def test_a_signal_ends_the_statements_that_follow_a_stream(lake, kafka):
 
 
 def test_a_password_reaches_neither_the_log_nor_the_table(lake, kafka):
-    kafka.send({"id": 1}, b"held")
+    kafka.send({"id": 1}, b"broken")
     jaas = ", 'properties.sasl.jaas.config' = 'PlainLoginModule required username=\"u\" password=\"hush-hush\";'"
     done = sql(lake, pipeline(kafka, options=jaas), "--until-end")
-    failed = sql(lake, pipeline(kafka, options=", 'properties.ssl.truststore.password' = 'hush-hush'"), status=2)
-    assert "ssl.truststore.password" in failed.stderr
-    assert "hush" not in done.stdout + done.stderr + failed.stdout + failed.stderr
+    script = pipeline(kafka, options=", 'properties.ssl.truststore.password' = 'hush-hush'")
+    failed = lake.fails("invalid_kafka_settings", "sql", "-e", script, status=2).names("ssl.truststore.password")
+    assert "hush" not in f"{done.stdout}{done.stderr}{failed}{failed.stderr}"
     assert not any(b"hush" in path.read_bytes() for path in lake.path("t").rglob("*") if path.is_file())
 
 

@@ -50,7 +50,7 @@ def test_the_answers_are_flinks(lake, batch):
     ],
 )
 def test_what_was_not_compared_is_refused_by_name(lake, query, named):
-    assert named in lake.run("sql", stdin=f"{SOURCE}; {query}", status=2).stderr
+    lake.fails("unsupported_sql", "sql", stdin=f"{SOURCE}; {query}", status=2).names(named)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_what_was_not_compared_is_refused_by_name(lake, query, named):
 )
 def test_a_value_that_flink_would_wrap_or_guess_fails(lake, expression):
     script = f"SET TIME ZONE 'UTC'; {SOURCE}; SELECT {expression} FROM src"
-    assert "not supported" not in lake.run("sql", stdin=script, status=1).stderr
+    lake.fails("query_failed", "sql", stdin=script)
 
 
 def test_the_deepest_expression_runs(lake):

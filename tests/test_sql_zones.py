@@ -1,4 +1,4 @@
-"""Which time zone a statement takes, and when it must be told."""
+"""Which time zone a statement takes, and when one must be set."""
 
 from datetime import datetime, timezone
 
@@ -14,6 +14,10 @@ ROW = "(TIMESTAMP '2026-01-05 19:00:00Z', DATE '2026-01-05', '2026-01-05 08:00:0
 
 def sql(lake, script, status=0):
     return lake.run("sql", "-e", script, status=status)
+
+
+def conflict(lake, script):
+    return lake.fails("time_zone_conflict", "sql", "-e", script)
 
 
 def value(lake, script):
@@ -43,7 +47,7 @@ def test_tables_that_disagree_matter_only_to_a_result_that_depends_on_it(lake):
     sql(lake, f"CREATE TABLE s (n BIGINT) {SHANGHAI}; CREATE TABLE t (n BIGINT) {NEW_YORK}; INSERT INTO s VALUES (0)")
     sql(lake, "INSERT INTO t SELECT n FROM s")
     hours = "INSERT INTO t SELECT hour(timestamp_seconds(n)) FROM s"
-    assert "SET TIME ZONE" in sql(lake, hours, 1).stderr
+    conflict(lake, hours).names("SET TIME ZONE")
     sql(lake, f"SET TIME ZONE '+01:00'; {hours}")
     assert lake.query("t", "SELECT n FROM t ORDER BY n") == [{"n": 0}, {"n": 1}]
 
@@ -81,7 +85,7 @@ def test_a_new_table_inherits_the_statements_zone(lake):
     ],
 )
 def test_a_result_that_depends_on_the_machines_zone_is_refused(abroad, statement):
-    assert "SET TIME ZONE" in sql(abroad, statement, 1).stderr
+    conflict(abroad, statement).names("SET TIME ZONE")
     assert abroad.delta("t").version() == 1
 
 
@@ -104,7 +108,7 @@ def test_a_flink_timestamp_has_no_zone_to_depend_on(abroad):
     source = f"CREATE TABLE s (ts TIMESTAMP(3), ltz TIMESTAMP_LTZ(3)) WITH ({options});"
     sql(abroad, source + "INSERT OVERWRITE t SELECT ts, CAST(ts AS DATE), DATE_FORMAT(ts, 'HH') FROM s")
     assert abroad.query("t") == [{"at": EVENING, "day": EVENING.date(), "note": "19"}]
-    assert "SET TIME ZONE" in sql(abroad, source + "SELECT DATE_FORMAT(ltz, 'HH') FROM s", 1).stderr
+    conflict(abroad, source + "SELECT DATE_FORMAT(ltz, 'HH') FROM s").names("SET TIME ZONE")
 
 
 @pytest.mark.parametrize("properties", ["", NEW_YORK])
@@ -126,6 +130,6 @@ def test_the_zone_that_is_set_wins_over_the_targets(lake, properties):
 def test_a_generated_day_is_not_computed_in_another_zone_than_the_statements(lake):
     sql(lake, "CREATE TABLE t (at TIMESTAMP, day DATE GENERATED ALWAYS AS (CAST(at AS DATE)))")
     insert = "SET TIME ZONE 'Asia/Shanghai'; INSERT INTO t VALUES ('2026-01-06 03:00:00')"
-    assert "lakegate.timeZone" in sql(lake, insert, 1).stderr
+    conflict(lake, insert).names("lakegate.timeZone")
     sql(lake, f"ALTER TABLE t SET {SHANGHAI}; {insert}")
     assert str(lake.query("t")[0]["day"]) == "2026-01-06"

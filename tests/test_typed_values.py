@@ -88,7 +88,7 @@ def test_a_binary_column_is_retyped_to_its_text(lake, values, kind, expected):
 
 def test_a_column_with_other_bytes_is_not_retyped(lake):
     lake.run("load", "t", save(lake, [b"\xff"]))
-    assert "would not survive" in lake.run("alter", "t", "--type", "v STRING", "--rewrite", status=1).stderr
+    lake.fails("value_would_change", "alter", "t", "--type", "v STRING", "--rewrite")
 
 
 def test_approving_text_for_a_binary_column_keeps_both(lake):
@@ -210,8 +210,7 @@ def test_a_whole_decimal_is_an_integer_however_large(lake):
 def test_a_time_that_its_zone_rules_out_is_refused_with_the_cause(lake, zone, text, cause, ending):
     create(lake, "TIMESTAMP", "--set", f"lakegate.timeZone={zone}")
     source = lake.write(f"in.{ending}", f"i,v\n0,{text}\n" if ending == "csv" else [{"i": 0, "v": text}])
-    said = lake.run("load", "t", source, status=1).stderr
-    assert cause in said and zone in said
+    lake.fails("schema_violation", "load", "t", source).names(cause, zone)
 
 
 @pytest.mark.parametrize("way", ["json", "python"])

@@ -23,7 +23,7 @@ def kafka(cluster):
 
 
 def test_a_rolling_restart_loses_and_repeats_nothing(lake, cluster, kafka, background):
-    def send_and_land():
+    def send_and_await_commit():
         total = rows(lake) + 200
         kafka.send(*records(total - 200, total))
         eventually(lambda: rows(lake) >= total or any(member.poll() is not None for member in members))
@@ -34,18 +34,18 @@ def test_a_rolling_restart_loses_and_repeats_nothing(lake, cluster, kafka, backg
 
     lake.run("create", "t", "--schema", "id BIGINT")
     members = [background(*kafka.stream("-g", kafka.topic)) for _ in range(2)]
-    send_and_land()
+    send_and_await_commit()
     for node in range(NODES):
         cluster.stop(node)
-        send_and_land()
+        send_and_await_commit()
         cluster.start(node)
-        send_and_land()
+        send_and_await_commit()
         eventually(is_in_sync)
     assert sum(member.stop()["written"] for member in members) == 1400
     assert lake.query("t", COUNT) == [{"n": 1400, "ids": 1400}]
 
 
-def test_a_broker_that_is_down_holds_up_only_its_own_partitions(lake, cluster, kafka, background):
+def test_a_broker_that_is_down_delays_only_its_own_partitions(lake, cluster, kafka, background):
     kafka.topic = kafka.create_topic(replica_assignment=[[0], [1], [2], [0]])
     kafka.send(*records(0, 4))
     lake.run(*kafka.stream("--until-end"))

@@ -115,7 +115,8 @@ def scram(keys, user="etl", password=PASSWORD):
 
 
 def test_tls_with_scram(lake, cluster, kafka, keys):
-    refusal = lake.run(*stream(cluster, "SCRAM", kafka, scram(keys, password="hush-wrong")), status=2).stderr
+    wrong = stream(cluster, "SCRAM", kafka, scram(keys, password="hush-wrong"))
+    refusal = lake.fails("kafka_failed", *wrong, status=2).stderr
     assert "sasl.password" in refusal and "hush" not in refusal
     untrusted = scram(keys) | {"ssl.ca.location": keys / "other.crt"}
     refusal = lake.run(*stream(cluster, "SCRAM", kafka, untrusted, "--until-end"), status=2).stderr
@@ -143,7 +144,8 @@ def test_javas_keystores(lake, cluster, kafka, keys, kind, store):
     settings = {"security.protocol": "SSL", "ssl.truststore.location": keys / "ca.jks", "ssl.keystore.type": kind}
     settings |= {"ssl.keystore.location": keys / store, "ssl.keystore.password": PASSWORD}
     if kind == "JKS":
-        assert "keytool -importkeystore" in lake.run(*flink_job(cluster, "MUTUAL", kafka, settings), status=2).stderr
+        job = flink_job(cluster, "MUTUAL", kafka, settings)
+        lake.fails("unsupported_setting", *job, status=2).names("keytool -importkeystore")
     else:
         lake.run(*flink_job(cluster, "MUTUAL", kafka, settings))
         assert ids(lake) == [0, 1]
@@ -157,11 +159,11 @@ def test_a_stream_needs_only_the_rights_to_read_its_topic_and_its_group(lake, cl
         admin.create_acls([right])[right].result()
 
     alone = stream(cluster, "SCRAM", kafka, scram(keys, "guest"), "--until-end")
-    assert "rights to describe and read the topic" in lake.run(*alone, status=2).stderr
+    lake.fails("kafka_failed", *alone, status=2).names("TopicAuthorizationFailed")
     allow_reading(ResourceType.TOPIC)
     assert "warning" not in lake.run(*alone).stderr
     kafka.send({"id": 2})
-    assert "right to read the group" in lake.run(*alone, "-g", kafka.topic, status=2).stderr
+    lake.fails("kafka_failed", *alone, "-g", kafka.topic, status=2).names("GroupAuthorizationFailed")
     allow_reading(ResourceType.GROUP)
     lake.run(*alone, "-g", kafka.topic)
     assert ids(lake) == [0, 1, 2]
@@ -195,8 +197,9 @@ def test_oidc_outlasts_its_tokens_and_an_outage_of_their_provider(lake, cluster,
 
 def test_a_token_that_the_broker_refuses_ends_the_stream(lake, cluster, kafka, keys):
     with token_endpoint(signed_tokens(keys, audience="another")) as endpoint:
-        refusal = lake.run(*stream(cluster, "OIDC", kafka, oidc_settings(endpoint.url), "--until-end"), status=2).stderr
-    assert "this provider's tokens" in refusal and "eyJ" not in refusal
+        command = stream(cluster, "OIDC", kafka, oidc_settings(endpoint.url), "--until-end")
+        refusal = lake.fails("kafka_failed", *command, status=2).stderr
+    assert "OAUTHBEARER" in refusal and "eyJ" not in refusal
 
 
 def test_oidc_from_javas_file_of_settings(lake, cluster, kafka, keys):

@@ -24,7 +24,7 @@ def kafka(apache_kafka):
         yield started
 
 
-def test_only_committed_transactions_land(lake, kafka):
+def test_only_committed_transactions_are_written(lake, kafka):
     kafka.transaction(*records(0)).commit_transaction(60)
     kafka.transaction(*records(90, 91)).abort_transaction(60)
     kafka.transaction(*records(92), partition=1).abort_transaction(60)

@@ -73,7 +73,7 @@ def test_a_timestamp_partition_is_right_in_a_session_outside_utc(spark, lake):
     assert rows == [{"at": "2026-01-05 10:00:00.5"}]
 
 
-def test_repair_mends_the_strings_that_spark_misreads(spark, lake):
+def test_repair_fixes_the_strings_that_spark_misreads(spark, lake):
     rows = [{"id": number, "mail": f"user{number}@x.test" if number % 97 else None} for number in range(6000)]
     log, engine = Log(lake.path("t")), SparkEngine(spark)
     # Named and encoded as the first release did it.

@@ -71,7 +71,7 @@ def test_an_engine_writes_and_does_its_maintenance(engine, place, lake, s3, kafk
 
     assert lake.json("load", table, *files)["skipped_files"] == 2
     assert lake.json(*kafka.stream("--until-end", table=table))["written"] == 4
-    assert [held["record"] for held in lake.lines("quarantine", "list", table)] == ['{"id": "bad"}'] * 2
+    assert [record["record"] for record in lake.lines("quarantine", "list", table)] == ['{"id": "bad"}'] * 2
     lake.run("optimize", table)
     lake.run("verify", table)
     assert sorted(lake.lines("read", table), key=str) == sorted(rows + streamed[4:], key=str)

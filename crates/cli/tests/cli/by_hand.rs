@@ -18,9 +18,9 @@ fn fields_are_added_where_asked() {
     let made = lake.report("alter t --add 'b INT AFTER a' --add 's.w INT FIRST' --add 'z INT'", 0);
     assert_eq!(made["rewrite_bytes"], 0);
     assert_eq!(lake.run("read t --json", 0).stdout.trim(), r#"{"a":1,"b":null,"s":{"w":null,"x":2},"z":null}"#);
-    lake.says("alter t --add 'n INT NOT NULL'", 1, "NOT NULL");
-    lake.says("alter t --add 'A INT'", 1, "already exists");
-    lake.says("alter t --add 'l ARRAY<STRUCT<n: INT NOT NULL>>'", 2, "inside an array");
+    lake.fails("alter t --add 'n INT NOT NULL'", 1, "impossible_change").names("NOT NULL");
+    lake.fails("alter t --add 'A INT'", 1, "impossible_change").names("A");
+    lake.fails("alter t --add 'l ARRAY<STRUCT<n: INT NOT NULL>>'", 2, "invalid_schema").names("NOT NULL");
 }
 
 #[test]
@@ -35,7 +35,12 @@ fn a_rewrite_that_cannot_keep_a_value_names_it_and_leaves_nothing_behind() {
         lake.load(r#"{"v":{"k":[]}}"#, "", 0);
         lake.load(&format!(r#"{{"v":{{"k":[{value}]}}}}"#), "", 0);
         for flags in ["--dry-run", "--threads 1"] {
-            lake.says(&format!("alter t --type 'v MAP<STRING, ARRAY<{to}>>' --rewrite {flags}"), 1, value);
+            lake.fails(
+                &format!("alter t --type 'v MAP<STRING, ARRAY<{to}>>' --rewrite {flags}"),
+                1,
+                "value_would_change",
+            )
+            .names(value);
         }
         assert_eq!((lake.list("history t").len(), parquet_files(&lake, "t").len()), (3, 2));
     }
@@ -46,10 +51,10 @@ fn a_dry_run_of_apply_says_what_it_would_take() {
     let lake = Lake::with_table("id BIGINT, uid INT", "--set lakegate.requireTicket=true");
     lake.load(r#"{"id":1,"uid":2}"#, "", 0);
     let apply = format!("apply t --schema @{}", lake.file("sql", "id BIGINT,\nuser_id INT\n"));
-    lake.says(&format!("{apply} --dry-run"), 1, "--rename uid=user_id");
+    lake.fails(&format!("{apply} --dry-run"), 1, "rewrite_required").advises("--rename uid=user_id");
     lake.says(&format!("{apply} --dry-run --rewrite"), 0, "loses 1 value in uid");
     lake.says(&format!("{apply} --dry-run --rewrite"), 0, "needs --ticket");
-    lake.says(&format!("{apply} --rewrite"), 1, "--ticket");
+    lake.fails(&format!("{apply} --rewrite"), 1, "ticket_required").advises("--ticket");
     lake.run("alter t --rename uid=user_id --rewrite --ticket T-1", 0);
     assert_eq!(lake.report(&apply, 0)["outcome"], "unchanged");
     assert_eq!(lake.rows("t"), [json!({"id": 1, "user_id": 2})]);
@@ -80,7 +85,7 @@ fn verify_finds_each_kind_of_damage() {
     let damages: [(Damage, &str); 7] = [
         (&|lake| fs::remove_file(&parquet_files(lake, "t")[0]).unwrap(), "missing"),
         (&|lake| fs::write(&parquet_files(lake, "t")[0], "cut").unwrap(), "has 3 bytes"),
-        (&|lake| fs::remove_file(&parquet_files(lake, "t/_lakegate/held")[0]).unwrap(), "held"),
+        (&|lake| fs::remove_file(&parquet_files(lake, "t/_lakegate/held")[0]).unwrap(), "_lakegate/held/"),
         (&|lake| fs::remove_dir_all(lake.path().join("t/_lakegate")).unwrap(), "ledger"),
         (&|lake| edit_log(lake, r#"\"long\""#, r#"\"string\""#), "has id as long, and the schema says string"),
         (&|lake| edit_log(lake, r#"\"note\""#, r#"\"other\""#), "has note, which the schema lacks"),
@@ -89,7 +94,7 @@ fn verify_finds_each_kind_of_damage() {
     for (damage, finding) in damages {
         let lake = Lake::with_table("id BIGINT, note STRING", "");
         lake.load("{\"id\":1,\"note\":\"a\"}\n{\"id\":2}\n{\"id\":\"x\"}", QUARANTINE, 0);
-        lake.says("verify t", 0, "2 rows in 1 file, 1 held");
+        lake.says("verify t", 0, "2 rows in 1 file, 1 quarantined");
         damage(&lake);
         lake.says("verify t", 1, finding);
     }

@@ -32,7 +32,7 @@ fn data_files(table: &Path) -> usize {
     fs::read_dir(table).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_file()).count()
 }
 
-fn assert_holds(lake: &Lake, rows: usize, quarantined: usize) {
+fn assert_counts(lake: &Lake, rows: usize, quarantined: usize) {
     let status = lake.report("status t", 0);
     assert_eq!(json!([status["rows"], status["quarantined"]]), json!([rows, quarantined]));
     lake.run("verify t", 0);
@@ -44,7 +44,7 @@ fn racing_writers_make_one_table_with_every_row_and_column() {
     let file = |id| lake.file("jsonl", format!("{{\"id\":{id},\"c{id}\":{id}}}\nbroken"));
     let lines: Vec<_> = (0..6).map(|id| format!("load t {} --env dev --on-violation quarantine", file(id))).collect();
     race(&lake, &[lines.clone(), lines].concat());
-    assert_holds(&lake, 6, 6);
+    assert_counts(&lake, 6, 6);
     assert!(lake.rows("t").iter().all(|row| row[format!("c{}", row["id"])] == row["id"]));
 }
 
@@ -78,10 +78,10 @@ fn a_load_that_is_killed_at_any_moment_finishes_when_run_again() {
             break;
         }
         let written = lake.list("history t").len() - 1;
-        assert_holds(&lake, 20_000 * written, written);
+        assert_counts(&lake, 20_000 * written, written);
         wait = wait * 3 / 2;
     }
-    assert_holds(&lake, 20_000, 1);
+    assert_counts(&lake, 20_000, 1);
 }
 
 #[cfg(unix)]
@@ -96,8 +96,8 @@ fn a_full_disk_leaves_the_table_as_it_was() {
     let output = shell.args(["-c", &script, env!("CARGO_BIN_EXE_lakegate")]).current_dir(lake.path()).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.code() == Some(2) && stderr.contains("File too large"), "{stderr}");
-    assert_holds(&lake, 1, 0);
+    assert_counts(&lake, 1, 0);
     assert_eq!(data_files(&lake.path().join("t")), 1);
     lake.run(&format!("load t {file} --on-violation quarantine"), 0);
-    assert_holds(&lake, 20_001, 1);
+    assert_counts(&lake, 20_001, 1);
 }

@@ -70,14 +70,14 @@ fn a_padded_month_fits_an_integer_column_and_a_code_does_not() {
 }
 
 #[test]
-fn the_policy_judges_them_as_it_does_any_field() {
+fn the_policy_applies_to_them_as_to_any_field() {
     let lake = lake_with(&[("in/dt=7/a.csv", "id\n1\n")]);
-    let load = |table: &str, columns: &str, creation: &str, flags: &str, code| {
+    let load = |table: &str, columns: &str, creation: &str, flags: &str| {
         lake.run(&format!("create {table} --schema '{columns}' {creation}"), 0);
-        lake.run(&format!("load {table} in {flags}"), code).stderr
+        format!("load {table} in {flags}")
     };
-    let refusal = load("manual", "id INT", "", "", 1);
-    assert!(refusal.contains("--merge-schema") && refusal.contains("add dt to lakegate.ignore"), "{refusal}");
+    let refusal = lake.fails(&load("manual", "id INT", "", ""), 1, "schema_violation");
+    refusal.advises("--merge-schema").names("dt to lakegate.ignore");
     for (table, columns, creation, flags, expected) in [
         ("merged", "id INT", "", "--merge-schema", json!({"id": 1, "dt": 7})),
         ("hinted", "id INT", "", "--merge-schema --hint 'dt STRING'", json!({"id": 1, "dt": "7"})),
@@ -92,7 +92,7 @@ fn the_policy_judges_them_as_it_does_any_field() {
             json!({"id": 1, "dt": null, "_rescued_data": r#"{"dt":"7"}"#}),
         ),
     ] {
-        load(table, columns, creation, flags, 0);
+        lake.run(&load(table, columns, creation, flags), 0);
         assert_eq!(lake.rows(table), [expected], "{table}");
     }
 }
@@ -120,7 +120,7 @@ fn corrections_take_those_of_the_records_that_they_replace() {
     let lake = lake_with(&[("in/dt=7/a.json", bad), ("in/dt=8/a.json", bad), ("dt=9/fixed.json", r#"{"id": 1}"#)]);
     lake.run("create t --schema 'id INT, dt INT'", 0);
     lake.run("load t in --on-violation quarantine", 0);
-    assert!(lake.run("quarantine replay t --from dt=9/fixed.json", 1).stderr.contains("different key=value folders"));
+    lake.fails("quarantine replay t --from dt=9/fixed.json", 1, "corrections_mismatch").names("key=value");
     lake.run("quarantine replay t --from dt=9/fixed.json --id 2-1", 0);
     assert_eq!(lake.rows("t"), [json!({"id": 1, "dt": 8})]);
 }

@@ -28,7 +28,7 @@ fn a_rollback_keeps_the_field_that_was_renamed_and_not_its_namesake() {
     lake.run("alter t --rename a=tmp --rename b=a --rename tmp=b --rewrite", 0);
     lake.run("alter t --rename b=c --add 'b INT' --rewrite", 0);
     lake.load(r#"{"c":1,"a":2,"b":3}"#, "", 0);
-    lake.says("rollback t --to 0", 1, "1 value in b");
+    lake.fails("rollback t --to 0", 1, "would_lose_data").advises("--yes").names("1 value in b");
     lake.says("rollback t --to 0 --dry-run", 0, "needs --yes");
     lake.run("rollback t --to 0 --yes", 0);
     assert_eq!(lake.rows("t"), [json!({"a": 1, "b": 2})]);
@@ -50,7 +50,7 @@ fn a_lenient_table_gets_its_values_back_after_a_rollback() {
 fn a_type_narrows_again_only_if_every_value_fits() {
     let lake = Lake::with_table("n INT", "--set lakegate.evolution=auto");
     lake.load(r#"{"n":5000000000}"#, "", 0);
-    lake.says("rollback t --to 0 --yes", 1, "5000000000");
+    lake.fails("rollback t --to 0 --yes", 1, "value_would_change").names("5000000000");
     assert_eq!(lake.report("status t", 0)["version"], 1);
 }
 
@@ -61,7 +61,7 @@ fn an_approved_rollback_loses_no_value_that_nobody_agreed_to_lose() {
     lake.run("policy t --layer dwd", 0);
     lake.run("rollback t --to 0 --by dev", 1);
     lake.load(r#"{"id":1,"x":7}"#, "", 0);
-    lake.says("approve t 1 --by lead", 1, "would now lose 1 value in x");
+    lake.fails("approve t 1 --by lead", 1, "would_lose_data").names("1 value in x");
     lake.run("rollback t --to 0 --yes --by dev", 1);
     lake.run("approve t 2 --by lead", 0);
     assert_eq!(lake.rows("t"), [json!({"id": 1})]);
@@ -74,7 +74,10 @@ fn a_proposed_restore_shows_what_it_would_remove_today() {
     lake.run("approve t 1", 0);
     lake.run("restore t --to 1 --by dev", 1);
     lake.load(r#"{"id":3}"#, "", 0);
-    assert_eq!(lake.list("proposals t 2")[0]["effects"], json!(["rows go from 3 to 1", "held records go from 0 to 1"]));
+    assert_eq!(
+        lake.list("proposals t 2")[0]["effects"],
+        json!(["rows go from 3 to 1", "quarantined records go from 0 to 1"])
+    );
     lake.run("approve t 2 --by lead", 0);
     assert_eq!(lake.report("quarantine replay t", 0)["proposals"], json!([3]));
     lake.run("approve t 3", 0);
@@ -86,8 +89,8 @@ fn a_proposed_restore_shows_what_it_would_remove_today() {
 fn a_dry_run_refuses_what_the_restore_would() {
     let lake = Lake::with_table("id BIGINT", "--set delta.appendOnly=true");
     lake.load(r#"{"id":1}"#, "", 0);
-    lake.says("restore t --to 0 --dry-run", 1, "append-only");
-    lake.says("restore t --to 9", 2, "0 to 1");
+    lake.fails("restore t --to 0 --dry-run", 1, "append_only");
+    lake.fails("restore t --to 9", 2, "no_such_version").names("0 to 1");
 }
 
 #[test]
@@ -101,5 +104,5 @@ fn a_time_stands_for_the_version_that_was_newest_then() {
     assert_eq!(lake.rows("t"), [json!({"id": 1}), json!({"id": 2})]);
     lake.run(&format!("restore t --to {time}"), 0);
     assert_eq!(lake.rows("t"), [json!({"id": 1})]);
-    lake.says("restore t --to 2001-01-01", 2, "no version at");
+    lake.fails("restore t --to 2001-01-01", 2, "no_such_version").names("2001-01-01");
 }

@@ -67,10 +67,9 @@ fn folders_and_globs_leave_out_hidden_and_unfinished_files() {
 fn input_that_is_missing_or_in_the_way_stops_the_load() {
     let lake = Lake::new();
     put(&lake, "in/a.jsonl", lines([1]));
-    for (line, cause) in [("t nope.csv", "nope.csv"), ("t in/*.csv", "no file matches"), ("in in", "folder of its own")]
-    {
-        assert!(lake.run(&format!("load {line}"), 2).stderr.contains(cause), "{line}");
-    }
+    lake.fails("load t nope.csv", 2, "no_such_file").names("nope.csv");
+    lake.fails("load t in/*.csv", 2, "no_such_file").names("in/*.csv");
+    lake.fails("load in in", 2, "invalid_input");
     assert!(!lake.path().join("t").exists() && !lake.path().join("in/_delta_log").exists());
 }
 
@@ -140,27 +139,29 @@ fn a_large_object_with_an_element_on_each_line_is_one_record() {
 #[test]
 fn what_cannot_be_read_is_named_with_its_remedy() {
     let lake = Lake::new();
-    for (name, content, code, remedy) in [
-        ("a.csv.bz2", &b"BZh91AY&SY\xc1"[..], 2, "unpack it first"),
-        ("a.snappy.orc", b"ORC\x01", 2, "as Parquet"),
-        ("gbk.jsonl", b"{\"a\":\"\xb1\xb1\"}", 1, "--encoding"),
+    for (name, content, status, code, remedy) in [
+        ("a.csv.bz2", &b"BZh91AY&SY\xc1"[..], 2, "invalid_option", "gzip"),
+        ("a.snappy.orc", b"ORC\x01", 2, "invalid_option", "Parquet"),
+        ("gbk.jsonl", b"{\"a\":\"\xb1\xb1\"}", 1, "unreadable_input", "--encoding"),
     ] {
         put(&lake, name, content);
-        let ran = lake.run(&format!("load t {name}"), code);
-        assert!(format!("{}{}", ran.stdout, ran.stderr).contains(remedy), "{name}: {}", ran.stderr);
+        lake.fails(&format!("load t {name}"), status, code).names(name).names(remedy);
     }
 }
 
 #[test]
-fn a_cut_archive_or_array_writes_nothing_and_the_whole_one_writes_all() {
+fn a_truncated_archive_or_array_writes_nothing_and_the_complete_one_writes_all() {
     let text = lines(0..3000);
     let array = format!("[{}]", text.trim_end().replace('\n', ",")).into_bytes();
     for (name, whole) in [("a.jsonl.gz", gzip(&text)), ("a.jsonl.zst", zstd(&text)), ("a.json", array)] {
         let lake = Lake::new();
         for length in [whole.len() / 2, whole.len() - 1] {
             put(&lake, name, &whole[..length]);
-            let report = lake.report(&format!("load t {name} --on-violation quarantine"), 1);
-            assert!(report["error"].to_string().contains("cut off") && report["version"].is_null(), "{report}");
+            let report = lake
+                .fails(&format!("load t {name} --on-violation quarantine"), 1, "unreadable_input")
+                .field("file", name)
+                .json;
+            assert!(report["version"].is_null(), "{report}");
         }
         put(&lake, name, whole);
         assert_eq!(lake.report(&format!("load t {name}"), 0)["written"], 3000);
@@ -172,7 +173,7 @@ fn an_empty_file_makes_no_table_and_harms_none() {
     for ending in ["jsonl", "csv"] {
         let lake = Lake::new();
         let empty = lake.file(ending, "");
-        assert!(lake.run(&format!("load t {empty}"), 1).stderr.contains("is empty"));
+        lake.fails(&format!("load t {empty}"), 1, "empty_input");
         lake.load(&lines([1]), "", 0);
         assert_eq!(lake.report(&format!("load t {empty}"), 0)["outcome"], "skipped");
         lake.run(&format!("load t {empty} --mode overwrite"), 1);

@@ -20,6 +20,51 @@ pub struct Ran {
     pub stderr: String,
 }
 
+/// An error as `--json` prints it, with the text that went to standard error.
+pub struct Failure {
+    pub json: Value,
+    pub stderr: String,
+}
+
+impl Failure {
+    /// Requires that the message names this value, file, column or property.
+    #[track_caller]
+    pub fn names(self, name: &str) -> Self {
+        assert!(self.stderr.contains(name), "{name} is not in: {}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn field(self, key: &str, value: impl ToString) -> Self {
+        assert_eq!(plain(&self.json["fields"][key]), value.to_string(), "{}", self.json);
+        self
+    }
+
+    /// Requires that the first violation is of this kind.
+    #[track_caller]
+    pub fn violation(self, kind: &str) -> Self {
+        assert_eq!(self.json["violations"][0]["kind"], kind, "{}", self.json);
+        self
+    }
+
+    /// Requires a remedy that sets an option, given as `--flag` or `--flag VALUE`.
+    #[track_caller]
+    pub fn advises(self, flag: &str) -> Self {
+        let (name, value) = flag.split_once(' ').map_or((flag, None), |(name, value)| (name, Some(value)));
+        let option = name.trim_start_matches('-').replace('-', "_");
+        let remedies = self.json["remedies"].as_array().unwrap().iter();
+        let is_advised = remedies
+            .flat_map(|it| it["options"].as_array().into_iter().flatten().chain([it]))
+            .any(|it| it["option"] == option && value.is_none_or(|value| it["value"] == value));
+        assert!(is_advised, "{flag} is not a remedy of {}", self.json);
+        self
+    }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// Splits a command line at spaces, except inside single quotes.
 fn words(line: &str) -> Vec<&str> {
     let parts = line.split('\'').enumerate();
@@ -53,6 +98,15 @@ impl Lake {
     #[track_caller]
     pub fn report(&self, line: &str, code: i32) -> Value {
         serde_json::from_str(&self.run(&format!("{line} --json"), code).stdout).unwrap()
+    }
+
+    /// Runs a command line, which must exit with `status` and the error `code`.
+    #[track_caller]
+    pub fn fails(&self, line: &str, status: i32, code: &str) -> Failure {
+        let Ran { stdout, stderr } = self.run(&format!("{line} --json"), status);
+        let json: Value = serde_json::from_str(stdout.lines().last().expect(&stderr)).unwrap();
+        assert_eq!(json["code"], code, "lakegate {line}\n{stderr}");
+        Failure { json, stderr }
     }
 
     #[track_caller]

@@ -104,7 +104,7 @@ fn an_append_only_table_keeps_its_cut_row_and_says_why() {
     put(&lake, "a.csv", "id\n1");
     lake.run("load t a.csv --set delta.appendOnly=true", 0);
     append(&lake, "a.csv", "2\n");
-    assert!(lake.run("load t a.csv", 1).stderr.contains("half written"));
+    lake.fails("load t a.csv", 1, "append_only");
     assert_eq!(ids(&lake), [1]);
 }
 

@@ -129,7 +129,8 @@ mod with_sql {
     fn a_record_outside_the_predicate_cannot_wait_in_the_quarantine_either() {
         let lake = reviewed("day INT", "");
         let report = lake.load("{\"day\":1}\n{\"day\":2,\"tip\":1}\n", "--replace-where 'day = 1'", 1);
-        assert!(report["error"].to_string().contains(":2 does not meet"), "{report}");
+        assert_eq!(report["code"], "outside_predicate");
+        assert!(report["error"].to_string().contains(".jsonl:2"), "{report}");
         assert_eq!((lake.rows("t"), quarantined(&lake)), (Vec::new(), Vec::new()));
     }
 }

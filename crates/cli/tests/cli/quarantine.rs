@@ -4,8 +4,8 @@ use serde_json::json;
 
 use crate::{lake::Lake, review::QUARANTINE};
 
-/// Holds the records 1-1, 1-2 and 2-1.
-fn holding() -> Lake {
+/// Has the quarantined records 1-1, 1-2 and 2-1.
+fn with_quarantine() -> Lake {
     let lake = Lake::with_table("id BIGINT", "--layer dwd");
     lake.load("{\"id\":1,\"geo\":{\"lat\":1}}\n{\"id\":\"two\"}", QUARANTINE, 0);
     lake.load("{\"id\":0}\n{\"id\":3,", QUARANTINE, 0);
@@ -14,7 +14,7 @@ fn holding() -> Lake {
 
 #[test]
 fn filters_pick_quarantined_records() {
-    let lake = holding();
+    let lake = with_quarantine();
     for (filter, ids) in [
         ("", json!([["1-1"], ["1-2"], ["2-1"]])),
         ("--limit 1", json!([["1-1"]])),
@@ -31,7 +31,7 @@ fn filters_pick_quarantined_records() {
 
 #[test]
 fn a_batch_without_a_selected_record_is_not_copied() {
-    let lake = holding();
+    let lake = with_quarantine();
     lake.run("quarantine discard t --kind malformed", 0);
     assert_eq!(lake.picked("quarantine list t", &["id"]), json!([["1-1"], ["1-2"]]));
     assert_eq!(lake.path().join("t/_lakegate/held").read_dir().unwrap().count(), 2);
@@ -39,7 +39,7 @@ fn a_batch_without_a_selected_record_is_not_copied() {
 
 #[test]
 fn a_replay_that_changes_nothing_commits_nothing() {
-    let lake = holding();
+    let lake = with_quarantine();
     assert_eq!(lake.report("quarantine replay t --without geo --dry-run", 0)["written"], 1);
     lake.run("quarantine replay t", 0);
     assert_eq!(lake.report("status t", 0)["version"], 2);
@@ -47,7 +47,7 @@ fn a_replay_that_changes_nothing_commits_nothing() {
 
 #[test]
 fn leaving_a_field_out_is_a_decision() {
-    let lake = holding();
+    let lake = with_quarantine();
     lake.run("quarantine replay t --without geo --by ops", 0);
     assert_eq!(lake.rows("t"), [json!({"id": 0}), json!({"id": 1})]);
     assert_eq!(lake.picked("history t --decisions --limit 1", &["by", "details"]), json!([["ops", ["left out geo"]]]));
@@ -55,14 +55,15 @@ fn leaving_a_field_out_is_a_decision() {
 
 #[test]
 fn corrected_records_take_the_place_of_quarantined_ones_once() {
-    let lake = holding();
+    let lake = with_quarantine();
     let by_id =
         lake.file("jsonl", "{\"id\":\"1-2\",\"record\":{\"id\":2}}\n{\"id\":\"2-1\",\"record\":\"{\\\"id\\\":3}\"}");
     lake.run(&format!("quarantine replay t --from {by_id} --id 1-1"), 1);
     assert_eq!(lake.report(&format!("quarantine replay t --from {by_id} --id 1-2"), 0)["written"], 1);
     assert_eq!(lake.report(&format!("quarantine replay t --from {by_id}"), 0)["written"], 1);
     assert_eq!(lake.report(&format!("quarantine replay t --from {by_id}"), 0)["written"], 0);
-    lake.says(&format!("quarantine replay t --from {}", lake.file("csv", "id\n1\n9\n")), 1, "to replace 1 held record");
+    lake.fails(&format!("quarantine replay t --from {}", lake.file("csv", "id\n1\n9\n")), 1, "corrections_mismatch")
+        .names("2 records");
     lake.run(&format!("quarantine replay t --from {}", lake.file("csv", "id\n1\n")), 0);
     assert_eq!(lake.picked("read t", &["id"]), json!([[0], [2], [3], [1]]));
     assert!(lake.list("quarantine list t").is_empty());
@@ -90,7 +91,7 @@ fn quarantined_csv_is_replayed_with_the_flag_that_resolves_it() {
 fn discarding_takes_the_examples_too() {
     let lake = Lake::with_table("id BIGINT", "--layer dwd");
     lake.load("{\"id\":\"x\",\"ssn\":\"secret\"}\n{\"id\":2,\"ssn\":\"other\"}", QUARANTINE, 0);
-    lake.says("quarantine discard t --id 1-1,9-9", 1, "nothing was discarded");
+    lake.fails("quarantine discard t --id 1-1,9-9", 1, "no_such_record");
     assert_eq!(lake.report("quarantine discard t --dry-run", 0)["discarded"], 2);
     // The record that stays is now quarantined for its id alone.
     lake.run("approve t 1", 0);
@@ -117,12 +118,12 @@ fn rescued_values_follow_a_rename_through_an_alias() {
     lake.run("policy t --set lakegate.aliases=n=m", 0);
     lake.run("quarantine replay t", 0);
     assert_eq!(lake.rows("t"), [json!({"m": 1.5, "_rescued_data": null})]);
-    lake.says("alter t --type '_rescued_data INT' --rewrite", 1, "nullable STRING");
+    lake.fails("alter t --type '_rescued_data INT' --rewrite", 1, "impossible_change").names("STRING");
 }
 
 #[test]
 fn a_damaged_count_of_quarantined_records_is_found_and_stops_no_discard() {
-    let lake = holding();
+    let lake = with_quarantine();
     for head in std::fs::read_dir(lake.path().join("t/_lakegate/heads")).unwrap().map(|entry| entry.unwrap().path()) {
         let text = std::fs::read_to_string(&head).unwrap();
         std::fs::write(head, text.replace(r#""held_records":3"#, r#""held_records":0"#)).unwrap();

@@ -53,14 +53,14 @@ fn a_reviewer_sees_the_change_its_examples_its_cost_and_its_risk() {
 fn an_approval_needs_another_person_and_a_ticket_of_the_right_form() {
     let lake = Lake::with_table("id BIGINT", "--env prod --set lakegate.ticketPattern=DATA-[0-9]+");
     lake.run("alter t --add 'x INT' --by dev", 1);
-    lake.says("approve t 1 --by DEV --ticket DATA-1", 1, "their own");
-    lake.says("approve t 1 --by lead", 1, "--ticket");
-    lake.says("approve t 1 --by lead --ticket none", 1, "DATA-");
+    lake.fails("approve t 1 --by DEV --ticket DATA-1", 1, "own_proposal");
+    lake.fails("approve t 1 --by lead", 1, "ticket_required").advises("--ticket");
+    lake.fails("approve t 1 --by lead --ticket none", 1, "ticket_mismatch").names("DATA-");
     lake.run("approve t 1 --by lead --ticket DATA-1 --reason needed", 0);
     let kept = lake.picked("history t --decisions --limit 1", &["by", "ticket", "reason", "proposal"]);
     assert_eq!(kept, json!([["lead", "DATA-1", "needed", 1]]));
-    lake.says("approve t 1 --by lead --ticket DATA-1", 1, "already approved");
-    lake.says("reject t 1 --reason late", 1, "already approved");
+    lake.fails("approve t 1 --by lead --ticket DATA-1", 1, "proposal_closed").field("state", "approved");
+    lake.fails("reject t 1 --reason late", 1, "proposal_closed").field("state", "approved");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_proposal_overtaken_by_the_same_change_still_writes_its_records() {
     lake.run("alter t --add 'x BIGINT' --add 'n BOOLEAN'", 0);
     assert_eq!(lake.states(), json!([["open", 1], ["outdated", 1], ["approved", 0]]));
     lake.run("approve t 1", 0);
-    lake.says("approve t 2", 1, "n is now boolean");
+    lake.fails("approve t 2", 1, "proposal_outdated").names("boolean");
     assert_eq!(lake.rows("t"), [json!({"id": 1, "x": 1, "n": null})]);
     assert_eq!(lake.picked("quarantine list t", &["record"]), json!([[r#"{"id":2,"n":"a"}"#]]));
 }
@@ -86,7 +86,7 @@ fn a_field_of_a_struct_that_came_meanwhile_is_one_drift() {
     lake.run("approve t 1", 0);
     assert_eq!(lake.list("proposals t 2")[0]["changes"][0]["path"], "user.ssn");
     assert_eq!(lake.load(r#"{"id":3,"user":{"ssn":"c"}}"#, QUARANTINE, 0)["proposals"], json!([2]));
-    lake.says("reject t 2", 2, "--reason");
+    lake.fails("reject t 2", 2, "reason_required").advises("--reason");
     lake.run("reject t 2 --reason private", 0);
     assert_eq!(lake.load(r#"{"id":4,"user":{"ssn":"d"}}"#, QUARANTINE, 0)["proposals"], json!([]));
     assert_eq!(lake.states(), json!([["approved", 0], ["rejected", 3]]));
@@ -96,8 +96,8 @@ fn a_field_of_a_struct_that_came_meanwhile_is_one_drift() {
 fn only_decides_on_part_of_a_proposal() {
     let lake = Lake::with_table("id BIGINT, items ARRAY<STRUCT<sku: STRING>>", "--layer dwd");
     lake.load("{\"id\":1,\"items\":[{\"qty\":2}]}\n{\"id\":2,\"user\":{\"ssn\":\"secret\"}}", QUARANTINE, 0);
-    lake.says("approve t 1 --only nope", 2, "items.element.qty");
-    lake.says("approve t 1 --only user.ssn", 2, "as a whole");
+    lake.fails("approve t 1 --only nope", 2, "invalid_selection").field("path", "nope").names("items.element.qty");
+    lake.fails("approve t 1 --only user.ssn", 2, "invalid_selection").field("path", "user");
     assert_eq!(lake.report("approve t 1 --only ITEMS.qty", 0)["remainder"], 2);
     assert_eq!(lake.states(), json!([["approved", 0], ["open", 1]]));
     lake.run("reject t 2 --ignore --reason private", 0);
@@ -154,7 +154,7 @@ fn a_drop_is_outdated_once_the_field_is_no_longer_what_its_author_saw() {
     lake.says("proposals t 1", 0, "loses 1 value in s");
     lake.load(r#"{"id":2,"s":{"b":1}}"#, QUARANTINE, 0);
     lake.run("approve t 2", 0);
-    lake.says("approve t 1 --by lead", 1, "outdated");
+    lake.fails("approve t 1 --by lead", 1, "proposal_outdated");
 }
 
 #[test]
@@ -195,6 +195,6 @@ fn freezing_applies_at_once_and_stops_open_proposals() {
     lake.load(r#"{"id":1,"x":1}"#, QUARANTINE, 0);
     assert_eq!(lake.report("policy t --layer dws --dry-run", 0)["evolution"], "review");
     assert_eq!(lake.report("policy t --layer dws", 0)["evolution"], "frozen");
-    lake.says("approve t 1", 1, "frozen");
-    lake.says("policy t --set lakegate.evolutoin=auto", 2, "lakegate.evolution");
+    lake.fails("approve t 1", 1, "schema_frozen");
+    lake.fails("policy t --set lakegate.evolutoin=auto", 2, "invalid_property").names("lakegate.evolution");
 }

@@ -30,7 +30,7 @@ fn a_filter_that_picks_nothing_does_not_call_the_quarantine_empty() {
 fn a_property_without_its_prefix_is_not_stored_to_no_effect() {
     let lake = waiting();
     for (given, meant) in [("evolution=frozen", "lakegate.evolution?"), ("appendonly=true", "delta.appendOnly?")] {
-        assert!(lake.run(&format!("policy t --set {given}"), 2).stderr.contains(meant), "{given}");
+        lake.fails(&format!("policy t --set {given}"), 2, "invalid_property").names(meant);
     }
     lake.run("policy t --set layer=silver --set environment=eu --set owner=mei", 0);
 }
@@ -38,7 +38,7 @@ fn a_property_without_its_prefix_is_not_stored_to_no_effect() {
 #[test]
 fn a_full_width_comma_does_not_make_one_ignored_name_of_two() {
     let lake = waiting();
-    assert!(lake.run("policy t --set lakegate.ignore=优惠券，渠道", 2).stderr.contains("full-width"));
+    lake.fails("policy t --set lakegate.ignore=优惠券，渠道", 2, "invalid_property").names("full-width");
     lake.load(r#"{"id": 3, "省，市": "浙江，杭州"}"#, "--on-violation quarantine", 0);
     lake.run("reject t 2 --reason no --ignore", 0);
     assert_eq!(lake.report("policy t", 0)["properties"]["lakegate.ignore"], "`省，市`");
@@ -48,7 +48,7 @@ fn a_full_width_comma_does_not_make_one_ignored_name_of_two() {
 fn beijing_time_leads_to_its_zone() {
     let lake = waiting();
     for zone in ["Asia/Beijing", "CST", "北京时间"] {
-        assert!(lake.run(&format!("policy t --set lakegate.timeZone={zone}"), 2).stderr.contains("Asia/Shanghai"));
+        lake.fails(&format!("policy t --set lakegate.timeZone={zone}"), 2, "invalid_property").names("Asia/Shanghai");
     }
 }
 
@@ -60,10 +60,10 @@ fn a_warehouse_does_not_become_a_table_that_hides_the_others() {
     for line in
         [format!("load lake {input}"), format!("check lake {input}"), "create lake/dwd --schema 'id INT'".into()]
     {
-        assert!(lake.run(&line, 1).stderr.contains("is a folder of tables"), "{line}");
+        lake.fails(&line, 1, "nested_table");
     }
     assert_eq!(lake.report("status lake", 0)["tables"][0]["table"], "lake/dwd/orders");
-    assert!(lake.run(&format!("load {input} lake/dwd/orders"), 2).stderr.contains("the table first"));
+    lake.fails(&format!("load {input} lake/dwd/orders"), 2, "invalid_location").names(&input);
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn a_column_widens_for_all_the_numbers_of_a_write_and_old_versions_keep_their_ty
 }
 
 #[test]
-fn numbers_that_no_one_type_holds_keep_their_record_out() {
+fn numbers_that_fit_no_single_type_keep_their_record_out() {
     let lake = Lake::new();
     lake.run("create t --schema 'v ARRAY<INT>' --set lakegate.evolution=auto", 0);
     let report = lake.load(&records(&["[1e300, 9007199254740993]", "[1]"]), "--on-violation quarantine", 0);

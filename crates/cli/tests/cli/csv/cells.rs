@@ -14,7 +14,7 @@ fn only_an_unquoted_cell_is_null_in_a_string_column() {
     }
     assert_eq!(column(text, "--null NULL", "v"), json!(["", null, "\\N", "\\N", null]));
     assert_eq!(column("id,n\n1,-999\n2,?\n3,5\n", "--null -999 --null ?", "n"), json!([null, null, 5]));
-    assert!(refusal("id,v\n1,\\N\n", "--schema 'id INT, v STRING NOT NULL'").contains("missing_required"));
+    refusal("id,v\n1,\\N\n", "--schema 'id INT, v STRING NOT NULL'", "schema_violation").violation("missing_required");
     let counted = load("id,v\n1,\"\"\n2,x\n", "--partition-by v", 0).1;
     assert_eq!(counted["conversions"], json!([{"path": "v", "kind": "empty_partition", "count": 1}]));
 }
@@ -23,7 +23,7 @@ fn only_an_unquoted_cell_is_null_in_a_string_column() {
 fn a_declared_boolean_takes_the_spellings_of_databases() {
     let (text, declared) = ("id,v\n1,t\n2,F\n3,1\n4, 0\n5,yes\n", "--schema 'id INT, v BOOLEAN'");
     assert_eq!(column(text, declared, "v"), json!([true, false, true, false, true]));
-    assert!(refusal("id,v\n1,2\n", declared).contains("expected boolean"));
+    refusal("id,v\n1,2\n", declared, "schema_violation").violation("type_mismatch").names("boolean");
     assert_eq!(column("id,v\n1,true\n2,t\n", "", "v"), json!(["true", "t"]));
 }
 
@@ -31,12 +31,12 @@ fn a_declared_boolean_takes_the_spellings_of_databases() {
 fn a_point_before_three_digits_waits_where_decimal_commas_are_in_sight() {
     for text in ["id;n\n1;1.200\n", "id\tn\tprice\n1\t1.200\t0,25\n", "id,n,price\n1,1.200,\"1.204,50\"\n"] {
         for flags in ["", "--hint 'n DOUBLE'"] {
-            assert!(refusal(text, flags).contains("--decimal"), "{text} {flags}");
+            refusal(text, flags, "schema_violation").advises("--decimal");
         }
         assert_eq!(column(text, "--decimal ,", "n"), json!([1200]));
         assert_eq!(column(text, "--hint 'n STRING'", "n"), json!(["1.200"]));
     }
-    assert!(refusal("id\tn\tmass\n1\t1.200\t2,375\n", "").contains("--decimal"));
+    refusal("id\tn\tmass\n1\t1.200\t2,375\n", "", "schema_violation").advises("--decimal");
     for (text, expected) in [
         ("id,n\n1,1.200\n", json!([1.2])),
         ("id;n\n1;1.200\n2;0.5\n", json!([1.2, 0.5])),
@@ -62,7 +62,7 @@ fn decimal_commas_are_in_sight_in_another_file_and_in_rows_loaded_before() {
     let lake = Lake::new();
     let (commas, points) = (lake.file("tsv", "id\tn\n1\t0,5\n"), lake.file("tsv", "id\tn\n2\t1.200\n"));
     for files in [format!("{commas} {points}"), format!("{points} {commas}")] {
-        assert!(lake.run(&format!("load t {files}"), 1).stderr.contains("--decimal ,"));
+        lake.fails(&format!("load t {files}"), 1, "unreadable_input").advises("--decimal ,");
     }
     lake.run(&format!("load t {commas}"), 0);
     std::fs::write(lake.path().join(&commas), "id\tn\n1\t0,5\n2\t1.200\n").unwrap();
@@ -88,7 +88,9 @@ fn a_number_that_has_lost_digits_is_no_integer() {
         let report = lake.report(&format!("load t {} --merge-schema", lake.file("csv", format!("id\n{cell}\n"))), 1);
         assert_eq!(report["violations"][0]["kind"], "type_mismatch", "{cell}");
     }
-    assert!(refusal("id\n4.40305E+17\n", "--schema 'id DECIMAL(20,0)'").contains("spreadsheet"));
+    refusal("id\n4.40305E+17\n", "--schema 'id DECIMAL(20,0)'", "schema_violation")
+        .violation("type_mismatch")
+        .names("spreadsheet");
     assert_eq!(column("id\n1e+05\n2.0\n", "--schema 'id BIGINT'", "id"), json!([100_000, 2]));
     Lake::new().load("{\"id\": 4.40305e17}", "--schema 'id BIGINT'", 1);
 }
@@ -100,7 +102,7 @@ fn money_fits_a_declared_number_and_is_counted() {
     assert_eq!(column(text, declared, "v"), json!([1300.25, -8.5, -2.0, 2000.0, 6.0]));
     assert_eq!(load(text, declared, 0).1["conversions"], json!([{"path": "v", "kind": "from_text", "count": 4}]));
     assert_eq!(column("id;v\n1;1.300 €\n2;0,5 €\n", declared, "v"), json!([1300.0, 0.5]));
-    assert!(refusal("id,v\n1,\"$2,000\"\n", declared).contains("--decimal"));
+    refusal("id,v\n1,\"$2,000\"\n", declared, "schema_violation").advises("--decimal");
     assert_eq!(column("id,v\n1,$5\n", "", "v"), json!(["$5"]));
 }
 

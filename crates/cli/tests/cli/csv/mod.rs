@@ -7,7 +7,7 @@ mod sql_sources;
 
 use serde_json::{Value, json};
 
-use crate::lake::Lake;
+use crate::lake::{Failure, Lake};
 
 const CLEAN: &str = "id,city,amount,day\n1,\"Zürich, ZH\",1234.5,2026-01-25\n2,北京,,2026-02-03\n";
 
@@ -23,10 +23,11 @@ fn column(text: &str, flags: &str, name: &str) -> Value {
     load(text, flags, 0).0.rows("t").iter().map(|row| row[name].clone()).collect()
 }
 
-/// All that a refusal of the text says.
+/// The error of a load that must be refused with `code`.
 #[track_caller]
-fn refusal(text: &str, flags: &str) -> String {
-    load(text, flags, 1).1.to_string()
+fn refusal(text: impl AsRef<[u8]>, flags: &str, code: &str) -> Failure {
+    let lake = Lake::new();
+    lake.fails(&format!("load t {} {flags}", lake.file("csv", text)), 1, code)
 }
 
 #[test]
@@ -59,12 +60,12 @@ fn every_way_of_saving_gives_the_clean_table() {
     let utf16: Vec<_> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(load(utf16, "", 0).0.rows("t"), expected);
     let gbk = b"city\n\xb1\xb1\xbe\xa9\n";
-    assert!(load(gbk, "", 1).1["error"].to_string().contains("--encoding"));
+    refusal(gbk, "", "unreadable_input").advises("--encoding");
     assert_eq!(load(gbk, "--encoding gbk", 0).0.rows("t"), [json!({"city": "北京"})]);
 }
 
 #[test]
-fn text_with_two_readings_waits_for_its_flag() {
+fn ambiguous_text_needs_its_flag() {
     for (cell, column, flag, value) in [
         ("03/02/2026", "DATE", "--date-order dmy", json!("2026-02-03")),
         ("\"6,718\"", "DOUBLE", "--decimal ,", json!(6.718)),
@@ -75,7 +76,7 @@ fn text_with_two_readings_waits_for_its_flag() {
         assert_eq!(lake.rows("t")[0]["v"], cell.trim_matches('"'));
         assert!(report["notes"].to_string().contains(name), "{report}");
         let declared = format!("--schema 'id INT, v {column}'");
-        assert!(load(&text, &declared, 1).1["hint"].to_string().contains(name));
+        refusal(&text, &declared, "schema_violation").advises(name);
         assert_eq!(load(&text, &format!("{declared} {flag}"), 0).0.rows("t")[0]["v"], value);
     }
 }

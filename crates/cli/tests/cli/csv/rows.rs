@@ -21,12 +21,11 @@ fn a_first_row_of_data_is_refused_until_a_flag_says_what_it_is() {
         "Ada,ada@example.org\nBob,bob@example.org\n",
         "bolt,unknown,4,2026-03-01\nnut,2,5,2026-03-02\n",
     ] {
-        let said = refusal(text, "");
-        assert!(said.contains("--no-header") && said.contains("--header"), "{text}");
+        refusal(text, "", "unreadable_input").advises("--no-header").advises("--header");
         let written = |flag| load(text, flag, 0).1["written"].as_u64().unwrap() as usize;
         assert_eq!([written("--no-header"), written("--header") + 1], [text.lines().count(); 2], "{text}");
     }
-    assert!(refusal("Stock\nbolt,4\nnut,5\n", "--skip-rows 1").contains("line 2 looks like data"));
+    refusal("Stock\nbolt,4\nnut,5\n", "--skip-rows 1", "unreadable_input").names("line 2").advises("--no-header");
     assert_eq!(column("0,1\n5,6\n", "--skip-rows 0", "0"), json!([5]));
 }
 
@@ -46,9 +45,8 @@ fn a_header_with_years_dates_or_an_unnamed_index_needs_no_flag() {
 fn words_that_name_none_of_a_tables_columns_may_be_data() {
     let lake = Lake::new();
     lake.run("create t --schema 'name STRING, city STRING' --layer ods --set lakegate.aliases=姓名=name", 0);
-    assert!(
-        lake.run(&format!("load t {}", lake.file("csv", "Ada,Bern\nBob,Chur\n")), 1).stderr.contains("--no-header")
-    );
+    lake.fails(&format!("load t {}", lake.file("csv", "Ada,Bern\nBob,Chur\n")), 1, "unreadable_input")
+        .advises("--no-header");
     assert_eq!(lake.report(&format!("load t {}", lake.file("csv", "姓名,城市\nAda,Bern\n")), 0)["written"], 1);
 }
 
@@ -87,11 +85,11 @@ fn rows_that_may_be_totals_or_units_wait_for_the_flag_that_the_refusal_names() {
         ("k,n\n,Kisten\na,1\nb,2\n", "--skip-after-header 1"),
         ("k,n,m\n名称,数量,金额\na,1,5\nb,2,5\n", "--skip-after-header 1"),
     ] {
-        assert!(refusal(text, "").contains(flag), "{text}");
+        refusal(text, "", "unreadable_input").advises(flag);
         assert_eq!(column(text, flag, "n"), json!([1, 2]), "{text}");
     }
     let groups = "k,n\na,1\nb,2\nTotal,3\nc,4\nd,5\nTotal,9\ne,6\n";
-    assert!(refusal(groups, "").contains("--totals skip"));
+    refusal(groups, "", "unreadable_input").advises("--totals skip");
     assert_eq!(column(groups, "--totals skip", "n"), json!([1, 2, 4, 5, 6]));
 }
 
@@ -117,7 +115,7 @@ fn totals_and_footers_are_found_at_the_end_of_many_chunks() {
     for (end, flags) in [("Total,300000\n", ""), ("(150000 rows)\nend of report", "--skip-footer 2")] {
         assert_eq!(load(format!("k,n\n{rows}{end}"), flags, 0).1["written"], 150_000);
     }
-    assert!(refusal(&format!("k,n\n{rows},300000\n"), "").contains("line 150002"));
+    refusal(format!("k,n\n{rows},300000\n"), "", "unreadable_input").names("line 150002");
 }
 
 #[test]
@@ -136,7 +134,7 @@ fn an_unclosed_quote_costs_its_own_line() {
 #[test]
 fn quotes_that_may_join_rows_wait_for_a_flag() {
     for text in ["id\tv\n1\t\"tall\n2\twide 9\"\n", "id,v\n1,\"tall\n2,wide 9\"\n"] {
-        assert!(refusal(text, "--on-violation quarantine").contains("--quote none"), "{text}");
+        refusal(text, "--on-violation quarantine", "unreadable_input").advises("--quote none");
         assert_eq!(column(text, "--quote none", "v"), json!(["\"tall", "wide 9\""]));
         assert_eq!(column(text, "--quote double", "id"), json!([1]));
     }
@@ -148,7 +146,9 @@ fn quotes_that_may_join_rows_wait_for_a_flag() {
 fn a_file_with_no_quoting_keeps_its_quotes() {
     assert_eq!(column("id\x01v\n1\x01\"a\"\n2\x01\"b\n", "", "v"), json!(["\"a\"", "\"b"]));
     assert_eq!(column("id\tv\n1\t\"Low\" (live)\n2\t\"b\n", "", "v"), json!(["\"Low\" (live)", "\"b"]));
-    assert!(refusal("id\tv\n1\t\"a\"\n2\t\"Low\" (live)\n", "").contains("--quote none"));
+    refusal("id\tv\n1\t\"a\"\n2\t\"Low\" (live)\n", "", "schema_violation")
+        .violation("malformed")
+        .names("--quote none");
 }
 
 #[test]

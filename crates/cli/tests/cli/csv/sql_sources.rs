@@ -31,7 +31,7 @@ fn a_refusal_names_the_option_as_sql_spells_it() {
         [("k,n\na,1\nTotal,1\n", "'csv.skip-footer' = '1'"), ("k,n\n,crates\na,1\n", "'csv.skip-after-header' = '1'")]
     {
         let lake = Lake::new();
-        let said = lake.run(&command(&lake, text, ""), 1).stderr;
+        let said = lake.fails(&command(&lake, text, ""), 1, "unreadable_input").stderr;
         assert!(said.contains(option.split(' ').next().unwrap()) && !said.contains("--"), "{said}");
         assert_eq!(lake.list(&command(&lake, text, &format!(", {option}"))), [json!({"k": "a", "n": 1})]);
     }

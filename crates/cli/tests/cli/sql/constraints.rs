@@ -53,19 +53,16 @@ fn the_outcome_is_the_same_in_every_format_and_on_any_number_of_threads() {
 fn a_new_constraint_must_hold_for_the_stored_rows_from_any_front_end() {
     let lake = Lake::new();
     lake.load("{\"n\":1}\n{\"n\":-1}\n{\"n\":null}", "", 0);
-    lake.sql_fails("ALTER TABLE t ADD CONSTRAINT c CHECK (n > 0)", 1, "2 rows");
-    lake.run("policy t --set 'delta.constraints.c=n > 0'", 1);
-    for (check, cause) in [
-        ("m > 0", "no column m"),
-        ("n + 1", "boolean"),
-        ("n < rand()", "by chance"),
-        ("max(n) > 0", "one row at a time"),
-    ] {
-        lake.sql_fails(&format!("ALTER TABLE t ADD CONSTRAINT c CHECK ({check})"), 1, cause);
-    }
+    lake.sql_fails("ALTER TABLE t ADD CONSTRAINT c CHECK (n > 0)", 1, "constraint_violated").names("2 rows");
+    lake.fails("policy t --set 'delta.constraints.c=n > 0'", 1, "constraint_violated");
+    let add = |check: &str, code| lake.sql_fails(&format!("ALTER TABLE t ADD CONSTRAINT c CHECK ({check})"), 1, code);
+    add("m > 0", "no_such_field").field("path", "m");
+    add("n + 1", "query_failed").names("boolean");
+    add("n < rand()", "query_failed").names("rand()");
+    add("max(n) > 0", "query_failed").names("aggregate");
     lake.sql("INSERT OVERWRITE t VALUES (5); ALTER TABLE t ADD CONSTRAINT c CHECK (n > 0)", 0);
-    lake.sql_fails("RESTORE t VERSION AS OF 0", 1, "the constraint c");
-    lake.sql_fails("ALTER TABLE t ADD CONSTRAINT c CHECK (n > 1)", 1, "already has");
+    lake.sql_fails("RESTORE t VERSION AS OF 0", 1, "constraint_violated").names("constraint c");
+    lake.sql_fails("ALTER TABLE t ADD CONSTRAINT c CHECK (n > 1)", 1, "already_exists").names("n > 0");
     lake.load(r#"{"other":1}"#, "--mode overwrite --overwrite-schema", 1);
     assert_eq!(lake.rows("t"), [json!({"n": 5})]);
 }
@@ -75,7 +72,7 @@ fn a_field_that_an_expression_reads_keeps_its_name_and_type() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE t (s STRUCT<a: INT, b: INT>, CONSTRAINT c CHECK (s.a IS NULL OR S.A > 0)) TBLPROPERTIES ('lakegate.evolution' = 'auto')", 0);
     for edit in ["--drop s.a", "--rename s=z", "--type 's.a BIGINT'"] {
-        assert!(lake.run(&format!("alter t {edit} --rewrite"), 1).stderr.contains("the constraint c"), "{edit}");
+        lake.fails(&format!("alter t {edit} --rewrite"), 1, "field_in_use").names("constraint c");
     }
     let report = lake.load("{\"s\":{\"a\":3000000000}}\n{\"s\":{\"a\":1,\"b\":3000000000,\"c\":1}}", QUARANTINE, 0);
     assert_eq!((&report["written"], &report["proposals"]), (&json!(1), &json!([])));
@@ -104,7 +101,7 @@ fn a_generated_partition_is_computed_in_the_tables_zone_and_checked() {
     );
     assert_eq!(lake.quarantined_records(), [format!("constraint {}", lines[2]), "missing_required {}".into()]);
     lake.run("alter t --drop at --rewrite", 1);
-    lake.sql_fails("CREATE TABLE u (a INT, b INT GENERATED ALWAYS AS (a / 2))", 1, "gives double");
+    lake.sql_fails("CREATE TABLE u (a INT, b INT GENERATED ALWAYS AS (a / 2))", 1, "query_failed").names("double");
 }
 
 #[test]

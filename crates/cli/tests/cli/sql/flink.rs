@@ -22,7 +22,9 @@ fn a_record_that_fails_at_any_step_is_quarantined_as_it_came_and_replays_through
     let pipeline = source("id STRING, n INT", &lake.file("jsonl", lines.join("\n")), "json")
         + "INSERT INTO t SELECT upper(id), 10.0 / n FROM s WHERE id <> 'skip'";
     lake.sql("CREATE TABLE t (name STRING, share INT)", 0);
-    lake.sql_fails(&pipeline, 1, "SET onViolation = quarantine");
+    lake.sql_fails(&pipeline, 1, "schema_violation")
+        .advises("--on-violation quarantine")
+        .names("SET onViolation = quarantine");
     let report = &lake.select(&format!("SET onViolation = quarantine; {pipeline}"))[0];
     assert_eq!([&report["read"], &report["written"], &report["quarantined"]], [6, 1, 4]);
     assert_eq!(
@@ -47,7 +49,8 @@ fn a_query_with_no_target_names_the_bad_record_and_the_drift() {
     let good = source("n INT", &lake.file("jsonl", r#"{"n":1,"coupon":"x"}"#), "json");
     assert!(lake.sql(&format!("{good} SELECT sum(n) FROM s"), 0).contains("drift: the input has coupon"));
     let bad = lake.file("jsonl", "{\"n\":1}\n{\"n\":1.5}");
-    lake.sql_fails(&format!("{} SELECT sum(n) FROM s", source("n INT", &bad, "json")), 1, &format!("{bad}:2"));
+    lake.sql_fails(&format!("{} SELECT sum(n) FROM s", source("n INT", &bad, "json")), 1, "schema_violation")
+        .names(&format!("{bad}:2"));
 }
 
 #[test]
@@ -64,8 +67,9 @@ fn csv_gives_the_same_rows_with_a_header_and_without() {
     lake.sql_fails(
         &format!("{} SELECT * FROM s", source("id STRING, n INT", &lake.file("csv", "id,1\nb,2\n"), "csv")),
         2,
-        "csv.header",
-    );
+        "invalid_statement",
+    )
+    .names("csv.header");
 }
 
 #[test]
@@ -110,24 +114,26 @@ fn a_stream_that_cannot_work_is_refused_before_it_reads_and_shows_no_secret() {
     };
     let declared = kafka("'properties.sasl.password' = 'hush-hush'");
     let insert = |rest: &str| format!("{declared} INSERT INTO t {rest}");
-    for (script, code, cause) in [
-        (insert("SELECT id, count(*) FROM k GROUP BY id"), 2, "an aggregate (GROUP BY) over a stream"),
-        (insert("SELECT k.id, t.n FROM k JOIN t ON k.id = t.id"), 2, "a JOIN over a stream"),
-        (insert("SELECT id, rank() OVER (ORDER BY n) FROM k"), 2, "a window (OVER) over a stream"),
-        (insert("SELECT id, n FROM TABLE(TUMBLE(TABLE k, DESCRIPTOR(n), INTERVAL '1' HOUR))"), 2, "TUMBLE"),
-        (insert("SELECT id, element_at(a, 1) FROM k"), 2, "ELEMENT_AT"),
-        (insert("SELECT id, n FROM k; SELECT 1"), 2, "never ends"),
-        (insert("SELECT id, id AS m FROM k"), 1, "declared as string"),
-        (insert("SELECT id, n, a FROM k"), 1, "not a column"),
-        (insert("(n) SELECT n FROM k"), 1, "NOT NULL"),
-        (format!("{declared} SELECT * FROM k"), 2, "only in INSERT"),
-        (kafka("'properties.sasl.password' 'hush-hush'"), 2, "expected '='"),
-        (kafka("'properties.sasl.password' = hush"), 2, "expected a string"),
-        (kafka("'properties.sasl.password' = 'a'hush'b'"), 2, "line 2"),
-        (kafka("'password' = 'hush-hush'"), 2, "'password' is not supported"),
-        ("SET spark.hadoop.fs.s3a.secret.key = hush".into(), 2, "not supported"),
+    let (unsupported, invalid, violation) = ((2, "unsupported_sql"), (2, "invalid_statement"), (1, "schema_violation"));
+    for (script, (status, code), name) in [
+        (insert("SELECT id, count(*) FROM k GROUP BY id"), unsupported, "GROUP BY"),
+        (insert("SELECT k.id, t.n FROM k JOIN t ON k.id = t.id"), unsupported, "JOIN"),
+        (insert("SELECT id, rank() OVER (ORDER BY n) FROM k"), unsupported, "OVER"),
+        (insert("SELECT id, n FROM TABLE(TUMBLE(TABLE k, DESCRIPTOR(n), INTERVAL '1' HOUR))"), unsupported, "TUMBLE"),
+        (insert("SELECT id, element_at(a, 1) FROM k"), unsupported, "ELEMENT_AT"),
+        (insert("SELECT id, n FROM k; SELECT 1"), invalid, "--until-end"),
+        (insert("SELECT id, id AS m FROM k"), violation, "string"),
+        (insert("SELECT id, n, a FROM k"), violation, "mergeSchema"),
+        (insert("(n) SELECT n FROM k"), violation, "NOT NULL"),
+        (format!("{declared} SELECT * FROM k"), unsupported, "INSERT INTO"),
+        (kafka("'properties.sasl.password' 'hush-hush'"), invalid, "'='"),
+        (kafka("'properties.sasl.password' = hush"), invalid, "string"),
+        (kafka("'properties.sasl.password' = 'a'hush'b'"), invalid, "line 2"),
+        (kafka("'password' = 'hush-hush'"), unsupported, "'password'"),
+        ("SET spark.hadoop.fs.s3a.secret.key = hush".into(), (2, "unsupported_setting"), "s3a.secret.key"),
     ] {
-        let message = lake.sql(&script, code);
-        assert!(message.contains(cause) && !message.contains("hush"), "{script}\n{message}");
+        let failure = lake.sql_fails(&script, status, code).names(name);
+        let printed = format!("{}{}", failure.json, failure.stderr);
+        assert!(!printed.contains("hush"), "{script}\n{printed}");
     }
 }

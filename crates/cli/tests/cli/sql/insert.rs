@@ -41,7 +41,9 @@ fn literals_are_validated_by_value_wherever_they_stand() {
 fn stored_columns_are_validated_by_type_and_computed_ones_by_value() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE s (n BIGINT); INSERT INTO s VALUES (1); CREATE TABLE t (n INT)", 0);
-    lake.sql_fails("INSERT INTO t SELECT n FROM s", 1, "SET mergeSchema = true");
+    lake.sql_fails("INSERT INTO t SELECT n FROM s", 1, "schema_violation")
+        .advises("--merge-schema")
+        .names("SET mergeSchema = true");
     lake.sql("INSERT INTO t SELECT count(*) + 1 FROM s; INSERT INTO t SELECT 6 / 2 FROM s", 0);
     assert_eq!(lake.types("t"), "n int");
     lake.sql("INSERT WITH SCHEMA EVOLUTION INTO t SELECT n, CAST(NULL AS SMALLINT) AS Small, 0.5 AS half FROM s", 0);
@@ -66,17 +68,14 @@ fn columns_match_by_position_unless_a_name_says_otherwise() {
         0,
     );
     assert_eq!(lake.values("SELECT * FROM t ORDER BY a"), json!([[1, 2], [2, 1]]));
-    for (rest, cause) in [
-        ("SELECT b, a FROM t", "named b, but by position it fills a"),
-        ("SELECT 1 AS x, 2 AS y, 3 AS a", "fills a new column"),
-        ("VALUES (1)", "the table has 2"),
-        ("VALUES (1, 2, 3)", "no name"),
-        ("VALUES (1, 2), (3)", "row 2"),
-        ("(a, A) VALUES (1, 2)", "two columns would fill"),
-        ("BY NAME SELECT 1", "no name"),
-    ] {
-        lake.sql_fails(&format!("INSERT INTO t {rest}"), 1, cause);
-    }
+    let insert = |rest: &str, code| lake.sql_fails(&format!("INSERT INTO t {rest}"), 1, code);
+    insert("SELECT b, a FROM t", "column_mismatch").field("name", "b");
+    insert("SELECT 1 AS x, 2 AS y, 3 AS a", "column_mismatch").field("name", "a");
+    insert("VALUES (1)", "column_mismatch").names("a, b");
+    insert("VALUES (1, 2, 3)", "column_mismatch").names("3");
+    insert("VALUES (1, 2), (3)", "query_failed").names("row 2");
+    insert("(a, A) VALUES (1, 2)", "column_mismatch").field("name", "A");
+    insert("BY NAME SELECT 1", "column_mismatch").names("AS");
 }
 
 #[test]

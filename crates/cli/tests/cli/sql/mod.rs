@@ -9,7 +9,7 @@ mod statements;
 
 use serde_json::Value;
 
-use crate::lake::{Lake, Ran};
+use crate::lake::{Failure, Lake, Ran};
 
 impl Lake {
     /// Runs statements, and returns all that was printed.
@@ -19,11 +19,10 @@ impl Lake {
         stdout + &stderr
     }
 
-    /// Runs statements that must fail with `code`, and a message that has `cause`.
+    /// Runs statements, which must exit with `status` and the error `code`.
     #[track_caller]
-    fn sql_fails(&self, script: &str, code: i32, cause: &str) {
-        let message = self.sql(script, code);
-        assert!(message.contains(cause), "{script}\n{message}");
+    fn sql_fails(&self, script: &str, status: i32, code: &str) -> Failure {
+        self.fails(&format!("sql -f {}", self.file("sql", script)), status, code)
     }
 
     #[track_caller]

@@ -47,11 +47,11 @@ fn what_would_mean_something_else_is_refused_by_name() {
         ("SELECT a FROM t GROUP BY TUMBLE(a, INTERVAL '1' HOUR)", "TUMBLE"),
         ("SELECT CAST(struct(1) AS STRUCT<b: INT>)", "cast to a struct"),
         ("SELECT * FROM VALUES (1e-20), (1.5)", "DOUBLE beside a DECIMAL"),
-        (r"SELECT 'a' RLIKE '\d'", "backslash"),
-        ("SELECT 1，2", "half-width"),
     ] {
-        lake.sql_fails(query, 2, name);
+        lake.sql_fails(query, 2, "unsupported_sql").names(name);
     }
+    lake.sql_fails(r"SELECT 'a' RLIKE '\d'", 2, "invalid_statement").names("backslash");
+    lake.sql_fails("SELECT 1，2", 2, "invalid_statement").names("half-width");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn names_ignore_case_at_every_depth_and_keep_their_spelling() {
     let row = json!({"userId": 1, "城市": "北京", "a.b": 2, "lat": 1.5, "Sku": "x", "user": "u", "userid + 1": 2});
     assert_eq!(lake.select(query), [row]);
     assert_eq!(lake.values("USE ods; SELECT count(*) FROM (SELECT *, userId, NULL, NULL FROM events)"), json!([[1]]));
-    lake.sql_fails("SELECT nope FROM ods.events", 1, "no column nope");
+    lake.sql_fails("SELECT nope FROM ods.events", 1, "no_such_field").field("path", "nope");
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn files_that_cannot_match_are_not_opened() {
         assert_eq!(lake.values(&format!("SELECT n, hour(at) FROM t WHERE {filter}")), json!([[1, 1]]), "{filter}");
     }
     assert_eq!(lake.values("SELECT count(*) FROM t"), json!([[2]]));
-    lake.sql_fails("SELECT sum(n) FROM t", 2, "day=2026-01-06");
+    lake.sql_fails("SELECT sum(n) FROM t", 2, "damaged").names("day=2026-01-06");
 }
 
 #[test]
@@ -124,8 +124,8 @@ fn two_versions_of_one_table_meet_in_a_query() {
     let query = "SELECT id FROM t TIMESTAMP AS OF current_timestamp() EXCEPT SELECT * FROM delta.`t` VERSION AS OF 0";
     assert_eq!(lake.values(query), json!([[2]]));
     assert_eq!(lake.values("WITH t AS (SELECT id + 10 AS id FROM t) SELECT max(id) FROM t"), json!([[12]]));
-    lake.sql_fails("SELECT * FROM t VERSION AS OF 7", 2, "no version 7");
-    lake.sql_fails("SELECT * FROM t TIMESTAMP AS OF 'yesterday'", 2, "yesterday");
+    lake.sql_fails("SELECT * FROM t VERSION AS OF 7", 2, "no_such_version").field("version", 7);
+    lake.sql_fails("SELECT * FROM t TIMESTAMP AS OF 'yesterday'", 2, "invalid_statement").names("yesterday");
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_sum_never_wraps_and_an_average_rounds() {
     lake.sql("CREATE TABLE t (k INT, n BIGINT, d DECIMAL(5, 2), wide DECIMAL(19, 0))", 0);
     let largest = i64::MAX;
     lake.sql(&format!("INSERT INTO t VALUES (1, {largest}, 0, 9e18), (1, 1, 1, 9e18), (2, -2, 1, NULL)"), 0);
-    lake.sql_fails("SELECT sum(n) FROM t WHERE k = 1", 1, "9223372036854775808");
+    lake.sql_fails("SELECT sum(n) FROM t WHERE k = 1", 1, "query_failed").names("9223372036854775808");
     let totals = lake.select("SELECT sum(n), sum(DISTINCT k), avg(d), mean(k), CAST(sum(wide) AS STRING) AS w FROM t");
     let expected = json!({
         "sum(n)": largest - 1, "sum(DISTINCT k)": 3, "avg(d)": 0.666667, "mean(k)": 4.0 / 3.0, "w": "18000000000000000000"

@@ -33,7 +33,7 @@ fn a_row_outside_the_predicate_refuses_the_write_even_under_quarantine() {
         );
         assert_eq!(report["violations"][0]["examples"][0]["line"], 2);
     }
-    lake.sql_fails("INSERT INTO t REPLACE WHERE dya = 1 VALUES (1, 1)", 1, "no column dya");
+    lake.sql_fails("INSERT INTO t REPLACE WHERE dya = 1 VALUES (1, 1)", 1, "no_such_field").field("path", "dya");
     assert_eq!(lake.values(ALL), json!([[1, 1]]));
 }
 
@@ -54,7 +54,7 @@ fn a_static_partition_is_overwritten_and_a_dynamic_one_refused() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE t (n INT) PARTITIONED BY (day INT); INSERT INTO t VALUES (1, 1), (2, 2);
               INSERT OVERWRITE TABLE t PARTITION (day = 2) SELECT sum(n) FROM t; INSERT INTO t PARTITION (day = 1) VALUES (7)", 0);
-    lake.sql_fails("INSERT OVERWRITE t PARTITION (day) VALUES (1, 1)", 2, "dynamic");
+    lake.sql_fails("INSERT OVERWRITE t PARTITION (day) VALUES (1, 1)", 2, "unsupported_sql").names("dynamic");
     assert_eq!(lake.values(ALL), json!([[1, 1], [1, 7], [2, 3]]));
 }
 

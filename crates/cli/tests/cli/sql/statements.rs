@@ -20,7 +20,7 @@ fn sparks_create_table_keeps_every_clause() {
     let log = std::fs::read_to_string(lake.path().join("lake/e/_delta_log/00000000000000000000.json")).unwrap();
     assert!(log.contains(r#""description":"Events""#));
     assert_eq!(lake.values("SHOW TABLES IN LAKE LIKE 'e*'"), json!([["lake", "e", false]]));
-    lake.sql_fails("CREATE TABLE lake.E (id INT)", 1, "already a table");
+    lake.sql_fails("CREATE TABLE lake.E (id INT)", 1, "already_exists");
 }
 
 #[test]
@@ -33,8 +33,8 @@ fn a_table_made_from_a_query_is_replaced_only_as_its_policy_allows() {
         1,
     );
     assert_eq!(lake.rows("t"), [json!({"m": 2})]);
-    lake.sql_fails("CREATE TABLE u AS SELECT 1 AS a, NULL AS b", 1, "b has no type");
-    lake.sql_fails("CREATE TABLE u AS SELECT 1 + 1", 1, "name it with AS");
+    lake.sql_fails("CREATE TABLE u AS SELECT 1 AS a, NULL AS b", 1, "unsupported_type").field("name", "b");
+    lake.sql_fails("CREATE TABLE u AS SELECT 1 + 1", 1, "column_mismatch").names("AS");
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn not_null_is_checked_against_the_stored_rows() {
         0,
     );
     lake.sql("ALTER TABLE t ALTER COLUMN b SET NOT NULL", 1);
-    lake.sql_fails("INSERT INTO t (b) VALUES (1)", 1, "NOT NULL");
+    lake.sql_fails("INSERT INTO t (b) VALUES (1)", 1, "schema_violation").violation("missing_required");
     lake.sql("ALTER TABLE t ALTER a DROP NOT NULL; INSERT INTO t (b) VALUES (1)", 0);
 }
 
@@ -68,10 +68,10 @@ fn a_script_stops_at_a_proposal_and_a_ticket_can_be_set() {
               CREATE TABLE r (a INT) TBLPROPERTIES ('lakegate.layer' = 'dwd')",
         0,
     );
-    lake.sql_fails("ALTER TABLE t ADD COLUMN b INT", 1, "SET ticket");
+    lake.sql_fails("ALTER TABLE t ADD COLUMN b INT", 1, "ticket_required").names("SET ticket");
     lake.sql("SET ticket = 'T-1'; ALTER TABLE t ADD COLUMN b INT", 0);
     assert_eq!(lake.select("DESCRIBE HISTORY t LIMIT 1")[0]["ticket"], "T-1");
-    lake.sql_fails("ALTER TABLE r ADD COLUMN b INT; INSERT INTO r VALUES (1)", 1, "stopped at statement 1 of 2");
+    lake.sql_fails("ALTER TABLE r ADD COLUMN b INT; INSERT INTO r VALUES (1)", 1, "approval_required").names("1 of 2");
     assert!(lake.rows("r").is_empty());
 }
 
@@ -83,7 +83,6 @@ fn nothing_runs_unless_every_statement_can_be_read() {
         ("CREATE TABLE u (a INT) USING PARQUET", "USING PARQUET"),
         ("CREATE TABLE u (a INT DEFAULT 1)", "DEFAULT"),
         ("CREATE TABLE u (a BIGINT GENERATED ALWAYS AS IDENTITY)", "IDENTITY"),
-        ("CREATE TABLE u (a INT,\n b STRNG)", "line 3, column 4"),
         ("CREATE VIEW u AS SELECT 1", "CREATE VIEW"),
         ("OPTIMIZE t ZORDER BY (a)", "ZORDER BY"),
         ("OPTIMIZE t WHERE a = 1", "WHERE"),
@@ -92,13 +91,15 @@ fn nothing_runs_unless_every_statement_can_be_read() {
         ("MERGE INTO t USING u ON true", "MERGE"),
         ("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"),
     ] {
-        lake.sql_fails(&format!("CREATE TABLE t (a INT);\n{statement}"), 2, name);
+        lake.sql_fails(&format!("CREATE TABLE t (a INT);\n{statement}"), 2, "unsupported_sql").names(name);
     }
+    let misspelt = "CREATE TABLE t (a INT);\nCREATE TABLE u (a INT,\n b STRNG)";
+    lake.sql_fails(misspelt, 2, "invalid_statement").field("line", 3).field("column", 4);
     assert!(!lake.path().join("t").exists());
 }
 
 #[test]
-fn vacuum_keeps_its_retention_unless_told_as_in_spark() {
+fn vacuum_keeps_its_retention_unless_the_check_is_off_as_in_spark() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE t (a INT); INSERT INTO t VALUES (1); INSERT INTO t VALUES (2); OPTIMIZE t", 0);
     lake.sql("VACUUM t RETAIN 0 HOURS", 1);
