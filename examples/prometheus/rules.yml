@@ -19,7 +19,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.table }} holds {{ $value | humanizePercentage }} of its new records"
+          summary: "{{ $labels.table }} quarantines {{ $value | humanizePercentage }} of its new records"
 
       - alert: LakegateProposalWaiting
         expr: lakegate_open_proposals > 0

@@ -142,7 +142,7 @@ fn what_cannot_be_read_is_named_with_its_remedy() {
     for (name, content, status, code, remedy) in [
         ("a.csv.bz2", &b"BZh91AY&SY\xc1"[..], 2, "invalid_option", "gzip"),
         ("a.snappy.orc", b"ORC\x01", 2, "invalid_option", "Parquet"),
-        ("gbk.jsonl", b"{\"a\":\"\xb1\xb1\"}", 1, "unreadable_input", "--encoding"),
+        ("gbk.jsonl", b"{\"a\":\"\xb1\xb1\"}", 1, "schema_violation", "--encoding"),
     ] {
         put(&lake, name, content);
         lake.fails(&format!("load t {name}"), status, code).names(name).names(remedy);

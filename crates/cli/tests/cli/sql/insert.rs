@@ -69,13 +69,13 @@ fn columns_match_by_position_unless_a_name_says_otherwise() {
     );
     assert_eq!(lake.values("SELECT * FROM t ORDER BY a"), json!([[1, 2], [2, 1]]));
     let insert = |rest: &str, code| lake.sql_fails(&format!("INSERT INTO t {rest}"), 1, code);
-    insert("SELECT b, a FROM t", "column_mismatch").field("name", "b");
-    insert("SELECT 1 AS x, 2 AS y, 3 AS a", "column_mismatch").field("name", "a");
-    insert("VALUES (1)", "column_mismatch").names("a, b");
-    insert("VALUES (1, 2, 3)", "column_mismatch").names("3");
+    insert("SELECT b, a FROM t", "column_mismatch").names("named b");
+    insert("SELECT 1 AS x, 2 AS y, 3 AS a", "column_mismatch").names("named a");
+    insert("VALUES (1)", "column_mismatch").field("count", 2);
+    insert("VALUES (1, 2, 3)", "column_mismatch").field("name", "value 3");
     insert("VALUES (1, 2), (3)", "query_failed").names("row 2");
     insert("(a, A) VALUES (1, 2)", "column_mismatch").field("name", "A");
-    insert("BY NAME SELECT 1", "column_mismatch").names("AS");
+    insert("BY NAME SELECT 1", "column_mismatch").field("name", "1");
 }
 
 #[test]

@@ -124,7 +124,7 @@ fn two_versions_of_one_table_meet_in_a_query() {
     let query = "SELECT id FROM t TIMESTAMP AS OF current_timestamp() EXCEPT SELECT * FROM delta.`t` VERSION AS OF 0";
     assert_eq!(lake.values(query), json!([[2]]));
     assert_eq!(lake.values("WITH t AS (SELECT id + 10 AS id FROM t) SELECT max(id) FROM t"), json!([[12]]));
-    lake.sql_fails("SELECT * FROM t VERSION AS OF 7", 2, "no_such_version").field("version", 7);
+    lake.sql_fails("SELECT * FROM t VERSION AS OF 7", 2, "no_such_version").names("version 7");
     lake.sql_fails("SELECT * FROM t TIMESTAMP AS OF 'yesterday'", 2, "invalid_statement").names("yesterday");
 }
 

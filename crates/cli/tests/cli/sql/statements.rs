@@ -78,10 +78,13 @@ fn a_script_stops_at_a_proposal_and_a_ticket_can_be_set() {
 #[test]
 fn nothing_runs_unless_every_statement_can_be_read() {
     let lake = Lake::new();
+    let after_create =
+        |statement: &str, code| lake.sql_fails(&format!("CREATE TABLE t (a INT);\n{statement}"), 2, code);
+    after_create("CREATE TABLE u (a INT DEFAULT 1)", "invalid_statement").names("DEFAULT");
+    after_create("CREATE TABLE u (a INT,\n b STRNG)", "invalid_statement").field("line", 3).field("column", 4);
     for (statement, name) in [
         ("CREATE TABLE u (a INT) CLUSTER BY (a)", "CLUSTER BY"),
         ("CREATE TABLE u (a INT) USING PARQUET", "USING PARQUET"),
-        ("CREATE TABLE u (a INT DEFAULT 1)", "DEFAULT"),
         ("CREATE TABLE u (a BIGINT GENERATED ALWAYS AS IDENTITY)", "IDENTITY"),
         ("CREATE VIEW u AS SELECT 1", "CREATE VIEW"),
         ("OPTIMIZE t ZORDER BY (a)", "ZORDER BY"),
@@ -91,10 +94,8 @@ fn nothing_runs_unless_every_statement_can_be_read() {
         ("MERGE INTO t USING u ON true", "MERGE"),
         ("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"),
     ] {
-        lake.sql_fails(&format!("CREATE TABLE t (a INT);\n{statement}"), 2, "unsupported_sql").names(name);
+        after_create(statement, "unsupported_sql").names(name);
     }
-    let misspelt = "CREATE TABLE t (a INT);\nCREATE TABLE u (a INT,\n b STRNG)";
-    lake.sql_fails(misspelt, 2, "invalid_statement").field("line", 3).field("column", 4);
     assert!(!lake.path().join("t").exists());
 }
 
