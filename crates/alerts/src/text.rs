@@ -72,8 +72,8 @@ fn headline_in_english(event: &Event) -> String {
     let what = match event.kind {
         EventKind::Refused if event.records == 0 => format!("{} refused", counted(times, "write")),
         EventKind::Refused => format!("{} refused, with {records}", counted(times, "write")),
-        EventKind::Quarantined => format!("{records} held in quarantine"),
-        EventKind::Rescued => format!("{records} landed with values in _rescued_data"),
+        EventKind::Quarantined => format!("{records} quarantined"),
+        EventKind::Rescued => format!("{records} written with values in _rescued_data"),
         EventKind::Proposal if times == 1 => format!("proposal {} waits for review", numbers(&event.proposals)),
         EventKind::Proposal => format!("proposals {} wait for review", numbers(&event.proposals)),
         EventKind::SchemaChange => "the schema changed".into(),
@@ -161,7 +161,7 @@ fn problem_in_chinese(Problem { kind, path, data_type, count, examples, .. }: &P
     format!("{subject}{what}（{} 条）{examples}", grouped(*count))
 }
 
-fn change_in_chinese(ChangeSummary { kind, path, data_type, detail }: &ChangeSummary) -> String {
+fn change_in_chinese(ChangeSummary { kind, path, data_type, old_type, new_name, .. }: &ChangeSummary) -> String {
     let verb = match kind.as_str() {
         "add" => "新增字段",
         "widen" => "拓宽类型",
@@ -174,11 +174,8 @@ fn change_in_chinese(ChangeSummary { kind, path, data_type, detail }: &ChangeSum
         "describe" => "修改说明",
         other => other,
     };
-    let detail = detail.as_deref().and_then(|detail| match detail.split_once(' ')? {
-        ("was", old) => Some(format!("（原为 {old}）")),
-        ("to", name) => Some(format!("（改为 {name}）")),
-        _ => None,
-    });
+    let was = old_type.as_ref().map(|old| format!("（原为 {old}）"));
+    let detail = was.or_else(|| new_name.as_ref().map(|name| format!("（改为 {name}）")));
     let data_type = data_type.as_ref().map(|data_type| format!(" {data_type}"));
     format!("{verb} {path}{}{}", data_type.unwrap_or_default(), detail.unwrap_or_default())
 }

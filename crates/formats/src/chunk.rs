@@ -1,4 +1,4 @@
-//! A piece of input that holds whole records, and what is needed to read it.
+//! A piece of input that contains whole records, and what is needed to read it.
 
 use std::{
     collections::BTreeMap,

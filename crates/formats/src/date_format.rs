@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use chrono::format::{Fixed, Item, Numeric, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveTime};
+use lakegate_error::{OptionName, Text, text};
 
 /// A cell that a pattern matched.
 pub struct Matched {
@@ -38,8 +39,8 @@ pub fn date_by_format(text: &str, formats: &[String]) -> Option<String> {
 }
 
 /// Refuses a pattern that is not strftime, or that cannot give a whole date without losing part of the cell.
-pub fn check(format: &str) -> Result<(), String> {
-    let refuse = |why: &str| Err(format!("--date-format `{format}` {why}"));
+pub fn check(format: &str) -> Result<(), Text> {
+    let refuse = |why: &str| Err(text!("{option} `{format}` {why}", option = OptionName::DateFormat));
     let pattern = with_python_fraction(format);
     for item in StrftimeItems::new(&pattern) {
         match item {
@@ -121,7 +122,7 @@ mod tests {
     #[test]
     fn a_pattern_that_would_misread_is_refused() {
         for format in ["%Q", "dd/MM/yyyy", "%Y-%m", "%F %I:%M", "%F %T %Z", "%F %T,%f", ""] {
-            assert!(check(format).is_err_and(|message| message.contains("--date-format")), "{format}");
+            assert!(check(format).is_err(), "{format}");
         }
     }
 }

@@ -1,10 +1,8 @@
 //! Kafka's messages as JSON records.
 
-use crate::{
-    BatchBuilder, DecodeError, Decoder, KafkaMetadata, Records,
-    json::{JsonRecords, Malformed},
-    json_text::Cursor,
-};
+use lakegate_rules::Reason;
+
+use crate::{BatchBuilder, DecodeError, Decoder, KafkaMetadata, Records, json::JsonRecords, json_text::Cursor};
 
 /// Past any `lakegate.maxDepth`, so that an element which is too deep is quarantined alone.
 const DEEPEST_ELEMENT: usize = 256;
@@ -14,7 +12,7 @@ pub struct KafkaJson;
 
 impl Decoder for KafkaJson {
     fn decode(&self, from: usize, out: &mut BatchBuilder<'_>) -> Result<usize, DecodeError> {
-        let explain = |record: &[u8], cause: Malformed| registry_header(record).unwrap_or_else(|| cause.to_string());
+        let explain = |record: &[u8], reason| registry_header(record).unwrap_or(reason);
         Ok(JsonRecords::new(out.bytes(), from, explain).decode_separated(from, out))
     }
 }
@@ -52,8 +50,7 @@ fn elements(value: &[u8]) -> Option<Vec<&str>> {
 }
 
 /// Names the framing that Schema Registry's serializers put before a value: a zero, and the schema's id.
-fn registry_header(record: &[u8]) -> Option<String> {
+fn registry_header(record: &[u8]) -> Option<Reason> {
     let &[0, a, b, c, d, ..] = record else { return None };
-    let id = u32::from_be_bytes([a, b, c, d]);
-    Some(format!("starts with a Schema Registry header (schema id {id}), and only plain JSON is read"))
+    Some(Reason::RegistryHeader { schema_id: u32::from_be_bytes([a, b, c, d]) })
 }

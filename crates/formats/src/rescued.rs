@@ -1,4 +1,4 @@
-//! Moving rescued values into the columns that can now hold them.
+//! Moving rescued values into the columns that can now store them.
 
 use arrow::{
     array::{Array, AsArray, RecordBatch},

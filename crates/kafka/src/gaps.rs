@@ -6,6 +6,7 @@ use lakegate::{
     Error, OptionName, Result, Table, TableHandle, Text, error, text,
     transaction::{Transaction, retry_on_conflict},
 };
+use lakegate_rules::Detail;
 
 use crate::{
     Partition, StreamOptions,
@@ -39,29 +40,22 @@ enum Cause {
 
 impl fmt::Display for Gap {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { partition, position, cause, resume } = self;
-        match cause {
-            Cause::Expired => write!(formatter, "offsets {position} to {} of {partition} have expired", resume - 1),
-            Cause::EndsAt(end) => {
-                write!(formatter, "{partition} now ends at offset {end}, before the position {position}")
-            }
-            Cause::PartitionGone => {
-                write!(formatter, "{partition} was read to offset {position}, and no longer exists")
-            }
-            Cause::OtherRecords => {
-                write!(formatter, "{partition} was read to offset {position}, and now has other records before it")
-            }
-            Cause::OtherTopic => {
-                write!(
-                    formatter,
-                    "{partition} was read to offset {position} in another cluster, or before it was made anew"
-                )
-            }
-        }
+        self.detail().fmt(formatter)
     }
 }
 
 impl Gap {
+    fn detail(&self) -> Detail {
+        let (partition, offset) = (self.partition.to_string(), self.position);
+        match self.cause {
+            Cause::Expired => Detail::OffsetsExpired { partition, first: offset, last: self.resume - 1 },
+            Cause::EndsAt(end) => Detail::PartitionShrank { partition, offset, end },
+            Cause::PartitionGone => Detail::PartitionGone { partition, offset },
+            Cause::OtherRecords => Detail::OtherRecords { partition, offset },
+            Cause::OtherTopic => Detail::OtherTopic { partition, offset },
+        }
+    }
+
     pub fn at(partition: &Partition, position: i64, &Bounds { first, end }: &Bounds) -> Option<Self> {
         let cause = (position < first).then_some(Cause::Expired).or((position > end).then_some(Cause::EndsAt(end)))?;
         Some(Self { partition: partition.clone(), position, cause, resume: first })
@@ -134,7 +128,7 @@ pub fn resolve(
         let mut transaction = Transaction::on(&table, "ACCEPT GAP", &options.write.actor)?;
         gaps.iter().for_each(|gap| positions.forget(&mut transaction.ledger, &gap.partition));
         positions.store(&mut transaction.ledger, &resumed, &Marks::new(), watermarks.cluster);
-        transaction.decide(&[], gaps.iter().map(Gap::to_string).collect(), None);
+        transaction.decide(&[], gaps.iter().map(Gap::detail).collect(), None);
         Ok(transaction.commit(|| ())?.map(|_| gaps))
     })
 }

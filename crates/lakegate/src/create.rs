@@ -1,7 +1,9 @@
 //! A new table's metadata, and whether a schema is one that a table can have.
 
 use lakegate_delta::{Metadata, check_metadata};
-use lakegate_rules::{ColumnList, GENERATION_KEY, Policy, Properties, Schema, diff, edit_properties, fold, keys};
+use lakegate_rules::{
+    ColumnList, Detail, GENERATION_KEY, Policy, Properties, Schema, diff, edit_properties, fold, keys,
+};
 
 use crate::{
     Code, Command, Error, OptionName, Result, Table, TableHandle, Text, error,
@@ -177,6 +179,6 @@ pub fn create(handle: &TableHandle, schema: &Schema, creation: &Creation, actor:
     Table::open(handle)
 }
 
-pub(crate) fn creation_details(metadata: &Metadata) -> Vec<String> {
+pub(crate) fn creation_details(metadata: &Metadata) -> Vec<Detail> {
     crate::changes::property_changes(&Properties::new(), &metadata.properties)
 }

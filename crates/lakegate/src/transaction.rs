@@ -3,7 +3,7 @@
 use std::{thread, time::Duration};
 
 use lakegate_delta::{AddFile, Commit, CommitOutcome, Removal};
-use lakegate_rules::{Change, diff, keys};
+use lakegate_rules::{Change, Detail, diff, keys};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -75,7 +75,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// Keeps who did this, when and why, beyond the log's retention.
-    pub fn decide(&mut self, changes: &[Change], details: Vec<String>, proposal: Option<u64>) {
+    pub fn decide(&mut self, changes: &[Change], details: Vec<Detail>, proposal: Option<u64>) {
         self.decided.extend_from_slice(changes);
         let decision = Decision::new(self.version(), &self.commit.operation, Some(self.note.actor.clone()));
         self.ledger.decide(Decision {
@@ -202,7 +202,7 @@ fn of_commit(transaction: &Transaction<'_>, decided: &[Change]) -> Result<Vec<Ev
             let changes = if decided.is_empty() { diff(&before.schema, &after.schema) } else { decided.to_vec() };
             let streams = StreamRemedy::for_changes(&changes, commit.removes.iter().any(|it| it.data_change));
             let event = Event { streams, ..Event::new(EventKind::SchemaChange, None) };
-            events.push(event.with(changes.iter().map(Change::summary), &[]));
+            events.push(event.with(changes.iter().map(Change::summary), &[] as &[Detail]));
         }
         let details = policy_changes(&before.properties, &after.properties);
         events.extend((!details.is_empty()).then(|| Event::new(EventKind::PolicyChange, None).with([], &details)));

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use lakegate_error::{CommandLine, Spell, Spelling};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Conversion, DataType, Evidence, FieldPath, RequiredChange, RequiredChangeKind, Shape, Waiting, path::MOST_PATHS,
+    Ambiguity, Conversion, DataType, Evidence, FieldPath, Reason, RequiredChange, RequiredChangeKind, Shape,
+    StatedReason, Waiting, path::MOST_PATHS,
 };
 
 const MOST_EXAMPLES: usize = 3;
@@ -67,23 +69,17 @@ impl std::str::FromStr for ViolationKind {
 pub struct Fault {
     pub kind: ViolationKind,
     pub path: Option<Arc<FieldPath>>,
-    pub reason: Arc<str>,
+    pub reason: Reason,
     /// The start of the value as the input has it.
     pub value: String,
     pub required_change: Option<RequiredChangeKind>,
-    /// The option that would resolve it, in the command line's spelling.
-    pub flag: Option<&'static str>,
 }
 
 impl Fault {
-    pub const NO_COLUMN: &str = "is not a column of the table";
-    pub const PAST_COLUMN_LIMIT: &str = "is past the table's column limit";
-    pub const TWO_KEYS: &str = "two keys name this column";
-
-    pub fn new(kind: ViolationKind, path: Option<Arc<FieldPath>>, reason: impl Into<Arc<str>>, value: &str) -> Self {
+    pub fn new(kind: ViolationKind, path: Option<Arc<FieldPath>>, reason: Reason, value: &str) -> Self {
         let shown = &value[..value.floor_char_boundary(LONGEST_EXAMPLE)];
         let value = if shown.len() < value.len() { format!("{shown}…") } else { shown.to_owned() };
-        Self { kind, path, reason: reason.into(), value, required_change: None, flag: None }
+        Self { kind, path, reason, value, required_change: None }
     }
 
     pub fn requiring(self, required_change: Option<RequiredChangeKind>) -> Self {
@@ -105,10 +101,39 @@ pub struct Violation {
     pub path: Option<Arc<FieldPath>>,
     /// Records, however many of their values have this fault.
     pub count: u64,
-    pub reason: Arc<str>,
+    #[serde(flatten)]
+    pub reason: StatedReason,
     pub examples: Vec<Example>,
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
-    pub flag: Option<&'static str>,
+    pub flag: Option<Flag>,
+}
+
+/// The option that would resolve a violation. In JSON it is spelled as the front end takes it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Flag {
+    #[serde(skip)]
+    pub ambiguity: Ambiguity,
+    spelled: String,
+}
+
+impl Flag {
+    fn new(ambiguity: Ambiguity, spelling: &dyn Spelling) -> Self {
+        Self { ambiguity, spelled: spelling.option(ambiguity.option()) }
+    }
+}
+
+impl Violation {
+    pub fn ambiguity(&self) -> Option<Ambiguity> {
+        self.flag.as_ref().map(|flag| flag.ambiguity)
+    }
+}
+
+impl Spell for Violation {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.reason.spell(spelling);
+        self.flag = self.ambiguity().map(|ambiguity| Flag::new(ambiguity, spelling));
+    }
 }
 
 /// Faults in order of first appearance.
@@ -123,7 +148,7 @@ impl ViolationCounts {
     /// Counts the faults of one record.
     pub fn add_record(&mut self, faults: &[Fault], source: &Arc<str>, line: u64) {
         let mut counted = foldhash::HashSet::default();
-        for Fault { kind, path, reason, value, flag, .. } in faults {
+        for Fault { kind, path, reason, value, .. } in faults {
             if faults.len() > 1 && !counted.insert((kind, path)) {
                 continue;
             }
@@ -131,12 +156,14 @@ impl ViolationCounts {
                 kind: *kind,
                 path: path.clone(),
                 count: 0,
-                reason: reason.clone(),
+                reason: reason.clone().into(),
                 examples: Vec::new(),
                 flag: None,
             });
             violation.count += 1;
-            violation.flag = violation.flag.or(*flag);
+            if let Reason::Ambiguous { option } = reason {
+                violation.flag.get_or_insert_with(|| Flag::new(*option, &CommandLine));
+            }
             if violation.examples.len() < MOST_EXAMPLES {
                 violation.examples.push(Example { source: source.clone(), line, value: value.clone() });
             }
@@ -155,7 +182,7 @@ impl ViolationCounts {
                 indexmap::map::Entry::Occupied(entry) => {
                     let earlier = entry.into_mut();
                     earlier.count += violation.count;
-                    earlier.flag = earlier.flag.or(violation.flag);
+                    earlier.flag = earlier.flag.take().or(violation.flag);
                     earlier.examples.extend(violation.examples);
                     earlier.examples.truncate(MOST_EXAMPLES);
                 }
@@ -174,7 +201,7 @@ impl ViolationCounts {
     }
 }
 
-/// The scalars that one column could not hold.
+/// The scalars that one column could not store.
 #[derive(Debug, Clone, PartialEq)]
 pub struct MismatchedValues {
     pub column: DataType,
@@ -204,7 +231,7 @@ impl RejectedValues {
     }
 }
 
-/// Its stored form is whole only for typed input, which has no `kept_out` and names no flag.
+/// Its stored form is whole only for typed input, which has no `rejected` and names no flag.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub read: u64,

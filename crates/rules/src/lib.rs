@@ -1,6 +1,7 @@
 //! lakegate's rules: schemas, policies, what a change is and whether a value is valid. No I/O.
 
 mod change;
+mod coded;
 mod ddl;
 mod draft;
 mod findings;
@@ -17,13 +18,17 @@ pub use change::{
     Action, Change, ChangeError, ChangeSummary, ColumnPosition, Mismatch, Reconciled, apply_all, diff, hinted_type,
     likely_renames, reconcile, stored_type,
 };
+pub use coded::{
+    Ambiguity, Detail, JsonProblem, QueryImpact, QuoteProblem, ReadAdvice, Reason, RepairOutcome, StatedReason,
+    ValueCount, details_keys, effects_keys, value_counts,
+};
 pub use ddl::{
     Addition, ColumnList, DdlError, TimeType, parse_addition, parse_columns, parse_definition, parse_retyping,
     parse_type, to_ddl, type_ddl,
 };
 pub use draft::{Draft, DraftField, DraftFields, DraftScalar, DraftType, RequiredFields, Shape, TypeSource};
 pub use findings::{
-    Example, Fault, Findings, MismatchedValues, RejectedValues, Violation, ViolationCounts, ViolationKind,
+    Example, Fault, Findings, Flag, MismatchedValues, RejectedValues, Violation, ViolationCounts, ViolationKind,
 };
 pub use names::NameRules;
 pub use path::{FieldPath, PathError, fold, quote_name, take_name};
@@ -31,7 +36,7 @@ pub use permission::{AllowedChanges, Requester, Verdict, decide};
 pub use policy::{
     Alias, Environment, EpochUnit, Evolution, Layer, MaxBad, OnViolation, Policy, PolicyError, Properties, Setting,
     SettingSource, TicketError, Validation, ValueError, edit_properties, join_identifiers, join_names, keys,
-    loosenings, parse_duration, parse_interval, parse_names, parse_size, parse_time_zone,
+    loosenings, nearest, parse_duration, parse_interval, parse_names, parse_size, parse_time_zone,
 };
 pub use schema::{
     DECLARED_TEXT_KEY, DataType, ELEMENT, Field, GENERATION_KEY, MAP_VALUE, MAPPING_PREFIX, MAX_DECIMAL_DIGITS,

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use lakegate::{At, Context, inspect};
-use lakegate_rules::Change;
+use lakegate_rules::{Change, Detail};
 use serde_json::json;
 
 use crate::{
@@ -57,10 +57,11 @@ impl Diff {
             .collect();
         let mut details = lakegate::changes::property_changes(&before.properties, &after.properties);
         if before.partition_columns != after.partition_columns {
-            details.push(format!("partitioned by [{}]", after.partition_columns.join(", ")));
+            details.push(Detail::PartitionedBy { columns: after.partition_columns.clone() });
         }
         if out.json {
-            out.object(&json!({"from": from.version(), "to": to.version(), "changes": changes, "details": details}));
+            let sentences: Vec<_> = details.iter().map(Detail::to_string).collect();
+            out.object(&json!({"from": from.version(), "to": to.version(), "changes": changes, "details": sentences}));
         } else if changes.is_empty() && details.is_empty() {
             out.line(format!("versions {} and {} have the same schema and properties", from.version(), to.version()));
         } else {

@@ -4,7 +4,7 @@ use lakegate::{
     alter::{ChangeOutcome, ChangeReport},
     words::size,
 };
-use lakegate_rules::ChangeSummary;
+use lakegate_rules::{ChangeSummary, Detail};
 
 use super::{Exit, Grid, Output};
 
@@ -36,7 +36,7 @@ pub fn show(out: &mut Output, table: &str, change: &ChangeReport) -> Exit {
 
 pub fn diff(changes: &[ChangeSummary]) -> Grid {
     let mut grid = Grid::indented();
-    for ChangeSummary { kind, path, data_type, detail } in changes {
+    for ChangeSummary { kind, path, data_type, detail, .. } in changes {
         let (sign, verb) = match kind.as_str() {
             "add" => ('+', None),
             "drop" => ('-', None),
@@ -49,7 +49,7 @@ pub fn diff(changes: &[ChangeSummary]) -> Grid {
     grid
 }
 
-pub fn with_details(out: &mut Output, summaries: &[ChangeSummary], details: &[String]) {
+pub fn with_details(out: &mut Output, summaries: &[ChangeSummary], details: &[Detail]) {
     out.grid(&diff(summaries));
     details.iter().for_each(|detail| out.line(format!("  {detail}")));
 }

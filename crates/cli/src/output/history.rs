@@ -44,7 +44,7 @@ fn what_happened(entry: &HistoryEntry) -> String {
     counts
         .chain(proposal)
         .chain(changes)
-        .chain(entry.details.iter().cloned())
+        .chain(entry.details.iter().map(ToString::to_string))
         .chain(reason)
         .collect::<Vec<_>>()
         .join("; ")

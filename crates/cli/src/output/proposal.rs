@@ -15,8 +15,12 @@ fn author(proposal: &ProposalView) -> &str {
 pub fn overview(proposals: &[ProposalView]) -> Grid {
     let mut grid = Grid::with_header(["id", "state", "raised by", "waiting", "change"]);
     for proposal in proposals {
-        let change: Vec<_> =
-            proposal.changes.iter().map(ToString::to_string).chain(proposal.details.iter().cloned()).collect();
+        let change: Vec<_> = proposal
+            .changes
+            .iter()
+            .map(ToString::to_string)
+            .chain(proposal.details.iter().map(ToString::to_string))
+            .collect();
         grid.row([
             &proposal.id.to_string(),
             proposal.state.name(),
@@ -44,7 +48,7 @@ pub fn in_full(out: &mut Output, proposal: &ProposalView) {
     change::with_details(out, &proposal.changes, &proposal.details);
     let mut facts = Grid::default();
     let label = if *state == ProposalState::Outdated { "why:" } else { "effect:" };
-    proposal.effects.iter().for_each(|effect| facts.row([label, effect]));
+    proposal.effects.iter().for_each(|effect| facts.row([label, &effect.to_string()]));
     if *state == ProposalState::Open || proposal.waiting > 0 {
         facts.row(["waiting:", &waiting(proposal)]);
     }

@@ -17,7 +17,7 @@ use lakegate_rules::{DataType, Schema, fold};
 use super::{arrow_schema, arrow_type};
 
 /// Matches fields by name at every depth, ignoring case. Missing ones are null and extra ones are dropped.
-/// A value that its new type cannot hold is an error, but ask only for casts that round nothing.
+/// A value that its new type cannot store is an error, but ask only for casts that round nothing.
 pub fn reshape(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch, ArrowError> {
     reshape_to(batch, &arrow_schema(schema))
 }

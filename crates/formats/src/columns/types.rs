@@ -189,7 +189,7 @@ fn declared_type(data_type: &Arrow, path: &FieldPath, untyped: &mut Untyped<'_>)
             let value = declared_type(value, &path.child(MAP_VALUE), untyped)?;
             return Ok(key.zip(value).map(|(key, value)| DataType::map(key, value)));
         }
-        Arrow::Union(..) => return Err(format!("the column {path} is a union, which a Delta table cannot hold")),
+        Arrow::Union(..) => return Err(format!("the column {path} is a union, which a Delta table cannot store")),
     }))
 }
 

@@ -153,7 +153,7 @@ impl RowEnds {
         }
     }
 
-    /// Passes bytes that hold no quote or escape. Only the last one that is not a space matters.
+    /// Passes bytes that contain no quote or escape. Only the last one that is not a space matters.
     #[inline]
     fn pass(&mut self, plain: &[u8]) {
         if let Some(&byte) = plain.iter().rfind(|&&byte| !self.dialect.is_space(byte)) {
@@ -180,7 +180,7 @@ mod tests {
     use super::super::testing::{random_text, table};
     use super::*;
 
-    fn rows_of(text: &str, dialect: Dialect) -> Vec<(&str, Option<&'static str>)> {
+    fn rows_of(text: &str, dialect: Dialect) -> Vec<(&str, Option<lakegate_rules::QuoteProblem>)> {
         let mut rows = RowSplitter::new(text, dialect);
         let rows = std::iter::from_fn(|| rows.next_row(&mut Vec::new()));
         rows.map(|row| (&text[row.start..row.end], row.fault)).collect()

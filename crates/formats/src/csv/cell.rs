@@ -1,7 +1,8 @@
 //! Validating one CSV cell that its column's fast path does not take.
 
 use lakegate_rules::{
-    Conversion, DataType, Evidence, Fault, IsoDateTime, Number, Scalar, Shape, TypeSource, ViolationKind,
+    Ambiguity, Conversion, DataType, Evidence, Fault, IsoDateTime, Number, Reason, Scalar, Shape, TypeSource,
+    ViolationKind,
 };
 
 use super::{
@@ -96,9 +97,8 @@ impl<'c> CellReader<'c, '_> {
             && self.heading.column_format.has_only_points()
             && !self.is_text();
         if awaits {
-            let fault =
-                fault(ViolationKind::TypeMismatch, location, "can be read in two ways", RawInput::Cell(self.text));
-            self.validator.quarantine(Fault { flag: Some("--decimal"), ..fault });
+            let reason = Reason::Ambiguous { option: Ambiguity::Decimal };
+            self.validator.quarantine(fault(ViolationKind::TypeMismatch, location, reason, RawInput::Cell(self.text)));
         }
         awaits
     }
@@ -122,7 +122,7 @@ impl<'c> CellReader<'c, '_> {
             }
             None | Some(CellValue::NullWord) => Evidence::blank(),
             Some(CellValue::Number(_) | CellValue::WHICH_MARK) if self.is_text() => Evidence::text(),
-            Some(CellValue::Ambiguous { flag }) => Evidence::ambiguous(flag),
+            Some(CellValue::Ambiguous(option)) => Evidence::ambiguous(option),
             Some(CellValue::SignedNumber(_) | CellValue::Text) => Evidence::text(),
             Some(cell_value) => Evidence::of(self.scalar(cell_value), self.validator.rules.zone).in_cell(),
         })
@@ -130,7 +130,7 @@ impl<'c> CellReader<'c, '_> {
 
     fn unknown_field(&mut self, location: &Location, seen: bool, scratch: &'c mut String) -> Result<(), DecodeError> {
         if location.path.name().contains('\0') {
-            self.validator.quarantine(Fault::new(ViolationKind::Malformed, None, "has a NUL in a name", ""));
+            self.validator.quarantine(Fault::new(ViolationKind::Malformed, None, Reason::NulInName {}, ""));
             return Ok(());
         }
         let gets_column = self.heading.named && self.validator.refusal_of_new_field(false).is_none();
@@ -191,14 +191,7 @@ impl<'c> CellReader<'c, '_> {
                 self.validator.validate_scalar(column, Scalar::Bool(truth), raw);
             }
             (Some(data_type), Some(CellValue::Number(literal))) if is_whole(&data_type) && is_cut_short(literal) => {
-                let reason = "has lost its last digits in a spreadsheet; save the column as text";
-                let fault = fault(ViolationKind::TypeMismatch, &column.location, reason, raw);
-                if column.nullable {
-                    self.validator.rescue_or_quarantine(&column.location, fault, raw)
-                } else {
-                    self.validator.quarantine(fault)
-                }
-                column.buffer.push_null();
+                self.validator.refuse(column, Reason::DigitsLost {}, raw);
             }
             (_, Some(amount @ CellValue::Amount(_))) => {
                 let rescued =
@@ -209,7 +202,7 @@ impl<'c> CellReader<'c, '_> {
                     self.validator.convert(&column.location.path, Conversion::FromText);
                 }
             }
-            (_, Some(CellValue::Ambiguous { flag })) => self.validator.ambiguous(column, flag, raw),
+            (_, Some(CellValue::Ambiguous(option))) => self.validator.refuse(column, Reason::Ambiguous { option }, raw),
             // Spreadsheets give a date the time 00:00.
             (Some(DataType::Date), Some(CellValue::DateTime(iso)))
                 if IsoDateTime::parse(iso.as_bytes()).is_some_and(|date_time| date_time.is_zoneless_midnight()) =>

@@ -1,5 +1,7 @@
 //! What one cell means in its column's format.
 
+use lakegate_rules::Ambiguity;
+
 use super::{
     ColumnFormat, CsvOptions, DateOrder, DecimalMark,
     column_format::{PlainFractions, Proof},
@@ -24,15 +26,13 @@ pub enum CellValue<'x> {
     DateTime(&'x str),
     /// `NULL`, `null`, `\N`, `NA` or `N/A`.
     NullWord,
-    /// A number or date with several meanings, and the flag that chooses one.
-    Ambiguous {
-        flag: &'static str,
-    },
+    /// A number or date with several meanings, and the option that chooses one.
+    Ambiguous(Ambiguity),
     Text,
 }
 
 impl CellValue<'_> {
-    pub(super) const WHICH_MARK: Self = Self::Ambiguous { flag: "--decimal" };
+    pub(super) const WHICH_MARK: Self = Self::Ambiguous(Ambiguity::Decimal);
 }
 
 /// Reads a trimmed cell. The user's date formats come first, so under `%Y%m%d` eight digits are a date.
@@ -117,11 +117,11 @@ fn number_value<'x>(found: Found<'x>, scratch: &'x mut String) -> CellValue<'x> 
 fn date_value<'x>(date: Date<'_>, order: Proof<DateOrder>, scratch: &'x mut String) -> CellValue<'x> {
     let date_time = match (date, order) {
         (Date::Certain(date_time), _) => Some(date_time),
-        (Date::TwoDigitYear, _) => return CellValue::Ambiguous { flag: "--date-format" },
+        (Date::TwoDigitYear, _) => return CellValue::Ambiguous(Ambiguity::DateFormat),
         (Date::ByOrder { dmy, .. }, Proof::Known(DateOrder::Dmy)) => dmy,
         (Date::ByOrder { mdy, .. }, Proof::Known(DateOrder::Mdy)) => mdy,
         (Date::ByOrder { dmy, mdy }, Proof::Unknown) if date.proven_order().is_some() => dmy.or(mdy),
-        (Date::ByOrder { .. }, _) => return CellValue::Ambiguous { flag: "--date-order" },
+        (Date::ByOrder { .. }, _) => return CellValue::Ambiguous(Ambiguity::DateOrder),
     };
     date_time.map_or(CellValue::Text, |date_time| CellValue::DateTime(date_time.iso(scratch)))
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lakegate_rules::{RESCUED_COLUMN, TypeSource, fold};
+use lakegate_rules::{RESCUED_COLUMN, ReadAdvice, Reason, TypeSource, fold};
 
 use super::{
     Cell, CsvSyntax, Row, RowSplitter,
@@ -222,7 +222,7 @@ impl RowDecoder<'_> {
     }
 
     #[inline]
-    fn malformation(&self, text: &str, row: &Row) -> Option<String> {
+    fn malformation(&self, text: &str, row: &Row) -> Option<Reason> {
         let (found, expected) = (self.cells.len(), self.headings.len());
         let is_name = |(cell, name): (&Cell, &Option<String>)| {
             text[cell.start..cell.end].trim() == name.as_deref().unwrap_or_default()
@@ -230,29 +230,26 @@ impl RowDecoder<'_> {
         let starts_like_header = matches!(&self.syntax.header[..], [_, Some(second), ..]
             if self.cells.get(1).is_some_and(|cell| cell.end - cell.start == second.len()));
         let (dialect, raw) = (self.syntax.dialect, || &text[row.start..row.end]);
-        let remedy = || match self.cells.iter().any(Cell::is_quoted) {
+        let advice = || match self.cells.iter().any(Cell::is_quoted) {
             true if !dialect.backslash_quotes && dialect.escape.is_none() && raw().contains("\\\"") => {
-                "; if a backslash escapes a quote, say --backslash-quotes"
+                Some(ReadAdvice::BackslashQuotes)
             }
-            true if dialect.may_lack_quoting() => "; if quotes are text in this file, say --quote none",
+            true if dialect.may_lack_quoting() => Some(ReadAdvice::NoQuote),
             _ if found > expected && raw().contains(&format!("\\{}", char::from(dialect.delimiter))) => {
-                "; if a backslash escapes a separator, say --escape backslash"
+                Some(ReadAdvice::BackslashEscape)
             }
             _ if Label::of_row(&self.cells, text).is_some()
                 || (found < expected && Footnote::of(&self.cells, text).is_some()) =>
             {
-                "; --skip-footer leaves out lines at the end"
+                Some(ReadAdvice::SkipFooter)
             }
-            _ => "",
+            _ => None,
         };
         match row.fault {
-            Some(fault) => Some(format!("is not CSV: {fault}{}", remedy())),
-            None if found != expected => {
-                let cells = if found == 1 { "cell" } else { "cells" };
-                Some(format!("has {found} {cells} where the header has {expected}{}", remedy()))
-            }
+            Some(problem) => Some(Reason::NotCsv { problem, advice: advice() }),
+            None if found != expected => Some(Reason::CellCount { cells: found, columns: expected, advice: advice() }),
             None if starts_like_header && self.cells.iter().zip(&self.syntax.header).all(is_name) => {
-                Some("repeats the header".to_owned())
+                Some(Reason::RepeatsHeader {})
             }
             None => None,
         }

@@ -133,6 +133,8 @@ fn order_clue(cell: &str, options: &CsvOptions) -> Option<Clue> {
 
 #[cfg(test)]
 mod tests {
+    use lakegate_rules::Ambiguity;
+
     use rand::prelude::*;
 
     use super::super::{column_format::PlainFractions, read_cell, read_number, testing::random_text};
@@ -140,7 +142,7 @@ mod tests {
     use super::*;
 
     const WHICH_MARK: CellValue = CellValue::WHICH_MARK;
-    const WHICH_ORDER: CellValue = CellValue::Ambiguous { flag: "--date-order" };
+    const WHICH_ORDER: CellValue = CellValue::Ambiguous(Ambiguity::DateOrder);
 
     fn format_of<'a>(cells: impl IntoIterator<Item = &'a str>, options: &CsvOptions) -> ColumnFormat {
         let mut column_formats = FormatInference::new(1, options);
@@ -169,7 +171,7 @@ mod tests {
             &[("03.02.2026", DateTime("2026-02-03")), ("25.01.2026", DateTime("2026-01-25"))],
             &[("2/1/2020", DateTime("2020-02-01")), ("1/22/2020 17:00", DateTime("2020-01-22T17:00:00"))],
             &[("25/1/2026", WHICH_ORDER), ("1/25/2026", WHICH_ORDER), ("2026/1/5", DateTime("2026-01-05"))],
-            &[("3/22/20", CellValue::Ambiguous { flag: "--date-format" })],
+            &[("3/22/20", CellValue::Ambiguous(Ambiguity::DateFormat))],
             &[("+49", SignedNumber("49")), ("01234", Text), ("TRUE", Bool(true)), ("N/A", NullWord), ("Na", Text)],
             &[("-Infinity", NonFinite(f64::NEG_INFINITY)), ("inf", NonFinite(f64::INFINITY)), ("Nan", Text)],
         ];

@@ -5,7 +5,7 @@
 
 use super::{Cell, CellValue, ColumnFormat, CsvOptions, Row, read_cell};
 
-/// How many rows under a possible header show what its columns hold.
+/// How many rows under a possible header show what its columns contain.
 const ROWS_COMPARED: usize = 20;
 
 /// One of the first rows of a file that are not blank.

@@ -1,4 +1,6 @@
-//! What kind of value a cell or a column holds, as far as the first rows show.
+//! What kind of value a cell or a column contains, as far as the first rows show.
+
+use lakegate_rules::Ambiguity;
 
 use super::{CellValue, ColumnFormat, CsvOptions, header::Line, money::Amount, read_cell};
 
@@ -26,7 +28,9 @@ impl CellKind {
             _ if cell.is_empty() || options.is_null(cell.as_bytes()) => return None,
             CellValue::NullWord | CellValue::NonFinite(_) => return None,
             CellValue::Bool(_) => Self::Boolean,
-            CellValue::DateTime(_) | CellValue::Ambiguous { flag: "--date-order" | "--date-format" } => Self::DateTime,
+            CellValue::DateTime(_) | CellValue::Ambiguous(Ambiguity::DateOrder | Ambiguity::DateFormat) => {
+                Self::DateTime
+            }
             CellValue::Text if is_figure && digits.bytes().all(|byte| byte.is_ascii_digit()) => Self::Number,
             CellValue::Text if is_figure && !digits.contains(char::is_alphabetic) => Self::Code,
             CellValue::Text if is_uuid || is_key || is_mail || cell.contains("://") => Self::Code,

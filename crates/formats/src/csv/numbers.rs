@@ -53,7 +53,7 @@ impl<'a> Number<'a> {
         self.sign == "+"
     }
 
-    /// Whether it holds a point or a comma, and so would mean something else or nothing under the other mark.
+    /// Whether it contains a point or a comma, and so would mean something else or nothing under the other mark.
     pub(super) fn depends_on_mark(&self) -> bool {
         !self.fraction.is_empty() || matches!(self.group_mark, Some('.' | ','))
     }

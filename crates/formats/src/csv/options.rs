@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use lakegate_error::{Code, Error, OptionName, Text, text};
 use serde::{Deserialize, Serialize};
 
 use crate::date_format;
@@ -43,18 +44,22 @@ pub fn parse_delimiter(text: &str) -> Result<u8, String> {
 
 impl CsvOptions {
     /// Refuses options that could never read a file correctly.
-    pub fn validate(&self) -> Result<(), String> {
+    pub fn validate(&self) -> Result<(), Error> {
+        self.check().map_err(|why| Error::new(Code::InvalidOption, why))
+    }
+
+    fn check(&self) -> Result<(), Text> {
         self.delimiter.map_or(Ok(()), check_delimiter)?;
         let conflicts = [
-            (self.header && self.no_header, "--header and --no-header"),
-            (self.skip_after_header.is_some() && self.no_header, "--skip-after-header and --no-header"),
-            (self.escape.is_some() && self.backslash_quotes, "--escape and --backslash-quotes"),
+            (self.header && self.no_header, OptionName::Header, OptionName::NoHeader),
+            (self.skip_after_header.is_some() && self.no_header, OptionName::SkipAfterHeader, OptionName::NoHeader),
+            (self.escape.is_some() && self.backslash_quotes, OptionName::Escape, OptionName::BackslashQuotes),
         ];
-        if let Some((_, pair)) = conflicts.iter().find(|(are_both_given, _)| *are_both_given) {
-            return Err(format!("{pair} exclude each other"));
+        if let Some((_, option, other)) = conflicts.into_iter().find(|(are_both_given, ..)| *are_both_given) {
+            return Err(text!("{option} and {other} exclude each other", option, other));
         }
         if self.delimiter.is_some_and(|delimiter| self.reserves(delimiter)) {
-            return Err("--delimiter cannot also be the quote or the escape".into());
+            return Err(text!("{option} cannot also be the quote or the escape", option = OptionName::Delimiter));
         }
         self.date_formats.iter().try_for_each(|format| date_format::check(format))
     }
@@ -75,11 +80,14 @@ impl CsvOptions {
     }
 }
 
-pub(super) fn check_delimiter(delimiter: u8) -> Result<(), String> {
+pub(super) fn check_delimiter(delimiter: u8) -> Result<(), Text> {
     if delimiter.is_ascii() && !matches!(delimiter, b'"' | b'\r' | b'\n') {
         Ok(())
     } else {
-        Err("--delimiter must be one ASCII character other than a double quote or a line end".into())
+        Err(text!(
+            "{option} must be one ASCII character other than a double quote or a line end",
+            option = OptionName::Delimiter
+        ))
     }
 }
 

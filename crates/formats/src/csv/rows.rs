@@ -1,11 +1,9 @@
 //! Splits text into rows and cells without copying it.
 
+use lakegate_rules::QuoteProblem;
 use memchr::{memchr, memchr2, memchr3};
 
 use super::Dialect;
-
-const UNCLOSED_QUOTE: &str = "a quote never closes";
-const TEXT_AFTER_QUOTE: &str = "text follows a closing quote";
 
 /// Where a cell's content lies in the text, without its quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,8 +112,8 @@ pub struct Row {
     pub start: usize,
     pub end: usize,
     /// Why the row is malformed. Its cells are then only a best effort.
-    pub fault: Option<&'static str>,
-    /// Whether a quoted cell holds a line end.
+    pub fault: Option<QuoteProblem>,
+    /// Whether a quoted cell contains a line end.
     pub spans_lines: bool,
 }
 
@@ -146,7 +144,7 @@ impl<'a> RowSplitter<'a> {
         self.offset
     }
 
-    /// Replaces `cells` with those of the next row that holds more than white space and separators.
+    /// Replaces `cells` with those of the next row that contains more than white space and separators.
     pub fn next_row(&mut self, cells: &mut Vec<Cell>) -> Option<Row> {
         cells.clear();
         while self.offset < self.bytes.len() {
@@ -218,9 +216,13 @@ impl<'a> RowSplitter<'a> {
                 if cell.end < bytes.len() && bytes[after..stop].iter().all(u8::is_ascii_whitespace) {
                     spans_lines |= has_line_end;
                 } else if let Some(length) = memchr2(b'\n', dialect.line_end, &bytes[cell.start..cell.end]) {
-                    (stop, fault) = (cell.start + length, Some(UNCLOSED_QUOTE));
+                    (stop, fault) = (cell.start + length, Some(QuoteProblem::UnclosedQuote));
                 } else {
-                    fault = Some(if cell.end == bytes.len() { UNCLOSED_QUOTE } else { TEXT_AFTER_QUOTE });
+                    fault = Some(if cell.end == bytes.len() {
+                        QuoteProblem::UnclosedQuote
+                    } else {
+                        QuoteProblem::TextAfterQuote
+                    });
                 }
             } else {
                 cell = self.bare_cell(at);
@@ -333,12 +335,12 @@ mod tests {
         let found = std::iter::from_fn(|| rows.next_row(&mut Vec::new()));
         let found: Vec<_> = found.map(|row| (&text[row.start..row.end], row.fault)).collect();
         let expected = [
-            ("\"a\"b,c", Some(TEXT_AFTER_QUOTE)),
+            ("\"a\"b,c", Some(QuoteProblem::TextAfterQuote)),
             ("ok", None),
-            ("\"open", Some(UNCLOSED_QUOTE)),
+            ("\"open", Some(QuoteProblem::UnclosedQuote)),
             ("x", None),
             ("\"y,z\"", None),
-            ("\"two\nlines\",\"open", Some(UNCLOSED_QUOTE)),
+            ("\"two\nlines\",\"open", Some(QuoteProblem::UnclosedQuote)),
             ("last", None),
         ];
         assert_eq!(found, expected);

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use lakegate_error::{OptionName, Text, text};
+
 use super::{
     Cell, CellValue, ColumnFormat, CsvSyntax, Row, RowSplitter, TotalsRows,
     collisions::{CollisionSearch, Scales},
@@ -76,7 +78,10 @@ pub fn scan(csv: &mut CsvSyntax, read: Read<'_>, are_numbers: &[Option<bool>]) -
     last_lines.retain(|line| last_line - line < footer_lines as u64);
     // Rows share a line's number only in a file that mixes line ends. The footer would then take a record.
     if last_lines.len() > footer_lines {
-        return Err(InputError::Unreadable("its line ends are mixed, so --skip-footer cannot count its lines".into()));
+        return Err(InputError::Unreadable(text!(
+            "its line ends are mixed, so {option} cannot count its lines",
+            option = OptionName::SkipFooter
+        )));
     }
     csv.left_out.footer_from = last_lines.front().copied();
     if (has_labels || (1..=footer_lines as u64 + 1).contains(&empty_starts)) && !csv.options.keeps_totals() {
@@ -84,10 +89,11 @@ pub fn scan(csv: &mut CsvSyntax, read: Read<'_>, are_numbers: &[Option<bool>]) -
             totals(csv, read)?.map_err(|doubt| InputError::Unreadable(totals_advice(doubt, last_line, csv)))?;
     }
     if let Some(line) = notes.start(csv.left_out.footer_from).filter(|_| csv.options.skip_footer != Some(0)) {
-        return Err(InputError::Unreadable(format!(
+        return Err(InputError::Unreadable(text!(
             "line {line} looks like a note under the table; \
-             say --skip-footer {} to leave it out, or --skip-footer 0 if it is a record",
-            last_line - line + 1
+             use {skip} to leave it out, or {keep} if it is a record",
+            skip = OptionName::SkipFooter.is(last_line - line + 1),
+            keep = OptionName::SkipFooter.is(0)
         )));
     }
     let collisions = columns_with_collisions(csv, read, &scales)?;
@@ -98,9 +104,11 @@ pub fn scan(csv: &mut CsvSyntax, read: Read<'_>, are_numbers: &[Option<bool>]) -
 }
 
 fn hides_rows(line: u64) -> InputError {
-    InputError::Unreadable(format!(
+    InputError::Unreadable(text!(
         "a quote on line {line} takes in the next lines, which look like rows; \
-         say --quote none if quotes are text in this file, or --quote double if they are one cell"
+         use {plain} if quotes are text in this file, or {quoted} if they are one cell",
+        plain = OptionName::Quote.is("none"),
+        quoted = OptionName::Quote.is("double")
     ))
 }
 
@@ -141,7 +149,7 @@ fn entry(cell: &str, column_format: ColumnFormat, csv: &CsvSyntax, scratch: &mut
     let number = match read_number(cell, column_format, &csv.options, scratch) {
         CellValue::Number(digits) | CellValue::SignedNumber(digits) | CellValue::Amount(digits) => digits.parse().ok(),
         // Its one mark stands before three digits, and most often groups them.
-        CellValue::Ambiguous { .. } => {
+        CellValue::Ambiguous(_) => {
             cell.replace(|letter: char| letter != '-' && !letter.is_ascii_digit(), "").parse().ok()
         }
         CellValue::NullWord => return Entry::Empty,
@@ -151,17 +159,19 @@ fn entry(cell: &str, column_format: ColumnFormat, csv: &CsvSyntax, scratch: &mut
     number.map_or(Entry::Word, Entry::Number)
 }
 
-fn totals_advice(Doubt { line, is_last, is_first }: Doubt, last_line: u64, csv: &CsvSyntax) -> String {
+fn totals_advice(Doubt { line, is_last, is_first }: Doubt, last_line: u64, csv: &CsvSyntax) -> Text {
     let leaving_out = if is_last {
-        format!("--skip-footer {}", last_line - line + 1)
+        OptionName::SkipFooter.is(last_line - line + 1)
     } else if is_first && !csv.options.no_header && csv.options.skip_after_header.is_none() {
-        "--skip-after-header 1".into()
+        OptionName::SkipAfterHeader.is(1)
     } else {
-        "--totals skip".into()
+        OptionName::Totals.is("skip")
     };
-    format!(
+    text!(
         "line {line} looks like a row of totals, which would double each sum; \
-         say {leaving_out} to leave it out, or --totals keep if it is a record"
+         use {leaving_out} to leave it out, or {keep} if it is a record",
+        leaving_out,
+        keep = OptionName::Totals.is("keep")
     )
 }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
+use lakegate_error::{OptionName, text};
 
 use super::{Fingerprint, InputError, decompress::Decompressed};
 
@@ -70,8 +71,11 @@ impl Read for Decoded {
                     self.decoded = Cursor::new(CUT_CHARACTER.into());
                     break;
                 }
-                let message =
-                    format!("it is not {} throughout; name its encoding with --encoding", decoder.encoding().name());
+                let message = text!(
+                    "it is not {encoding} throughout; name its encoding with {option}",
+                    encoding = decoder.encoding().name(),
+                    option = OptionName::Encoding.any()
+                );
                 return Err(io::Error::other(InputError::Unreadable(message)));
             }
             self.bytes.consume(read);

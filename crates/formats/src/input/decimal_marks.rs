@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use lakegate_error::{OptionName, text};
+
 use super::InputError;
 use crate::csv::{CsvSyntax, Marks};
 
@@ -28,9 +30,10 @@ impl DecimalMarks {
             seen.points.get_or_insert_with(|| (source.to_owned(), csv.name(column)));
         }
         let Some((commas, (points, column))) = seen.commas.as_ref().zip(seen.points.as_ref()) else { return Ok(()) };
-        Err(InputError::Unreadable(format!(
+        Err(InputError::Unreadable(text!(
             "{commas} has decimal commas, so the points in column {column} of {points} may group thousands; \
-             say --decimal , if they do, or else load the two apart"
+             use {comma} if they do, or else load the two separately",
+            comma = OptionName::Decimal.is(",")
         )))
     }
 }

@@ -11,6 +11,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use lakegate_error::text;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -120,8 +121,8 @@ impl Decompressed {
 impl Read for Decompressed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.stream.read(buffer).map_err(|error| match error.raw_os_error() {
-            None if self.compressed => io::Error::other(InputError::Unreadable(format!(
-                "the archive is cut off or damaged ({error}); load it again once it is whole"
+            None if self.compressed => io::Error::other(InputError::Unreadable(text!(
+                "the archive is cut off or damaged ({error}); load it again once it is complete"
             ))),
             _ => error,
         })?;

@@ -2,6 +2,8 @@
 
 use std::{io::Read, str::FromStr};
 
+use lakegate_error::{OptionName, text};
+
 use super::{InputError, InputFile, OpenFile, Progress, decompress::Decompressed};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,14 +74,14 @@ pub fn of_text(source: &str, given: Option<Format>, sample: &[u8]) -> Result<For
     let ending = ending(source);
     let remedy = match ending.as_str() {
         "bz2" | "xz" | "lz4" | "lzo" | "snappy" | "deflate" | "br" | "7z" | "rar" | "tar" | "tgz" => {
-            Some("unpack it first; only gzip and zstd are unpacked")
+            Some("decompress it first; only gzip and zstd are supported")
         }
         "orc" | "avro" => Some("write it as Parquet first"),
         _ => None,
     };
     let starts_as_json = matches!(sample.trim_ascii_start().first(), None | Some(b'{' | b'['));
     if let Some(remedy) = remedy.filter(|_| given.is_none() && !starts_as_json) {
-        return Err(InputError::Usage(format!("a .{ending} file cannot be read; {remedy}")));
+        return Err(InputError::Usage(text!("a .{ending} file cannot be read; {remedy}")));
     }
     if sample.starts_with(&[0; 4]) {
         let message = "it starts with NUL bytes, as an unfinished download does, or a log that was truncated under a \
@@ -87,14 +89,20 @@ pub fn of_text(source: &str, given: Option<Format>, sample: &[u8]) -> Result<For
         return Err(InputError::Unreadable(message.into()));
     }
     if sample[..sample.len().min(4)].contains(&0) {
-        let message =
-            "it is not UTF-8 text; if it is UTF-16 with no byte order mark, say --encoding utf-16le or utf-16be";
-        return Err(InputError::Unreadable(message.into()));
+        return Err(InputError::Unreadable(text!(
+            "it is not UTF-8 text; if it is UTF-16 with no byte order mark, use {little} or {big}",
+            little = OptionName::Encoding.is("utf-16le"),
+            big = OptionName::Encoding.is("utf-16be")
+        )));
     }
     match given.or(ending.parse().ok()) {
         Some(format) => Ok(format),
         None if starts_as_json => Ok(Format::Json),
         None if ending == "txt" => Ok(Format::Csv),
-        None => Err(InputError::Usage("its format is not clear; say --format json, jsonl, csv or parquet".into())),
+        None => Err(InputError::Usage(text!(
+            "its format is not clear; name it, as in {jsonl} or {csv}",
+            jsonl = OptionName::Format.is("jsonl"),
+            csv = OptionName::Format.is("csv")
+        ))),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use lakegate_error::{OptionName, text};
 use lakegate_rules::{Field, GENERATION_KEY, RESCUED_COLUMN, fold};
 
 use super::{Format, InputError, ReadContext, SkippedRows, context::Text, format};
@@ -131,10 +132,7 @@ fn names_by_position(fields: &[&Field], widths: RangeInclusive<usize>) -> Result
         fields.map(|field| Some(field.name.clone())).collect()
     };
     [true, false].into_iter().map(names).find(|names| widths.contains(&names.len())).ok_or_else(|| {
-        InputError::Unreadable(format!(
-            "it has no header, and its rows are {} wide where the table is {}; name its columns with --schema",
-            widths.end(),
-            fields.len()
+        InputError::Unreadable(text!("it has no header, and its rows are {width} wide where the table is {columns}; name its columns with {schema}", width = widths.end(), columns = fields.len(), schema = OptionName::Schema.any()
         ))
     })
 }

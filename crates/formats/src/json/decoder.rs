@@ -1,6 +1,8 @@
 //! Finding the records in a chunk of JSON, and validating each.
 
-use std::{fmt, ops::Range};
+use std::ops::Range;
+
+use lakegate_rules::{ReadAdvice, Reason};
 
 use super::{DocumentEnds, JsonForm, ends::BYTE_ORDER_MARK};
 use crate::{
@@ -11,9 +13,9 @@ use crate::{
 impl Decoder for JsonForm {
     fn decode(&self, from: usize, out: &mut BatchBuilder<'_>) -> Result<usize, DecodeError> {
         out.validator.spells_non_finite |= *self == Self::Values;
-        let mut records = JsonRecords::new(out.bytes(), from, |_, cause| match cause {
-            Malformed::NotUtf8 => format!("{cause}; name another encoding with --encoding"),
-            _ => cause.to_string(),
+        let mut records = JsonRecords::new(out.bytes(), from, |_, reason| match reason {
+            Reason::NotUtf8 { .. } => Reason::NotUtf8 { advice: Some(ReadAdvice::Encoding) },
+            other => other,
         });
         Ok(match self {
             _ if out.spans_from(from).is_some() => records.decode_separated(from, out),
@@ -29,27 +31,8 @@ impl Decoder for JsonForm {
     }
 }
 
-/// Why bytes are not one JSON object.
-pub enum Malformed {
-    NotUtf8,
-    NotAnObject,
-    TextAfterObject,
-    Syntax { problem: &'static str, character: usize },
-}
-
-impl fmt::Display for Malformed {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotUtf8 => out.write_str("is not UTF-8"),
-            Self::NotAnObject => out.write_str("is not a JSON object"),
-            Self::TextAfterObject => out.write_str("has more text after its object"),
-            Self::Syntax { problem, character } => write!(out, "is not JSON: {problem}, at character {character}"),
-        }
-    }
-}
-
-/// Gives the reason for which a record is quarantined.
-type Explain = fn(&[u8], Malformed) -> String;
+/// Adds what a source knows to the reason for which a record is not one JSON object.
+type Explain = fn(&[u8], Reason) -> Reason;
 
 pub struct JsonRecords<'a> {
     bytes: &'a [u8],
@@ -103,13 +86,13 @@ impl<'a> JsonRecords<'a> {
             return;
         }
         let cause = match self.text_from(record.start).get(..record.len()) {
-            None => Malformed::NotUtf8,
+            None => Reason::NotUtf8 { advice: None },
             Some(text) => match out.walk(Cursor::new(text, 0), record.start) {
                 Ok(end) if text[end..].trim_ascii().is_empty() => return out.end_record(record),
-                Ok(_) => Malformed::TextAfterObject,
-                Err((ReadError::NotAnObject, _)) => Malformed::NotAnObject,
+                Ok(_) => Reason::TextAfterObject {},
+                Err((ReadError::NotAnObject, _)) => Reason::NotAnObject {},
                 Err((ReadError::Syntax(problem), at)) => {
-                    Malformed::Syntax { problem, character: text[..text.floor_char_boundary(at)].chars().count() + 1 }
+                    Reason::NotJson { problem, character: text[..text.floor_char_boundary(at)].chars().count() + 1 }
                 }
                 Err((error, _)) => return out.reject_for(record, error),
             },

@@ -4,6 +4,6 @@ mod decoder;
 mod ends;
 mod form;
 
-pub use decoder::{JsonRecords, Malformed};
+pub use decoder::JsonRecords;
 pub use ends::DocumentEnds;
 pub use form::JsonForm;

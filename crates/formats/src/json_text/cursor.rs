@@ -5,12 +5,12 @@
 
 use std::borrow::Cow;
 
-use lakegate_rules::{Number, Scalar};
+use lakegate_rules::{JsonProblem, Number, Scalar};
 
 /// Why a record cannot be read at all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReadError {
-    Syntax(&'static str),
+    Syntax(JsonProblem),
     NotAnObject,
     TooDeep,
     NulInName,
@@ -73,8 +73,8 @@ impl<'a> Cursor<'a> {
     }
 
     #[cold]
-    pub fn expected(&self, what: &'static str) -> ReadError {
-        ReadError::Syntax(if self.at >= self.text.len() { "the record ends too soon" } else { what })
+    pub fn expected(&self, what: JsonProblem) -> ReadError {
+        ReadError::Syntax(if self.at >= self.text.len() { JsonProblem::EndsTooSoon } else { what })
     }
 
     #[inline(always)]
@@ -98,7 +98,11 @@ impl<'a> Cursor<'a> {
     pub fn more(&mut self, closer: u8) -> Parsed<bool> {
         let byte = self.peek();
         if byte != b',' && byte != closer {
-            return Err(self.expected(if closer == b'}' { "expected , or }" } else { "expected , or ]" }));
+            return Err(self.expected(if closer == b'}' {
+                JsonProblem::ExpectedObjectEnd
+            } else {
+                JsonProblem::ExpectedArrayEnd
+            }));
         }
         self.at += 1;
         Ok(byte == b',')
@@ -143,9 +147,9 @@ impl<'a> Cursor<'a> {
                 return Ok(());
             }
             if !self.eat(b"\\") {
-                return Err(self.expected("a string holds a line break or another control character"));
+                return Err(self.expected(JsonProblem::ControlCharacter));
             }
-            take(self.escape().ok_or(ReadError::Syntax("a string has a bad escape"))?.encode_utf8(&mut [0; 4]));
+            take(self.escape().ok_or(ReadError::Syntax(JsonProblem::BadEscape))?.encode_utf8(&mut [0; 4]));
         }
     }
 
@@ -192,11 +196,11 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn key(&mut self) -> Parsed<Cow<'a, str>> {
         if self.peek() != b'"' {
-            return Err(self.expected("expected a key in double quotes"));
+            return Err(self.expected(JsonProblem::ExpectedKey));
         }
         let key = self.string()?;
         if self.peek() != b':' {
-            return Err(self.expected("expected : after a key"));
+            return Err(self.expected(JsonProblem::ExpectedColon));
         }
         self.at += 1;
         Ok(key)
@@ -214,13 +218,12 @@ impl<'a> Cursor<'a> {
                 let rest = &self.text[self.at..];
                 let length =
                     rest.bytes().take_while(|b| matches!(b, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E')).count();
-                let number =
-                    Number::parse(&rest[..length]).ok_or(ReadError::Syntax("a number is not as JSON writes it"))?;
+                let number = Number::parse(&rest[..length]).ok_or(ReadError::Syntax(JsonProblem::BadNumber))?;
                 self.at += length;
                 Ok(Token::Number(number))
             }
-            b'N' => Err(ReadError::Syntax("expected a value; JSON has no None")),
-            _ => Err(self.expected("expected a value")),
+            b'N' => Err(ReadError::Syntax(JsonProblem::PythonNone)),
+            _ => Err(self.expected(JsonProblem::ExpectedValue)),
         }
     }
 

@@ -2,16 +2,12 @@
 
 use std::{fs::File, ops::Range, sync::Arc};
 
-use lakegate_rules::{Fault, Findings, RESCUED_COLUMN, RequiredFields, ViolationKind};
+use lakegate_rules::{Fault, Findings, RESCUED_COLUMN, Reason, RequiredFields, ViolationKind};
 
 use super::{
     Column, ColumnKind, CompiledDraft, FolderField, InputContext, KAFKA_COLUMNS, LINEAGE_COLUMNS, RecordRef,
-    RecordSource, Restriction, RowTracker, ValidationRules, Validator,
-    cursor::ValueCursor,
-    record_cursor::{MISSHAPEN, RecordCursor},
-    record_state::RecordState,
-    rescued_json::rescued_json,
-    source_types::JsonStyle,
+    RecordSource, Restriction, RowTracker, ValidationRules, Validator, cursor::ValueCursor,
+    record_cursor::RecordCursor, record_state::RecordState, rescued_json::rescued_json, source_types::JsonStyle,
     walk::Walker,
 };
 use crate::{Record, body::Span, json_text::ReadError, text::shown_start, value::Container};
@@ -159,13 +155,13 @@ impl<'a> BatchBuilder<'a> {
         }
         match self.walk(RecordCursor::new(record, style), range.start) {
             Ok(end) if end == record.events.len() => self.end_record(range),
-            Ok(_) => self.push_unreadable(range, MISSHAPEN),
+            Ok(_) => self.push_unreadable(range, Reason::NotOneStruct {}),
             Err((error, _)) => self.reject_for(range, error),
         }
     }
 
-    /// Quarantines the record at `range` as malformed. The reason goes on from "the record", as in "is cut off".
-    pub fn push_unreadable(&mut self, range: Range<usize>, reason: impl Into<Arc<str>>) {
+    /// Quarantines the record at `range` as malformed.
+    pub fn push_unreadable(&mut self, range: Range<usize>, reason: Reason) {
         self.reject(range, ViolationKind::Malformed, reason);
     }
 
@@ -196,11 +192,10 @@ impl<'a> BatchBuilder<'a> {
     #[cold]
     pub(crate) fn reject_for(&mut self, range: Range<usize>, error: ReadError) {
         match error {
-            ReadError::Syntax(problem) => self.push_unreadable(range, problem),
-            ReadError::NotAnObject => self.push_unreadable(range, MISSHAPEN),
-            ReadError::NulInName => self.push_unreadable(range, "has a NUL in a name"),
+            ReadError::Syntax(_) | ReadError::NotAnObject => self.push_unreadable(range, Reason::NotOneStruct {}),
+            ReadError::NulInName => self.push_unreadable(range, Reason::NulInName {}),
             ReadError::TooDeep => {
-                let reason = format!("is nested deeper than {} levels (lakegate.maxDepth)", self.rules.max_depth);
+                let reason = Reason::TooDeep { limit: self.rules.max_depth as u64 };
                 self.reject(range, ViolationKind::TooLarge, reason);
             }
         }
@@ -254,7 +249,7 @@ impl<'a> BatchBuilder<'a> {
 
     /// Quarantines a record that cannot be read.
     #[cold]
-    fn reject(&mut self, record: Range<usize>, kind: ViolationKind, reason: impl Into<Arc<str>>) {
+    fn reject(&mut self, record: Range<usize>, kind: ViolationKind, reason: Reason) {
         self.undo();
         let start = shown_start(&self.source.record(record.clone())).into_owned();
         self.validator.quarantine(Fault::new(kind, None, reason, &start));
@@ -304,8 +299,9 @@ impl<'a> BatchBuilder<'a> {
         if !self.validator.rules.is_lenient() && !state.required.is_empty() {
             let excess = self.validator.draft.excess(&mut state.required.shape);
             self.validator.provisional |= !excess.is_empty();
-            let reason: Arc<str> = Fault::PAST_COLUMN_LIMIT.into();
-            let fault = |path| Fault::new(ViolationKind::ColumnLimit, Some(Arc::new(path)), reason.clone(), "");
+
+            let fault =
+                |path| Fault::new(ViolationKind::ColumnLimit, Some(Arc::new(path)), Reason::PastColumnLimit {}, "");
             state.faults.extend(excess.into_iter().map(fault));
         }
         let rescued = rescued_json(state.rescued_earlier.take(), &state.rescued);

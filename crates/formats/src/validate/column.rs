@@ -101,7 +101,7 @@ pub struct KeyToken {
 #[derive(Debug)]
 pub struct Column {
     pub fast_path: FastPath,
-    /// Whether a typed value that the column's type holds exactly needs no other check.
+    /// Whether a typed value that the column's type stores exactly needs no other check.
     pub takes_typed_values: bool,
     /// Whether some record had a key for it.
     pub present: bool,

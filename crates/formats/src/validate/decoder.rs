@@ -4,7 +4,7 @@ use super::BatchBuilder;
 
 /// Reads the records of one format. It is called once for each batch, on many threads.
 ///
-/// A decoder says what a record holds, and never whether that is valid. For each record it fills a
+/// A decoder says what a record contains, and never whether that is valid. For each record it fills a
 /// [`Record`](crate::Record) with typed values and calls [`BatchBuilder::push`], or else calls
 /// [`BatchBuilder::push_unreadable`]. Both take the record's range in [`BatchBuilder::bytes`]. Those bytes are what the
 /// quarantine keeps, and a replay gives them back as [`Body::Records`](crate::Body::Records). So a record must be

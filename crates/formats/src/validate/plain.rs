@@ -1,4 +1,4 @@
-//! The numbers that nearly all data holds, read in one pass with no allocation.
+//! The numbers that nearly all data contains, read in one pass with no allocation.
 
 const POWERS_OF_TEN: [f64; 16] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 

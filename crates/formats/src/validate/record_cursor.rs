@@ -15,8 +15,6 @@ use crate::{
     value::{Container, Event, Record, Value},
 };
 
-pub const MISSHAPEN: &str = "was not decoded to one whole struct";
-
 #[derive(Clone)]
 pub struct RecordCursor<'t> {
     events: &'t [Event<'t>],
@@ -64,7 +62,7 @@ impl<'t> ValueCursor<'t> for RecordCursor<'t> {
 
     #[inline(always)]
     fn more(&mut self, container: Container) -> Parsed<bool> {
-        let event = self.peek().ok_or(ReadError::Syntax(MISSHAPEN))?;
+        let event = self.peek().ok_or(ReadError::NotAnObject)?;
         Ok(!self.eat_if(matches!(event, Event::End(ended) if *ended == container)))
     }
 
@@ -75,7 +73,7 @@ impl<'t> ValueCursor<'t> for RecordCursor<'t> {
     }
 
     fn key(&mut self) -> Parsed<Cow<'t, str>> {
-        let Some(Event::Key(key)) = self.peek() else { return Err(ReadError::Syntax(MISSHAPEN)) };
+        let Some(Event::Key(key)) = self.peek() else { return Err(ReadError::NotAnObject) };
         self.at += 1;
         Ok(key.text())
     }
@@ -110,7 +108,7 @@ impl<'t> ValueCursor<'t> for RecordCursor<'t> {
 
     /// The rules on conversions go by a number's digits and a time's text, so that they are the same for all formats.
     fn scalar(&mut self, labelled: SourceType, take: impl FnOnce(Scalar<'_>, SourceType, RawInput<'_>)) -> Parsed<()> {
-        let Some(Event::Value(value)) = self.peek() else { return Err(ReadError::Syntax(MISSHAPEN)) };
+        let Some(Event::Value(value)) = self.peek() else { return Err(ReadError::NotAnObject) };
         self.at += 1;
         let text = value.text();
         let scalar = match (value, value.non_finite()) {
@@ -126,7 +124,7 @@ impl<'t> ValueCursor<'t> for RecordCursor<'t> {
     fn skip(&mut self, depth: usize) -> Parsed<()> {
         let Some(container) = self.peek_container() else {
             let is_value = self.eat_if(matches!(self.peek(), Some(Event::Value(_))));
-            return if is_value { Ok(()) } else { Err(ReadError::Syntax(MISSHAPEN)) };
+            return if is_value { Ok(()) } else { Err(ReadError::NotAnObject) };
         };
         let depth = depth.checked_sub(1).ok_or(ReadError::TooDeep)?;
         let mut more = self.open(container);

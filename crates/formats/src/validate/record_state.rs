@@ -46,7 +46,7 @@ pub struct RecordState {
     pub rescued_earlier: Option<String>,
     pub conversions: Vec<(Arc<FieldPath>, Conversion)>,
     pub required: RequiredFields,
-    /// The numbers among `required` that ask a column to widen. One type must hold them all.
+    /// The numbers among `required` that ask a column to widen. One type must store them all.
     pub(super) widenings: foldhash::HashMap<Arc<FieldPath>, Evidence>,
     pub rejected_fields: Shape,
     pub mismatches: Vec<(Arc<FieldPath>, MismatchedValues)>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lakegate_rules::{FieldPath, NameRules, Policy, ValueRules};
+use lakegate_rules::{FieldPath, NameRules, Policy, Reason, ValueRules};
 
 use super::RowChecks;
 
@@ -39,7 +39,7 @@ impl ValidationRules {
         self.row_checks.as_ref().is_some_and(|row_checks| row_checks.computed().iter().any(|name| name == column))
     }
 
-    pub(crate) fn size_reason(&self) -> String {
-        format!("is larger than {} bytes (lakegate.maxRecordSize)", self.max_record_bytes)
+    pub(crate) fn size_reason(&self) -> Reason {
+        Reason::TooLarge { limit: self.max_record_bytes as u64 }
     }
 }

@@ -1,8 +1,8 @@
 //! Storing one scalar, asking for another type, or rejecting it.
 
 use lakegate_rules::{
-    Conversion, DataType, DraftScalar, Evidence, Fault, IsoDateTime, MismatchedValues, RequiredChangeKind, Scalar,
-    Shape, Stored, TypeSource, ValidValue, ViolationKind,
+    Conversion, DataType, DraftScalar, Evidence, Fault, IsoDateTime, MismatchedValues, Reason, RequiredChangeKind,
+    Scalar, Shape, Stored, TypeSource, ValidValue, ViolationKind,
 };
 
 use super::{Column, ColumnKind, RawInput, Restriction, Validator, fault};
@@ -57,7 +57,7 @@ impl Validator<'_> {
         if *declared == DataType::Float { Some(as_declared) } else { self.rules.validate(column, value) }
     }
 
-    /// Each number that the table's own type does not hold has a say, in input order, even if the draft's type does.
+    /// Each number that the table's own type does not store has a say, in input order, even if the draft's type does.
     fn widening(&self, column: &Column, scalar: &DraftScalar, value: Scalar<'_>) -> Option<Evidence> {
         let declared = scalar
             .declared
@@ -93,12 +93,7 @@ impl Validator<'_> {
             (&column.kind, &value)
             && text.chars().count() > *most
         {
-            self.quarantine(fault(
-                ViolationKind::Constraint,
-                &column.location,
-                format!("is longer than {most} characters"),
-                raw,
-            ));
+            self.quarantine(fault(ViolationKind::Constraint, &column.location, Reason::TooLong { limit: *most }, raw));
         }
         column.buffer.push(&value);
     }
@@ -107,7 +102,7 @@ impl Validator<'_> {
         self.store(column, ValidValue { value: Stored::Text(&raw.text()), conversion: Some(Conversion::ToText) }, raw);
     }
 
-    /// Rejects a value that its column cannot hold. `value` is none unless another scalar type could hold it.
+    /// Rejects a value that its column cannot store. `value` is none unless another scalar type could store it.
     pub fn mismatch(&mut self, column: &mut Column, value: Option<Scalar<'_>>, raw: RawInput<'_>) {
         let mut required_change = None;
         if let (ColumnKind::Scalar(scalar), Some(value), TypeSource::Table) = (&column.kind, value, column.type_source)
@@ -131,22 +126,16 @@ impl Validator<'_> {
     }
 
     /// Why a timestamp column does not take a time that is spelt well.
-    fn why_no_instant(&self, column: &Column, value: Option<Scalar<'_>>) -> Option<String> {
+    fn why_no_instant(&self, column: &Column, value: Option<Scalar<'_>>) -> Option<Reason> {
         let (ColumnKind::Scalar(scalar), Scalar::Text(text)) = (&column.kind, value?) else { return None };
         let date_time = IsoDateTime::parse(text.as_bytes()).filter(|_| scalar.data_type == DataType::Timestamp)?;
         date_time.why_no_instant(self.rules.zone)
     }
 
     /// Rejects a value that no change of its column's type would let in.
-    pub(super) fn refuse(&mut self, column: &mut Column, reason: &'static str, raw: RawInput<'_>) {
+    pub fn refuse(&mut self, column: &mut Column, reason: Reason, raw: RawInput<'_>) {
         let fault = fault(ViolationKind::TypeMismatch, &column.location, reason, raw);
         self.reject_value(column, fault, raw);
-    }
-
-    /// Rejects a cell that is ambiguous.
-    pub fn ambiguous(&mut self, column: &mut Column, flag: &'static str, raw: RawInput<'_>) {
-        let fault = fault(ViolationKind::TypeMismatch, &column.location, "can be read in two ways", raw);
-        self.reject_value(column, Fault { flag: Some(flag), ..fault }, raw);
     }
 
     fn reject_value(&mut self, column: &mut Column, fault: Fault, raw: RawInput<'_>) {
@@ -155,15 +144,15 @@ impl Validator<'_> {
     }
 }
 
-fn expectation(column: &Column) -> String {
+fn expectation(column: &Column) -> Reason {
     let expected = match &column.kind {
         ColumnKind::Scalar(scalar) => scalar.data_type.to_string(),
-        ColumnKind::List => "an array".into(),
-        _ => "an object".into(),
+        ColumnKind::List => "array".into(),
+        _ => "object".into(),
     };
     match &column.restriction {
-        Restriction::Mismatched(declared) => format!("expected {expected}, and the input's type is {declared}"),
-        Restriction::Narrower(declared) => format!("expected {declared}, as declared"),
-        _ => format!("expected {expected}"),
+        Restriction::Mismatched(declared) => Reason::OtherInputType { expected, declared: declared.to_string() },
+        Restriction::Narrower(declared) => Reason::ExpectedDeclaredType { declared: declared.to_string() },
+        _ => Reason::ExpectedType { expected },
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     value::Value as TypedValue,
 };
 
-/// How records that were made from typed values are read. Without it, JSON's conventions hold.
+/// How records that were made from typed values are read. Without it, JSON's conventions apply.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Typing {

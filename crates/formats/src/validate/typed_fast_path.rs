@@ -1,4 +1,4 @@
-//! The typed values that a column holds exactly, and so takes with no conversion to count.
+//! The typed values that a column stores exactly, and so takes with no conversion to count.
 
 use chrono_tz::Tz;
 use lakegate_rules::{DataType, IsoDateTime, Stored};

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use lakegate_rules::{
-    Conversion, DOUBLE_DIGITS, DataType, Evidence, Number, Scalar, Stored, TypeSource, ValidValue, Validation,
+    Conversion, DOUBLE_DIGITS, DataType, Evidence, Number, Reason, Scalar, Stored, TypeSource, ValidValue, Validation,
     ValueRules,
 };
 
@@ -130,7 +130,7 @@ impl Validator<'_> {
         }
         match is_uuid.then(|| uuid_text(&bytes)).flatten().or_else(|| String::from_utf8(bytes).ok()) {
             Some(text) => self.validate_scalar(column, Scalar::Text(&text), raw),
-            None => self.refuse(column, "has bytes that are not UTF-8 text, which only a binary column takes", raw),
+            None => self.refuse(column, Reason::BytesNotText {}, raw),
         }
     }
 }

@@ -5,8 +5,8 @@
 use std::{cell::OnceCell, sync::Arc};
 
 use lakegate_rules::{
-    AllowedChanges, Conversion, Draft, Fault, FieldPath, NameRules, RequiredChangeKind, Schema, Shape, ValueRules,
-    ViolationKind,
+    AllowedChanges, Conversion, Draft, Fault, FieldPath, NameRules, Reason, RequiredChangeKind, Schema, Shape,
+    ValueRules, ViolationKind,
 };
 
 use super::{
@@ -125,7 +125,7 @@ impl<'a> Validator<'a> {
     }
 
     pub fn duplicate(&mut self, location: &Location, raw: RawInput<'_>) {
-        let fault = fault(ViolationKind::DuplicateKey, location, Fault::TWO_KEYS, raw);
+        let fault = fault(ViolationKind::DuplicateKey, location, Reason::DuplicateKey {}, raw);
         self.rescue_or_quarantine(location, fault, raw);
     }
 
@@ -142,7 +142,7 @@ impl<'a> Validator<'a> {
         self.quarantine(fault(
             ViolationKind::MissingRequired,
             &column.location,
-            "is NOT NULL, and has no value",
+            Reason::MissingValue {},
             RawInput::Json("null"),
         ));
     }
@@ -196,9 +196,9 @@ impl<'a> Validator<'a> {
             return self.convert(&location.path, Conversion::Undeclared);
         }
         let (reason, required_change) = match (kind, self.if_it_helps(RequiredChangeKind::Column)) {
-            (ViolationKind::ColumnLimit, _) => (Fault::PAST_COLUMN_LIMIT, None),
-            (_, None) => ("is not in the declared schema", None),
-            (_, required_change) => (Fault::NO_COLUMN, required_change),
+            (ViolationKind::ColumnLimit, _) => (Reason::PastColumnLimit {}, None),
+            (_, None) => (Reason::NotDeclared {}, None),
+            (_, required_change) => (Reason::NoColumn {}, required_change),
         };
         self.rescue_or_quarantine(location, fault(kind, location, reason, raw).requiring(required_change), raw);
     }
@@ -210,7 +210,7 @@ impl<'a> Validator<'a> {
         } else if has_column || self.can_rescue || self.draft.allowed_changes().add {
             self.state().rescued_earlier = Some(text.to_owned());
         } else {
-            self.quarantine(fault(ViolationKind::UnknownField, location, Fault::NO_COLUMN, RawInput::Cell(text)));
+            self.quarantine(fault(ViolationKind::UnknownField, location, Reason::NoColumn {}, RawInput::Cell(text)));
         }
     }
 
@@ -235,6 +235,6 @@ impl<'a> Validator<'a> {
     }
 }
 
-pub fn fault(kind: ViolationKind, location: &Location, reason: impl Into<Arc<str>>, raw: RawInput<'_>) -> Fault {
+pub fn fault(kind: ViolationKind, location: &Location, reason: Reason, raw: RawInput<'_>) -> Fault {
     Fault::new(kind, Some(location.path.clone()), reason, &raw.text())
 }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use foldhash::HashSet;
-use lakegate_rules::{Fault, FieldPath, NameRules, RESCUED_COLUMN, Scalar, Shape, TypeSource, ViolationKind, fold};
+use lakegate_rules::{
+    Fault, FieldPath, NameRules, RESCUED_COLUMN, Reason, Scalar, Shape, TypeSource, ViolationKind, fold,
+};
 
 use super::{
     Column, ColumnKind, FolderField, Location, PathStep, RawInput, Restriction, Validator,
@@ -179,7 +181,7 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
                     self.validator.duplicate(&values.location, RawInput::Json(&json));
                 }
                 None => {
-                    let reason = "has a key that is not of the map's key type";
+                    let reason = Reason::InvalidMapKey {};
                     let fault = fault(ViolationKind::TypeMismatch, &column.location, reason, RawInput::Cell(&key));
                     let json = self.kept(values, depth)?;
                     self.validator.rescue_or_quarantine(&values.location, fault, RawInput::Json(&json));
@@ -262,7 +264,7 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
         let reject = |validator: &mut Validator<'_>, raw: RawInput<'_>| {
             validator.rescue_or_quarantine(
                 location,
-                fault(ViolationKind::TypeMismatch, location, "expected string", raw),
+                fault(ViolationKind::TypeMismatch, location, Reason::ExpectedType { expected: "string".into() }, raw),
                 raw,
             );
         };
@@ -348,5 +350,5 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
 
 fn duplicate_inside(location: &Location, inner: &FieldPath) -> Fault {
     let path = location.path.segments().iter().chain(inner.segments()).collect();
-    Fault::new(ViolationKind::DuplicateKey, Some(std::sync::Arc::new(path)), Fault::TWO_KEYS, "")
+    Fault::new(ViolationKind::DuplicateKey, Some(std::sync::Arc::new(path)), Reason::DuplicateKey {}, "")
 }

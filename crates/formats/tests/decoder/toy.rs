@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lakegate_formats::{BatchBuilder, Body, Chunk, DecodeError, Decoder, Input, Record, Value, ValueWriter};
-use lakegate_rules::{Schema, ViolationKind, parse_columns};
+use lakegate_rules::{Reason, Schema, ViolationKind, parse_columns};
 use serde::{Deserialize, Serialize};
 
 use crate::{from_quarantine, load, policy};
@@ -41,7 +41,7 @@ impl Decoder for Toy {
     fn decode(&self, from: usize, out: &mut BatchBuilder<'_>) -> Result<usize, DecodeError> {
         Ok(out.each_record(from, |out, line| match self.read(&out.bytes()[line.clone()]) {
             Some(record) => out.push(line, &record),
-            None => out.push_unreadable(line, "is no toy"),
+            None => out.push_unreadable(line, Reason::NotOneStruct {}),
         }))
     }
 }

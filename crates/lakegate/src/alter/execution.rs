@@ -1,7 +1,9 @@
 //! What a request comes to on the table as it stands, and putting that in a commit.
 
 use lakegate_delta::{Metadata, Protocol, check_metadata};
-use lakegate_rules::{Change, DataType, Field, RESCUED_COLUMN, Schema, Waiting, apply_all, edit_properties};
+use lakegate_rules::{
+    Change, DataType, Field, RESCUED_COLUMN, Schema, Waiting, apply_all, edit_properties, value_counts,
+};
 
 use super::Restorer;
 use crate::{
@@ -89,7 +91,7 @@ fn check_rescued_column(before: &Schema, after: &Schema) -> Result<()> {
     match after.field(RESCUED_COLUMN) {
         Some(field) if !takes_rescues(field) && before.field(RESCUED_COLUMN) != Some(field) => Err(error!(
             ImpossibleChange,
-            "{RESCUED_COLUMN} takes the values that do not fit, so it can only be a nullable STRING"
+            "{RESCUED_COLUMN} takes the values that are not valid for their columns, so it can only be a nullable STRING"
         )),
         _ => Ok(()),
     }
@@ -151,7 +153,8 @@ impl Execution {
             if !dropped.is_empty() {
                 return Err(error!(
                     WouldLoseData,
-                    "the rollback would now lose {dropped}, and nobody has agreed to that", dropped
+                    "the rollback would now lose {dropped}, and nobody has agreed to that",
+                    dropped = value_counts(&dropped)
                 )
                 .with_hint(text!(
                     "ask for it again with {rollback}",

@@ -1,29 +1,28 @@
 //! What a change does to the queries that read the table.
 
 use lakegate_delta::Protocol;
-use lakegate_rules::{Action, DataType};
+use lakegate_rules::{Action, DataType, QueryImpact};
 
 use super::Effect;
 use crate::{Table, ledger::Request};
 
-/// Whether queries that work today can break, and how.
-pub(crate) fn effect_on_queries(table: &Table, request: &Request) -> (bool, &'static str) {
+pub(crate) fn effect_on_queries(table: &Table, request: &Request) -> QueryImpact {
     let changes = request.changes();
     let has = |test: fn(&Action) -> bool| changes.iter().any(|change| test(&change.action));
     if has(|action| matches!(action, Action::Drop { .. } | Action::Rename { .. })) {
-        (true, "queries that name a dropped or renamed field fail")
+        QueryImpact::FieldGone
     } else if has(|action| matches!(action, Action::Retype { .. })) {
-        (true, "queries that rely on the old type can fail or give other results")
+        QueryImpact::OtherType
     } else if table.metadata().type_widening() && has(is_widening_unknown_to_spark_3) {
-        (true, "queries on Spark 3.5 fail, as it cannot read this widening in place")
+        QueryImpact::WideningInPlace
     } else if asks_more_of_readers(table, request) {
-        (true, "queries fail in engines that lack the Delta feature which this turns on")
+        QueryImpact::NewFeature
     } else if has(|action| matches!(action, Action::Widen { .. })) {
-        (false, "queries keep working and see a wider type")
+        QueryImpact::WiderType
     } else if changes.is_empty() {
-        (false, "queries see no change of schema")
+        QueryImpact::SameSchema
     } else {
-        (false, "queries by name keep working")
+        QueryImpact::Compatible
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use lakegate_delta::{AddFile, Metadata, locate};
+use lakegate_rules::Detail;
 
 use crate::{
     At, Result, Store, Table, TableHandle, error,
@@ -10,7 +11,6 @@ use crate::{
     rewrite::{ConstraintCheck, FileScan, Memo},
     threads::in_parallel,
     transaction::{DataChange, Transaction, append_only},
-    words::grouped,
 };
 
 /// The version to go back to.
@@ -72,16 +72,13 @@ pub(crate) struct Restorer {
 
 impl Restorer {
     /// What restoring `version` would do to the rows and the quarantine as they are today.
-    pub fn effects(&mut self, table: &Table, version: u64) -> Result<Vec<String>> {
+    pub fn effects(&mut self, table: &Table, version: u64) -> Result<Vec<Detail>> {
         let rows = self.live_files(table)?.iter().map(|(_, rows)| rows).sum();
         let old = self.old.get((version, table.ledger.vacuumed_before), || Old::at(table.handle(), version))?;
         let old_rows = *old.rows.get((), || old.files.iter().map(|file| old.table.snapshot.count_rows(file)).sum())?;
-        let counts = [
-            ("rows", rows, old_rows),
-            ("quarantined records", table.ledger.quarantined_records(), old.table.ledger.quarantined_records()),
-        ];
-        let differing = counts.into_iter().filter(|(_, now, then)| now != then);
-        Ok(differing.map(|(what, now, then)| format!("{what} go from {} to {}", grouped(now), grouped(then))).collect())
+        let (from, to) = (table.ledger.quarantined_records(), old.table.ledger.quarantined_records());
+        let rows = (rows != old_rows).then_some(Detail::RowCount { from: rows, to: old_rows });
+        Ok(rows.into_iter().chain((from != to).then_some(Detail::QuarantineCount { from, to })).collect())
     }
 
     fn live_files(&mut self, Table { snapshot, .. }: &Table) -> Result<Vec<&(AddFile, u64)>> {

@@ -1,7 +1,9 @@
 //! Going back to an earlier schema, and keeping every row.
 
 use lakegate_delta::forget_mapping;
-use lakegate_rules::{Action, Change, DataType, Field, FieldPath, RESCUED_COLUMN, Validation, diff};
+use lakegate_rules::{
+    Action, Change, DataType, Detail, Field, FieldPath, RESCUED_COLUMN, Validation, diff, value_counts,
+};
 
 use super::{
     ChangeOptions, ChangeReport,
@@ -48,13 +50,13 @@ pub fn rollback(handle: &TableHandle, to: At, accept_loss: bool, options: &Chang
                 schema.fields.push(column.clone());
             }
             changes = addition.into_iter().chain(renames).chain(diff(&current, &wanted)).collect();
-            dropped.spare(&FieldPath::of(RESCUED_COLUMN));
-            effects.extend((!dropped.is_empty()).then(|| format!("{RESCUED_COLUMN} takes {dropped}")));
+            dropped.retain(|it| it.path != FieldPath::of(RESCUED_COLUMN));
+            effects.extend((!dropped.is_empty()).then_some(Detail::RescuesValues { values: dropped }));
             DroppedValues::Rescued
         } else if dropped.is_empty() {
             if accept_loss { DroppedValues::Lost } else { DroppedValues::Absent }
         } else if accept_loss || options.dry_run {
-            effects.push(format!("it loses {dropped}"));
+            effects.push(Detail::LosesValues { values: dropped });
             notes.extend((!accept_loss).then(|| text!("making it needs {yes}", yes = OptionName::Yes.on())));
             DroppedValues::Lost
         } else {
@@ -63,7 +65,7 @@ pub fn rollback(handle: &TableHandle, to: At, accept_loss: bool, options: &Chang
                 "rolling {table} back to version {version} would lose {dropped}",
                 table = table.location(),
                 version = to,
-                dropped
+                dropped = value_counts(&dropped)
             );
             return Err(error.with_hint(text!("accept the loss with {yes}", yes = OptionName::Yes.on())));
         };

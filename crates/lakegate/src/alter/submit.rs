@@ -1,7 +1,8 @@
 //! Makes, proposes or refuses a change, as the policy says.
 
 use lakegate_rules::{
-    Action, Change, ChangeSummary, Policy, RESCUED_COLUMN, Requester, TicketError, Verdict, decide, keys, loosenings,
+    Action, Change, ChangeSummary, Detail, Policy, RESCUED_COLUMN, Requester, TicketError, Verdict, decide, keys,
+    loosenings,
 };
 use serde::Serialize;
 
@@ -49,10 +50,12 @@ pub struct ChangeReport {
     pub outcome: ChangeOutcome,
     pub version: u64,
     pub changes: Vec<ChangeSummary>,
-    /// What it does besides, a sentence each.
-    pub details: Vec<String>,
-    /// What it does to the stored values, a sentence each.
-    pub effects: Vec<String>,
+    /// What it does besides.
+    #[serde(flatten, with = "lakegate_rules::details_keys")]
+    pub details: Vec<Detail>,
+    /// What it does to the stored values.
+    #[serde(flatten, with = "lakegate_rules::effects_keys")]
+    pub effects: Vec<Detail>,
     /// The size of the files that it writes again.
     pub rewrite_bytes: u64,
     pub proposal: Option<u64>,
@@ -64,6 +67,8 @@ pub struct ChangeReport {
 
 impl Spell for ChangeReport {
     fn spell(&mut self, spelling: &dyn Spelling) {
+        self.details.spell(spelling);
+        self.effects.spell(spelling);
         self.notes.spell(spelling);
     }
 }
@@ -71,7 +76,7 @@ impl Spell for ChangeReport {
 /// A request as planned against one version of the table.
 pub(crate) struct Planned {
     pub request: Request,
-    pub effects: Vec<String>,
+    pub effects: Vec<Detail>,
     pub notes: Vec<Text>,
 }
 
@@ -111,7 +116,7 @@ pub(crate) fn submit(
         }
         // A policy that cannot be read must stay open to repair.
         let policy = Policy::from_readable_properties(&table.metadata().properties);
-        let ruling = rule(&table, &policy, &request, &effect, &mut report.notes)?;
+        let verdict = verdict_on(&table, &policy, &request, &effect, &mut report.notes)?;
         report.notes.extend(StreamRemedy::for_request(&request, false).warning());
         let breaking: Vec<_> = request.changes().iter().filter(|change| change.is_breaking()).collect();
         if matches!(request, Request::Alter { .. }) && !options.rewrite && !breaking.is_empty() {
@@ -124,18 +129,18 @@ pub(crate) fn submit(
             report.notes.push(text!("confirm it with {rewrite}", rewrite = OptionName::Rewrite.on()));
             return Err(error.with_hint(Text::join(report.notes, "\n")));
         }
-        let needs_ticket = effect.metadata != *table.metadata() && ruling == Verdict::Apply && !options.dry_run;
+        let needs_ticket = effect.metadata != *table.metadata() && verdict == Verdict::Apply && !options.dry_run;
         if needs_ticket || options.actor.ticket.is_some() {
             check_ticket(&policy, &options.actor)?;
         }
-        if ruling == Verdict::Propose || options.dry_run {
+        if verdict == Verdict::Propose || options.dry_run {
             execution.check_stored_values(&table, &request, options.threads)?;
             if let Request::Alter { changes } = &request {
                 let dropped = execution.drops.count(&table, changes, options.threads)?;
-                report.effects.extend((!dropped.is_empty()).then(|| format!("it loses {dropped}")));
+                report.effects.extend((!dropped.is_empty()).then_some(Detail::LosesValues { values: dropped }));
             }
         }
-        if ruling == Verdict::Propose {
+        if verdict == Verdict::Propose {
             report.notes.extend(
                 policy.require_ticket.then(|| text!("approving it needs {ticket}", ticket = OptionName::Ticket)),
             );
@@ -176,14 +181,20 @@ fn replay_note(table: &Table, request: &Request, transaction: &Transaction<'_>) 
         Request::Restore { .. } if quarantined > table.ledger.quarantined_records() => {
             "records that were in quarantine then are in it again"
         }
-        Request::Alter { .. } | Request::Properties { .. } if quarantined > 0 => "quarantined records may fit now",
-        Request::Alter { changes } if ledger.intake.rescued.count(changes) > 0 => "rescued values may fit now",
+        Request::Alter { .. } | Request::Properties { .. } if quarantined > 0 => "quarantined records may be valid now",
+        Request::Alter { changes } if ledger.intake.rescued.count(changes) > 0 => "rescued values may be valid now",
         _ => return None,
     };
     Some(text!("{what}: {replay}", replay = Command::QuarantineReplay.on(table.location())))
 }
 
-fn rule(table: &Table, policy: &Policy, request: &Request, effect: &Effect, notes: &mut Vec<Text>) -> Result<Verdict> {
+fn verdict_on(
+    table: &Table,
+    policy: &Policy,
+    request: &Request,
+    effect: &Effect,
+    notes: &mut Vec<Text>,
+) -> Result<Verdict> {
     let before = table.metadata();
     if let Request::Properties { .. } = request {
         let looser =
@@ -191,13 +202,14 @@ fn rule(table: &Table, policy: &Policy, request: &Request, effect: &Effect, note
         if !policy.evolution.is_guarded() || looser.is_empty() {
             return Ok(Verdict::Apply);
         }
+        let looser: Vec<_> = looser.iter().map(Detail::to_string).collect();
         notes.push(format!("it loosens a table under {}: {}", policy.evolution, looser.join("; ")).into());
         return Ok(Verdict::Propose);
     }
     match decide(policy.evolution, Requester::Person) {
         _ if effect.metadata == *before => Ok(Verdict::Apply),
         Verdict::Refuse => Err(frozen(table)),
-        ruling => Ok(ruling),
+        verdict => Ok(verdict),
     }
 }
 

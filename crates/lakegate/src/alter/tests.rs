@@ -8,7 +8,7 @@ use lakegate_rules::{Action, Change, DataType, FieldPath};
 
 use super::*;
 use crate::{
-    Actor, Result, Store, Table, TableHandle,
+    Actor, Code, Result, Store, Table, TableHandle,
     ledger::Request,
     testing::temporary,
     transaction::{DataChange, Transaction},
@@ -47,15 +47,15 @@ fn at_n(action: Action) -> Vec<Change> {
 fn a_check_reads_only_the_new_files_and_misses_none() {
     let changes = at_n(Action::Drop { from: DataType::Long });
     let cases = [
-        (Request::Alter { changes: at_n(Action::ForbidNull) }, Some(1), None, "would not survive"),
+        (Request::Alter { changes: at_n(Action::ForbidNull) }, Some(1), None, Code::ValueWouldChange),
         (
             Request::Rollback { to: 0, changes, dropped_values: crate::ledger::DroppedValues::Absent },
             None,
             Some(1),
-            "lose 1",
+            Code::WouldLoseData,
         ),
     ];
-    for (request, good, bad, why) in cases {
+    for (request, good, bad, code) in cases {
         let ((_folder, store), mut execution) = (temporary(), Execution::default());
         for _ in 0..2 {
             let files = [append(&store, good), append(&store, good)];
@@ -65,7 +65,7 @@ fn a_check_reads_only_the_new_files_and_misses_none() {
         append(&store, bad);
         append(&store, good);
         let refusal = attempt(&store, &request, &mut execution).unwrap_err();
-        assert!(refusal.to_string().contains(why), "{refusal}");
+        assert_eq!(refusal.code(), code, "{refusal}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use lakegate_delta::Snapshot;
-use lakegate_rules::{Change, ChangeSummary, ColumnList, Schema};
+use lakegate_rules::{Change, ChangeSummary, ColumnList, Detail, Schema};
 use serde::Serialize;
 
 use super::{
@@ -79,8 +79,9 @@ pub struct Difference {
     pub to: u64,
     /// The changes of schema.
     pub changes: Vec<ChangeSummary>,
-    /// The other changes, a sentence each.
-    pub details: Vec<String>,
+    /// The other changes.
+    #[serde(flatten, with = "lakegate_rules::details_keys")]
+    pub details: Vec<Detail>,
 }
 
 /// What [`TableHandle::verify`] found.
@@ -153,7 +154,7 @@ impl TableHandle {
         let changes = schema_changes(&Table::open(self)?, &from, &to)?.iter().map(Change::summary).collect();
         let mut details = property_changes(&before.properties, &after.properties);
         if before.partition_columns != after.partition_columns {
-            details.push(format!("partitioned by [{}]", after.partition_columns.join(", ")));
+            details.push(Detail::PartitionedBy { columns: after.partition_columns.clone() });
         }
         Ok(Difference { from: from.version(), to: to.version(), changes, details })
     }

@@ -3,7 +3,7 @@
 //! lakegate cannot stop them. Each of its commits looks at those made since its last, and keeps them in the ledger.
 
 use lakegate_delta::{LAST_COLUMN_ID, Metadata, Snapshot, log_entry, newest_first};
-use lakegate_rules::Properties;
+use lakegate_rules::{Detail, Properties};
 
 use super::renames::outside_schema_changes;
 use crate::{
@@ -29,9 +29,7 @@ pub fn outside_changes(table: &Table) -> Result<Vec<Decision>> {
         let mut decision = Decision::new(version, entry.operation(), None);
         decision.time = entry.timestamp;
         if entry.operation() == "RESTORE" {
-            decision.details.push(
-                "restored from outside, which rewinds no loaded file, quarantined record or stream position".into(),
-            );
+            decision.details.push(Detail::RestoredOutside {});
         }
         if let Some(after) = entry.metadata {
             compare(&known, before.as_ref(), &after, &mut decision);
@@ -53,20 +51,17 @@ fn compare(known: &Governed, before: Option<&Metadata>, after: &Metadata, decisi
             before.map(|before| outside_schema_changes(&before.schema, &after.schema)).unwrap_or_default();
         match before {
             Some(before) if before.partition_columns == after.partition_columns => {}
-            Some(_) => decision.details.push(format!("partitioned by [{}]", after.partition_columns.join(", "))),
+            Some(_) => decision.details.push(Detail::PartitionedBy { columns: after.partition_columns.clone() }),
             None => {
-                let columns: Vec<_> = after.schema.fields.iter().map(|field| field.name.as_str()).collect();
-                decision.details.push(format!(
-                    "the schema changed in a commit that the log no longer has; its columns are {}",
-                    columns.join(", ")
-                ));
+                let columns = after.schema.fields.iter().map(|field| field.name.clone()).collect();
+                decision.details.push(Detail::ChangeNotInLog { columns });
             }
         }
     }
     decision.details.extend(policy_changes(&known.properties, &after.properties));
 }
 
-pub fn policy_changes(before: &Properties, after: &Properties) -> Vec<String> {
+pub fn policy_changes(before: &Properties, after: &Properties) -> Vec<Detail> {
     property_changes(&policy_part(before), &policy_part(after))
 }
 
@@ -76,11 +71,12 @@ fn policy_part(properties: &Properties) -> Properties {
     properties.iter().filter(|(key, _)| is_policy(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-/// A sentence for each property that differs.
-pub fn property_changes(before: &Properties, after: &Properties) -> Vec<String> {
+/// One for each property that differs.
+pub fn property_changes(before: &Properties, after: &Properties) -> Vec<Detail> {
     let set = after.iter().filter(|(key, value)| before.get(*key) != Some(value));
     let unset = before.keys().filter(|key| !after.contains_key(*key));
-    set.map(|(key, value)| format!("set {key}={value}")).chain(unset.map(|key| format!("unset {key}"))).collect()
+    let set = set.map(|(key, value)| Detail::SetProperty { key: key.clone(), value: value.clone() });
+    set.chain(unset.map(|key| Detail::UnsetProperty { key: key.clone() })).collect()
 }
 
 /// The ledger's decisions, and then the changes from outside that it does not have yet. Oldest first.

@@ -1,18 +1,18 @@
 //! What is left of a change that data asked for, on a schema that has moved since.
 
-use lakegate_rules::{Action, Change, DataType, Field, Reconciled, Schema};
+use lakegate_rules::{Action, Change, DataType, Detail, Field, Reconciled, Schema};
 
 use crate::Result;
 
 /// Data asks only that its values fit, so whatever part of a change has been made since is left out.
-pub fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, String> {
+pub fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, Detail> {
     let (Some(current), Some(wanted)) = (schema.type_at(&change.path), change.new_type()) else {
         let parent = change.path.parent();
         let has_place = parent.is_root() || matches!(schema.type_at(&parent), Some(DataType::Struct(_)));
         return match change.action {
             Action::Add { .. } if has_place => Ok(vec![change.clone()]),
-            Action::Add { .. } => Err(format!("there is no struct {parent}")),
-            _ => Err(format!("there is no field {}", change.path)),
+            Action::Add { .. } => Err(Detail::NoSuchStruct { path: parent }),
+            _ => Err(Detail::NoSuchField { path: change.path.clone() }),
         };
     };
     if let Action::Retype { to, any_kind, .. } = &change.action {
@@ -22,7 +22,7 @@ pub fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, Str
             _ if current.is_number() || (*any_kind && current.is_scalar()) => {
                 Ok(vec![Change { action, ..change.clone() }])
             }
-            _ => Err(format!("{} is now {current}", change.path)),
+            _ => Err(Detail::TypeChanged { path: change.path.clone(), actual: current.to_string() }),
         };
     }
     if *current == DataType::String && schema.field_at(&change.path).is_some_and(Field::takes_any_kind) {
@@ -31,7 +31,11 @@ pub fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, Str
     let mut needs = Reconciled::default();
     needs.types(&change.path, current, wanted);
     match needs.mismatches.iter().find(|it| !it.column.takes_inferred(&it.declared)) {
-        Some(mismatch) => Err(format!("{} is now {}, not {}", mismatch.path, mismatch.column, mismatch.declared)),
+        Some(mismatch) => Err(Detail::OtherType {
+            path: mismatch.path.clone(),
+            actual: mismatch.column.to_string(),
+            expected: mismatch.declared.to_string(),
+        }),
         None => Ok(needs.changes),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use lakegate_rules::{Change, ChangeSummary, Schema, Violation, ViolationKind};
+use lakegate_rules::{Change, ChangeSummary, ColumnPosition, Detail, Schema, Violation, ViolationKind};
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, StreamRemedy, ledger::Decision};
@@ -129,15 +129,21 @@ impl Event {
             .with(change.changes.iter().map(Change::summary), &change.details)
     }
 
-    pub fn with(mut self, changes: impl IntoIterator<Item = ChangeSummary>, details: &[String]) -> Self {
+    pub fn with(mut self, changes: impl IntoIterator<Item = ChangeSummary>, details: &[impl ToString]) -> Self {
         let short = |change: ChangeSummary| ChangeSummary {
             path: shortened(&change.path),
             data_type: change.data_type.as_deref().map(shortened),
             detail: change.detail.as_deref().map(shortened),
-            ..change
+            old_type: change.old_type.as_deref().map(shortened),
+            new_name: change.new_name.as_deref().map(shortened),
+            position: change.position.map(|position| match position {
+                ColumnPosition::After(name) => ColumnPosition::After(shortened(&name)),
+                other => other,
+            }),
+            kind: change.kind,
         };
         self.truncated |= extend(&mut self.changes, changes.into_iter().map(short));
-        self.truncated |= extend(&mut self.details, details.iter().map(|detail| shortened(detail)));
+        self.truncated |= extend(&mut self.details, details.iter().map(|detail| shortened(&detail.to_string())));
         self
     }
 
@@ -153,8 +159,7 @@ impl Event {
             kind: violation.kind,
             path: path.map(|path| shortened(&path.to_string())),
             data_type: path.and_then(|path| schema.type_at(path)).map(|found| shortened(&found.to_string())),
-            // What follows a colon is a parser's or a query's own complaint, which can quote the value.
-            reason: shortened(violation.reason.split(": ").next().unwrap_or_default()),
+            reason: shortened(&violation.reason.without_cause().unwrap_or_default()),
             count: violation.count,
             examples: violation.examples.iter().map(|it| it.value.clone()).filter(|it| !it.is_empty()).collect(),
         });

@@ -13,7 +13,7 @@ use arrow::{
 use chrono_tz::Tz;
 use lakegate_delta::Metadata;
 use lakegate_formats::{CheckedRows, RowChecks, RowRenderer, SchemaState};
-use lakegate_rules::{Action, Change, DataType, Fault, FieldPath, Policy, Schema, Violation, ViolationKind};
+use lakegate_rules::{Action, Change, DataType, Fault, FieldPath, Policy, Reason, Schema, Violation, ViolationKind};
 
 use super::{CONSTRAINT_PREFIX, Evaluated, Expression, GENERATION_KEY, SqlEngine};
 use crate::{Call, Code, Command, Error, OptionName, Result, error, text, threads::lock};
@@ -102,22 +102,27 @@ impl Rule {
         if passes.true_count() == passes.len() {
             return Ok(Vec::new());
         }
-        let (path, reason): (_, Arc<str>) = match self.kind {
-            Kind::ReplaceWhere => (None, format!("does not meet {self}").into()),
-            _ => (
-                Some(Arc::new(expression.fields().first().cloned().unwrap_or_default())),
-                format!("breaks {self}").into(),
-            ),
-        };
+        let path = (self.kind != Kind::ReplaceWhere)
+            .then(|| Arc::new(expression.fields().first().cloned().unwrap_or_default()));
         let shown = expression.fields().first().and_then(|path| field_values(batch, path));
         let shown = shown.map(RowRenderer::of_column);
         let fault = |row| {
             let failure = failures.binary_search_by_key(&row, |(row, _)| *row).ok().map(|at| &failures[at].1);
-            let reason = failure.map_or_else(|| reason.clone(), |cause| format!("{reason}: {cause}").into());
+            let reason = self.reason(failure.map(ToString::to_string));
             let value = shown.as_ref().map(|shown| shown.to_string(row)).unwrap_or_default();
             (row, Fault::new(ViolationKind::Constraint, path.clone(), reason, &value))
         };
         Ok((0..passes.len()).filter(|&row| passes.is_null(row) || !passes.value(row)).map(fault).collect())
+    }
+
+    fn reason(&self, cause: Option<String>) -> Reason {
+        let sql = self.sql.clone();
+        match self.kind.clone() {
+            Kind::Generated(_) => Reason::GenerationFailed { sql, cause },
+            Kind::Constraint(name) => Reason::BreaksConstraint { name, sql, cause },
+            Kind::Invariant(path) => Reason::BreaksInvariant { path, sql, cause },
+            Kind::ReplaceWhere => Reason::OutsidePredicate { sql, cause },
+        }
     }
 
     /// The column with its nulls computed. A value that a record gave must be the computed one.
@@ -130,7 +135,7 @@ impl Rule {
     ) -> Result<ArrayRef> {
         let (given, Evaluated { values, failures }) = (batch.column(position), expression.evaluate(batch)?);
         let (path, shown) = (Arc::new(FieldPath::of(&field.name)), RowRenderer::of_column(given));
-        let mut fault = |row, kind, reason: String| {
+        let mut fault = |row, kind, reason| {
             faults.push((row, Fault::new(kind, Some(path.clone()), reason, &shown.to_string(row))));
         };
         let compare =
@@ -138,15 +143,15 @@ impl Rule {
         let mut failures = failures.into_iter().peekable();
         for row in 0..given.len() {
             if let Some((_, cause)) = failures.next_if(|(failed, _)| *failed == row) {
-                fault(row, ViolationKind::Constraint, format!("cannot be generated as {}: {cause}", self.sql));
+                fault(row, ViolationKind::Constraint, self.reason(Some(cause.to_string())));
             } else if given.is_valid(row) && compare(row, row).is_ne() {
-                fault(row, ViolationKind::Constraint, format!("is generated as {}, and differs from that", self.sql));
+                fault(row, ViolationKind::Constraint, Reason::GeneratedDiffers { sql: self.sql.clone() });
             } else if !field.nullable && values.is_null(row) {
-                fault(row, ViolationKind::MissingRequired, format!("is NOT NULL, and {} is null", self.sql));
+                fault(row, ViolationKind::MissingRequired, Reason::GeneratedNull { sql: self.sql.clone() });
             } else if let Some((most, texts)) = field.max_chars().zip(values.as_string_opt::<i32>())
                 && texts.value(row).chars().count() > most
             {
-                fault(row, ViolationKind::Constraint, format!("is generated longer than {most} characters"));
+                fault(row, ViolationKind::Constraint, Reason::GeneratedTooLong { limit: most });
             }
         }
         let absent: BooleanArray = is_null(given).map_err(Error::coded(Code::QueryFailed))?;
@@ -161,7 +166,7 @@ fn field_values<'a>(batch: &'a RecordBatch, path: &FieldPath) -> Option<&'a Arra
 
 /// Only a record outside a write's predicate breaks a constraint that has no path.
 pub fn is_outside_predicate(violation: &Violation) -> bool {
-    violation.kind == ViolationKind::Constraint && violation.path.is_none()
+    matches!(violation.reason.coded, Some(Reason::OutsidePredicate { .. }))
 }
 
 impl RowRules {

@@ -1,5 +1,7 @@
 //! Recording that a person has seen the changes from outside.
 
+use lakegate_rules::Detail;
+
 use super::{HistoryEntry, unacknowledged};
 use crate::{
     Actor, Result, Table, TableHandle, error,
@@ -31,7 +33,7 @@ pub fn acknowledge(handle: &TableHandle, actor: &Actor, through: Option<u64>) ->
         let table = Table::open(handle)?;
         let mut transaction = Transaction::on(&table, "ACKNOWLEDGE", actor)?;
         transaction.ledger.acknowledged = table.ledger.acknowledged.max(Some(through));
-        transaction.decide(&[], vec![format!("acknowledged changes from outside up to version {through}")], None);
+        transaction.decide(&[], vec![Detail::Acknowledged { version: through }], None);
         Ok(transaction.commit(|| ())?)
     })?;
     Ok(Acknowledged { version, changes })

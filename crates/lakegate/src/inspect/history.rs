@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use lakegate_delta::{LogEntry, log_entry, newest_first};
-use lakegate_rules::{Change, ChangeSummary};
+use lakegate_rules::{Change, ChangeSummary, Detail};
 use serde::Serialize;
 
 use crate::{
-    Result, Table,
+    Result, Spell, Spelling, Table,
     changes::decisions_made,
     ledger::Decision,
     transaction::{CommitNote, INFO_KEY},
@@ -24,13 +24,20 @@ pub struct HistoryEntry {
     pub reason: Option<String>,
     pub proposal: Option<u64>,
     pub changes: Vec<ChangeSummary>,
-    pub details: Vec<String>,
+    #[serde(flatten, with = "lakegate_rules::details_keys")]
+    pub details: Vec<Detail>,
     pub written: Option<u64>,
     pub quarantined: Option<u64>,
     pub rescued: Option<u64>,
     pub superseded: Option<u64>,
     /// Whether another engine made it.
     pub outside: bool,
+}
+
+impl Spell for HistoryEntry {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.details.spell(spelling);
+    }
 }
 
 impl From<Decision> for HistoryEntry {

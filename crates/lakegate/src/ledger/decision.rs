@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use lakegate_delta::Metadata;
-use lakegate_rules::{Change, Properties};
+use lakegate_rules::{Change, Detail, Properties};
 use serde::{Deserialize, Serialize};
 
 /// Whoever asks for a change. The name is taken on trust.
@@ -32,8 +32,9 @@ pub struct Decision {
     pub actor: Option<Actor>,
     pub proposal: Option<u64>,
     pub changes: Vec<Change>,
-    /// What happened besides changes to the schema, a sentence each.
-    pub details: Vec<String>,
+    /// What happened besides changes to the schema.
+    #[serde(flatten, with = "lakegate_rules::details_keys")]
+    pub details: Vec<Detail>,
     /// The version that it brought back, if it is a restore.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored: Option<u64>,

@@ -1,7 +1,7 @@
 //! A change that waits for a person.
 
 use chrono::{DateTime, Utc};
-use lakegate_rules::{Change, Example, FieldPath};
+use lakegate_rules::{Change, Detail, Example, FieldPath};
 use serde::{Deserialize, Serialize};
 
 use super::Actor;
@@ -62,9 +62,9 @@ pub struct Proposal {
     pub author: Option<Actor>,
     pub raised_at: DateTime<Utc>,
     pub examples: Vec<ProposalExample>,
-    /// What its author was told that it would do to the stored values, a sentence each.
-    #[serde(default)]
-    pub effects: Vec<String>,
+    /// What its author was told that it would do to the stored values.
+    #[serde(flatten, with = "lakegate_rules::effects_keys")]
+    pub effects: Vec<Detail>,
     pub closing: Option<Closing>,
 }
 
@@ -101,15 +101,15 @@ impl Request {
         }
     }
 
-    /// What it does besides changing the schema, a sentence each.
-    pub fn details(&self) -> Vec<String> {
+    /// What it does besides changing the schema.
+    pub fn details(&self) -> Vec<Detail> {
         match self {
             Self::Alter { .. } => Vec::new(),
-            Self::Rollback { to, .. } => vec![format!("roll the schema back to version {to}")],
-            Self::Restore { to, .. } => vec![format!("restore the data and schema of version {to}")],
+            Self::Rollback { to, .. } => vec![Detail::Rollback { version: *to }],
+            Self::Restore { to, .. } => vec![Detail::Restore { version: *to }],
             Self::Properties { set, unset } => {
-                let set = set.iter().map(|(key, value)| format!("set {key}={value}"));
-                set.chain(unset.iter().map(|key| format!("unset {key}"))).collect()
+                let set = set.iter().cloned().map(|(key, value)| Detail::SetProperty { key, value });
+                set.chain(unset.iter().cloned().map(|key| Detail::UnsetProperty { key })).collect()
             }
         }
     }

@@ -16,7 +16,7 @@ use lakegate_formats::{
     Input, InvalidRecord, KafkaMetadata, RecordBytes,
     input::{Fingerprint, read_batches},
 };
-use lakegate_rules::{FieldPath, RequiredChange, RequiredChangeKind, ViolationKind, Waiting};
+use lakegate_rules::{FieldPath, RequiredChange, RequiredChangeKind, StatedReason, ViolationKind, Waiting};
 use lakegate_store::Upload;
 use parquet::{
     arrow::ArrowWriter,
@@ -79,7 +79,8 @@ pub struct SourceFile {
 pub struct StoredFault {
     pub kind: ViolationKind,
     pub path: Option<Arc<FieldPath>>,
-    pub reason: Arc<str>,
+    #[serde(flatten)]
+    pub reason: StatedReason,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub need: Option<RequiredChangeKind>,
 }
@@ -207,7 +208,7 @@ impl QuarantineFiles {
         let stored = |it: lakegate_rules::Fault| StoredFault {
             kind: it.kind,
             path: it.path,
-            reason: it.reason,
+            reason: it.reason.into(),
             need: it.required_change,
         };
         let faults = faults.into_iter().take(MOST_FAULTS).map(stored).collect();
@@ -228,7 +229,7 @@ impl QuarantineFiles {
         record.count_in(&mut open.batch.kinds);
         open.batch.record_files.extend(record.record_file.clone());
         record.number = if record.number == 0 { open.batch.records } else { record.number };
-        open.pending_bytes += record.bytes.len() + 100 * record.faults.len();
+        open.pending_bytes += record.bytes.len() + 200 * record.faults.len();
         open.pending.push(record);
         if open.pending_bytes >= FLUSHED_BYTES { open.flush(&self.store) } else { Ok(()) }
     }

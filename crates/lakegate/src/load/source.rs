@@ -1,7 +1,7 @@
 //! Files as a source for the write path.
 
 use lakegate_formats::{Chunk, Declared, InputId, input::InputError};
-use lakegate_rules::{Fault, ViolationCounts, ViolationKind};
+use lakegate_rules::{Fault, Reason, ViolationCounts, ViolationKind};
 
 use super::{Files, forgotten, planned::Planned, remember};
 use crate::{
@@ -45,7 +45,7 @@ impl SourceReader for Files {
             let file = &mut self.files[self.next_file - 1];
             let (chunk, source) = (reader.next_chunk(target_bytes), &file.found.file.source);
             if let Err(InputError::Endless { line, start, .. }) = &chunk {
-                let fault = Fault::new(ViolationKind::TooLarge, None, "is far past lakegate.maxRecordSize", start);
+                let fault = Fault::new(ViolationKind::TooLarge, None, Reason::FarTooLarge {}, start);
                 self.endless.add_record(&[fault], source, *line);
             }
             match chunk.map_err(|error| input_error(source, error))? {

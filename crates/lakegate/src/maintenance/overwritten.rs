@@ -7,6 +7,7 @@ use std::{
 
 use chrono::{DateTime, TimeDelta, Utc};
 use lakegate_delta::{UNCOMMITTED_GRACE, commit_written_at, log_entry, newest_first};
+use lakegate_rules::Detail;
 use serde::Deserialize;
 
 use crate::{
@@ -37,17 +38,18 @@ pub(crate) enum Counted {
     Unknown,
 }
 
+impl Overwritten {
+    pub fn detail(&self) -> Detail {
+        match self.counted {
+            Counted::Yes => Detail::CommitOverwritten { version: self.version },
+            Counted::No | Counted::Unknown => Detail::CommitMaybeOverwritten { version: self.version },
+        }
+    }
+}
+
 impl fmt::Display for Overwritten {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let version = self.version;
-        match self.counted == Counted::Yes {
-            true => write!(formatter, "another writer overwrote lakegate's commit of version {version}"),
-            false => write!(
-                formatter,
-                "another writer has version {version}, which lakegate was committing: if that write succeeded, it was \
-                 overwritten"
-            ),
-        }
+        self.detail().fmt(formatter)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use lakegate_delta::{AddFile, LoggedFiles, Metadata, Snapshot, canonical_path, earliest_version, reads_as};
+use lakegate_rules::{Detail, RepairOutcome};
 
 use super::{
     overwritten::{Counted, Overwritten},
@@ -12,10 +13,7 @@ use crate::{
     Result, Table,
     ledger::{CommitRecord, Governed, Ledger},
     transaction::{DataChange, Transaction},
-    words::{counted, listed},
 };
-
-const CHECK_THE_ROWS: &str = "check the table for missing or doubled rows, and load what is missing with --again";
 
 /// By canonical path.
 type Files = BTreeMap<String, AddFile>;
@@ -24,8 +22,8 @@ fn files_of(snapshot: &Snapshot) -> Result<Files> {
     Ok(snapshot.files()?.into_iter().map(|file| (canonical_path(&file.path), file)).collect())
 }
 
-/// Returns a sentence for each commit, which says what was done.
-pub(super) fn recover(table: &Table, transaction: &mut Transaction<'_>) -> Result<Vec<String>> {
+/// Returns what was done about each commit.
+pub(super) fn recover(table: &Table, transaction: &mut Transaction<'_>) -> Result<Vec<Detail>> {
     let commits = overwritten_commits(table)?;
     if commits.is_empty() {
         return Ok(Vec::new());
@@ -36,10 +34,10 @@ pub(super) fn recover(table: &Table, transaction: &mut Transaction<'_>) -> Resul
         recovery.ledger.intake.overwritten.insert(lost.version);
         let outcome = match lost.counted {
             Counted::Yes => recovery.recover_commit(&lost)?,
-            Counted::No => "none of its input counts as loaded, so send that again unless you have".into(),
-            Counted::Unknown => CHECK_THE_ROWS.into(),
+            Counted::No => RepairOutcome::InputNotCounted {},
+            Counted::Unknown => RepairOutcome::OutcomeUnknown {},
         };
-        done.push(format!("{lost}; {outcome}"));
+        done.push(Detail::Repaired { loss: Box::new(lost.detail()), outcome });
     }
     let due = recovery.due;
     let only_in = |these: &Files, those: &Files| -> Vec<_> {
@@ -68,12 +66,12 @@ struct Remains<'a> {
 }
 
 impl Recovery<'_> {
-    fn recover_commit(&mut self, lost: &Overwritten) -> Result<String> {
+    fn recover_commit(&mut self, lost: &Overwritten) -> Result<RepairOutcome> {
         let (store, now) = (self.table.store(), self.table.metadata());
         let after = lost.head.map_or(Ok(None), |head| Ledger::read_if_stored(store, head))?;
         let (previous, earliest) = (lost.version.checked_sub(1), earliest_version(store)?);
         let Some((head, after)) = lost.head.zip(after).filter(|_| previous.unwrap_or(0) >= earliest) else {
-            return Ok(format!("too little of it is left to bring back: {CHECK_THE_ROWS}"));
+            return Ok(RepairOutcome::TooLittleLeft {});
         };
         let before = previous.map(|version| Snapshot::at(self.table.handle(), version)).transpose()?;
         let remains = Remains { lost, before, after, later: self.table.snapshot.files_logged_from(lost.version)? };
@@ -83,13 +81,13 @@ impl Recovery<'_> {
         };
         let has_left = |metadata| remains.after.governed == Some(Governed::new(lost.version, metadata));
         if !remains.before.iter().map(Snapshot::metadata).chain([now]).any(has_left) {
-            outcome += "; its change of the schema or policy may be lost";
+            outcome = RepairOutcome::MetadataMayBeLost { outcome: Box::new(outcome) };
         }
         Ok(outcome)
     }
 
     /// A checkpoint or a compaction may have taken in any of its files before it was overwritten.
-    fn redo(&mut self, remains: &Remains<'_>, record: CommitRecord) -> Result<String> {
+    fn redo(&mut self, remains: &Remains<'_>, record: CommitRecord) -> Result<RepairOutcome> {
         let CommitRecord { follows, changes_rows, mut added, removed } = record;
         let (count, removed) = (added.len(), HashSet::<_>::from_iter(removed.iter().map(|path| canonical_path(path))));
         // Only a restore has these, and a path then does not tell which rows are meant.
@@ -103,17 +101,20 @@ impl Recovery<'_> {
         // Rows that it had replaced have gone on into other files.
         let is_entangled = has_vectors || !removed.is_disjoint(&remains.later.removed);
         if (!changes_rows && is_all_missing(&missing)) || (missing.is_empty() && !lingers && !is_entangled) {
-            return Ok("no row is missing".into());
+            return Ok(RepairOutcome::NoRowMissing {});
         }
         if let Some(version) = remains.lost.rows_replaced_at {
-            return Ok(replaced_since(version));
+            return Ok(RepairOutcome::RowsReplacedSince { version });
         }
         if !is_entangled && self.can_return(remains, &missing)? {
             self.due.retain(|path, _| !removed.contains(path));
-            let rows = counted(missing.iter().filter_map(AddFile::num_records).sum(), "row");
+            let rows = missing.iter().filter_map(AddFile::num_records).sum();
             self.due.extend(missing.into_iter().map(|file| (canonical_path(&file.path), file)));
-            let replaced = if lingers { ", and took out those that it had replaced" } else { "" };
-            return Ok(format!("brought back its {rows}{replaced}, so do not send them again"));
+            return Ok(if lingers {
+                RepairOutcome::ReplacementRedone { rows }
+            } else {
+                RepairOutcome::RowsRecovered { rows }
+            });
         }
         let store = self.table.store();
         let earlier = follows.map_or(Ok(Some(Ledger::default())), |link| Ledger::read_if_stored(store, link.head))?;
@@ -134,9 +135,9 @@ impl Recovery<'_> {
     }
 
     /// A head of format 1 does not list its commit's files, so any that the log does not account for may be those.
-    fn forget_unrecorded(&mut self, remains: &Remains<'_>) -> Result<String> {
+    fn forget_unrecorded(&mut self, remains: &Remains<'_>) -> Result<RepairOutcome> {
         if let Some(version) = remains.lost.rows_replaced_at {
-            return Ok(replaced_since(version));
+            return Ok(RepairOutcome::RowsReplacedSince { version });
         }
         let Remains { before, later, after, .. } = remains;
         let had = before.as_ref().map(files_of).transpose()?.unwrap_or_default();
@@ -154,15 +155,11 @@ impl Recovery<'_> {
     }
 
     /// `earlier` is the ledger that the commit started from, if none of its rows is in the table.
-    fn forget(&mut self, remains: &Remains<'_>, earlier: Option<Ledger>) -> Result<String> {
+    fn forget(&mut self, remains: &Remains<'_>, earlier: Option<Ledger>) -> Result<RepairOutcome> {
         let store = self.table.store();
         Ok(match earlier.map_or(Ok(None), |earlier| self.ledger.forget_load(store, &earlier, &remains.after))? {
-            Some(inputs) => format!("its input is no longer counted, so load it again: {}", listed(&inputs)),
-            None => format!("it cannot be brought back: {CHECK_THE_ROWS}"),
+            Some(inputs) => RepairOutcome::InputForgotten { inputs },
+            None => RepairOutcome::Unrecoverable {},
         })
     }
-}
-
-fn replaced_since(version: u64) -> String {
-    format!("version {version} has since replaced rows or loaded some again, so nothing was changed: {CHECK_THE_ROWS}")
 }

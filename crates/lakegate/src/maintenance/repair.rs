@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::Mutex};
 
 use lakegate_delta::{AddFile, Snapshot};
+use lakegate_rules::Detail;
 use serde::Serialize;
 
 use super::{
@@ -18,10 +19,6 @@ use crate::{
     transaction::{Transaction, retry_on_conflict},
     words::counted,
 };
-
-const FORGOTTEN: &str = "started a new ledger, which has forgotten the quarantined records, proposals and decisions, \
-    and which files, ids, idempotency keys, stream positions and Spark batches were written: those are written again \
-    if they come again";
 
 #[derive(Debug, Clone)]
 pub struct RepairOptions {
@@ -44,8 +41,8 @@ pub struct Repaired {
 }
 
 pub fn repair(handle: &TableHandle, options: &RepairOptions) -> Result<Repaired> {
-    let (table, mut ledger) = retry_on_conflict(handle, || repair_ledger(handle, options))?;
-    ledger.extend(relocate_ledger(handle, options)?);
+    let (table, done) = retry_on_conflict(handle, || repair_ledger(handle, options))?;
+    let ledger = done.iter().map(Detail::to_string).chain(relocate_ledger(handle, options)?).collect();
     let mut repaired = Repaired { table: handle.location().into(), ledger, ..Repaired::default() };
     let (mut snapshot, mut sound) = (table.snapshot, HashSet::new());
     let copying = OptimizeOptions { actor: options.actor.clone(), dry_run: false, threads: options.threads };
@@ -69,7 +66,7 @@ pub fn repair(handle: &TableHandle, options: &RepairOptions) -> Result<Repaired>
 }
 
 /// None if it lost a race.
-fn repair_ledger(handle: &TableHandle, options: &RepairOptions) -> Result<Option<(Table, Vec<String>)>> {
+fn repair_ledger(handle: &TableHandle, options: &RepairOptions) -> Result<Option<(Table, Vec<Detail>)>> {
     // What this process remembers of the log may be what was overwritten.
     Snapshot::reload(handle)?;
     let snapshot = At::Latest.snapshot(handle)?;
@@ -81,9 +78,9 @@ fn repair_ledger(handle: &TableHandle, options: &RepairOptions) -> Result<Option
         Table::at(handle, snapshot)?
     };
     let mut transaction = Transaction::on(&table, REPAIR_OPERATION, &options.actor)?;
-    let mut done = Vec::from_iter(starts_anew.then(|| FORGOTTEN.to_owned()));
+    let mut done = Vec::from_iter(starts_anew.then_some(Detail::NewLedger {}));
     if !starts_anew && format_1::is_in_force(&table.snapshot) {
-        done.push("moved the ledger to format 2".into());
+        done.push(Detail::LedgerUpgraded {});
     }
     if starts_anew {
         // Nothing tells which of them an earlier repair has made up for.

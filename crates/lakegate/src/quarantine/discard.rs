@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use lakegate_rules::FieldPath;
+use lakegate_rules::{Detail, FieldPath};
 use serde::Serialize;
 
 use super::{Selection, selection::Taken};
@@ -11,7 +11,6 @@ use crate::{
     ledger::{Proposal, ProposalExample, QuarantinedRecord},
     text,
     transaction::{Transaction, retry_on_conflict},
-    words::counted,
 };
 
 #[derive(Debug, Clone, Serialize)]
@@ -61,7 +60,7 @@ pub fn discard(handle: &TableHandle, selection: &Selection, actor: &Actor, dry_r
             transaction.ledger.put_proposal(proposal);
         }
         transaction.ledger.compact_quarantine(handle)?;
-        transaction.decide(&[], vec![format!("discarded {}", counted(discarded, "quarantined record"))], None);
+        transaction.decide(&[], vec![Detail::Discarded { records: discarded }], None);
         Ok(transaction.commit(|| taken.keep())?.map(outcome))
     })
 }

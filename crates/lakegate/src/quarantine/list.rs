@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use lakegate_formats::escape_invalid;
-use lakegate_rules::{FieldPath, ViolationKind};
+use lakegate_rules::{FieldPath, StatedReason, ViolationKind};
 use serde::Serialize;
 
 use super::Selection;
@@ -24,7 +24,8 @@ pub struct QuarantinedView {
     /// The first of its faults.
     pub kind: ViolationKind,
     pub path: Option<Arc<FieldPath>>,
-    pub reason: Arc<str>,
+    #[serde(flatten)]
+    pub reason: StatedReason,
     /// Its bytes as they came. Any that are not UTF-8 show as `\xNN`.
     pub record: String,
     #[serde(rename = "held_at")]

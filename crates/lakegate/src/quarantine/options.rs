@@ -1,10 +1,10 @@
 //! What a replay is asked to do.
 
 use lakegate_formats::csv::CsvOptions;
-use lakegate_rules::{FieldPath, Schema};
+use lakegate_rules::{Detail, FieldPath, Schema};
 
 use super::Selection;
-use crate::{transaction::Transaction, words::listed};
+use crate::transaction::Transaction;
 
 #[derive(Debug, Clone, Default)]
 pub struct Replay {
@@ -20,8 +20,9 @@ pub struct Replay {
 impl Replay {
     /// Records are written otherwise than they came only by a person's decision.
     pub(super) fn note_edits(&self, without: &[FieldPath], transaction: &mut Transaction<'_>) {
-        let left_out = (!without.is_empty()).then(|| format!("left out {}", listed(without)));
-        let edits: Vec<_> = self.from.iter().map(|file| format!("corrected from {file}")).chain(left_out).collect();
+        let left_out = (!without.is_empty()).then(|| Detail::LeftOut { paths: without.to_vec() });
+        let edits: Vec<_> =
+            self.from.iter().map(|file| Detail::CorrectedFrom { file: file.to_string() }).chain(left_out).collect();
         if !edits.is_empty() {
             transaction.decide(&[], edits, None);
         }

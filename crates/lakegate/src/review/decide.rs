@@ -2,12 +2,12 @@
 
 use chrono::Utc;
 use lakegate_delta::Metadata;
-use lakegate_rules::{Action, Change, ChangeSummary, Evolution, FieldPath, Policy, join_names, keys};
+use lakegate_rules::{Action, Change, ChangeSummary, Detail, Evolution, FieldPath, Policy, join_names, keys};
 use serde::Serialize;
 
 use super::{digest, today, waiters};
 use crate::{
-    Actor, Command, Error, OptionName, Result, Table, TableHandle,
+    Actor, Command, Error, OptionName, Result, Spell, Spelling, Table, TableHandle,
     alter::{Effect, Execution, check_ticket, frozen},
     changes::still_needed,
     error,
@@ -44,11 +44,19 @@ pub struct Decided {
     pub state: ProposalState,
     pub version: u64,
     pub changes: Vec<ChangeSummary>,
-    pub details: Vec<String>,
+    #[serde(flatten, with = "lakegate_rules::details_keys")]
+    pub details: Vec<Detail>,
     /// The proposal that has the changes left undecided.
     pub remainder: Option<u64>,
     /// The records that waited, if the decision lets any in.
     pub replay: Option<Replayed>,
+}
+
+impl Spell for Decided {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.details.spell(spelling);
+        self.replay.iter_mut().for_each(|replay| replay.report.spell(spelling));
+    }
 }
 
 enum Approval {
@@ -74,7 +82,7 @@ pub fn approve(handle: &TableHandle, review: &Review) -> Result<Decided> {
     }
 }
 
-/// `known` is what the proposal came to in the last attempt, which holds while the metadata does.
+/// `known` is what the proposal came to in the last attempt, which is valid until the metadata changes.
 fn try_to_approve(
     handle: &TableHandle,
     review: &Review,
@@ -91,7 +99,7 @@ fn try_to_approve(
     if proposal.author.as_ref().is_some_and(|author| author.is_same_person(&review.actor)) {
         let error = error!(
             OwnProposal,
-            "{by} wrote proposal {proposal}, and nobody approves their own",
+            "{by} wrote proposal {proposal}, and cannot approve it",
             by = review.actor.by,
             proposal = proposal.id
         );
@@ -115,9 +123,10 @@ fn try_to_approve(
         Err(why) => {
             transaction.commit.operation = "OUTDATE".into();
             close(Proposal { effects: vec![why.clone()], ..proposal }, ProposalState::Outdated, &mut transaction);
-            transaction.decide(&[], vec![format!("proposal {} is outdated: {why}", review.id)], Some(review.id));
+            let detail = Detail::Outdated { proposal: review.id, why: Box::new(why.clone()) };
+            transaction.decide(&[], vec![detail], Some(review.id));
             let hint = text!(
-                "{replay} writes what fits now, and proposes what is still needed",
+                "{replay} writes the records that are valid now, and proposes what is still needed",
                 replay = Command::QuarantineReplay.on(table.location())
             );
             let outdated =
@@ -144,7 +153,7 @@ fn try_to_approve(
     }))
 }
 
-/// Turns a proposal down for good. With `ignore`, its fields are left out from now on, and their records are written.
+/// Rejects a proposal permanently. With `ignore`, its fields are left out from now on, and their records are written.
 pub fn reject(handle: &TableHandle, review: &Review, ignore: bool) -> Result<Decided> {
     if review.actor.reason.as_deref().is_none_or(|reason| reason.trim().is_empty()) {
         return Err(error!(ReasonRequired, "a rejection needs a reason")
@@ -160,8 +169,9 @@ pub fn reject(handle: &TableHandle, review: &Review, ignore: bool) -> Result<Dec
         let mut transaction = Transaction::on(&table, "REJECT", &review.actor)?;
         let remainder = split(&table, &mut proposal, &review.only, &mut transaction)?;
         let request = today::to_reject(&table, &proposal);
-        let turned_down = request.changes().iter().map(Change::to_string).chain(request.details());
-        let turned_down: Vec<_> = turned_down.map(|change| format!("rejected: {change}")).collect();
+        let changes = request.changes().iter().map(|it| Detail::RejectedChange { change: Box::new(it.summary()) });
+        let others = request.details().into_iter().map(|it| Detail::Rejected { request: Box::new(it) });
+        let rejected: Vec<_> = changes.chain(others).collect();
         let mut made = Vec::new();
         if ignore {
             let ignoring = ignoring(&table, &proposal, request.changes(), &review.actor)?;
@@ -170,7 +180,7 @@ pub fn reject(handle: &TableHandle, review: &Review, ignore: bool) -> Result<Dec
             // The table is to keep nothing of these fields.
             proposal.examples.clear();
         }
-        transaction.decide(&[], [turned_down, made.clone()].concat(), Some(proposal.id));
+        transaction.decide(&[], [rejected, made.clone()].concat(), Some(proposal.id));
         let details = [request.details(), made].concat();
         let proposal = close(Proposal { request, ..proposal }, ProposalState::Rejected, &mut transaction);
         let version = transaction.commit(|| ())?;
@@ -189,7 +199,7 @@ fn ignoring(table: &Table, proposal: &Proposal, changes: &[Change], actor: &Acto
             ignore = OptionName::Ignore
         )
         .with_hint(text!(
-            "pick those with {only}, or set lakegate.ignore with {policy}",
+            "select those with {only}, or set lakegate.ignore with {policy}",
             policy = Command::Policy,
             only = OptionName::Only.any()
         )));
@@ -219,8 +229,9 @@ fn changes_today(table: &Table, proposal: &Proposal) -> Vec<Change> {
 }
 
 fn closed(proposal: &Proposal) -> Error {
-    let who =
-        proposal.closing.as_ref().map(|closing| format!(" (by {}, in version {})", closing.actor.by, closing.version));
+    let who = proposal.closing.as_ref().map(|closing: &Closing| {
+        text!(" (by {by}, in version {version})", by = closing.actor.by, version = closing.version)
+    });
     error!(
         ProposalClosed,
         "proposal {proposal} is already {state}{who}",
@@ -250,7 +261,7 @@ fn split(
     if !matches!(proposal.request, Request::Alter { .. }) {
         return Err(error!(
             InvalidSelection,
-            "{only} picks among changes to the schema, and this proposal is decided as a whole",
+            "{only} selects schema changes, but this proposal cannot be split",
             only = OptionName::Only
         ));
     }
@@ -277,7 +288,7 @@ fn picked_path(table: &Table, changes: &[Change], path: &FieldPath, id: u64) -> 
         match changes.iter().find(|change| path.is_within(&change.path)) {
             Some(whole) => error!(
                 InvalidSelection,
-                "proposal {proposal} changes {path} as a whole",
+                "proposal {proposal} changes all of {path}, which cannot be split",
                 path = whole.path,
                 proposal = id
             )

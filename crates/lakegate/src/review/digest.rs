@@ -1,6 +1,6 @@
 //! Tying a decision to what its reviewer was shown.
 
-use lakegate_rules::{Change, edit_properties, loosenings};
+use lakegate_rules::{Change, Detail, edit_properties, loosenings};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -30,7 +30,7 @@ pub fn digest(table: &Table, proposal: &Proposal) -> String {
 }
 
 /// The ways in which a request would loosen today's policy.
-pub fn loosened_by(table: &Table, request: &Request) -> Vec<String> {
+pub fn loosened_by(table: &Table, request: &Request) -> Vec<Detail> {
     let (Request::Properties { set, unset }, before) = (request, &table.metadata().properties) else {
         return Vec::new();
     };
@@ -43,7 +43,8 @@ pub fn check(table: &Table, proposal: &Proposal, expected: Option<&str>) -> Resu
     }
     let (request, id, location) = (shown(table, proposal), proposal.id, table.location());
     let changes = request.changes().iter().map(Change::to_string);
-    let today: Vec<_> = changes.chain(request.details()).chain(loosened_by(table, &request)).collect();
+    let details = [request.details(), loosened_by(table, &request)].concat();
+    let today: Vec<_> = changes.chain(details.iter().map(Detail::to_string)).collect();
     let today = if today.is_empty() { "no change".into() } else { listed(&today) };
     Err(error!(
         ProposalChanged,

@@ -1,31 +1,29 @@
 //! Checking a proposal against the table as it is now.
 
-use lakegate_rules::{Action, Change, NameRules, Policy, apply_all};
+use lakegate_rules::{Action, Change, Detail, NameRules, Policy, apply_all};
 
 use super::waiters::Waiters;
 use crate::{
-    At, Result, Table,
+    At, Code, Error, Result, Table,
     changes::{schema_changes, still_needed},
     ledger::{Proposal, Request},
 };
 
 /// What approving a proposal would do today, or why it is outdated.
-pub type Today = Result<Request, String>;
+pub type Today = Result<Request, Detail>;
 
 /// `waiters` is asked only where the answer hangs on them.
 pub fn request(table: &Table, proposal: &Proposal, waiters: impl Fn(&Proposal) -> Result<Waiters>) -> Result<Today> {
     let today = against_table(table, proposal);
     let why = match (&today, &proposal.author) {
-        (Ok(Request::Alter { changes }), None) if changes.is_empty() => "the table no longer needs it",
-        (Ok(Request::Alter { changes }), None) if changes.iter().any(Change::is_breaking) => {
-            "no record waits for it any more"
-        }
+        (Ok(Request::Alter { changes }), None) if changes.is_empty() => Detail::NoLongerNeeded {},
+        (Ok(Request::Alter { changes }), None) if changes.iter().any(Change::is_breaking) => Detail::NoRecordWaits {},
         _ => return Ok(today),
     };
-    Ok(if waiters(proposal)?.total() == 0 { Err(why.into()) } else { today })
+    Ok(if waiters(proposal)?.total() == 0 { Err(why) } else { today })
 }
 
-/// What a rejection turns down: the changes that the reviewer sees, or all of them if the table needs none.
+/// What is rejected: the changes that the reviewer sees, or all of them if the table needs none.
 pub fn to_reject(table: &Table, proposal: &Proposal) -> Request {
     let today = against_table(table, proposal).ok().filter(|request| !request.changes().is_empty());
     today.unwrap_or_else(|| proposal.request.clone())
@@ -49,32 +47,30 @@ pub fn against_table(table: &Table, proposal: &Proposal) -> Today {
                 if let (Action::Drop { from }, Some(now)) = (&change.action, schema.type_at(&change.path))
                     && now != from
                 {
-                    return Err(format!("{} is now {now}, not {from}", change.path));
+                    let (actual, expected) = (now.to_string(), from.to_string());
+                    return Err(Detail::OtherType { path: change.path.clone(), actual, expected });
                 }
-                schema = apply_all(&schema, std::slice::from_ref(change)).map_err(|cause| cause.to_string())?;
+                schema = apply_all(&schema, std::slice::from_ref(change))?;
             }
             Ok(request.clone())
         }
         request @ Request::Restore { to, changes } => {
             let old = At::Version(*to).snapshot(table.handle());
-            let today =
-                old.and_then(|old| schema_changes(table, &table.snapshot, &old)).map_err(|it| it.to_string())?;
-            (today == *changes)
-                .then(|| request.clone())
-                .ok_or_else(|| "the schema has changed since it was written".into())
+            let today = old.and_then(|old| schema_changes(table, &table.snapshot, &old))?;
+            (today == *changes).then(|| request.clone()).ok_or(Detail::SchemaChanged {})
         }
         request @ Request::Properties { set, unset } => {
             lakegate_rules::edit_properties(&table.metadata().properties, set, unset)
                 .map(|_| request.clone())
-                .map_err(|cause| cause.to_string())
+                .map_err(|cause| Error::of(Code::InvalidProperty, cause).into())
         }
     }
 }
 
 /// Leaves out the new fields that `lakegate.ignore` or `lakegate.aliases` has taken care of.
-fn without_handled(table: &Table, mut changes: Vec<Change>) -> Result<Vec<Change>, String> {
+fn without_handled(table: &Table, mut changes: Vec<Change>) -> Result<Vec<Change>, Detail> {
     let names = NameRules::new(&Policy::from_readable_properties(&table.metadata().properties), &[]);
-    let reachable = names.translate(&apply_all(table.schema(), &changes).map_err(|cause| cause.to_string())?);
+    let reachable = names.translate(&apply_all(table.schema(), &changes)?);
     changes.retain_mut(|Change { path, action }| match action {
         Action::Add { field, .. } => reachable.type_at(path).map(|left| field.data_type.clone_from(left)).is_some(),
         _ => true,

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use chrono::{DateTime, Utc};
-use lakegate_rules::{Change, ChangeSummary, Policy};
+use lakegate_rules::{Change, ChangeSummary, Detail, Policy, QueryImpact};
 use serde::Serialize;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     waiters::{self, Waiters},
 };
 use crate::{
-    Actor, Result, StreamRemedy, Table,
+    Actor, Result, Spell, Spelling, StreamRemedy, Table,
     alter::{Restorer, effect_on_queries},
     ledger::{Closing, Proposal, ProposalExample, ProposalState, Request},
 };
@@ -26,9 +26,11 @@ pub struct ProposalView {
     /// For an open one, what approving it would change today.
     pub changes: Vec<ChangeSummary>,
     /// What it does besides changing the schema.
-    pub details: Vec<String>,
+    #[serde(flatten, with = "lakegate_rules::details_keys")]
+    pub details: Vec<Detail>,
     /// What it does to the stored values or the policy, or why it is outdated.
-    pub effects: Vec<String>,
+    #[serde(flatten, with = "lakegate_rules::effects_keys")]
+    pub effects: Vec<Detail>,
     /// The sum of the next two.
     pub waiting: u64,
     #[serde(rename = "held")]
@@ -44,6 +46,7 @@ pub struct ProposalView {
     /// Whether today's queries can break, or streaming readers need more than a restart.
     pub breaks_readers: bool,
     pub breaks_queries: bool,
+    pub queries: QueryImpact,
     pub streams: StreamRemedy,
     /// What becomes of both.
     pub readers: String,
@@ -51,7 +54,13 @@ pub struct ProposalView {
     pub closing: Option<Closing>,
 }
 
-/// Oldest first. One that the table has overtaken shows as outdated even before anyone tries to approve it.
+impl Spell for ProposalView {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.effects.spell(spelling);
+    }
+}
+
+/// Oldest first. One that no longer applies shows as outdated even before anyone tries to approve it.
 pub fn proposals(table: &Table) -> Result<Vec<ProposalView>> {
     table.ledger.all_proposals(table.store())?.into_iter().map(viewer(table)).collect()
 }
@@ -108,7 +117,7 @@ fn view(
     let rewrites = waiters.rescued > 0
         || !matches!(request, Request::Restore { .. })
             && request.changes().iter().any(|it| it.needs_rewrite(&metadata.schema, metadata.type_widening()));
-    let (breaks_queries, queries) = effect_on_queries(table, &request);
+    let queries = effect_on_queries(table, &request);
     let streams = StreamRemedy::for_proposal(metadata, &proposal, &request, waiters.rescued);
     Ok(ProposalView {
         id: proposal.id,
@@ -124,8 +133,9 @@ fn view(
         raised_at: proposal.raised_at,
         examples: proposal.examples,
         rewrite_bytes: if is_open && rewrites { table_bytes()? } else { 0 },
-        breaks_readers: breaks_queries || streams > StreamRemedy::Restart,
-        breaks_queries,
+        breaks_readers: queries.is_breaking() || streams > StreamRemedy::Restart,
+        breaks_queries: queries.is_breaking(),
+        queries,
         streams,
         readers: format!("{queries}; {}", streams.consequence()),
         needs_ticket: is_open && Policy::from_readable_properties(&metadata.properties).require_ticket,
@@ -133,16 +143,16 @@ fn view(
     })
 }
 
-fn effects_today(table: &Table, request: &Request, proposal: &Proposal) -> Vec<String> {
+fn effects_today(table: &Table, request: &Request, proposal: &Proposal) -> Vec<Detail> {
     match request {
         Request::Restore { to, .. } => {
-            Restorer::default().effects(table, *to).unwrap_or_else(|error| vec![error.to_string()])
+            Restorer::default().effects(table, *to).unwrap_or_else(|error| vec![error.into()])
         }
         Request::Properties { .. } => loosened_by(table, request),
         Request::Alter { changes } if changes.is_empty() => {
-            vec!["the schema needs no change any more; approving lands the records".into()]
+            vec![Detail::OnlyWritesRecords {}]
         }
         // Counting values reads the whole table, so these are as its author saw them.
-        _ => proposal.effects.iter().map(|effect| format!("{effect}, as counted when it was raised")).collect(),
+        _ => proposal.effects.iter().cloned().map(|effect| Detail::AsCounted { effect: Box::new(effect) }).collect(),
     }
 }

@@ -9,6 +9,7 @@ use super::{FileScan, Memo};
 use crate::{
     Error, Result, Table, error,
     expressions::{Expression, Kind, Rule, SqlEngine},
+    text,
     words::counted,
 };
 
@@ -71,12 +72,12 @@ fn new_constraints(engine: &SqlEngine, before: &Metadata, after: &Metadata) -> R
 fn refusal(snapshot: &Snapshot, rule: &Rule, rows: u64, fault: &Fault) -> Error {
     let (rows, location) = (counted(rows, "row"), snapshot.store().location());
     let path = fault.path.as_ref().filter(|path| !path.is_root());
-    let example = path.map(|path| format!(", as where {path} is {}", fault.value));
+    let example = path.map(|path| text!(", as where {path} is {value}", path, value = fault.value));
     error!(
         ConstraintViolated,
         "{rule} is false or null for {rows} of {table}{example}",
         example = example.unwrap_or_default(),
         table = location
     )
-    .with_hint(format!("list them with SELECT … WHERE ({}) IS NOT TRUE", rule.sql))
+    .with_hint(text!("list them with SELECT … WHERE ({sql}) IS NOT TRUE", sql = rule.sql))
 }

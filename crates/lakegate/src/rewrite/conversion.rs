@@ -106,12 +106,12 @@ impl<'a> Conversion<'a> {
 }
 
 fn lost_value(change: &Change, findings: &Findings) -> Option<Error> {
-    let refuse =
-        |why: String| error!(ValueWouldChange, "cannot {change}: {cause}; nothing was changed", change, cause = why);
-    if let Some(violation) = findings.violations.violations().chain(findings.rescues.violations()).next() {
-        let value = violation.examples.first().map_or("", |example| &example.value);
-        return Some(refuse(format!("the table holds the value {value}, which would not survive")));
-    }
-    let value = findings.first_rounded.as_ref()?;
-    Some(refuse(format!("the table holds the value {value}, which would be rounded")))
+    let (value, fate) = match findings.violations.violations().chain(findings.rescues.violations()).next() {
+        Some(violation) => (violation.examples.first().map_or("", |example| &example.value), "not survive"),
+        None => (findings.first_rounded.as_deref()?, "be rounded"),
+    };
+    Some(error!(
+        ValueWouldChange,
+        "cannot {change}: the table has the value {value}, which would {fate}; nothing was changed", change, value
+    ))
 }

@@ -1,36 +1,27 @@
 //! Counting the values that dropping fields would lose.
 
-use std::fmt;
-
 use arrow::{
     array::{Array, AsArray},
     datatypes::DataType,
 };
-use lakegate_rules::{Action, Change, FieldPath};
+use lakegate_rules::{Action, Change, FieldPath, ValueCount};
 
 use super::FileScan;
-use crate::{
-    Result, Table,
-    changes::path_before,
-    words::{counted, listed},
-};
-
-/// The fields that some changes drop though they have values, and how many each has.
-pub struct Dropped(Vec<(FieldPath, u64)>);
+use crate::{Result, Table, changes::path_before};
 
 /// Reads each file once, however often it is asked.
 #[derive(Default)]
 pub struct DropCounter(FileScan<Vec<FieldPath>, Vec<u64>>);
 
 impl DropCounter {
-    pub fn count(&mut self, table: &Table, changes: &[Change], threads: usize) -> Result<Dropped> {
+    pub fn count(&mut self, table: &Table, changes: &[Change], threads: usize) -> Result<Vec<ValueCount>> {
         let drops = changes.iter().enumerate().filter(|(_, change)| matches!(change.action, Action::Drop { .. }));
         let path_today = |(position, drop): (usize, &Change)| {
             changes[..position].iter().rfold(drop.path.clone(), |path, earlier| path_before(&path, earlier))
         };
         let paths: Vec<_> = drops.map(path_today).collect();
         if paths.is_empty() {
-            return Ok(Dropped(Vec::new()));
+            return Ok(Vec::new());
         }
         let files = self.0.update(&table.snapshot, paths.clone(), threads, |file| {
             let mut counts = vec![0; paths.len()];
@@ -44,24 +35,8 @@ impl DropCounter {
             Ok(counts)
         })?;
         let totals = (0..paths.len()).map(|at| files.iter().map(|(_, counts)| counts[at]).sum::<u64>());
-        Ok(Dropped(paths.iter().cloned().zip(totals).filter(|(_, count)| *count > 0).collect()))
-    }
-}
-
-impl Dropped {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn spare(&mut self, kept: &FieldPath) {
-        self.0.retain(|(path, _)| path != kept);
-    }
-}
-
-impl fmt::Display for Dropped {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let each = self.0.iter().map(|(path, count)| format!("{} in {path}", counted(*count, "value")));
-        out.write_str(&listed(&each.collect::<Vec<_>>()))
+        let counts = paths.iter().cloned().zip(totals).map(|(path, count)| ValueCount { path, count });
+        Ok(counts.filter(|it| it.count > 0).collect())
     }
 }
 

@@ -1,8 +1,8 @@
 //! The sentences of a report: why a write was refused, what to do next, and what else is worth knowing.
 
 use lakegate_rules::{
-    Action, AllowedChanges, Change, Conversion, DataType, Evolution, Field, FieldPath, Refusal, Schema, Violation,
-    ViolationKind, changes_to_accept, likely_renames,
+    Action, AllowedChanges, Ambiguity, Change, Conversion, DataType, Evolution, Field, FieldPath, Refusal, Schema,
+    Violation, ViolationKind, changes_to_accept, likely_renames,
 };
 
 use super::{Operation, Report, propose::Raised, stage::Staged, target::Target};
@@ -59,7 +59,9 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
     let has = |kind| violations.iter().any(|violation| violation.kind == kind);
     let mut lines: Vec<Text> = Vec::new();
     for violation in violations.iter().filter(|violation| violation.flag.is_some()).take(3) {
-        lines.extend(violation.path.as_deref().zip(violation.flag).map(|(path, flag)| spelling_advice(path, flag)));
+        lines.extend(
+            violation.path.as_deref().zip(violation.ambiguity()).map(|(path, flag)| spelling_advice(path, flag)),
+        );
     }
     let kept_out =
         staged.map(|it| changes_to_accept(&it.findings.rejected, &target.schema, &Schema::default(), policy));
@@ -131,13 +133,13 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
     (!lines.is_empty()).then(|| Text::join(lines, "\n"))
 }
 
-fn spelling_advice(path: &FieldPath, flag: &str) -> Text {
+fn spelling_advice(path: &FieldPath, flag: Ambiguity) -> Text {
     let either =
         |option: OptionName, one, other| text!("{one} or {other}", one = option.is(one), other = option.is(other));
     let choices = match flag {
-        "--decimal" => either(OptionName::Decimal, ".", ","),
-        "--date-order" => either(OptionName::DateOrder, "dmy", "mdy"),
-        _ => text!("as in {format}", format = OptionName::DateFormat.is("%m/%d/%y")),
+        Ambiguity::Decimal => either(OptionName::Decimal, ".", ","),
+        Ambiguity::DateOrder => either(OptionName::DateOrder, "dmy", "mdy"),
+        Ambiguity::DateFormat => text!("as in {format}", format = OptionName::DateFormat.is("%m/%d/%y")),
     };
     text!("say how {path} is written: {choices}", choices)
 }
@@ -158,12 +160,14 @@ pub fn notes(target: &Target<'_>, staged: &Staged, changes: &[Change], report: &
     for (path, flag) in &staged.ambiguous {
         notes.push(text!(
             "{path} stays a string, because its values can be read in two ways; {advice}",
-            advice = spelling_advice(path, flag)
+            advice = spelling_advice(path, *flag)
         ));
     }
     if staged.refusal.is_none() {
         notes.extend(
-            faults().filter_map(|it| it.path.as_deref().zip(it.flag)).map(|(path, flag)| spelling_advice(path, flag)),
+            faults()
+                .filter_map(|it| it.path.as_deref().zip(it.ambiguity()))
+                .map(|(path, flag)| spelling_advice(path, flag)),
         );
         notes.extend(spark_name_warning(changes));
         notes.extend(crate::StreamRemedy::for_changes(changes, false).warning());

@@ -14,7 +14,7 @@ use lakegate_formats::{
     columns::arrow_schema,
 };
 use lakegate_rules::{
-    AllowedChanges, Draft, Fault, FieldPath, Findings, Policy, Schema, ViolationCounts, ViolationKind,
+    AllowedChanges, Draft, Fault, FieldPath, Findings, Policy, Reason, Schema, ViolationCounts, ViolationKind,
 };
 
 use super::errors::validation_error;
@@ -113,7 +113,8 @@ impl<'r> ChunkValidator<'r> {
             other => return Ok(other),
         };
         let failed = failures.into_iter().map(|(row, cause)| {
-            (row, vec![Fault::new(ViolationKind::TypeMismatch, None, format!("makes the query fail: {cause}"), "")])
+            let reason = Reason::QueryFailed { cause: Some(cause.to_string()) };
+            (row, vec![Fault::new(ViolationKind::TypeMismatch, None, reason, "")])
         });
         let invalid = validated.quarantined.drain(..).map(|record| (sources[record.line as usize], record.faults));
         let mut quarantined = std::mem::take(&mut read.quarantined);

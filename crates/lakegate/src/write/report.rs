@@ -48,6 +48,8 @@ pub struct Report {
 
 impl Spell for Report {
     fn spell(&mut self, spelling: &dyn Spelling) {
+        self.violations.spell(spelling);
+        self.rescues.spell(spelling);
         self.notes.spell(spelling);
         self.error.spell(spelling);
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakegate_delta::{FileSink, Metadata};
 use lakegate_formats::ValidationRules;
 use lakegate_rules::{
-    AllowedChanges, Draft, Evidence, FieldPath, Findings, NameRules, Policy, Refusal, RequiredFields, Schema,
+    AllowedChanges, Ambiguity, Draft, Evidence, FieldPath, Findings, NameRules, Policy, Refusal, RequiredFields, Schema,
 };
 
 use super::{
@@ -28,8 +28,8 @@ pub struct Staged {
     pub findings: Findings,
     pub refusal: Option<Refusal>,
     pub untyped: Vec<FieldPath>,
-    /// The columns whose values can be read in two ways, each with the flag that says which.
-    pub ambiguous: Vec<(FieldPath, &'static str)>,
+    /// The columns whose values can be read in two ways, each with the option that says which.
+    pub ambiguous: Vec<(FieldPath, Ambiguity)>,
     pub files: NewFiles,
     pub quarantined: QuarantineFiles,
 }

@@ -6,7 +6,8 @@ use lakegate_delta::Metadata;
 use lakegate_formats::{Declared, LINEAGE_COLUMNS, ValidationRules};
 use lakegate_rules::{
     Action, AllowedChanges, Change, DataType, Draft, Fault, Field, FieldPath, Findings, Mismatch, NameRules,
-    OnViolation, Policy, Refusal, Schema, ViolationCounts, ViolationKind, apply_all, hinted_type, reconcile, refusal,
+    OnViolation, Policy, Reason, Refusal, Schema, ViolationCounts, ViolationKind, apply_all, hinted_type, reconcile,
+    refusal,
 };
 
 use super::{Description, Operation, WriteOptions};
@@ -185,7 +186,7 @@ impl<'a> Target<'a> {
             if !self.rights.allow(&change, &self.schema) || self.is_pinned(&change) {
                 faults.push(match &change.action {
                     Action::Widen { from, to } => mismatch_fault(&change.path, from, to),
-                    _ => fault(ViolationKind::UnknownField, &change.path, Fault::NO_COLUMN),
+                    _ => fault(ViolationKind::UnknownField, &change.path, Reason::NoColumn {}),
                 });
                 self.deny(change);
                 continue;
@@ -193,7 +194,7 @@ impl<'a> Target<'a> {
             if let Action::Add { field, .. } = &mut change.action {
                 field.metadata.shift_remove(lakegate_formats::BY_VALUE_KEY);
                 if field.data_type.leaf_count() > room {
-                    faults.push(fault(ViolationKind::ColumnLimit, &change.path, Fault::PAST_COLUMN_LIMIT));
+                    faults.push(fault(ViolationKind::ColumnLimit, &change.path, Reason::PastColumnLimit {}));
                 }
                 if !keep_leaves(&mut field.data_type, &mut room) {
                     continue;
@@ -235,11 +236,7 @@ impl<'a> Target<'a> {
                     faults.push(mismatch_fault(&path, &column.data_type, &field.data_type));
                 }
                 None if !self.rights.add => {
-                    faults.push(fault(
-                        ViolationKind::UnknownField,
-                        &path,
-                        "is asked for, to say where each row came from",
-                    ));
+                    faults.push(fault(ViolationKind::UnknownField, &path, Reason::LineageColumn {}));
                     self.deny(Change::add(&FieldPath::root(), field));
                 }
                 _ => {}
@@ -279,12 +276,13 @@ fn lay_over(own: &mut DataType, hint: &DataType) {
     }
 }
 
-fn fault(kind: ViolationKind, path: &FieldPath, reason: impl Into<Arc<str>>) -> Fault {
+fn fault(kind: ViolationKind, path: &FieldPath, reason: Reason) -> Fault {
     Fault::new(kind, Some(path.clone().into()), reason, "")
 }
 
 fn mismatch_fault(path: &FieldPath, column: &DataType, declared: &DataType) -> Fault {
-    fault(ViolationKind::TypeMismatch, path, format!("is {column} in the table, and declared as {declared}"))
+    let reason = Reason::OtherDeclaredType { column: column.to_string(), declared: declared.to_string() };
+    fault(ViolationKind::TypeMismatch, path, reason)
 }
 
 /// Cuts a type down to its first `room` leaves, and says whether any are left.

@@ -1,4 +1,4 @@
-//! Making a change, if its preconditions hold.
+//! Making a change, if its preconditions are met.
 
 use super::{Action, Change};
 use crate::{ColumnPosition, DECLARED_TEXT_KEY, DataType, Field, FieldPath, Schema};
@@ -132,15 +132,19 @@ mod tests {
     #[test]
     fn a_change_whose_precondition_fails_is_refused() {
         let schema = parse_columns("id BIGINT, s STRUCT<a: INT>").unwrap();
-        let change = |path: &str, action| Change { path: path.parse().unwrap(), action };
+        let path = |text: &str| text.parse::<FieldPath>().unwrap();
+        let change = |at, action| Change { path: path(at), action };
         for (change, expected) in [
-            (Change::add(&FieldPath::root(), Field::new("ID", DataType::Long)), "ID already exists"),
-            (change("s.a", Action::Drop { from: DataType::Integer }), "s.a is the last field of its table or struct"),
-            (change("s", Action::Rename { to: "Id".into() }), "Id already exists"),
-            (change("id", Action::Widen { from: DataType::Byte, to: DataType::Short }), "id is long, not byte"),
-            (change("id.x", Action::AllowNull), "id is not a struct, so it has no fields"),
+            (Change::add(&FieldPath::root(), Field::new("ID", DataType::Long)), ChangeError::Exists(path("ID"))),
+            (change("s.a", Action::Drop { from: DataType::Integer }), ChangeError::LastField(path("s.a"))),
+            (change("s", Action::Rename { to: "Id".into() }), ChangeError::Exists(path("Id"))),
+            (
+                change("id", Action::Widen { from: DataType::Byte, to: DataType::Short }),
+                ChangeError::OtherType { path: path("id"), expected: "byte".into(), actual: "long".into() },
+            ),
+            (change("id.x", Action::AllowNull), ChangeError::NotAStruct(path("id"))),
         ] {
-            assert_eq!(apply_all(&schema, &[change]).unwrap_err().to_string(), expected);
+            assert_eq!(apply_all(&schema, &[change]).unwrap_err(), expected);
         }
     }
 }

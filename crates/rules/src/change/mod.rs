@@ -79,6 +79,13 @@ pub struct ChangeSummary {
     /// What was there before, or else what the change does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// These three are the detail as data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_type: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<ColumnPosition>,
 }
 
 impl Change {
@@ -121,24 +128,29 @@ impl Change {
     }
 
     pub fn summary(&self) -> ChangeSummary {
-        let place = |position: &ColumnPosition| match position {
-            ColumnPosition::Last => None,
-            ColumnPosition::First => Some("first".to_owned()),
-            ColumnPosition::After(name) => Some(format!("after {name}")),
+        let (mut old_type, mut new_name, mut position) = (None, None, None);
+        let mut was = |from: &DataType| Some(format!("was {}", old_type.insert(from.to_string())));
+        let mut place = |place: &ColumnPosition| {
+            position = (*place != ColumnPosition::Last).then(|| place.clone());
+            match place {
+                ColumnPosition::Last => None,
+                ColumnPosition::First => Some("first".to_owned()),
+                ColumnPosition::After(name) => Some(format!("after {name}")),
+            }
         };
         let (kind, detail) = match &self.action {
             Action::Add { position, .. } => ("add", place(position)),
-            Action::Widen { from, .. } => ("widen", Some(format!("was {from}"))),
-            Action::Retype { from, .. } => ("retype", Some(format!("was {from}"))),
-            Action::Drop { from } => ("drop", Some(format!("was {from}"))),
-            Action::Rename { to } => ("rename", Some(format!("to {to}"))),
+            Action::Widen { from, .. } => ("widen", was(from)),
+            Action::Retype { from, .. } => ("retype", was(from)),
+            Action::Drop { from } => ("drop", was(from)),
+            Action::Rename { to } => ("rename", Some(format!("to {}", new_name.insert(to.clone())))),
             Action::Move { position } => ("move", place(position)),
             Action::AllowNull => ("allow_null", None),
             Action::ForbidNull => ("forbid_null", None),
             Action::Describe { metadata } => ("describe", Some(Value::Object(metadata.clone()).to_string())),
         };
-        let data_type = self.new_type().map(DataType::to_string);
-        ChangeSummary { kind: kind.into(), path: self.path.to_string(), data_type, detail }
+        let (path, data_type) = (self.path.to_string(), self.new_type().map(DataType::to_string));
+        ChangeSummary { kind: kind.into(), path, data_type, detail, old_type, new_name, position }
     }
 }
 

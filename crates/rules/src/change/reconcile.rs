@@ -1,9 +1,9 @@
-//! What a table must become to hold input of a declared schema.
+//! What a table must become to store input of a declared schema.
 
 use super::Change;
 use crate::{DataType, Field, FieldPath, Schema, fold};
 
-/// A declared type that its column neither holds nor widens to.
+/// A declared type that its column neither stores nor widens to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mismatch {
     pub path: FieldPath,
@@ -11,7 +11,7 @@ pub struct Mismatch {
     pub declared: DataType,
 }
 
-/// What it takes for a table to hold input of a declared schema.
+/// What it takes for a table to store input of a declared schema.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Reconciled {
     /// Additions and widenings.

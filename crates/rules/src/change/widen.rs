@@ -1,4 +1,4 @@
-//! Which types hold every value of which others.
+//! Which types store every value of which others.
 
 use crate::DataType;
 
@@ -13,7 +13,7 @@ impl DataType {
         }
     }
 
-    /// Whether `wider` is another type, and holds every value of this one.
+    /// Whether `wider` is another type, and stores every value of this one.
     pub fn widens_to(&self, wider: &Self) -> bool {
         use DataType::*;
         match (self, wider) {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{DECLARED_TEXT_KEY, DataType, Field, FieldPath, GENERATION_KEY, Schema, fold, keys::DEEPEST_NESTING};
 
-/// What other dialects put in a column list and a table's schema cannot hold.
+/// What other dialects put in a column list and a table's schema cannot store.
 const UNSUPPORTED: [&str; 16] = [
     "AUTO_INCREMENT",
     "CHECK",

@@ -1,4 +1,4 @@
-//! Growing a draft's fields to hold what a record requires.
+//! Growing a draft's fields to store what a record requires.
 
 use std::mem;
 

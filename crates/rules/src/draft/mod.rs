@@ -12,7 +12,8 @@ pub use draft_field::{DraftField, DraftFields, DraftScalar, DraftType, TypeSourc
 pub use shape::Shape;
 
 use crate::{
-    AllowedChanges, DataType, Field, FieldPath, Policy, RESCUED_COLUMN, Schema, Validation, fold, hinted_type,
+    AllowedChanges, Ambiguity, DataType, Field, FieldPath, Policy, RESCUED_COLUMN, Schema, Validation, fold,
+    hinted_type,
 };
 use evolve::Evolver;
 use limit_check::LimitCheck;
@@ -114,7 +115,7 @@ impl Draft {
         LimitCheck::run(&self.draft_fields, required, self.room).excess
     }
 
-    /// Grows to hold records, up to the first that must be validated again because of those before it.
+    /// Grows to store records, up to the first that must be validated again because of those before it.
     pub fn evolve(&mut self, records: impl IntoIterator<Item = RequiredFields>) {
         let generation = self.generation;
         for record in records {
@@ -148,8 +149,8 @@ impl Draft {
             .collect()
     }
 
-    /// New columns that stay text because their cells are ambiguous, each with the flag that picks one.
-    pub fn ambiguous_columns(&self) -> Vec<(FieldPath, &'static str)> {
+    /// New columns that stay text because their cells are ambiguous, each with the option that resolves it.
+    pub fn ambiguous_columns(&self) -> Vec<(FieldPath, Ambiguity)> {
         self.find(|draft_field| {
             if let DraftType::Scalar(scalar) = &draft_field.draft_type {
                 scalar.evidence.infer().ambiguity

@@ -1,4 +1,4 @@
-//! What input showed of fields that a schema lacks or cannot hold.
+//! What input showed of fields that a schema lacks or cannot store.
 
 use indexmap::IndexMap;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::ValueError;
 
 /// The candidate that `given` most likely misspells, ignoring case. It is empty only if there are no candidates.
-pub(crate) fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> &'a str {
+pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> &'a str {
     let given = given.to_lowercase();
     let likeness = |candidate: &str| {
         let candidate = candidate.to_lowercase();

@@ -12,12 +12,13 @@ use super::{
     keys::{self, KEYS},
     lookup,
 };
+use crate::Detail;
 
-/// One sentence for each way in which `after` is looser. `before` may be damaged, so that it can be repaired.
+/// Each way in which `after` is looser. `before` may be damaged, so that it can be repaired.
 ///
 /// Policies are compared by their effect. A looser preset that an explicit property masks is therefore not
 /// a loosening, and opens no back door: removing that property later is one.
-pub fn loosenings(before: &Properties, after: &Properties) -> Result<Vec<String>, PolicyError> {
+pub fn loosenings(before: &Properties, after: &Properties) -> Result<Vec<Detail>, PolicyError> {
     let (old, new) = (Policy::from_readable_properties(before), Policy::from_properties(after)?);
     let mut found = looser_settings(&old, &new);
     found.extend(new_exceptions(&old, &new));
@@ -26,7 +27,7 @@ pub fn loosenings(before: &Properties, after: &Properties) -> Result<Vec<String>
     Ok(found)
 }
 
-fn looser_settings(old: &Policy, new: &Policy) -> Vec<String> {
+fn looser_settings(old: &Policy, new: &Policy) -> Vec<Detail> {
     let starts_quarantining =
         |mode: fn(&Policy) -> OnViolation| (mode(old), mode(new)) == (OnViolation::Fail, OnViolation::Quarantine);
     let quarantines_more =
@@ -53,24 +54,26 @@ fn looser_settings(old: &Policy, new: &Policy) -> Vec<String> {
     looser.map(|key| describe(key.name, (key.show)(old).as_deref(), (key.show)(new).as_deref())).collect()
 }
 
-fn describe(key: &str, old: Option<&str>, new: Option<&str>) -> String {
+fn describe(key: &str, old: Option<&str>, new: Option<&str>) -> Detail {
+    let key = key.to_owned();
     match (old, new) {
-        (Some(old), Some(new)) => format!("{key} goes from {old} to {new}"),
-        (None, Some(new)) => format!("{key} becomes {new}"),
-        (_, None) => format!("{key} is removed"),
+        (Some(old), Some(new)) => Detail::SettingChanged { key, from: old.into(), to: new.into() },
+        (None, Some(new)) => Detail::SettingAdded { key, to: new.into() },
+        (_, None) => Detail::SettingRemoved { key },
     }
 }
 
-fn new_exceptions(old: &Policy, new: &Policy) -> Vec<String> {
+fn new_exceptions(old: &Policy, new: &Policy) -> Vec<Detail> {
     let ignored = new.ignore.iter().filter(|path| !old.ignore.iter().any(|earlier| path.is_within(earlier)));
     let aliased = new.aliases.iter().filter(|alias| {
         !old.aliases.iter().any(|earlier| earlier.from.same_as(&alias.from) && earlier.to.same_as(&alias.to))
     });
-    let ignored = ignored.map(|path| format!("{} gains {path}", keys::IGNORE));
-    ignored.chain(aliased.map(|alias| format!("{} gains {alias}", keys::ALIASES))).collect()
+    let extended = |key: &str, item| Detail::SettingExtended { key: key.into(), item };
+    let ignored = ignored.map(|path| extended(keys::IGNORE, path.to_string()));
+    ignored.chain(aliased.map(|alias| extended(keys::ALIASES, alias.to_string()))).collect()
 }
 
-fn shorter_retentions(before: &Properties, after: &Properties) -> Vec<String> {
+fn shorter_retentions(before: &Properties, after: &Properties) -> Vec<Detail> {
     let days = |count: u64| Duration::from_secs(count * 86_400);
     let defaults = [
         (LOG_RETENTION, days(30)),
@@ -89,11 +92,15 @@ fn shorter_retentions(before: &Properties, after: &Properties) -> Vec<String> {
 }
 
 /// Whether one expression implies another is undecided here, so any change counts.
-fn lost_constraints(before: &Properties, after: &Properties) -> Vec<String> {
+fn lost_constraints(before: &Properties, after: &Properties) -> Vec<Detail> {
     let lost = |(key, check): (&String, &String)| {
-        let name = after_prefix(key, CONSTRAINT_PREFIX)?;
-        let now = lookup(after, key);
-        (now != Some(check)).then(|| describe(&format!("the constraint {name}"), Some(check), now))
+        let name = after_prefix(key, CONSTRAINT_PREFIX)?.to_owned();
+        match lookup(after, key) {
+            None => Some(Detail::ConstraintRemoved { name }),
+            Some(now) => {
+                (now != check).then(|| Detail::ConstraintChanged { name, from: check.clone(), to: now.into() })
+            }
+        }
     };
     before.iter().filter_map(lost).collect()
 }

@@ -15,8 +15,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use amounts::{MaxBad, parse_duration, parse_interval, parse_size, parse_time_zone};
-pub(crate) use choices::nearest;
-pub use choices::{Environment, EpochUnit, Evolution, Layer, OnViolation, Validation};
+pub use choices::{Environment, EpochUnit, Evolution, Layer, OnViolation, Validation, nearest};
 use chrono_tz::Tz;
 pub use edit::edit_properties;
 pub use error::{PolicyError, TicketError, ValueError};

@@ -141,7 +141,7 @@ impl Resolution {
         }
     }
 
-    /// An alias beats a preset. Beside the `lakegate.*` key that it stands for, the tighter of the two holds.
+    /// An alias beats a preset. Beside the `lakegate.*` key that it stands for, the tighter of the two applies.
     fn apply_delta_aliases(&mut self, properties: &Properties) {
         if let Some(merges) = self.flag(properties, AUTO_MERGE) {
             let applies = if merges {

@@ -143,31 +143,34 @@ fn unsetting_removes_every_spelling_and_repairs_damage() {
 
 #[test]
 fn loosening_is_named_and_its_reverse_is_not() {
-    for (tight, loose, sentence) in [
-        ("layer=ads", "layer=dwd", "lakegate.evolution goes from frozen to review"),
-        ("evolution=ddl", "", "lakegate.evolution goes from ddl to manual"),
-        ("", "validation=lenient", "lakegate.validation goes from strict to lenient"),
-        ("", "onViolation=quarantine", "lakegate.onViolation becomes quarantine"),
-        ("onViolation=fail", "", "lakegate.onViolation is removed"),
-        ("", "maxColumns=2001", "lakegate.maxColumns goes from 2000 to 2001"),
-        ("environment=prod", "environment=test", "lakegate.requireTicket goes from true to false"),
-        ("ticketPattern=A", "", "lakegate.ticketPattern is removed"),
-        ("maxBad=5", "", "lakegate.maxBad is removed"),
-        ("maxBad=0", "maxBad=1%", "lakegate.maxBad goes from 0 to 1%"),
-        ("ignore=s.a", "ignore=s", "lakegate.ignore gains s"),
-        ("", "aliases=a=b", "lakegate.aliases gains a=b"),
-        ("", "epochUnit=s", "lakegate.epochUnit becomes s"),
-        ("", "autoRewriteLimit=2g", "lakegate.autoRewriteLimit goes from 1GiB to 2GiB"),
-        ("", "maxRecordSize=1g", "lakegate.maxRecordSize goes from 64MiB to 1GiB"),
-        ("", "maxDepth=40", "lakegate.maxDepth goes from 32 to 40"),
-        ("delta.appendOnly=true", "", "delta.appendOnly goes from true to false"),
-        ("", "delta.enableTypeWidening=true", "delta.enableTypeWidening goes from false to true"),
-        ("", "delta.logRetentionDuration=4 weeks", "delta.logRetentionDuration becomes 4 weeks"),
-        ("delta.enableExpiredLogCleanup=false", "", "delta.enableExpiredLogCleanup is removed"),
-        ("delta.constraints.positive=n > 0", "", "the constraint positive is removed"),
+    for (tight, loose, expected) in [
+        ("layer=ads", "layer=dwd", "setting_changed lakegate.evolution frozen review"),
+        ("evolution=ddl", "", "setting_changed lakegate.evolution ddl manual"),
+        ("", "validation=lenient", "setting_changed lakegate.validation strict lenient"),
+        ("", "onViolation=quarantine", "setting_added lakegate.onViolation quarantine"),
+        ("onViolation=fail", "", "setting_removed lakegate.onViolation"),
+        ("", "maxColumns=2001", "setting_changed lakegate.maxColumns 2000 2001"),
+        ("environment=prod", "environment=test", "setting_changed lakegate.requireTicket true false"),
+        ("ticketPattern=A", "", "setting_removed lakegate.ticketPattern"),
+        ("maxBad=5", "", "setting_removed lakegate.maxBad"),
+        ("maxBad=0", "maxBad=1%", "setting_changed lakegate.maxBad 0 1%"),
+        ("ignore=s.a", "ignore=s", "setting_extended lakegate.ignore s"),
+        ("", "aliases=a=b", "setting_extended lakegate.aliases a=b"),
+        ("", "epochUnit=s", "setting_added lakegate.epochUnit s"),
+        ("", "autoRewriteLimit=2g", "setting_changed lakegate.autoRewriteLimit 1GiB 2GiB"),
+        ("", "maxRecordSize=1g", "setting_changed lakegate.maxRecordSize 64MiB 1GiB"),
+        ("", "maxDepth=40", "setting_changed lakegate.maxDepth 32 40"),
+        ("delta.appendOnly=true", "", "setting_changed delta.appendOnly true false"),
+        ("", "delta.enableTypeWidening=true", "setting_changed delta.enableTypeWidening false true"),
+        ("", "delta.logRetentionDuration=4 weeks", "setting_added delta.logRetentionDuration 4 weeks"),
+        ("delta.enableExpiredLogCleanup=false", "", "setting_removed delta.enableExpiredLogCleanup"),
+        ("delta.constraints.positive=n > 0", "", "constraint_removed positive"),
     ] {
-        assert_eq!(loosenings(&stored(tight), &stored(loose)), Ok(vec![sentence.to_owned()]));
-        assert_eq!(loosenings(&stored(loose), &stored(tight)), Ok(vec![]), "{sentence}");
+        let found = serde_json::json!(loosenings(&stored(tight), &stored(loose)).unwrap());
+        let [detail] = &found.as_array().unwrap()[..] else { panic!("{found}") };
+        let words = std::iter::once(&detail["code"]).chain(detail["fields"].as_object().unwrap().values());
+        assert_eq!(words.map(|it| it.as_str().unwrap()).collect::<Vec<_>>().join(" "), expected);
+        assert_eq!(loosenings(&stored(loose), &stored(tight)), Ok(vec![]), "{expected}");
     }
 }
 

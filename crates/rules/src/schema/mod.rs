@@ -20,7 +20,7 @@ pub const MAP_VALUE: &str = "value";
 const ANY_KIND_KEY: &str = "lakegate.anyKind";
 /// Where Spark keeps the `varchar(n)` or `char(n)` that a string column was declared as.
 pub const DECLARED_TEXT_KEY: &str = "__CHAR_VARCHAR_TYPE_STRING";
-/// Holds a generated column's expression, in its metadata.
+/// Has a generated column's expression, in its metadata.
 pub const GENERATION_KEY: &str = "delta.generationExpression";
 /// The keys of field metadata that say where a table with column mapping stores the field. No change touches them.
 pub const MAPPING_PREFIX: &str = "delta.columnMapping.";
@@ -121,7 +121,7 @@ impl DataType {
         }
     }
 
-    /// Whether `test` holds for this type or any type inside it.
+    /// Whether `test` is true for this type or any type inside it.
     pub fn contains(&self, test: &impl Fn(&DataType) -> bool) -> bool {
         test(self)
             || match self {
@@ -160,7 +160,7 @@ impl Field {
         }
     }
 
-    /// The most characters that a `VARCHAR(n)` or `CHAR(n)` field, or each of its items, holds.
+    /// The most characters that a `VARCHAR(n)` or `CHAR(n)` field, or each of its items, stores.
     pub fn max_chars(&self) -> Option<usize> {
         let declared = self.metadata.get(DECLARED_TEXT_KEY)?.as_str()?;
         declared.rsplit_once("char(")?.1.split_once(')')?.0.parse().ok()

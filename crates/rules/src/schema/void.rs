@@ -1,4 +1,4 @@
-//! Fields of type `void`, which Spark makes of a bare `NULL`. They hold no value and no data file has them, so a
+//! Fields of type `void`, which Spark makes of a bare `NULL`. They have no value and no data file has them, so a
 //! [`Schema`] leaves them out. The stored schema keeps them.
 
 use serde_json::{Map, Value, json};

@@ -3,6 +3,8 @@
 use chrono::{DateTime, LocalResult, Offset, TimeZone};
 use chrono_tz::Tz;
 
+use crate::Reason;
+
 const MICROS_PER_SECOND: i64 = 1_000_000;
 const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 const DAYS_BEFORE_1970: i32 = 719_162;
@@ -117,17 +119,14 @@ impl IsoDateTime {
         Self::is_readable(micros).then_some((micros, repeated))
     }
 
-    /// Why [`Self::instant`] gives none, and what to do about it.
-    pub fn why_no_instant(&self, zone: Tz) -> Option<String> {
-        let cause = match self.offset_seconds {
+    /// Why [`Self::instant`] gives none.
+    pub fn why_no_instant(&self, zone: Tz) -> Option<Reason> {
+        Some(match self.offset_seconds {
             _ if self.instant(zone).is_some() => return None,
-            Some(_) => return Some("is outside the years 1 to 9999 in UTC; end it with Z instead".into()),
-            None if self.offset_in(zone).is_none() => "is a time that the clocks skipped",
-            None => "falls outside the years 1 to 9999 in UTC when it is read",
-        };
-        Some(format!(
-            "{cause} in {zone} (lakegate.timeZone); give it an offset such as Z, or use a TIMESTAMP_NTZ column"
-        ))
+            Some(_) => Reason::YearOutOfRange {},
+            None if self.offset_in(zone).is_none() => Reason::SkippedTime { zone: zone.to_string() },
+            None => Reason::YearOutOfRangeInZone { zone: zone.to_string() },
+        })
     }
 
     fn offset_in(&self, zone: Tz) -> Option<(i32, bool)> {

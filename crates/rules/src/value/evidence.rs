@@ -5,7 +5,7 @@
 use chrono_tz::Tz;
 
 use super::{IsoDateTime, Number, Scalar, number::DOUBLE_DIGITS};
-use crate::{DataType, MAX_DECIMAL_DIGITS};
+use crate::{Ambiguity, DataType, MAX_DECIMAL_DIGITS};
 
 const BOOLEAN: u16 = 1;
 const INTEGER: u16 = 1 << 1;
@@ -21,23 +21,23 @@ const NUMBERS: u16 = INTEGER | FRACTION;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Evidence {
     kinds: u16,
-    /// Whether a string column would have to hold some value as its JSON.
+    /// Whether a string column would have to store some value as its JSON.
     not_text: bool,
     past_long: bool,
     past_double: bool,
     has_inexact_float: bool,
     whole_digits: u32,
     scale: u32,
-    /// The flag that would say what ambiguous cells mean.
-    ambiguity: Option<&'static str>,
+    /// The option that would say what ambiguous cells mean.
+    ambiguity: Option<Ambiguity>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Inferred {
     pub data_type: DataType,
     pub any_kind: bool,
-    /// The flag that would give this string column a better type.
-    pub ambiguity: Option<&'static str>,
+    /// The option that would give this string column a better type.
+    pub ambiguity: Option<Ambiguity>,
 }
 
 impl Evidence {
@@ -58,8 +58,8 @@ impl Evidence {
         Self { not_text: true, ..Self::text() }
     }
 
-    pub fn ambiguous(flag: &'static str) -> Self {
-        Self { ambiguity: Some(flag), ..Self::default() }
+    pub fn ambiguous(ambiguity: Ambiguity) -> Self {
+        Self { ambiguity: Some(ambiguity), ..Self::default() }
     }
 
     pub fn of(value: Scalar<'_>, zone: Tz) -> Self {
@@ -89,7 +89,7 @@ impl Evidence {
         }
     }
 
-    /// The same evidence from a cell, which a string column holds as it is.
+    /// The same evidence from a cell, which a string column stores as it is.
     pub fn in_cell(self) -> Self {
         Self { not_text: false, ..self }
     }
@@ -112,7 +112,7 @@ impl Evidence {
         *self == Self::default()
     }
 
-    /// Whether it holds more than empty cells.
+    /// Whether it contains more than empty cells.
     pub fn has_values(&self) -> bool {
         self.kinds & !BLANK != 0 || self.ambiguity.is_some()
     }
@@ -160,7 +160,7 @@ impl Evidence {
         !self.past_double
     }
 
-    /// The wider type that these numbers ask of `column`, which does not hold them.
+    /// The wider type that these numbers ask of `column`, which does not store them.
     pub fn widen(&self, column: &DataType) -> Option<DataType> {
         let double = || self.fits_double().then_some(DataType::Double);
         match *column {

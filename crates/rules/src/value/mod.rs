@@ -1,4 +1,4 @@
-//! Single values: what they say, and which columns can hold them unchanged.
+//! Single values: what they say, and which columns can store them unchanged.
 
 mod date_time;
 mod evidence;

@@ -56,7 +56,10 @@ pub fn history(handle: &TableHandle, limit: usize, listener: &mut dyn Listener) 
             .changes
             .iter()
             .map(|it| format!("{} {} {}", it.kind, it.path, it.data_type.as_deref().unwrap_or_default()));
-        let all: Vec<_> = changes.map(|text| text.trim_end().to_owned()).chain(entry.details.iter().cloned()).collect();
+        let all: Vec<_> = changes
+            .map(|text| text.trim_end().to_owned())
+            .chain(entry.details.iter().map(ToString::to_string))
+            .collect();
         (!all.is_empty()).then(|| all.join("; "))
     };
     let times = TimestampMicrosecondArray::from_iter_values(entries.iter().map(|entry| entry.time.timestamp_micros()));

@@ -68,7 +68,7 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// Whether an unquoted cell still holds what looks like a separator: not a number's comma, nor one in a sentence.
+/// Whether an unquoted cell still contains what looks like a separator: not a number's comma, nor one in a sentence.
 fn holds_a_separator(line: &Line) -> bool {
     (0..line.width()).filter(|&column| !line.cells[column].is_quoted()).any(|column| {
         let content = line.content(column);

@@ -5,6 +5,8 @@ mod dump;
 mod preamble;
 mod sniffer;
 
+use lakegate_error::{OptionName, Text, text};
+
 use super::{
     CsvOptions, Dialect,
     collisions::padded_scale,
@@ -47,7 +49,7 @@ pub fn sniff(
     whole: bool,
     options: &CsvOptions,
     is_column: &dyn Fn(&str) -> bool,
-) -> Result<Option<Layout>, String> {
+) -> Result<Option<Layout>, Text> {
     options.delimiter.map_or(Ok(()), check_delimiter)?;
     let preamble = Preamble::of(sample, options.skip_rows.unwrap_or(0));
     let sniffer = Sniffer { text: &sample[preamble.end..], whole, options, is_column };
@@ -57,10 +59,11 @@ pub fn sniff(
     };
     let Some(candidate) = candidate else {
         return match (whole, preamble.skipped > 0 && !options.no_header) {
-            (false, _) => {
-                Err("no header row ends within its first MiB; check its quotes and line ends, and --skip-rows".into())
-            }
-            (true, true) => Err("--skip-rows leaves no row for the header".into()),
+            (false, _) => Err(text!(
+                "no header row ends within its first MiB; check its quotes and line ends, and {option}",
+                option = OptionName::SkipRows
+            )),
+            (true, true) => Err(text!("{option} leaves no row for the header", option = OptionName::SkipRows)),
             (true, false) => Ok(None),
         };
     };
@@ -69,33 +72,40 @@ pub fn sniff(
         && !options.backslash_quotes
         && may_be_dump(sniffer.text)
     {
-        return Err("its backslashes look like the escapes of a MySQL or PostgreSQL dump; \
-                    say --escape backslash if they are, or --escape none if they are text"
-            .into());
+        return Err(text!(
+            "its backslashes look like the escapes of a MySQL or PostgreSQL dump; \
+             use {escapes} if they are, or {plain} if they are text",
+            escapes = OptionName::Escape.is("backslash"),
+            plain = OptionName::Escape.is("none")
+        ));
     }
     let header = candidate.header();
     let line_of = |line: &Line| lines(&sample[..preamble.end + line.row.start]).count() + 1;
     let line = || line_of(header);
     if candidate.choice.in_doubt {
         let (line, first) = (line(), line_of(&candidate.lines[0]));
-        return Err(format!(
-            "the header could be line {first} or line {line}; choose with --skip-rows {} or --skip-rows {}, \
-             and --delimiter if `{}` does not separate the cells",
-            first - 1,
-            line - 1,
-            candidate.dialect.delimiter.escape_ascii(),
+        return Err(text!(
+            "the header could be line {first} or line {line}; choose with {one} or {other}, \
+             and {option} if `{delimiter}` does not separate the cells",
+            one = OptionName::SkipRows.is(first - 1),
+            other = OptionName::SkipRows.is(line - 1),
+            option = OptionName::Delimiter,
+            delimiter = candidate.dialect.delimiter.escape_ascii()
         ));
     }
     if let Some(fault) = header.row.fault.filter(|_| !options.no_header) {
-        return Err(format!(
-            "in the header on line {}, {fault}; mend it, or use --skip-rows, --quote or --delimiter",
-            line()
+        return Err(text!(
+            "in the header on line {line}, {fault}; fix it, or use {skip}, {quote} or {delimiter}",
+            line = line(),
+            skip = OptionName::SkipRows,
+            quote = OptionName::Quote,
+            delimiter = OptionName::Delimiter
         ));
     }
     let under_header = lines(&sniffer.text[header.next..]).take(options.skip_after_header.unwrap_or(0));
     let mut body_start = header.next + under_header.map(str::len).sum::<usize>();
     if !whole && body_start == sniffer.text.len() && body_start > header.next {
-        return Err("--skip-after-header goes past its first MiB".into());
+        return Err(text!("{option} goes past its first MiB", option = OptionName::SkipAfterHeader));
     }
     let mut body = &candidate.body()[candidate.body().partition_point(|line| line.row.start < body_start)..];
     let is_given = options.header || options.no_header || options.skip_rows == Some(0);
@@ -111,10 +121,10 @@ pub fn sniff(
     {
         let row = line_of(&body[0]);
         if units == Units::Doubtful {
-            return Err(format!(
-                "line {row} looks like units or a second header; \
-                 say --skip-after-header {} to leave it out, or --skip-after-header 0 if it is a record",
-                lines(&sniffer.text[header.next..body[0].next]).count()
+            return Err(text!(
+                "line {row} looks like units or a second header; use {skip} to leave it out, or {keep} if it is a record",
+                skip = OptionName::SkipAfterHeader.is(lines(&sniffer.text[header.next..body[0].next]).count()),
+                keep = OptionName::SkipAfterHeader.is(0)
             ));
         }
         (units_line, body_start, body) = (Some(row), body[0].next, &body[1..]);
@@ -137,10 +147,13 @@ pub fn sniff(
     }))
 }
 
-pub fn looks_like_data(line: usize) -> String {
-    format!(
+pub fn looks_like_data(line: usize) -> Text {
+    text!(
         "line {line} looks like data, not column names; \
-         say --no-header, with --schema to name the columns, or --header to take it as the header"
+         use {no_header}, with {schema} to name the columns, or {header} to take it as the header",
+        no_header = OptionName::NoHeader.on(),
+        schema = OptionName::Schema,
+        header = OptionName::Header.on()
     )
 }
 

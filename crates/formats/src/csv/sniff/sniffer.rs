@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use lakegate_error::{OptionName, Text, text};
 use memchr::memchr;
 
 use super::{candidate::Candidate, preamble::is_blank};
@@ -22,7 +23,7 @@ pub struct Sniffer<'a> {
 }
 
 impl<'a> Sniffer<'a> {
-    pub fn best_candidate(&self) -> Result<Option<Candidate<'a>>, String> {
+    pub fn best_candidate(&self) -> Result<Option<Candidate<'a>>, Text> {
         let Some(by_comma) = self.candidate(b',') else {
             // A quote that seems open under commas may well close under another separator.
             return Ok(if self.whole {
@@ -49,7 +50,10 @@ impl<'a> Sniffer<'a> {
         ranked.sort_by_key(|(score, _)| Reverse(*score));
         if ranked[0].0 == ranked[1].0 {
             let [one, other] = [0, 1].map(|rank| ranked[rank].1.dialect.delimiter.escape_ascii());
-            return Err(format!("the cells could be separated by `{one}` or by `{other}`; choose with --delimiter"));
+            return Err(text!(
+                "the cells could be separated by `{one}` or by `{other}`; choose with {option}",
+                option = OptionName::Delimiter.any()
+            ));
         }
         Ok(Some(ranked.swap_remove(0).1))
     }

@@ -1,3 +1,4 @@
+use lakegate_error::{Argument, Remedy};
 use rand::prelude::*;
 
 use super::super::{
@@ -7,11 +8,15 @@ use super::super::{
 use super::*;
 
 /// The header and the rows, with `/` between cells and `_` for a missing name.
-fn read(text: &str, options: &CsvOptions, columns: &[&str]) -> Result<String, String> {
+fn read(text: &str, options: &CsvOptions, columns: &[&str]) -> Result<String, Text> {
     let layout = sniff(text, true, options, &|name| columns.contains(&name))?.expect("a table");
     let header = layout.header.into_iter().map(|name| name.unwrap_or("_".into())).collect();
     let rows = std::iter::once(header).chain(table(&text[layout.body_offset..], layout.dialect));
     Ok(rows.map(|row: Vec<String>| row.join("/")).collect::<Vec<_>>().join(" ¶ "))
+}
+
+fn mentions(text: &Text, option: OptionName) -> bool {
+    text.arguments().iter().any(|(_, argument)| **argument == Argument::Option(option))
 }
 
 fn assert_reads(cases: &[(&str, &str)]) {
@@ -90,20 +95,20 @@ fn a_header_is_not_taken_for_a_title() {
 #[test]
 fn doubt_names_the_flag_that_ends_it() {
     let cases = [
-        ("name\nLee, Ada\nRay, Bob\n", "--skip-rows 1"),
-        ("Who,,What,\nid,name,n,m\n1,x,2,3\n", "--skip-rows 1"),
-        ("name,age\nAda,3\n\nx,y,z\n1,2,3\n", "--skip-rows 3"),
-        ("Who,,What\nid,name,n\n1,x,2\n", "--skip-rows 1"),
-        ("Sales report\namount\n1\n2\n", "--skip-rows 1"),
-        ("1,Ada\n2,Bob\n", "--no-header"),
-        ("k,n\nx,kg\ny,1\n", "--skip-after-header 1"),
-        ("a|b,c\nx|y,z\n", "--delimiter"),
-        ("\"a,b\n1,2\n", "never closes"),
+        ("name\nLee, Ada\nRay, Bob\n", OptionName::SkipRows.is(1)),
+        ("Who,,What,\nid,name,n,m\n1,x,2,3\n", OptionName::SkipRows.is(1)),
+        ("name,age\nAda,3\n\nx,y,z\n1,2,3\n", OptionName::SkipRows.is(3)),
+        ("Who,,What\nid,name,n\n1,x,2\n", OptionName::SkipRows.is(1)),
+        ("Sales report\namount\n1\n2\n", OptionName::SkipRows.is(1)),
+        ("1,Ada\n2,Bob\n", OptionName::NoHeader.on()),
+        ("k,n\nx,kg\ny,1\n", OptionName::SkipAfterHeader.is(1)),
+        ("a|b,c\nx|y,z\n", OptionName::Delimiter.any()),
     ];
-    for (text, flag) in cases {
-        let outcome = read(text, &CsvOptions::default(), &[]);
-        assert!(outcome.as_ref().is_err_and(|message| message.contains(flag)), "{text:?}: {outcome:?}");
+    for (text, setting) in cases {
+        let (why, remedy) = (read(text, &CsvOptions::default(), &[]).unwrap_err(), Remedy::Set(setting));
+        assert!(why.remedies().any(|it| *it == remedy), "{text:?}: {why}");
     }
+    assert!(mentions(&read("\"a,b\n1,2\n", &CsvOptions::default(), &[]).unwrap_err(), OptionName::Quote));
 }
 
 #[test]
@@ -119,7 +124,7 @@ fn flags_are_obeyed() {
     let skipping = |lines| CsvOptions { skip_rows: Some(lines), ..CsvOptions::default() };
     assert_eq!(read("\"odd\r\n\r\nx,y\r\na,b\r\n1,2", &skipping(3), &[]).unwrap(), "a/b ¶ 1/2");
     assert_eq!(read("T,\na,b\n1,2", &skipping(0), &[]).unwrap(), "T/_ ¶ a/b ¶ 1/2");
-    assert!(read("a,b\n", &skipping(4), &[]).unwrap_err().contains("--skip-rows"));
+    assert!(mentions(&read("a,b\n", &skipping(4), &[]).unwrap_err(), OptionName::SkipRows));
     let no_header = CsvOptions { no_header: true, ..CsvOptions::default() };
     assert_eq!(read("1,5;2,5\n3,5;4\n", &no_header, &[]).unwrap(), "_/_ ¶ 1,5/2,5 ¶ 3,5/4");
     assert_eq!(read("1,5\n", &no_header, &[]).unwrap(), "_/_ ¶ 1/5");

@@ -11,6 +11,7 @@ use std::{
 };
 
 use arrow::{array::RecordBatch, datatypes::Schema as ArrowSchema, error::ArrowError};
+use lakegate_error::text;
 use lakegate_rules::{Schema, fold};
 
 use super::{Fingerprint, InputError, InputFile, Progress, ReadContext, ReadSummary, decompress::Decompressed};
@@ -31,13 +32,13 @@ pub struct ParquetReader {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> InputError {
-    InputError::Unreadable(format!("it is not a whole Parquet file ({cause}); load it again once it is"))
+    InputError::Unreadable(text!("it is not a complete Parquet file ({cause}); load it again once it is"))
 }
 
 /// A whole file can still have values that cannot be read.
 fn unreadable(cause: ArrowError) -> InputError {
     match cause {
-        ArrowError::ExternalError(why) => InputError::Unreadable(why.to_string()),
+        ArrowError::ExternalError(why) => InputError::Unreadable(why.to_string().into()),
         other => damaged(other),
     }
 }
@@ -61,14 +62,14 @@ pub fn schema(file: &InputFile) -> Result<Schema, InputError> {
 /// The types that Arrow input declares, if a table can have such columns.
 pub fn checked_schema(arrow_schema: &ArrowSchema) -> Result<Schema, InputError> {
     let no_rows = decode_extensions(&RecordBatch::new_empty(Arc::new(arrow_schema.clone()))).map_err(unreadable)?;
-    let schema = declared_schema(no_rows.schema_ref()).map_err(InputError::Unreadable)?;
+    let schema = declared_schema(no_rows.schema_ref()).map_err(|why| InputError::Unreadable(why.into()))?;
     let mut seen = foldhash::HashSet::default();
     for (path, _) in schema.walk() {
         if path.name().contains('\0') {
             return Err(InputError::Unreadable("a column has a NUL in its name, which no table can".into()));
         }
         if !seen.insert(fold(&path.to_string()).into_owned()) {
-            return Err(InputError::Unreadable(format!(
+            return Err(InputError::Unreadable(text!(
                 "two of its columns are named {path}, ignoring case; rename one"
             )));
         }
