@@ -79,7 +79,7 @@ def poll(page):
         page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
-def hold(server, records, **options):
+def quarantine(server, records, **options):
     answer = server.call(
         "/v1/tables/dwd.orders/records?on_violation=quarantine", method="POST", json=records, **options
     )

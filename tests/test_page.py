@@ -3,7 +3,7 @@
 import re
 
 from deltalake import Field
-from pages import ORDERS, hold
+from pages import ORDERS, quarantine
 from playwright.sync_api import expect
 from watching import secret
 
@@ -15,7 +15,7 @@ def open_orders(page):
     return page.get_by_role("region", name="Proposal 1")
 
 
-def test_from_a_held_record_to_an_approved_change(lake, watcher, visit):
+def test_from_a_quarantined_record_to_an_approved_change(lake, watcher, visit):
     page = visit(token=None)
     page.get_by_label("Token").fill("not-the-secret")
     page.keyboard.press("Enter")
@@ -25,25 +25,25 @@ def test_from_a_held_record_to_an_approved_change(lake, watcher, visit):
     attention = page.get_by_role("region", name="Needs attention")
     expect(attention).to_contain_text("Nothing waits")
 
-    hold(watcher, [{"id": 1}, {"id": 2, "buyer": {"name": "李", "tier": "gold"}}])
+    quarantine(watcher, [{"id": 1}, {"id": 2, "buyer": {"name": "李", "tier": "gold"}}])
     expect(page).to_have_title("(1) Warehouse · lakegate")
     attention.get_by_role("link", name="dwd.orders").click()
     expect(page.locator("mark")).to_have_text('"tier": "gold"')
     proposal = page.get_by_role("region", name="Proposal 1")
     expect(proposal.locator(".diff")).to_contain_text(re.compile('buyer.tier string.*"gold"'))
     expect(page.locator(".ghost")).to_contain_text("tier")
-    expect(page.locator(".legend")).to_contain_text("Written 1Held 1")
+    expect(page.locator(".legend")).to_contain_text("Written 1Quarantined 1")
     proposal.get_by_role("button", name="Approve").click()
     expect(proposal.get_by_role("alert")).to_contain_text("needs a ticket")
 
     page.keyboard.type("DATA-")
-    hold(watcher, [{"id": 3, "buyer": {"tier": "new"}}])
+    quarantine(watcher, [{"id": 3, "buyer": {"tier": "new"}}])
     expect(proposal).to_contain_text("2 records wait")
     page.keyboard.type("7")
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(page.get_by_role("status")).to_have_text("Proposal 1 is approved. 2 records landed.")
-    expect(page.get_by_role("region", name="Held records")).to_contain_text("No record is held")
+    expect(page.get_by_role("status")).to_have_text("Proposal 1 is approved. 2 records written.")
+    expect(page.get_by_role("region", name="Quarantined records")).to_contain_text("No record is quarantined")
     expect(page.locator(".changes li").first).to_contain_text(re.compile("Approved.*DATA-7.*owner"))
     expect(proposal).to_have_count(0)
     rows = lake.query(ORDERS, "SELECT id, buyer['tier'] AS tier FROM t ORDER BY id")
@@ -51,7 +51,7 @@ def test_from_a_held_record_to_an_approved_change(lake, watcher, visit):
 
 
 def test_names_and_values_stay_text_and_a_rejection_can_ignore_them(lake, watcher, visit):
-    hold(watcher, [{"id": 1, MARKUP: MARKUP}])
+    quarantine(watcher, [{"id": 1, MARKUP: MARKUP}])
     page = visit()
     proposal = open_orders(page)
     assert "token" not in page.url
@@ -67,8 +67,8 @@ def test_names_and_values_stay_text_and_a_rejection_can_ignore_them(lake, watche
 
 def test_faults_are_marked_at_any_depth_and_in_csv(lake, watcher, visit):
     record = {"ID": "x", "items": [{"qty": "]"}], "tags": {"id": [1]}, "buyer": {"name": "id", "a.b": {"c": 1}}}
-    hold(watcher, [record])
-    hold(watcher, None, data="id,note\n7,hello\n", headers={"Content-Type": "text/csv"})
+    quarantine(watcher, [record])
+    quarantine(watcher, None, data="id,note\n7,hello\n", headers={"Content-Type": "text/csv"})
     page = visit()
     open_orders(page)
     marks = ["note: hello", '"ID": "x"', '"qty": "]"', '"id": [1]', '"a.b": {"c": 1}']
@@ -80,7 +80,7 @@ def test_faults_are_marked_at_any_depth_and_in_csv(lake, watcher, visit):
 
 
 def test_chinese_on_a_narrow_dark_screen(lake, watcher, visit):
-    hold(watcher, [{"id": 1, "a_long_name" * 9: "y" * 300}])
+    quarantine(watcher, [{"id": 1, "a_long_name" * 9: "y" * 300}])
     lake.delta(ORDERS).alter.add_columns([Field("theirs", "string")])
     page = visit(locale="zh-CN", color_scheme="dark", viewport={"width": 360, "height": 700})
     expect(page.get_by_role("region", name="待处理")).to_contain_text("1 次外部变更")
@@ -98,36 +98,6 @@ def test_chinese_on_a_narrow_dark_screen(lake, watcher, visit):
     expect(page.locator("body")).to_have_css("background-color", "rgb(244, 246, 248)")
 
 
-def test_the_servers_own_sentences_are_chinese_too(lake, watcher, visit):
-    lake.run("policy", ORDERS, "--set", "lakegate.ticketPattern=DATA-[0-9]+", "--ticket", "T-1")
-    hold(watcher, [{"id": 1, "coupon": "满减"}, {"id": 2, "buyer": 7}])
-    lake.run("policy", ORDERS, "--layer", "ods", "--by", "mei", "--ticket", "DATA-1", status=1)
-    page = visit(locale="zh-CN")
-    open_orders(page)
-    expect(page.locator(".records")).to_contain_text("应为对象")
-    expect(page.get_by_role("region", name="提案 2")).to_contain_text("lakegate.evolution 由 review 改为 auto")
-    proposal = page.get_by_role("region", name="提案 1")
-
-    def approve(ticket):
-        proposal.get_by_label("工单").fill(ticket)
-        proposal.get_by_role("button", name="批准").click()
-        return expect(proposal.get_by_role("alert"))
-
-    approve("$&").to_have_text("工单号“$&”不符合此表要求的格式 DATA-[0-9]+请在“工单”一栏填写。")
-    # The page must not learn of the other reviewer's decision before it sends its own.
-    page.route("**/v1/tables/dwd.orders", lambda route: route.abort())
-    lake.run("reject", ORDERS, 1, "--by", "李雷", "--reason", "no")
-    approve("DATA-2").to_contain_text("提案 1 已驳回（操作者 李雷，版本 4）")
-    page.unroute_all()
-    expect(page.locator(".changes")).to_contain_text("已驳回：新增 coupon string")
-
-    page.goto(f"{watcher.url}/#table=dwd.none")
-    expect(page.get_by_role("alert")).to_have_text("表 dwd.none 不存在。")
-    lake.write("lake/ods/events/_delta_log/00000000000000000001.json", "damaged")
-    page.goto(f"{watcher.url}/#table=ods.events")
-    expect(page.get_by_role("alert")).to_contain_text("服务器无法读写存储。原因见服务器日志")
-
-
 def test_a_reader_sees_only_its_tables_and_hears_when_the_server_is_gone(watcher, visit):
     page = visit("ods")
     expect(page.locator("a.card strong")).to_have_text(["ods.events"])
@@ -135,13 +105,13 @@ def test_a_reader_sees_only_its_tables_and_hears_when_the_server_is_gone(watcher
     page.keyboard.type("eve\n")
     expect(page.get_by_role("heading", name="ods.events")).to_be_visible()
     page.goto(f"{watcher.url}/#table=dwd.orders")
-    expect(page.get_by_role("alert")).to_contain_text("not among the tables")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("dwd.orders.*ods"))
     watcher.kill()
     expect(page.locator("#offline")).to_contain_text("does not answer")
 
 
 def test_part_of_a_proposal_can_wait(lake, watcher, visit):
-    hold(watcher, [{"id": 1, "wanted": 1}, {"id": 2, "doubtful": 2}])
+    quarantine(watcher, [{"id": 1, "wanted": 1}, {"id": 2, "doubtful": 2}])
     page = visit()
     proposal = open_orders(page)
     proposal.get_by_label("Decide on doubtful").uncheck()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from deltalake import Field
-from pages import ORDERS, hold, poll
+from pages import ORDERS, poll, quarantine
 from playwright.sync_api import expect
 from watching import secret
 
@@ -46,7 +46,7 @@ def ignore(lake, field):
 
 
 def test_a_field_that_was_not_shown_is_not_approved(lake, watcher, orders, say):
-    hold(watcher, [{"id": 1, "channel": "app", "card": "4000"}])
+    quarantine(watcher, [{"id": 1, "channel": "app", "card": "4000"}])
     ignore(lake, "card")
     page = orders(paused=True)
     proposal = card(page, say, 2)
@@ -69,7 +69,7 @@ def test_a_change_that_was_not_shown_is_not_marked_as_seen(lake, orders, say):
 
 def test_a_double_click_approves_one_proposal(lake, watcher, orders, say):
     for field in "abc":
-        hold(watcher, [{field: 1}])
+        quarantine(watcher, [{field: 1}])
     page = orders(paused=True)
     sent, place = posts(page), middle(button(card(page, say, 2), say, "Approve"))
     page.mouse.click(*place)
@@ -85,7 +85,7 @@ def test_a_double_click_approves_one_proposal(lake, watcher, orders, say):
 
 def test_a_click_just_after_the_cards_moved_does_nothing(lake, watcher, orders, say):
     for field in "ab":
-        hold(watcher, [{field: 1}])
+        quarantine(watcher, [{field: 1}])
     page = orders(paused=True)
     sent, place = posts(page), middle(button(card(page, say, 2), say, "Approve"))
     page.mouse.click(*place)
@@ -104,7 +104,7 @@ def test_a_click_just_after_the_cards_moved_does_nothing(lake, watcher, orders, 
 
 
 def test_what_was_typed_outlasts_another_language_and_another_reviewer(lake, watcher, orders, say):
-    hold(watcher, [{"a": 1, "b": 2}])
+    quarantine(watcher, [{"a": 1, "b": 2}])
     page = orders()
     page.locator("[name=ticket]").fill("DATA-9")
     page.locator("[name=reason]").fill("一段很长的理由")
@@ -135,7 +135,7 @@ def sign_in(page, token):
 
 
 def test_a_sign_out_reaches_every_tab(lake, watcher, visit, say):
-    hold(watcher, [{"coupon": 1}])
+    quarantine(watcher, [{"coupon": 1}])
     first = visit(token=None, locale=say("en-US", "zh-CN"))
     sign_in(first, "owner")
     remembered, linked = first.context.new_page(), first.context.new_page()
@@ -155,7 +155,7 @@ def test_a_sign_out_reaches_every_tab(lake, watcher, visit, say):
 
 
 def test_a_tab_that_missed_the_sign_out_does_not_act_as_the_next_person(lake, watcher, visit, say):
-    hold(watcher, [{"coupon": 1}])
+    quarantine(watcher, [{"coupon": 1}])
     page = visit(token=None, locale=say("en-US", "zh-CN"))
     sign_in(page, "owner")
     page.locator("a.card", has_text="dwd.orders").click()
@@ -169,7 +169,7 @@ def test_a_tab_that_missed_the_sign_out_does_not_act_as_the_next_person(lake, wa
 
 @pytest.mark.parametrize(("gone", "added", "left"), [("c", ["a", "b"], []), ("a", ["b"], ["open"])])
 def test_a_field_that_left_the_card_is_not_sent(lake, watcher, orders, say, gone, added, left):
-    hold(watcher, [{"a": 1, "b": 2, "c": 3}])
+    quarantine(watcher, [{"a": 1, "b": 2, "c": 3}])
     page = orders()
     proposal, sent = card(page, say, 2), posts(page)
     proposal.get_by_label(say("Decide on c", "包含 c")).uncheck()
@@ -200,14 +200,14 @@ def test_a_card_says_what_it_changes(lake, watcher, orders, say):
 
 
 def test_a_card_says_what_a_widening_does_to_streams(watcher, orders, say):
-    hold(watcher, [{"items": [{"qty": 1 << 40}]}])
+    quarantine(watcher, [{"items": [{"qty": 1 << 40}]}])
     proposal = card(orders(), say, 2)
-    expect(proposal.locator(".chip.bad")).to_have_text(say("stops streaming readers for good", "会永久中断流式读取"))
+    expect(proposal.locator(".chip.bad")).to_have_text(say("stops streaming readers permanently", "会永久中断流式读取"))
     expect(proposal).to_contain_text(say("a new checkpoint", "新的 checkpoint"))
 
 
 def test_ignoring_names_the_fields_whose_values_go(lake, watcher, orders, say):
-    hold(watcher, [{"id": 1, "card": 1, "pin": 2}, {"id": 2, "channel": 3}])
+    quarantine(watcher, [{"id": 1, "card": 1, "pin": 2}, {"id": 2, "channel": 3}])
     proposal = card(orders(), say, 2)
     expect(proposal.locator("label.check")).to_contain_text(say("card, pin, channel", "card、pin、channel"))
     proposal.get_by_label(say("Decide on channel", "包含 channel")).uncheck()

@@ -3,22 +3,22 @@
 import shutil
 from pathlib import Path
 
-from pages import ORDERS, hold, poll
+from pages import ORDERS, poll, quarantine
 from playwright.sync_api import expect
 
 WRONG_TYPE, UNKNOWN = {"id": "x"}, {"coupon": 1}
 
 
 def test_the_list_follows_the_quarantine_while_its_count_stays(lake, watcher, orders, say):
-    hold(watcher, [{"id": "first"}, {"id": "second"}])
+    quarantine(watcher, [{"id": "first"}, {"id": "second"}])
     page = orders(paused=True)
     expect(page.locator("mark")).to_have_text(['"id": "first"', '"id": "second"'])
     lake.run("quarantine", "discard", ORDERS, "--id", "1-2")
-    hold(watcher, [{"id": "third"}])
+    quarantine(watcher, [{"id": "third"}])
     poll(page)
     expect(page.locator("mark")).to_have_text(['"id": "third"', '"id": "first"'])
 
-    hold(watcher, [{"id": "fourth"}])
+    quarantine(watcher, [{"id": "fourth"}])
     poll(page)
     announcement = page.get_by_role("button", name=say("Show 1 new", "显示 1 条新记录"))
     expect(announcement).to_be_visible()
@@ -28,7 +28,7 @@ def test_the_list_follows_the_quarantine_while_its_count_stays(lake, watcher, or
 
 
 def test_the_last_filter_wins_over_a_slow_answer(watcher, orders):
-    hold(watcher, [WRONG_TYPE, UNKNOWN])
+    quarantine(watcher, [WRONG_TYPE, UNKNOWN])
     page, slow = orders(), []
     page.route("**/quarantine?*kind=type_mismatch*", lambda route: slow.append(route))
     with page.expect_request("**/quarantine?*kind=type_mismatch*"):
@@ -42,14 +42,14 @@ def test_the_last_filter_wins_over_a_slow_answer(watcher, orders):
 
 
 def test_a_thousand_records_take_one_click_and_filters_have_counts(lake, watcher, orders, say):
-    hold(watcher, [WRONG_TYPE] * 990 + [UNKNOWN] * 9 + [WRONG_TYPE | UNKNOWN])
+    quarantine(watcher, [WRONG_TYPE] * 990 + [UNKNOWN] * 9 + [WRONG_TYPE | UNKNOWN])
     page = orders()
     options = say(
         ["Any fault (1,000)", "Unknown field (10)", "Wrong type (991)"],
         ["所有问题（1,000）", "未知字段（10）", "类型不符（991）"],
     )
     expect(page.locator("option:nth-child(-n + 3)")).to_have_text(options)
-    expect(page.locator("section.held")).to_contain_text(say("10 of 1,000 shown", "已显示 10 条，共 1,000 条"))
+    expect(page.locator("section.quarantine")).to_contain_text(say("10 of 1,000 shown", "已显示 10 条，共 1,000 条"))
     page.get_by_role("button", name=say("Show all 1,000", "显示全部 1,000 条")).click()
     expect(page.locator(".records > li")).to_have_count(1000)
 

@@ -1,8 +1,8 @@
 // The server's routes.
 
-import { said } from "./sentences.js";
+import { t } from "./i18n.js";
+import { errorText } from "./messages.js";
 import { session } from "./session.js";
-import { t } from "./words.js";
 
 /** The most items in one answer. */
 export const LONGEST_LIST = 1000;
@@ -16,7 +16,7 @@ async function call(path, options = {}) {
   const body = await answer?.json().catch(() => null);
   if (!secret || secret !== session.secret) throw new Error(t("signedOutElsewhere"));
   if (answer?.ok && body) return body;
-  throw Object.assign(new Error(body?.error ? said(body.error) : t("offline")), { hint: body?.hint && said(body.hint), status: body && answer.status });
+  throw Object.assign(new Error(t("offline")), body?.error && errorText(body), { status: body && answer.status });
 }
 
 export const get = (path) => call(path, { signal: AbortSignal.timeout(60_000) });

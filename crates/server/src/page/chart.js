@@ -1,9 +1,9 @@
-// Written rows above a line and held ones below it. Each has its own scale, or a few held would never show.
+// Written rows above a line and quarantined ones below it. Each has its own scale, so that a few still show.
 
 import { h, redraw, replace, svg } from "./dom.js";
-import { compact, moment, number, t } from "./words.js";
+import { compact, moment, number, t } from "./i18n.js";
 
-const COUNTS = ["written", "rescued", "held"];
+const COUNTS = ["written", "rescued", "quarantined"];
 const MOST_BARS = 60;
 const FEWEST_SLOTS = 24;
 const [ABOVE, BELOW] = [70, 28];
@@ -11,13 +11,13 @@ const STEPS_IN_SECONDS = [1, 5, 15, 60, 300, 900, 3600, 21_600, 86_400, 604_800]
 
 /** A bar for each write while they are few, and else for each stretch of time. */
 function barsOf(writes) {
-  const bars = writes.map((it) => ({ time: Date.parse(it.time), label: `v${it.version}`, written: it.written, held: it.quarantined, rescued: it.rescued }));
+  const bars = writes.map((it) => ({ time: Date.parse(it.time), label: `v${it.version}`, written: it.written, quarantined: it.quarantined, rescued: it.rescued }));
   if (bars.length <= MOST_BARS) return bars;
   const [first, last] = [Math.min, Math.max].map((pick) => pick(...bars.map((bar) => bar.time)));
   const least = (last - first) / (MOST_BARS - 1);
   const step = STEPS_IN_SECONDS.map((seconds) => seconds * 1000).find((it) => it >= least) ?? least;
   const slot = (time) => Math.floor(time / step) - Math.floor(first / step);
-  const sums = Array.from({ length: slot(last) + 1 }, (_, at) => ({ time: (Math.floor(first / step) + at) * step, written: 0, held: 0, rescued: 0 }));
+  const sums = Array.from({ length: slot(last) + 1 }, (_, at) => ({ time: (Math.floor(first / step) + at) * step, written: 0, quarantined: 0, rescued: 0 }));
   for (const bar of bars) COUNTS.forEach((key) => (sums[slot(bar.time)][key] += bar[key]));
   return sums;
 }
@@ -47,7 +47,7 @@ function draw(writes) {
       svg("rect", { class: "slot", x, width: 1, height: 100 }),
       svg("rect", { class: "written", x: x + 0.14, width: 0.72, y: ABOVE - up, height: up }),
       svg("rect", { class: "rescued", x: x + 0.14, width: 0.72, y: ABOVE - up, height: bar.rescued && Math.max(1.5, (up * bar.rescued) / bar.written) }),
-      svg("rect", { class: "held", x: x + 0.14, width: 0.72, y: 100 - BELOW, height: height(bar, "held", BELOW) }),
+      svg("rect", { class: "quarantined", x: x + 0.14, width: 0.72, y: 100 - BELOW, height: height(bar, "quarantined", BELOW) }),
     );
   });
   const onkeydown = ({ key }) => {
@@ -59,14 +59,14 @@ function draw(writes) {
   const axis = svg("rect", { class: "axis", y: ABOVE + 0.6, width: slots, height: 0.8 });
   const plot = svg("svg", { viewBox: `0 0 ${slots} 100`, preserveAspectRatio: "none", ...about, ...events }, axis, groups);
   choose(null);
-  const scale = h("div.scale", h("span", compact(most("written"))), h("span", most("held") ? compact(most("held")) : ""));
+  const scale = h("div.scale", h("span", compact(most("written"))), h("span", most("quarantined") ? compact(most("quarantined")) : ""));
   return [legend, h("div.plot", scale, plot), h("div.line.soft.span", h("span.end", `${moment(bars[0].time)} – ${moment(writes.at(-1).time)}`))];
 }
 
 export function chart(element) {
   function show(versions) {
     const writes = versions.filter((it) => it.written !== null).reverse();
-    // A replay holds again what was held before, which is no new record.
+    // A replay quarantines again what was quarantined before, which is no new record.
     const counted = writes.map((it) => ({ ...it, quarantined: it.operation === "REPLAY" ? 0 : it.quarantined }));
     redraw(element, counted.map((it) => it.version), () => (counted.length ? draw(counted) : h("p.empty", t("noWrites"))));
   }

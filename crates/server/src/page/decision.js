@@ -1,13 +1,13 @@
 // The form that decides a proposal.
 
 import { post } from "./api.js";
-import { deliberateButton } from "./deliberate.js";
+import { guardedButton } from "./click_guard.js";
 import { act, h, problem, replace, toast } from "./dom.js";
+import { list, t } from "./i18n.js";
 import { session } from "./session.js";
-import { list, t } from "./words.js";
 
 export function replayed({ written, quarantined, moved }) {
-  const sentences = [(written > 0 || !moved) && t("landed", written), moved > 0 && t("moved", moved), quarantined > 0 && t("stillHeld", quarantined)];
+  const sentences = [(written > 0 || !moved) && t("recordsWritten", written), moved > 0 && t("moved", moved), quarantined > 0 && t("stillQuarantined", quarantined)];
   return sentences.filter(Boolean).join(" ");
 }
 
@@ -22,8 +22,8 @@ export function decisionForm(path, draft, refresh) {
   const field = (name) => h("input", { name, autocomplete: "off", value: draft[name], oninput: ({ target }) => (draft[name] = target.value) });
   const [ticket, reason, errors] = [field("ticket"), field("reason"), h("div.wide")];
   const fields = [h("label", t("ticket"), ticket), h("label.grows", t("reason"), reason)];
-  const approve = deliberateButton("button.primary", t("approve"), () => decide("approve"));
-  const reject = deliberateButton("button", t("reject"), () => decide("reject"));
+  const approve = guardedButton("button.primary", t("approve"), () => decide("approve"));
+  const reject = guardedButton("button", t("reject"), () => decide("reject"));
   const ignored = h("span");
   const ignore = h("label.check.wide", h("input", { type: "checkbox", checked: draft.ignore, onchange: ({ target }) => (draft.ignore = target.checked) }), ignored);
   const own = h("p.soft.wide", t("ownProposal"));

@@ -1,20 +1,20 @@
 // Changes of schema, a line each.
 
 import { h } from "./dom.js";
-import { said } from "./sentences.js";
-import { t } from "./words.js";
+import { t } from "./i18n.js";
+import { positionText } from "./messages.js";
 
 const SHOWN_EXAMPLES = 3;
 const SIGNS = { add: ["added", "+"], drop: ["removed", "−"] };
 
 /** What follows a change's path. */
-function description({ kind, type, detail }) {
-  const [soft, before] = [(...text) => h("span.type", text), detail?.replace(/^was /, "")];
-  if (kind === "add") return soft(type, detail && ` ${said(detail)}`);
-  if (kind === "drop") return soft(before);
-  if (kind === "widen" || kind === "retype") return soft(`${before} → ${type}`);
-  if (kind === "rename") return ["→ ", h("b", detail.replace(/^to /, "")), " ", soft(t("keepsValues"))];
-  return soft(t(kind), detail && ` ${said(detail)}`);
+function description({ kind, type, detail, old_type: oldType, new_name: newName, position }) {
+  const soft = (...parts) => h("span.type", parts.filter(Boolean).join(" "));
+  if (kind === "add") return soft(type, positionText(position));
+  if (kind === "drop") return soft(oldType);
+  if (kind === "widen" || kind === "retype") return soft(`${oldType} → ${type}`);
+  if (kind === "rename") return ["→ ", h("b", newName), " ", soft(t("keepsValues"))];
+  return soft(t(`change.${kind}`), kind === "describe" ? detail : positionText(position));
 }
 
 /** `control` may put an element at the end of a change's line. */
@@ -33,8 +33,8 @@ export function diff(changes, examples = [], control = () => null) {
 }
 
 /** How many changes there are of each kind. A long diff scrolls, and may hide a drop at its end. */
-export function tally(changes) {
+export function changeCounts(changes) {
   const groups = Map.groupBy(changes, ({ kind }) => ({ add: "nAdded", drop: "nDropped", rename: "nRenamed", widen: "nRetyped", retype: "nRetyped" })[kind] ?? "nOther");
   const kinds = [...groups].map(([words, members]) => t(words, members.length));
-  return changes.length > 1 && h("p.tally", h("strong", t("nChanges", changes.length)), kinds.length > 1 && h("span.soft", ` · ${kinds.join(" · ")}`));
+  return changes.length > 1 && h("p.change-counts", h("strong", t("nChanges", changes.length)), kinds.length > 1 && h("span.soft", ` · ${kinds.join(" · ")}`));
 }

@@ -1,5 +1,7 @@
 // Building the page. Whatever is not an element goes in as text, so no data can become markup.
 
+import { t } from "./i18n.js";
+
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -49,8 +51,9 @@ export function panel(name, title, ...children) {
   return h(`section.panel.${name}`, { "aria-label": title }, h("h2", title), children);
 }
 
-export function problem(failure) {
-  return h("p.problem", { role: "alert" }, failure.message, failure.hint && h("small", failure.hint));
+export function problem({ message, hint, original }) {
+  const details = original && h("details", h("summary", t("original")), h("small", { lang: "en" }, original));
+  return h("div.problem", { role: "alert" }, message, hint && h("small", hint), details);
 }
 
 let toastTimer;

@@ -2,10 +2,10 @@
 
 import { get } from "./api.js";
 import { act, h, problem, replace, toast } from "./dom.js";
+import { ago, language, switchLanguage, t } from "./i18n.js";
 import { session } from "./session.js";
 import { tableView } from "./table.js";
 import { needsAttention, sidebar, warehouseView } from "./warehouse.js";
-import { ago, language, switchLanguage, t } from "./words.js";
 
 const POLL_MS = 4000;
 /** A tab in the background only keeps the count in its title fresh. */
@@ -77,7 +77,7 @@ function open() {
   replace(main, view.element);
 }
 
-function turnDown(why) {
+function rejectToken(why) {
   session.abandon();
   askForToken(why);
 }
@@ -89,7 +89,7 @@ async function refresh() {
   try {
     if (!session.user) {
       session.user = await get("token");
-      if (!session.may("read")) return turnDown("cannotRead");
+      if (!session.may("read")) return rejectToken("cannotRead");
     }
     if (!view) {
       [side, nav.hidden, nav.ariaLabel] = [sidebar(), false, t("tables")];
@@ -106,7 +106,7 @@ async function refresh() {
     offline.hidden = true;
   } catch (failure) {
     if (thisRound !== round) return;
-    if (failure.status === 401) return turnDown("unknownToken");
+    if (failure.status === 401) return rejectToken("unknownToken");
     [offline.textContent, offline.hidden] = [failure.message, false];
   }
   document.querySelectorAll("time").forEach((it) => (it.textContent = ago(it.dateTime)));

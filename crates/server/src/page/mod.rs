@@ -1,4 +1,4 @@
-//! The review page's files. They hold no data, so they need no token.
+//! The review page's files. They contain no data, so they need no token.
 
 use std::sync::Arc;
 
@@ -21,10 +21,11 @@ pub fn routes() -> Router<Arc<App>> {
         "main.js",
         "api.js",
         "session.js",
-        "deliberate.js",
+        "click_guard.js",
         "dom.js",
-        "words.js",
-        "sentences.js",
+        "i18n.js",
+        "catalogue.js",
+        "messages.js",
         "warehouse.js",
         "table.js",
         "schema.js",
@@ -33,8 +34,8 @@ pub fn routes() -> Router<Arc<App>> {
         "proposals.js",
         "decision.js",
         "timeline.js",
-        "held.js",
-        "marks.js"
+        "quarantine.js",
+        "highlight.js"
     ];
     files.into_iter().chain([("/", include_str!("index.html"))]).fold(Router::new(), |router, (path, content)| {
         let content_type = match path.rsplit('.').next() {

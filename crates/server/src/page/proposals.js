@@ -1,17 +1,17 @@
 // Proposals, each as a card with a diff, examples and a form to decide it.
 
+import { pauseButtons } from "./click_guard.js";
 import { decisionForm } from "./decision.js";
-import { pauseButtons } from "./deliberate.js";
-import { diff, tally } from "./diff.js";
+import { diff, changeCounts } from "./diff.js";
 import { h, redraw } from "./dom.js";
-import { said } from "./sentences.js";
+import { size, t } from "./i18n.js";
+import { detailTexts } from "./messages.js";
 import { session } from "./session.js";
 import { when } from "./warehouse.js";
-import { sentence, size, t } from "./words.js";
 
 const STREAM_TONES = { none: "good", restart: "warn" };
 
-function consequences({ waiting, rewrite_bytes: rewrite, breaks_queries: breaks, streams, readers }) {
+function consequences({ waiting, rewrite_bytes: rewrite, breaks_queries: breaks, streams, queries }) {
   const tone = STREAM_TONES[streams] ?? "bad";
   return [
     h(
@@ -21,21 +21,21 @@ function consequences({ waiting, rewrite_bytes: rewrite, breaks_queries: breaks,
       h(`span.chip.${breaks ? "bad" : "good"}`, t(breaks ? "breaks" : "safe")),
       h(`span.chip.${tone}`, t(`streams.${streams}`)),
     ),
-    h("div.notice.bad", breaks && h("p", sentence(said(readers.split("; ")[0]))), tone === "bad" && h("p", t(`advice.${streams}`))),
+    h("div.notice.bad", breaks && h("p", t(`queries.${queries}`)), tone === "bad" && h("p", t(`advice.${streams}`))),
   ];
 }
 
-/** Who closed a proposal while it was on the page. One that the table has overtaken was closed by nobody. */
-function verdict({ state, closing }, dismiss) {
-  const who = state === "outdated" ? t("overtaken") : t(`${state}By`, closing.by);
+/** Who closed a proposal while it was on the page. One that no longer applies was closed by nobody. */
+function closedNotice({ state, closing }, dismiss) {
+  const who = state === "outdated" ? t("outdated") : t(`${state}By`, closing.by);
   const line = [h("strong", who), closing?.ticket && h("span.chip", closing.ticket), closing?.reason && h("q", closing.reason)];
   return h(`div.notice.line.${state === "approved" ? "good" : "warn"}`, line, h("button.link.end", { onclick: dismiss, "data-key": "dismiss" }, t("dismiss")));
 }
 
 function card(path, draft, refresh, drawAgain) {
   const [about, form] = [h("div.about"), session.may("approve") ? decisionForm(path, draft, refresh) : null];
-  const [changed, barred] = [h("p.notice.warn", { "aria-live": "polite" }, t("changedMeanwhile")), h("p.soft", t("cannotApprove"))];
-  const element = h("section.panel.proposal", about, changed, form?.element ?? barred);
+  const [changed, roleNotice] = [h("p.notice.warn", { "aria-live": "polite" }, t("changedMeanwhile")), h("p.soft", t("cannotApprove"))];
+  const element = h("section.panel.proposal", about, changed, form?.element ?? roleNotice);
   let digest;
 
   function tick({ path }) {
@@ -57,11 +57,11 @@ function card(path, draft, refresh, drawAgain) {
     const maySplit = form && state === "open" && !author && hasChoice;
     return [
       h("div.line", h("h2", t("proposal", id)), h("span.soft", author ? t("raisedBy", author.by) : t("raisedByData")), author?.ticket && h("span.chip", author.ticket), when(proposal.raised_at)),
-      state !== "open" && verdict(proposal, dismiss),
+      state !== "open" && closedNotice(proposal, dismiss),
       author?.reason && h("q", author.reason),
-      tally(changes),
+      changeCounts(changes),
       diff(changes, proposal.examples, (change) => maySplit && tick(change)),
-      [...proposal.details, ...proposal.effects].map((detail) => h("div.detail", said(detail))),
+      [...detailTexts(proposal.details, proposal.coded_details), ...detailTexts(proposal.effects, proposal.coded_effects)].map((text) => h("div.detail", text)),
       state === "open" && consequences(proposal),
     ];
   }
@@ -73,7 +73,7 @@ function card(path, draft, refresh, drawAgain) {
     redraw(about, proposal, () => facts(proposal));
     about.querySelector(".diff")?.scrollTo(0, scrolled);
     form?.show(proposal, table);
-    [changed.hidden, barred.hidden] = [!isOpen || proposal.digest === draft.firstDigest, !isOpen];
+    [changed.hidden, roleNotice.hidden] = [!isOpen || proposal.digest === draft.firstDigest, !isOpen];
     if (digest && digest !== proposal.digest) pauseButtons(element);
     digest = proposal.digest;
   }

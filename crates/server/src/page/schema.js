@@ -1,8 +1,8 @@
 // A schema as a tree, with what open proposals would add or change.
 
 import { h } from "./dom.js";
-import { segments } from "./marks.js";
-import { t } from "./words.js";
+import { segments } from "./highlight.js";
+import { t } from "./i18n.js";
 
 /** A larger schema starts folded. */
 const UNFOLDED_FIELDS = 40;

@@ -2,14 +2,14 @@
 
 import { get, tablePath } from "./api.js";
 import { chart } from "./chart.js";
-import { acceptPlaces } from "./deliberate.js";
+import { recordPositions } from "./click_guard.js";
 import { h, panel, problem, redraw, replace } from "./dom.js";
-import { heldRecords } from "./held.js";
+import { number, size, t } from "./i18n.js";
 import { proposalCards } from "./proposals.js";
+import { quarantinedRecords } from "./quarantine.js";
 import { schemaTree } from "./schema.js";
 import { outsideChanges, timeline } from "./timeline.js";
 import { figure, when } from "./warehouse.js";
-import { number, size, t } from "./words.js";
 
 const CHARTED_VERSIONS = 500;
 
@@ -20,7 +20,7 @@ function heading(table) {
     h(
       "dl.figures",
       figure(t("rows"), number(table.rows)),
-      figure(t("heldRecords"), number(table.quarantined), table.quarantined ? "warn" : ""),
+      figure(t("quarantinedRecords"), number(table.quarantined), table.quarantined ? "warn" : ""),
       figure(t("size"), size(table.bytes)),
       figure(t("version"), number(table.version)),
       figure(t("updated"), when(table.updated_at)),
@@ -31,11 +31,11 @@ function heading(table) {
 export function tableView(name, refresh) {
   const path = tablePath(name);
   const [head, outside, bars, schema, policy] = ["div.heading", "div", "div", "div", "dl.settings"].map((it) => h(it));
-  const [proposals, held, decisions, traffic] = [proposalCards(path, refresh), heldRecords(path, refresh), timeline(path), chart(bars)];
+  const [proposals, quarantine, decisions, traffic] = [proposalCards(path, refresh), quarantinedRecords(path, refresh), timeline(path), chart(bars)];
   const columns = h(
     "div.columns",
     { hidden: true },
-    h("div", outside, proposals.element, panel("activity", t("activity"), bars), held.element),
+    h("div", outside, proposals.element, panel("activity", t("activity"), bars), quarantine.element),
     h("div", panel("schema", t("schema"), schema), decisions.element, h("details.panel", h("summary", h("h2", t("policy"))), policy)),
   );
   const errors = h("div");
@@ -44,10 +44,10 @@ export function tableView(name, refresh) {
   async function draw() {
     const [mine, table] = [++turn, await get(path)];
     if (table.version === shownVersion) return;
-    // Only the versions since the last look are asked for, with some to spare for those that land meanwhile.
+    // Only the versions since the last look are asked for, with some to spare for those that are committed meanwhile.
     const gap = shownVersion === null || table.version < shownVersion ? Infinity : table.version - shownVersion;
     const routes = ["proposals", `history?limit=${Math.min(CHARTED_VERSIONS, gap * 2 + 20)}`];
-    const [all, latest] = await Promise.all([...routes.map((route) => get(`${path}/${route}`)), held.load(table), decisions.load()]);
+    const [all, latest] = await Promise.all([...routes.map((route) => get(`${path}/${route}`)), quarantine.load(table), decisions.load()]);
     if (mine < shownTurn) return;
     const older = gap === Infinity ? [] : versions.filter((it) => it.version < latest.at(-1)?.version);
     [versions, shownVersion, shownTurn] = [[...latest, ...older].slice(0, CHARTED_VERSIONS), table.version, mine];
@@ -56,12 +56,12 @@ export function tableView(name, refresh) {
     redraw(outside, table.outside_changes, () => outsideChanges(path, table.outside_changes, refresh));
     redraw(schema, [table.schema, table.partition_columns, proposed], () => schemaTree(table, proposed));
     const settings = table.settings.filter((it) => it.value !== null);
-    redraw(policy, settings, () => settings.map((it) => figure(it.key, [it.value, " ", h("span.soft", it.origin)])));
+    redraw(policy, settings, () => settings.map((it) => figure(it.key, [it.value, " ", h("span.soft", t(`origin.${it.origin}`))])));
     proposals.show(all, table);
     traffic.show(versions);
     if (!columns.hidden) return;
     columns.hidden = false;
-    acceptPlaces();
+    recordPositions();
   }
 
   async function load() {

@@ -1,13 +1,13 @@
 // A table's decisions, and the changes that other engines made to it.
 
 import { getMany, post } from "./api.js";
-import { deliberateButton } from "./deliberate.js";
+import { guardedButton } from "./click_guard.js";
 import { diff } from "./diff.js";
 import { act, h, panel, redraw } from "./dom.js";
-import { said } from "./sentences.js";
+import { t } from "./i18n.js";
+import { detailTexts } from "./messages.js";
 import { session } from "./session.js";
 import { when } from "./warehouse.js";
-import { t } from "./words.js";
 
 const SHOWN_CHANGES = 5;
 const FIRST_ENTRIES = 100;
@@ -23,7 +23,7 @@ function event(entry) {
     entry.reason && h("q", entry.reason),
     diff(entry.changes.slice(0, SHOWN_CHANGES)),
     hidden > 0 && h("details", h("summary.soft", t("andMore", hidden)), diff(entry.changes.slice(SHOWN_CHANGES))),
-    entry.details.map((detail) => h("div.detail", said(detail))),
+    detailTexts(entry.details, entry.coded_details).map((text) => h("div.detail", text)),
   );
 }
 
@@ -31,7 +31,7 @@ function event(entry) {
 export function outsideChanges(path, changes, refresh) {
   const errors = h("div");
   const acknowledge = (button) => act(button, errors, () => post(`${path}/acknowledge`, { through: changes[0].version }).then(refresh));
-  const button = session.may("approve") && deliberateButton("button", t("acknowledge"), acknowledge, { "data-key": "seen" });
+  const button = session.may("approve") && guardedButton("button", t("acknowledge"), acknowledge, { "data-key": "seen" });
   return changes.length > 0 && panel("outside", t("outside"), h("ol.timeline", changes.map(event)), errors, button);
 }
 

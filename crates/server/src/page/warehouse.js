@@ -1,8 +1,8 @@
 // The warehouse by layer, with what needs attention first.
 
-import { h, panel, redraw } from "./dom.js";
-import { said } from "./sentences.js";
-import { ago, compact, moment, number, size, t } from "./words.js";
+import { h, panel, problem, redraw } from "./dom.js";
+import { ago, compact, moment, number, size, t } from "./i18n.js";
+import { errorText } from "./messages.js";
 
 const LAYERS = ["ods", "dwd", "dws", "ads", null];
 
@@ -28,7 +28,7 @@ function byLayer(tables) {
 const layerTitle = (layer) => (layer ? [h("b", layer.toUpperCase()), " ", t(layer)] : t("noLayer"));
 
 function badges(it) {
-  const counts = [["nProposals", it.open_proposals, "ask"], ["nOutside", it.outside_changes.length, "bad"], ["nHeld", it.quarantined, "warn"]];
+  const counts = [["nProposals", it.open_proposals, "ask"], ["nOutside", it.outside_changes.length, "bad"], ["nQuarantined", it.quarantined, "warn"]];
   return counts.filter(([, count]) => count).map(([words, count, tone]) => h(`span.chip.${tone}`, t(words, count)));
 }
 
@@ -82,18 +82,18 @@ export function warehouseView() {
   const row = (it) => h("a.row", { href: link(it), "data-key": it.table }, h("strong", it.table), h("span.chips", badges(it)), when(it.updated_at));
 
   function show(warehouse) {
-    const { tables, errors } = warehouse;
-    const [rows, bytes, held, open] = ["rows", "bytes", "quarantined", "open_proposals"].map((key) => tables.reduce((sum, it) => sum + it[key], 0));
-    redraw(figures, [tables.length, rows, bytes, held, open], () => [
+    const { tables, coded_errors: errors } = warehouse;
+    const [rows, bytes, quarantined, open] = ["rows", "bytes", "quarantined", "open_proposals"].map((key) => tables.reduce((sum, it) => sum + it[key], 0));
+    redraw(figures, [tables.length, rows, bytes, quarantined, open], () => [
       figure(t("tables"), number(tables.length)),
       figure(t("rows"), number(rows)),
       figure(t("size"), size(bytes)),
-      figure(t("heldRecords"), number(held), held ? "warn" : ""),
+      figure(t("quarantinedRecords"), number(quarantined), quarantined ? "warn" : ""),
       figure(t("openProposals"), number(open), open ? "ask" : ""),
     ]);
     const waiting = tables.filter(needsAttention).sort(byUrgency);
     redraw(attention, [waiting, errors], () => [
-      errors.map((error) => h("p.problem", said(error))),
+      errors.map(errorText).map((text, at) => problem({ ...text, message: `${errors[at].table}: ${text.message}` })),
       waiting.map(row),
       waiting.length + errors.length === 0 && h("p.empty", t("allClear")),
     ]);

@@ -3,17 +3,17 @@
 import { h } from "./dom.js";
 
 const PAUSE_MS = 1000;
-const [places, timers] = [new WeakMap(), new WeakMap()];
-const buttonsIn = (element) => element.querySelectorAll("button.deliberate");
+const [positions, timers] = [new WeakMap(), new WeakMap()];
+const buttonsIn = (element) => element.querySelectorAll("button.guarded");
 
 /** It ignores the second click of a double click, and any click just after it appeared or moved. */
-export function deliberateButton(selector, label, action, attributes = {}) {
+export function guardedButton(selector, label, action, attributes = {}) {
   const onclick = ({ detail: clicks }) => clicks <= 1 && button.ariaDisabled !== "true" && action(button);
-  const button = h(`${selector}.deliberate`, { ...attributes, onclick }, label);
+  const button = h(`${selector}.guarded`, { ...attributes, onclick }, label);
   return button;
 }
 
-function placeOf(button) {
+function positionOf(button) {
   const { left, top } = button.getBoundingClientRect();
   return [left + scrollX, top + scrollY].map(Math.round).join();
 }
@@ -28,9 +28,9 @@ function pause(button) {
 export const pauseButtons = (element) => buttonsIn(element).forEach(pause);
 
 /** For a view's first drawing, which moves nothing from under the pointer. */
-export const acceptPlaces = () => buttonsIn(document).forEach((button) => places.set(button, placeOf(button)));
+export const recordPositions = () => buttonsIn(document).forEach((button) => positions.set(button, positionOf(button)));
 
 new MutationObserver(() => {
-  [...buttonsIn(document)].filter((button) => places.get(button) !== placeOf(button)).forEach(pause);
-  acceptPlaces();
+  [...buttonsIn(document)].filter((button) => positions.get(button) !== positionOf(button)).forEach(pause);
+  recordPositions();
 }).observe(document.body, { subtree: true, childList: true, attributeFilter: ["hidden"] });

@@ -1,14 +1,14 @@
-// Held records, newest first, with the offending values marked.
+// Quarantined records, newest first, with the offending values highlighted.
 
 import { LONGEST_LIST, get, getMany, post } from "./api.js";
+import { guardedButton } from "./click_guard.js";
 import { replayed } from "./decision.js";
-import { deliberateButton } from "./deliberate.js";
 import { act, h, problem, replace, toast } from "./dom.js";
-import { faultyRanges, isAt } from "./marks.js";
-import { said } from "./sentences.js";
+import { invalidRanges, isAt } from "./highlight.js";
+import { number, t } from "./i18n.js";
+import { reasonText } from "./messages.js";
 import { session } from "./session.js";
 import { when } from "./warehouse.js";
-import { number, t } from "./words.js";
 
 const FIRST_RECORDS = 10;
 const MORE_RECORDS = 100;
@@ -19,48 +19,49 @@ const SHOWN_FAULTS = 4;
 const SHORT_RECORD = 600;
 const KINDS = ["unknown_field", "type_mismatch", "missing_required", "duplicate_key", "malformed", "column_limit", "too_large", "constraint"];
 
-/** The server's reason, unless the fault's kind says as much. */
-function why({ kind, need, reason }) {
-  return !(kind === "unknown_field" && need === "column") && said(reason);
+/** The reason, unless the fault's kind says as much. One that has no code is quoted as it was stored. */
+function why(fault) {
+  if (fault.kind === "unknown_field" && fault.need === "column") return null;
+  return reasonText(fault) ?? h("q", { lang: "en" }, fault.reason);
 }
 
-function marked(held, table) {
-  const paths = held.faults.map((fault) => fault.path).filter(Boolean);
-  if (held.cells && paths.length) {
+function highlighted(record, table) {
+  const paths = record.faults.map((fault) => fault.path).filter(Boolean);
+  if (record.cells && paths.length) {
     const cell = ([name, text]) => h(name && isAt([name], paths, table) ? "mark" : "span", h("span.soft", `${name ?? ""}: `), text);
-    return held.cells.flatMap((it) => [cell(it), "   "]);
+    return record.cells.flatMap((it) => [cell(it), "   "]);
   }
   const parts = [];
   let at = 0;
-  for (const [start, end] of faultyRanges(held.record, paths, table)) {
-    parts.push(held.record.slice(at, start), h("mark", held.record.slice(start, end)));
+  for (const [start, end] of invalidRanges(record.record, paths, table)) {
+    parts.push(record.record.slice(at, start), h("mark", record.record.slice(start, end)));
     at = end;
   }
-  return [parts, held.record.slice(at), held.truncated && "…"];
+  return [parts, record.record.slice(at), record.truncated && "…"];
 }
 
-function item(held, table, discard) {
+function item(record, table, discard) {
   const fault = (it) => h("span.fault", h("span.chip.warn", t(it.kind)), it.path && h("b", it.path), h("span.soft", why(it)));
-  const place = held.topic ? t("offset", String(held.offset)) : t("line", held.line);
-  const [hidden, isLong] = [held.faults.length - SHOWN_FAULTS, held.record.length > SHORT_RECORD];
-  const onclick = () => discard([held], t("confirmDiscard", held.id), t("discarded", held.id));
-  const record = h("pre", { tabindex: isLong && 0 }, marked(held, table));
-  if (isLong) requestAnimationFrame(() => (record.scrollTop = (record.querySelector("mark")?.offsetTop ?? 0) - 40));
+  const place = record.topic ? t("offset", String(record.offset)) : t("line", record.line);
+  const [hidden, isLong] = [record.faults.length - SHOWN_FAULTS, record.record.length > SHORT_RECORD];
+  const onclick = () => discard([record], t("confirmDiscard", record.id), t("discarded", record.id));
+  const text = h("pre", { tabindex: isLong && 0 }, highlighted(record, table));
+  if (isLong) requestAnimationFrame(() => (text.scrollTop = (text.querySelector("mark")?.offsetTop ?? 0) - 40));
   return h(
     "li",
-    h("div.faults", held.faults.slice(0, SHOWN_FAULTS).map(fault), hidden > 0 && h("span.soft", t("andMore", hidden))),
-    record,
-    h("div.line.soft", h("span", `#${held.id} · ${held.source} · ${place}`), session.may("admin") && h("button.link", { onclick }, t("discard")), when(held.held_at)),
+    h("div.faults", record.faults.slice(0, SHOWN_FAULTS).map(fault), hidden > 0 && h("span.soft", t("andMore", hidden))),
+    text,
+    h("div.line.soft", h("span", `#${record.id} · ${record.source} · ${place}`), session.may("admin") && h("button.link", { onclick }, t("discard")), when(record.held_at)),
   );
 }
 
-export function heldRecords(path, refresh) {
+export function quarantinedRecords(path, refresh) {
   const [list, errors, total, footer] = [h("ol.records"), h("div"), h("span.chip.warn"), h("div.line.more")];
   const kind = h("select", { "aria-label": t("fault"), onchange: () => ask(FIRST_RECORDS, null) }, ["", ...KINDS].map((value) => h("option", { value })));
   const fresh = h("button.quiet", { hidden: true, onclick: () => ask(wanted, null) });
-  const replay = session.may("approve") && deliberateButton("button", t("replay"), () => decide(async () => replayed(await post(`${path}/quarantine/replay`, {}))));
+  const replay = session.may("approve") && guardedButton("button", t("replay"), () => decide(async () => replayed(await post(`${path}/quarantine/replay`, {}))));
   const tools = h("div.tools", fresh, kind, replay);
-  const element = h("section.panel.held", { "aria-label": t("heldRecords") }, h("div.line", h("h2", t("heldRecords")), total, tools), errors, list, footer);
+  const element = h("section.panel.quarantine", { "aria-label": t("quarantinedRecords") }, h("div.line", h("h2", t("quarantinedRecords")), total, tools), errors, list, footer);
   const matching = (counts, value = kind.value) => (value ? (counts.kinds[value] ?? 0) : counts.records);
   const getCounts = (query = "") => get(`${path}/quarantine/counts${query}`);
   // `listed` has the counts of the quarantine that the list is drawn from. Of overlapping requests, the last one draws.
@@ -70,11 +71,11 @@ export function heldRecords(path, refresh) {
 
   function discard(records, question, answer) {
     if (!confirm(question)) return;
-    decide(() => post(`${path}/quarantine/discard`, { ids: records.map((held) => held.id) }).then(() => answer));
+    decide(() => post(`${path}/quarantine/discard`, { ids: records.map((record) => record.id) }).then(() => answer));
   }
 
   function drawCounts(counts) {
-    for (const option of kind.options) option.textContent = t("withCount", t(option.value || "anyFault"), matching(counts, option.value));
+    for (const option of kind.options) option.textContent = t("withNote", t(option.value || "anyFault"), matching(counts, option.value));
     const arrived = matching(counts) - matching(listed);
     [total.textContent, fresh.textContent, fresh.hidden] = [number(counts.records), t("showNew", arrived), arrived <= 0];
     total.hidden = tools.hidden = counts.records === 0;
@@ -102,7 +103,7 @@ export function heldRecords(path, refresh) {
       const records = await getMany(`${path}/quarantine`, count, (before) => ({ newest_first: true, ...filter, after: after(before) }));
       if (mine !== turn) return;
       [listed, list.ariaBusy] = [counts, "false"];
-      replace(list, records.length ? records.map((held) => item(held, table, discard)) : h("li.empty", t(counts.records ? "noneOfKind" : "noneHeld")));
+      replace(list, records.length ? records.map((record) => item(record, table, discard)) : h("li.empty", t(counts.records ? "noneOfKind" : "noneQuarantined")));
       drawFooter(records);
       if (isFresh) drawCounts(counts);
     } catch (failure) {
@@ -118,7 +119,7 @@ export function heldRecords(path, refresh) {
     return drawList();
   }
 
-  /** New records are announced and not drawn, so that the list holds still under its reader. */
+  /** New records are announced and not drawn, so that the list stays still under its reader. */
   async function load(latest) {
     table = latest;
     const basis = listed;

@@ -1,6 +1,6 @@
-// Every sentence of the page, in English and Chinese. "a|b" is English's singular and plural of the first value.
+// The page's own labels, in English and Chinese. "a|b" is English's singular and plural of the first value.
 
-const WORDS = {
+const LABELS = {
   otherLanguage: ["中文", "English"],
   dark: ["Dark", "深色"],
   light: ["Light", "浅色"],
@@ -42,14 +42,14 @@ const WORDS = {
   updated: ["Last commit", "最近提交"],
   openProposals: ["Open proposals", "待审批提案"],
   nRows: ["{0} row|{0} rows", "{0} 行"],
-  nHeld: ["{0} held", "{0} 条隔离"],
+  nQuarantined: ["{0} quarantined", "{0} 条隔离"],
   nProposals: ["{0} proposal|{0} proposals", "{0} 个提案"],
   nOutside: ["{0} outside change|{0} outside changes", "{0} 次外部变更"],
   outside: ["Changed by another engine", "被其他引擎修改"],
   acknowledge: ["Mark as seen", "标为已知悉"],
-  activity: ["Written and held", "写入与隔离"],
+  activity: ["Written and quarantined", "写入与隔离"],
   written: ["Written", "写入"],
-  held: ["Held", "隔离"],
+  quarantined: ["Quarantined", "隔离"],
   rescued: ["With rescued values", "含暂存值"],
   noWrites: ["No write yet.", "尚无写入。"],
   lastWrites: ["the last write|the last {0} writes", "最近 {0} 次写入"],
@@ -62,16 +62,20 @@ const WORDS = {
   rewrite: ["rewrites {0}", "需重写 {0}"],
   breaks: ["can break today's queries", "可能导致现有查询失败"],
   safe: ["queries keep working", "现有查询不受影响"],
+  "queries.field_gone": ["Queries that name a dropped or renamed field fail.", "引用了被删除或重命名字段的查询会失败。"],
+  "queries.other_type": ["Queries that rely on the old type can fail or give other results.", "依赖原类型的查询可能失败或结果改变。"],
+  "queries.widening_in_place": ["Queries on Spark 3.5 fail, as it cannot read this widening in place.", "Spark 3.5 无法读取这种原地拓宽，其上的查询会失败。"],
+  "queries.new_feature": ["Queries fail in engines that lack the Delta feature which this turns on.", "此变更会启用新的 Delta 特性，不支持该特性的引擎将无法查询。"],
   "streams.none": ["streaming readers keep running", "流式读取不受影响"],
   "streams.restart": ["streaming readers must restart", "流式读取需要重启"],
   "streams.skip_change_commits": ["stops streaming readers", "会中断流式读取"],
-  "streams.new_checkpoint": ["stops streaming readers for good", "会永久中断流式读取"],
+  "streams.new_checkpoint": ["stops streaming readers permanently", "会永久中断流式读取"],
   "advice.skip_change_commits": [
     "Spark jobs that stream from this table stop where stored rows change, even after a restart. Their owners must restart them with skipChangeCommits=true, and they will not see the changes to stored rows.",
     "流式读取此表的 Spark 任务会停在修改已有行的提交处，重启无效。任务负责人需设置 skipChangeCommits=true 后重启，且任务读不到对已有行的修改。",
   ],
   "advice.new_checkpoint": [
-    "Spark jobs that stream from this table stop for good. Their owners must start them with a new checkpoint, which reads every row again unless startingVersion is after the change.",
+    "Spark jobs that stream from this table stop permanently. Their owners must start them with a new checkpoint, which reads every row again unless startingVersion is after the change.",
     "流式读取此表的 Spark 任务会永久停止。任务负责人需换用新的 checkpoint 启动；除非将 startingVersion 设在此变更之后，否则会重读所有行。",
   ],
   nChanges: ["{0} changes", "共 {0} 项变更"],
@@ -81,14 +85,24 @@ const WORDS = {
   nRetyped: ["{0} with a new type", "修改类型 {0} 项"],
   nOther: ["{0} other|{0} others", "其他 {0} 项"],
   keepsValues: ["renamed, and keeps its values", "重命名，保留原有的值"],
-  move: ["moved", "调整顺序"],
-  allow_null: ["may be null", "允许为空"],
-  forbid_null: ["becomes NOT NULL", "禁止为空"],
-  describe: ["described as", "修改说明"],
+  "change.add": ["added", "新增"],
+  "change.widen": ["widened", "拓宽"],
+  "change.retype": ["retyped", "修改类型"],
+  "change.drop": ["dropped", "删除"],
+  "change.rename": ["renamed", "重命名"],
+  "change.move": ["moved", "调整顺序"],
+  "change.allow_null": ["may be null", "允许为空"],
+  "change.forbid_null": ["becomes NOT NULL", "禁止为空"],
+  "change.describe": ["described as", "修改说明"],
+  first: ["first", "置于最前"],
+  after: ["after {0}", "置于 {0} 之后"],
+  was: ["was {0}", "原为 {0}"],
+  to: ["to {0}", "改为 {0}"],
+  valuesIn: ["{0} value in {1}|{0} values in {1}", "{1} 的 {0} 个值"],
   changedMeanwhile: ["This proposal has changed since you first saw it. Read it again before you decide.", "此提案在你首次查看后已发生变化，请重新查看后再决定。"],
   approvedBy: ["{0} approved this meanwhile.", "{0} 已批准此提案。"],
   rejectedBy: ["{0} rejected this meanwhile.", "{0} 已驳回此提案。"],
-  overtaken: ["This is outdated now.", "此提案已过时。"],
+  outdated: ["This is outdated now.", "此提案已过时。"],
   dismiss: ["Dismiss", "关闭"],
   examples: ["for example", "示例"],
   ticket: ["Ticket", "工单"],
@@ -108,26 +122,26 @@ const WORDS = {
   ownProposal: ["You asked for this, so someone else must approve it.", "这是你提出的变更，需由他人批准。"],
   approved: ["Proposal {0} is approved.", "提案 {0} 已批准。"],
   rejected: ["Proposal {0} is rejected.", "提案 {0} 已驳回。"],
-  landed: ["{0} record landed.|{0} records landed.", "{0} 条记录已写入。"],
+  recordsWritten: ["{0} record written.|{0} records written.", "{0} 条记录已写入。"],
   moved: ["Rescued values moved into their columns in {0} row.|Rescued values moved into their columns in {0} rows.", "{0} 行的暂存值已移入对应字段。"],
-  stillHeld: ["{0} still does not fit.|{0} still do not fit.", "{0} 条仍不符合。"],
-  heldRecords: ["Held records", "隔离的记录"],
-  noneHeld: ["No record is held.", "没有被隔离的记录。"],
-  noneOfKind: ["No held record has this fault.", "没有此类问题的记录。"],
+  stillQuarantined: ["{0} is still quarantined.|{0} are still quarantined.", "{0} 条仍不符合。"],
+  quarantinedRecords: ["Quarantined records", "隔离的记录"],
+  noneQuarantined: ["No record is quarantined.", "没有被隔离的记录。"],
+  noneOfKind: ["No quarantined record has this fault.", "没有此类问题的记录。"],
   anyFault: ["Any fault", "所有问题"],
   fault: ["Fault", "问题类型"],
   showNew: ["Show {0} new", "显示 {0} 条新记录"],
-  withCount: ["{0} ({1})", "{0}（{1}）"],
+  withNote: ["{0} ({1})", "{0}（{1}）"],
   shownOf: ["{0} of {1} shown", "已显示 {0} 条，共 {1} 条"],
   more: ["Show {0} more", "再显示 {0} 条"],
   showAll: ["Show all {0}", "显示全部 {0} 条"],
   retry: ["Try again", "重试"],
   replay: ["Replay all", "全部重放"],
   discard: ["Discard", "丢弃"],
-  confirmDiscard: ["Discard record {0} for good?", "确定永久丢弃记录 {0}？"],
+  confirmDiscard: ["Discard record {0} permanently?", "确定永久丢弃记录 {0}？"],
   discarded: ["Record {0} is discarded.", "记录 {0} 已丢弃。"],
   discardShown: ["Discard these {0}", "丢弃这 {0} 条"],
-  confirmDiscardMany: ["Discard the {0} records shown, for good?", "确定永久丢弃已显示的 {0} 条记录？"],
+  confirmDiscardMany: ["Discard the {0} records shown, permanently?", "确定永久丢弃已显示的 {0} 条记录？"],
   discardedMany: ["{0} records are discarded.", "已丢弃 {0} 条记录。"],
   line: ["line {0}", "第 {0} 行"],
   offset: ["offset {0}", "偏移量 {0}"],
@@ -150,6 +164,17 @@ const WORDS = {
   andMore: ["and {0} more", "另有 {0} 项"],
   anotherEngine: ["another engine", "其他引擎"],
   policy: ["Policy", "策略"],
+  "origin.property": ["property", "表属性"],
+  "origin.layer": ["layer", "分层预设"],
+  "origin.environment": ["environment", "环境预设"],
+  "origin.default": ["default", "默认值"],
+  "origin.delta_alias": ["Delta property", "Delta 属性"],
+  retryLater: ["Try again shortly.", "请稍后重试。"],
+  setOption: ["Repeat this on the command line, with {0}", "请在命令行重新执行，并加上 {0}。"],
+  runCommand: ["On the command line: {0}", "可在命令行执行 {0}。"],
+  tablePlaceholder: ["TABLE", "<表的路径>"],
+  inServerLog: ["The cause is in the server's log, under {0}.", "原因见服务器日志，编号 {0}。"],
+  original: ["Original message", "英文原文"],
   justNow: ["just now", "刚刚"],
   "CREATE TABLE": ["Created", "建表"],
   WRITE: ["Changed by a write", "随写入变更"],
@@ -161,6 +186,10 @@ const WORDS = {
   ROLLBACK: ["Rolled back", "回滚表结构"],
   RESTORE: ["Restored", "恢复版本"],
   ACKNOWLEDGE: ["Marked as seen", "已知悉"],
+  REPLAY: ["Replayed", "重放记录"],
+  REPAIR: ["Repaired", "修复"],
+  "ACCEPT GAP": ["Gap accepted", "接受数据缺口"],
+  UNKNOWN: ["Unknown operation", "未知操作"],
   "SET TBLPROPERTIES": ["Policy changed", "修改策略"],
 };
 
@@ -175,13 +204,12 @@ export function switchLanguage() {
 
 /** A key that is not known, such as another engine's operation, stands for itself. */
 export function t(key, ...values) {
-  if (!Object.hasOwn(WORDS, key)) return key;
-  const forms = WORDS[key][language === "en" ? 0 : 1].split("|");
+  if (!Object.hasOwn(LABELS, key)) return key;
+  const forms = LABELS[key][language === "en" ? 0 : 1].split("|");
   return forms.at(values[0] === 1 ? 0 : -1).replace(/\{(\d)\}/g, (_, at) => (typeof values[at] === "number" ? number(values[at]) : values[at]));
 }
 
 export const number = (count) => count.toLocaleString(language);
-export const sentence = (clause) => (language === "en" ? `${clause[0].toUpperCase()}${clause.slice(1)}.` : `${clause}。`);
 export const list = (names) => names.join(language === "en" ? ", " : "、");
 export const compact = (count) => count.toLocaleString(language, { notation: "compact" });
 export const moment = (time) => new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "medium" });

@@ -31,7 +31,7 @@ function keyOf(token) {
 }
 
 /** The [start, end] of each outermost key and value at one of `paths`, in order. */
-export function faultyRanges(text, paths, table) {
+export function invalidRanges(text, paths, table) {
   const [open, ranges] = [[], []];
   const valueEnded = (start, end) => {
     if (!open.length || !isAt(open.map((it) => it.key), paths, table)) return;
