@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use lakegate_rules::{Change, ChangeSummary, ColumnPosition, Detail, Schema, Violation, ViolationKind};
+use lakegate_rules::{Change, ChangeSummary, ColumnPosition, Schema, Violation, ViolationKind};
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, StreamRemedy, ledger::Decision};
