@@ -63,7 +63,9 @@ def test_details_and_effects(lake, watcher, visit):
 
 def test_refusals(lake, watcher, visit):
     lake.run("policy", ORDERS, "--set", "lakegate.ticketPattern=DATA-[0-9]+", "--ticket", "T-1")
-    quarantine(watcher, [{"id": 1, "coupon": "满减"}])
+    quarantine(watcher, [{"id": 1, "coupon": "满减", "card": "4000"}])
+    lake.run("policy", ORDERS, "--set", "lakegate.ignore=card", "--by", "mei", status=1)
+    lake.run("approve", ORDERS, 2, "--by", "ann", "--ticket", "DATA-1")
     page = open_table(visit, watcher)
     proposal = page.get_by_role("region", name="提案 1")
 
@@ -76,7 +78,7 @@ def test_refusals(lake, watcher, visit):
     assert_refused("$&{pattern}", "工单号“$&{pattern}”不符合此表要求的格式 DATA-[0-9]+请在“工单”一栏填写。")
     # The page must not learn of what others do before it sends its own decision.
     page.route("**/v1/tables/dwd.orders", lambda route: route.abort())
-    quarantine(watcher, [{"id": 2, "coupon": "满减", "tier": 1}])
+    lake.run("policy", ORDERS, "--unset", "lakegate.ignore", "--ticket", "DATA-1")
     assert_refused("DATA-2", "提案 1 在显示之后已发生变化，本次操作未生效。请按现在显示的内容重新查看提案。")
     version = lake.json("reject", ORDERS, 1, "--by", "李雷", "--reason", "不要")["version"]
     assert_refused("DATA-2", f"提案 1 已驳回（操作者 李雷，版本 {version}）")
@@ -97,9 +99,9 @@ def test_what_an_earlier_release_stored_keeps_its_sentence(lake, watcher, visit)
     shutil.copytree(RELEASED, lake.path("lake/dwd/old"))
     faults = [fault for record in lake.lines("quarantine", "list", "lake/dwd/old") for fault in record["faults"]]
     assert not any("code" in fault for fault in faults)
-    stored = next(fault["reason"] for fault in faults if fault["kind"] == "malformed")
+    stored = next(fault["reason"] for fault in faults if fault["kind"] == "too_large")
     page = open_table(visit, watcher, "dwd.old")
-    expect(page.locator(".fault", has_text="格式错误").locator("q", has_text=stored).first).to_be_visible()
+    expect(page.locator(".fault", has_text="记录过大").locator("q", has_text=stored).first).to_be_visible()
     expect(page.locator(".changes")).to_contain_text("set lakegate.")
 
 
