@@ -18,6 +18,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from test_python_errors import fails
 
 
 def arrow_stream(rows):
@@ -43,8 +44,9 @@ def files(lake):
 def test_every_kind_of_data_meets_the_policy(lake, kind):
     table, wider = lake.path("t"), [{"id": 2, "kg": 1.5}, {"id": 3, "kg": 2.5}]
     assert lakegate.write(table, kind([{"id": 1, "name": "张三"}])).written == 1
-    with pytest.raises(lakegate.Refused, match=r"(?s)kg: is not a column.*merge_schema=True") as refusal:
+    with fails("schema_violation") as refusal:
         lakegate.write(table, kind(wider))
+    assert [(it.kind, it.path) for it in refusal.value.report.violations] == [("unknown_field", "kg")]
     assert (refusal.value.report.read, refusal.value.report.written) == (2, 0)
     assert lakegate.check(table, kind(wider), merge_schema=True).outcome == "checked"
     assert ids(lake) == [1]
@@ -77,31 +79,33 @@ def test_write_has_an_option_for_every_flag(lake):
 def test_files_load_once(lake):
     source = lake.path(lake.write("in.csv", "id;day\n1;03/02/2026\n"))
     lakegate.Table.create(lake.path("t"), "id BIGINT, day DATE")
-    with pytest.raises(lakegate.Refused, match='date_order="dmy" or date_order="mdy"'):
+    with fails("schema_violation") as refusal:
         lakegate.write(lake.path("t"), source)
+    assert 'date_order="dmy"' in str(refusal.value)
     assert lakegate.write(lake.path("t"), source, date_order="dmy").written == 1
     assert lakegate.write(lake.path("t"), [str(source)]).outcome == "skipped"
 
 
 @pytest.mark.parametrize(
-    ("data", "options", "error", "message"),
+    ("data", "options", "error", "code"),
     [
-        ([{"id": 1}], {"mergeSchema": True}, TypeError, "did you mean merge_schema"),
-        ([{"id": 1}], {"merge_schema": "false"}, TypeError, "True or False"),
-        ([{"id": 1}], {"on_violation": "drop"}, lakegate.InvalidRequest, "'drop' for 'on_violation="),
-        ([{"id": 1}], {"overwrite_schema": True}, ValueError, 'needs mode="overwrite"'),
-        ([{"id": 1}], {"delimiter": ";"}, ValueError, "how to read a file"),
-        ({"id": [1]}, {}, TypeError, "in a list"),
-        (7, {}, TypeError, "not a int"),
-        (pl.Series([1]), {}, ValueError, "stream of rows"),
-        ("missing.jsonl", {}, lakegate.Error, "missing.jsonl"),
-        ([], {}, lakegate.Refused, "no column"),
-        (pa.table([[1], [2]], names=["id", "ID"]), {}, lakegate.Refused, "two of its columns"),
+        ([{"id": 1}], {"mergeSchema": True}, TypeError, None),
+        ([{"id": 1}], {"inputs": ["a.csv"]}, TypeError, None),
+        ([{"id": 1}], {"merge_schema": "false"}, TypeError, None),
+        ([{"id": 1}], {"storage_options": "key=secret"}, TypeError, None),
+        ([{"id": 1}], {"delimiter": ";"}, ValueError, "invalid_option"),
+        ({"id": [1]}, {}, TypeError, None),
+        (7, {}, TypeError, None),
+        (pl.Series([1]), {}, ValueError, "invalid_input"),
+        ("missing.jsonl", {}, lakegate.InvalidRequest, "no_such_file"),
+        ([], {}, lakegate.Refused, "empty_input"),
+        (pa.table([[1], [2]], names=["id", "ID"]), {}, lakegate.Refused, "unsupported_type"),
     ],
 )
-def test_a_wrong_request_says_why_and_writes_nothing(lake, data, options, error, message):
-    with pytest.raises(error, match=message):
+def test_a_wrong_request_says_why_and_writes_nothing(lake, data, options, error, code):
+    with pytest.raises(error) as caught:
         lakegate.write(lake.path("t"), data, **options)
+    assert getattr(caught.value, "code", None) == code
     assert not lake.path("t/_delta_log").exists()
 
 
@@ -118,16 +122,16 @@ def test_a_table_goes_through_review_and_back(lake):
     table = lakegate.Table.create(lake.path("t"), "id BIGINT", layer="dwd")
     rows = [{"id": 1}, {"id": 2, "blob": b"\x00\xff"}, {"id": "x"}]
     report = lakegate.write(table, rows, on_violation="quarantine")
-    assert (report.written, [held.kind for held in table.quarantine()]) == (1, ["unknown_field", "type_mismatch"])
+    assert (report.written, [entry.kind for entry in table.quarantine()]) == (1, ["unknown_field", "type_mismatch"])
     growth, retype = table.proposals()
     table.approve(growth.id, by="ann")
     table.reject(retype.id, reason="ids are numbers")
     assert table.to_arrow().sort_by("id").to_pylist() == [{"id": 1, "blob": None}, {"id": 2, "blob": b"\x00\xff"}]
     assert table.replay().written == 0
-    with pytest.raises(ValueError, match="id is empty"):
+    with fails("invalid_option", ValueError):
         table.discard(id=[])
     assert table.discard(kind="type_mismatch").discarded == 1
-    with pytest.raises(lakegate.Refused, match="waits as proposal 3"):
+    with fails("approval_required"):
         table.alter(add="n INT")
     assert (table.status().open_proposals, table.policy().evolution, table.verify().problems) == (1, "review", [])
 
@@ -136,7 +140,7 @@ def test_a_table_changes_by_hand_and_reads_its_past(lake):
     lakegate.write(lake.path("t"), [{"id": 1}])
     table = lakegate.Table(lake.path("t"))
     table.alter(add=["a INT", "b STRING"])
-    with pytest.raises(lakegate.Refused, match="rewrite=True"):
+    with fails("rewrite_required"):
         table.alter(rename={"b": "c"})
     table.apply("id BIGINT, a BIGINT, b STRING")
     lakegate.write(table, [{"id": 2, "a": 5}])
@@ -147,7 +151,7 @@ def test_a_table_changes_by_hand_and_reads_its_past(lake):
         table.to_arrow(timestamp=datetime.now(timezone.utc) - timedelta(days=1))
     assert sorted(pl.DataFrame(table)["id"]) == [1, 2]
     assert table.to_arrow(columns="A").column("a").drop_null().to_pylist() == [5]
-    with pytest.raises(lakegate.Refused, match="yes=True"):
+    with fails("would_lose_data"):
         table.rollback(0)
     table.rollback(0, yes=True)
     assert (table.ddl().strip(), ids(lake)) == ("id BIGINT", [1, 2])
@@ -157,7 +161,7 @@ def test_a_table_changes_by_hand_and_reads_its_past(lake):
     assert ids(lake) == [1]
     assert lakegate.write(lake.path("copy"), table).written == 1
     assert table.policy(set={"lakegate.maxColumns": 5}).max_columns == 5
-    with pytest.raises(lakegate.InvalidRequest, match="no table"):
+    with fails("no_such_table", lakegate.InvalidRequest):
         lakegate.Table(lake.path("none"))
 
 
@@ -181,6 +185,17 @@ def test_a_stream_is_read_on_the_thread_that_owns_it(lake):
     batches = (pa.record_batch({"id": list(row)}) for row in iter(cursor.fetchone, None))
     lakegate.write(lake.path("t"), pa.RecordBatchReader.from_batches(pa.schema({"id": pa.int64()}), batches), threads=4)
     assert ids(lake) == [1, 2, 3]
+
+
+def test_a_write_sends_alerts_and_a_check_does_not(lake, webhook, monkeypatch):
+    table = lakegate.Table.create(lake.path("t"), "id BIGINT")
+    options = {"on_violation": "quarantine", "alert_url": webhook.url}
+    lakegate.check(table, [{"id": "x"}], **options)
+    assert webhook.alerts() == []
+    lakegate.write(table, [{"id": "x"}], **options)
+    monkeypatch.setenv("LAKEGATE_ALERT_URL", webhook.url)
+    lakegate.sql("INSERT INTO t VALUES ('y')", lake.folder, on_violation="quarantine")
+    assert len(webhook.alerts()) == 2
 
 
 def test_threads_write_at_once(lake):

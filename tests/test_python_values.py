@@ -1,4 +1,4 @@
-"""What records, pandas frames and Arrow data really hold."""
+"""What records, pandas frames and Arrow data really contain."""
 
 import enum
 import math
@@ -87,18 +87,18 @@ def test_nan_is_a_float_in_a_float_column_and_a_counted_null_elsewhere(lake):
     [("STRING", b"\xff"), ("STRING", INF), ("STRING", "\ud800"), ("BIGINT", True), ("DECIMAL(5,2)", Decimal("1.005"))],
     ids=ascii,
 )
-def test_a_value_is_held_and_not_bent(lake, kind, value):
+def test_a_value_is_quarantined_and_not_changed(lake, kind, value):
     lakegate.Table.create(lake.path("t"), f"i BIGINT, v {kind}")
     report = lakegate.write(lake.path("t"), records([None, value]), on_violation="quarantine")
     assert (report.written, report.quarantined, report.violations[0].examples[0].line) == (1, 1, 2)
 
 
-def test_a_value_that_no_column_can_hold_is_named(lake):
+def test_a_value_that_no_column_can_store_is_named(lake):
     with pytest.raises(TypeError, match="v.z in record 2 is a complex"):
         lakegate.write(lake.path("t"), records([None, {"z": 1j}]))
     circle = {}
     circle["self"] = circle
-    with pytest.raises(ValueError, match="record 1 holds itself"):
+    with pytest.raises(ValueError, match="record 1 contains itself"):
         lakegate.write(lake.path("t"), [circle])
 
 
@@ -138,7 +138,7 @@ def test_a_new_column_keeps_pandas_values(lake, values, kind, expected, beside_o
 
 
 @pytest.mark.parametrize(
-    ("kind", "values", "landed"),
+    ("kind", "values", "written"),
     [
         ("INT", [1, None], [1, None]),
         ("INT", [1, 8.25, None, INF, 3e9], [1, None]),
@@ -148,10 +148,10 @@ def test_a_new_column_keeps_pandas_values(lake, values, kind, expected, beside_o
         ("DATE", [None, None], [None, None]),
     ],
 )
-def test_pandas_floats_and_objects_are_judged_by_value(lake, kind, values, landed):
+def test_pandas_floats_and_objects_are_validated_by_value(lake, kind, values, written):
     lakegate.Table.create(lake.path("t"), f"i BIGINT, v {kind}", set={"lakegate.aliases": "was=v"})
     report = lakegate.write(lake.path("t"), frame(values).rename(columns={"v": "WAS"}), on_violation="quarantine")
-    assert (stored(lake), report.quarantined) == ((kind, landed), len(values) - len(landed))
+    assert (stored(lake), report.quarantined) == ((kind, written), len(values) - len(written))
 
 
 def test_an_index_is_kept_unless_it_only_numbers_the_rows(lake):

@@ -91,7 +91,7 @@ def test_every_type_comes_back_and_sparks_own_reader_reads_the_files(lake, spark
         assert sorted(read.selectExpr(as_text).collect()) == expected
 
 
-def test_a_schema_that_cannot_land_is_refused_before_any_task_and_proposed(lake, spark):
+def test_a_schema_that_needs_approval_is_refused_before_any_task_and_proposed(lake, spark):
     table = lakegate.Table.create(lake.path("t"), "id BIGINT", layer="dwd")
     frame = spark.range(4).selectExpr("id", "CAST(raise_error('a task ran') AS INT) AS n")
     with pytest.raises(Exception, match=r'(?s)n: is not a column.*proposal 1.*option\("onViolation", "quarantine"\)'):
@@ -101,14 +101,14 @@ def test_a_schema_that_cannot_land_is_refused_before_any_task_and_proposed(lake,
         save(frame, lake, mergeSchemas=True)
 
 
-def test_held_rows_are_counted_for_the_whole_job_and_replay(lake, spark):
+def test_quarantined_rows_are_counted_for_the_whole_job_and_replay(lake, spark):
     table = lakegate.Table.create(lake.path("t"), "id BIGINT", layer="dwd")
     frame = spark.range(10, numPartitions=2).selectExpr("id", "IF(id IN (1, 2, 7), id, NULL) AS n")
-    with pytest.raises(Exception, match="3 of 10 records would be held"):
+    with pytest.raises(Exception, match="3 of 10 records"):
         save(frame, lake, onViolation="quarantine", maxBad=2)
     assert stray_files(lake) == [] and not list(lake.path("t").glob("_lakegate/held/*"))
     save(frame, lake, onViolation="quarantine", maxBad="30%")
-    assert [(held.source[-1], held.line) for held in table.quarantine()] == [("0", 2), ("0", 3), ("1", 3)]
+    assert [(entry.source[-1], entry.line) for entry in table.quarantine()] == [("0", 2), ("0", 3), ("1", 3)]
     table.approve(table.proposals()[0].id)
     assert lake.query("t", "SELECT count(*) AS ids, sum(n) AS n FROM t") == [{"ids": 10, "n": 10}]
 
@@ -128,7 +128,7 @@ def test_a_retried_task_adds_no_duplicate_and_a_failed_job_leaves_nothing(lake, 
     assert (ids(lake), lake.delta("t").version(), stray_files(lake)) == (list(range(30)), 0, [])
 
 
-def test_a_stream_lands_each_batch_once_across_restarts(lake, spark):
+def test_a_stream_commits_each_batch_once_across_restarts(lake, spark):
     checkpoint = lake.path("checkpoint")
 
     def run(*new_ids):

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from lakegate.spark import LakegateSource
 from pyspark.sql.types import LongType, StringType, StructField, StructType
+from test_python_errors import fails
 from test_spark import ids, stray_files
 
 SCHEMA = StructType([StructField("id", LongType()), StructField("day", StringType())])
@@ -26,7 +27,7 @@ def task(job, *ids, day="a"):
     return job.write(iter([pa.record_batch(columns)] if ids else []))
 
 
-def test_only_the_attempts_that_the_driver_names_land(lake):
+def test_only_the_attempts_that_the_driver_names_are_committed(lake):
     job = writer(lake, partitionBy="day")
     messages = [task(job, 1, day="a/b"), task(job, 2), task(job)]
     task(job, 2)
@@ -47,7 +48,7 @@ def test_a_commit_after_the_abort_writes_nothing(lake):
     job = writer(lake)
     messages = [task(job, 1)]
     job.abort([None])
-    with pytest.raises(lakegate.StorageError, match="are not there"):
+    with fails("staged_files_lost", lakegate.StorageError):
         job.commit(messages)
     assert [path for path in lake.folder.rglob("*") if path.is_file()] == []
 
@@ -62,7 +63,7 @@ def test_a_column_that_one_task_adds_for_rescued_values_is_everyones(lake, mappi
     assert (rows["day"], rows["_rescued_data"]) == ([7, None, None], [None, '{"day":"x"}', None])
 
 
-def test_a_job_lands_beside_what_others_add_meanwhile(lake):
+def test_a_job_commits_beside_what_others_add_meanwhile(lake):
     first, second = writer(lake), writer(lake)
     messages = [task(first, 1)]
     second.commit([task(second, 2)])
@@ -85,12 +86,12 @@ def test_a_job_lands_beside_what_others_add_meanwhile(lake):
         lambda table: table.alter(drop="id", rewrite=True),
     ],
 )
-def test_a_job_whose_files_no_longer_hold_is_refused(lake, change):
+def test_a_job_whose_files_are_no_longer_valid_is_refused(lake, change):
     table = lakegate.Table.create(lake.path("t"), "id BIGINT, other INT")
     job = writer(lake, mergeSchema="true")
     messages = [task(job, 1)]
     change(table)
-    with pytest.raises(lakegate.Refused, match="changed while the job ran"):
+    with fails("concurrent_change"):
         job.commit(messages)
     assert (table.version(), stray_files(lake)) == (1, [])
 
@@ -126,7 +127,7 @@ def test_a_job_does_not_give_its_new_column_the_id_of_anothers(lake):
     job = writer(lake, mergeSchema="true")
     messages = [task(job, 1)]
     table.alter(add="more STRING")
-    with pytest.raises(lakegate.Refused, match="changed while the job ran"):
+    with fails("concurrent_change"):
         job.commit(messages)
 
 
@@ -134,16 +135,16 @@ def test_a_job_does_not_give_its_new_column_the_id_of_anothers(lake):
     ("change", "refusal"),
     [
         ("ADD COLUMNS (more INT)", None),
-        ("ALTER COLUMN id DROP NOT NULL", "changed while the job ran"),
-        ("SET TBLPROPERTIES ('lakegate.maxBad' = '0')", "1 of 2 records would be held"),
+        ("ALTER COLUMN id DROP NOT NULL", "concurrent_change"),
+        ("SET TBLPROPERTIES ('lakegate.maxBad' = '0')", "too_many_bad_records"),
     ],
 )
-def test_held_rows_are_judged_by_the_table_as_it_is_at_the_commit(lake, change, refusal):
+def test_quarantined_rows_are_checked_against_the_table_as_it_is_at_the_commit(lake, change, refusal):
     table = lakegate.Table.create(lake.path("t"), "id BIGINT NOT NULL, day STRING")
     job = writer(lake, onViolation="quarantine")
     messages = [task(job, 1, None)]
     lake.run("sql", "-e", f"ALTER TABLE t {change}")
-    with pytest.raises(lakegate.Refused, match=refusal) if refusal else nullcontext():
+    with fails(refusal) if refusal else nullcontext():
         job.commit(messages)
     assert (ids(lake), len(table.quarantine()), stray_files(lake)) == (([], 0, []) if refusal else ([1], 1, []))
 
@@ -153,7 +154,7 @@ def test_a_job_that_wrote_no_files_for_its_refusal_is_not_saved_by_a_looser_poli
     job = writer(lake)
     messages = [task(job, 1, None)]
     table.policy(set={"lakegate.onViolation": "quarantine"})
-    with pytest.raises(lakegate.Refused, match="changed while the job ran"):
+    with fails("concurrent_change"):
         job.commit(messages)
     assert table.version() == 1
 
@@ -174,19 +175,19 @@ def test_a_job_widens_and_overwrites(lake):
 
 def test_a_table_too_large_to_rewrite_is_not_widened(lake):
     lakegate.write(lake.path("t"), [{"id": 1, "day": "a"}], hint="id INT", set={"lakegate.autoRewriteLimit": 1})
-    with pytest.raises(lakegate.Refused, match="autoRewriteLimit"):
+    with fails("schema_violation"):
         writer(lake, mergeSchema="true")
 
 
 def test_a_null_that_only_a_task_can_see_refuses_the_job(lake):
     lakegate.Table.create(lake.path("t"), "id BIGINT NOT NULL, day STRING")
     job = writer(lake)
-    with pytest.raises(lakegate.Refused, match="1 of 3 records does not fit"):
+    with fails("schema_violation"):
         job.commit([task(job, 1), task(job, 2, None)])
     assert (ids(lake), stray_files(lake)) == ([], [])
 
 
-def test_a_numbered_write_lands_once_until_a_restore(lake):
+def test_a_numbered_write_commits_once_until_a_restore(lake):
     table = lakegate.Table.create(lake.path("t"), "id BIGINT, day STRING")
 
     def write(number):
@@ -209,5 +210,6 @@ def test_a_read_keeps_its_version_and_has_a_task_for_each_group_of_files(lake):
     reader = pickle.loads(pickle.dumps(read)).reader(schema)
     parts = [[row for batch in reader.read(part) for row in batch["id"].to_pylist()] for part in reader.partitions()]
     assert len(parts) > 1 and sorted(sum(parts, [])) == list(range(40))
-    with pytest.raises(lakegate.InvalidRequest, match="did you mean versionAsOf"):
+    with fails("invalid_option", lakegate.InvalidRequest) as caught:
         source(lake, version="0").schema()
+    assert caught.value.fields == {"unknown": "version", "nearest": "versionAsOf"}

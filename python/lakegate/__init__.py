@@ -7,9 +7,10 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._errors import Error, InvalidRequest, Refused, StorageError, Unsupported
+from ._errors import Error, InvalidRequest, Refused, StorageError, Unavailable, Unsupported
 from ._options import WriteOptions
 from ._reports import Fields, Report
+from ._sql import sql
 from ._table import Table
 from ._write import check, write
 
@@ -21,9 +22,11 @@ __all__ = [
     "Report",
     "StorageError",
     "Table",
+    "Unavailable",
     "Unsupported",
     "WriteOptions",
     "check",
+    "sql",
     "write",
 ]
 __version__ = _native.VERSION

@@ -1,22 +1,40 @@
 """Exceptions, sorted by what the caller can do about them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from . import _native
-from ._options import Spelling
 from ._reports import Fields, Report, parse
 
 MOST_LINES = 20
 
+FrontEnd = Literal["python", "spark", "sql"]
+Answer = tuple[str, _native.LibraryError | None]
+
 
 class Error(Exception):
-    """The base of lakegate's exceptions."""
+    """The base of lakegate's exceptions. Programs go by `code`, `fields` and `remedies`; the text may be reworded."""
+
+    code: str = "internal"
+    """The stable name of what went wrong, such as `ticket_required`."""
+    fields: Fields
+    """The values that the message names, such as `table`."""
+    remedies: Sequence[Fields] = ()
+    """What the caller can do: set an option, make another request, or retry."""
+    hint: str | None = None
+    transient: bool = False
+    """Whether nothing was done, and the same call may work later."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*arguments)
+        self.fields = Fields()
 
 
 class InvalidRequest(Error, ValueError):
     """The request is wrong: an option's value, a property, a missing file or table."""
+
+    code = "invalid_option"
 
 
 class Unsupported(Error):
@@ -27,6 +45,10 @@ class StorageError(Error, OSError):
     """Storage failed, or what it holds is damaged."""
 
 
+class Unavailable(StorageError):
+    """A transient failure: nothing was done, and the same call may work later."""
+
+
 class Refused(Error):
     """The data, the schema or the policy said no, or a change now waits as a proposal."""
 
@@ -35,7 +57,13 @@ class Refused(Error):
         self.report = report
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (str(self), self.report)
+        return type(self), (str(self), self.report), self.__dict__
+
+
+def invalid_input(message: str) -> InvalidRequest:
+    error = InvalidRequest(message)
+    error.code = "invalid_input"
+    return error
 
 
 def _labelled(label: str, texts: list[str]) -> list[str]:
@@ -51,46 +79,53 @@ def _violation(violation: Fields) -> str:
     return line
 
 
-def refusal(report: Report) -> Refused:
-    faults = [*report.get("violations", []), *report.get("rescues", [])]
-    if report.get("outcome") == "proposed":
-        headline = f"the change waits as proposal {report.proposal}" if report.proposal else "the change needs approval"
-    else:
-        headline = report.get("error") or "\n".join(report.get("problems", []))
-    lines = [headline, *map(_violation, faults[:MOST_LINES])]
-    if len(faults) > MOST_LINES:
-        lines.append(f"  and {len(faults) - MOST_LINES:,} more")
-    lines += _labelled("note", report.get("notes", [])) + _labelled("hint", [report.get("hint") or ""])
-    return Refused("\n".join(lines), report)
+def _message(error: Fields, report: Report) -> str:
+    violations = [*report.get("violations", []), *report.get("rescues", [])]
+    lines = [error.error, *map(_violation, violations[:MOST_LINES])]
+    if len(violations) > MOST_LINES:
+        lines.append(f"  and {len(violations) - MOST_LINES:,} more")
+    return "\n".join(lines + _labelled("note", report.get("notes", [])) + _labelled("hint", [error.hint or ""]))
 
 
-def respelt(report: Fields, spelling: Spelling) -> Report:
-    for key in ("error", "hint"):
-        if report.get(key):
-            report[key] = spelling.of(report[key])
-    if "notes" in report:
-        report["notes"] = [spelling.of(note) for note in report.notes]
-    return Report(report)
+def _report_of(error: Fields) -> Report:
+    """The report of a request that was refused before it read a record."""
+    counts = dict.fromkeys(["read", "written", "quarantined", "rescued", "superseded"], 0)
+    lists = ["changes", "violations", "rescues", "conversions", "untyped", "missing", "proposals", "notes"]
+    return Report(outcome="refused", version=None, **counts, **{key: [] for key in lists}, **error)
 
 
-def accepted(json: str, spelling: Spelling) -> Report:
-    """A write's report, unless it was refused."""
-    report = respelt(parse(json), spelling)
-    if report.outcome == "refused":
-        raise refusal(report)
-    return report
+def _with_details(exception: Error, error: Fields) -> Error:
+    vars(exception).update({key: error[key] for key in ("code", "fields", "remedies", "hint", "transient")})
+    return exception
+
+
+def accepted(answer: Answer, front_end: FrontEnd = "python") -> str:
+    """The report's JSON, unless the request was refused."""
+    json, refusal = answer
+    if refusal is None:
+        return json
+    error, report = parse(refusal.json(front_end)), Report(parse(json))
+    raise _with_details(Refused(_message(error, report), report), error)
 
 
 @contextmanager
-def translated(spelling: Spelling) -> Iterator[None]:
+def translated(front_end: FrontEnd = "python") -> Iterator[None]:
     """Raises the native module's failures as this package's exceptions."""
     try:
         yield
     except _native.Failure as failure:
-        kind, message, hint = failure.args
-        counts = dict.fromkeys(["read", "written", "quarantined", "rescued", "superseded"], 0)
-        lists = ["changes", "violations", "rescues", "conversions", "untyped", "missing", "proposals", "notes"]
-        report = Fields(outcome="refused", version=None, **counts, **{key: [] for key in lists})
-        refused = refusal(respelt(Fields(report, error=message, hint=hint), spelling))
-        others = {"invalid": InvalidRequest, "unsupported": Unsupported, "storage": StorageError}
-        raise (others[kind](str(refused)) if kind in others else refused) from None
+        (cause,) = failure.args
+        error = parse(cause.json(front_end))
+        report = _report_of(error)
+        message = _message(error, report)
+        if cause.kind == "refused":
+            raise _with_details(Refused(message, report), error) from None
+        classes: dict[str, type[Error]] = {"invalid": InvalidRequest, "unsupported": Unsupported}
+        kind = Unavailable if error.transient else classes.get(cause.kind, StorageError)
+        raise _with_details(kind(message), error) from None
+
+
+def check_known(given: Iterable[str], known: Collection[str]) -> None:
+    if unknown := [name for name in given if name not in known]:
+        with translated():
+            _native.check_known(unknown, sorted(known))

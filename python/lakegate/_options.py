@@ -1,15 +1,17 @@
-"""Keyword options as the command's flags, and the flags in a message as options again."""
+"""The keyword options of each call, and their way to the native module."""
 
-import difflib
+import json
 import os
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, TypedDict
 
+from ._errors import InvalidRequest, check_known
+
 Location = str | os.PathLike[str]
 Names = str | Sequence[str]
+StorageOptions = Mapping[str, object]
 
 
 class ActorOptions(TypedDict, total=False):
@@ -25,13 +27,13 @@ class CreationOptions(ActorOptions, total=False):
     partition_by: Names | None
 
 
-class SpellingOptions(TypedDict, total=False):
+class CellFormatOptions(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     date_order: Literal["dmy", "mdy"] | None
     date_format: Names | None
 
 
-class FileOptions(SpellingOptions, total=False):
+class FileOptions(CellFormatOptions, total=False):
     format: Literal["json", "jsonl", "csv", "parquet"] | None
     encoding: str | None
     delimiter: str | None
@@ -47,25 +49,28 @@ class FileOptions(SpellingOptions, total=False):
     null: Names | None
 
 
-class WriteOptions(CreationOptions, FileOptions, total=False):
-    """The flags of `lakegate load`."""
-
+class SqlOptions(ActorOptions, total=False):
     merge_schema: bool
-    schema: str | None
-    hint: str | None
     on_violation: Literal["fail", "quarantine"] | None
     max_bad: int | str | None
+    threads: int | None
+    alert_url: str | None
+    alert_format: str | None
+    alert_language: Literal["en", "zh"] | None
+    alert_values: bool
+
+
+class WriteOptions(SqlOptions, CreationOptions, FileOptions, total=False):
+    """The flags of `lakegate load`."""
+
+    schema: str | None
+    hint: str | None
     mode: Literal["append", "overwrite"] | None
     overwrite_schema: bool
     replace_where: str | None
     lineage: bool
     id: str | None
     again: bool
-    threads: int | None
-    alert_url: str | None
-    alert_format: str | None
-    alert_language: Literal["en", "zh"] | None
-    alert_values: bool
 
 
 class ChangeOptions(ActorOptions, total=False):
@@ -91,7 +96,7 @@ class DiscardOptions(Filters, ActorOptions, total=False):
     dry_run: bool
 
 
-class ReplayOptions(Filters, ChangeOptions, SpellingOptions, total=False):
+class ReplayOptions(Filters, ChangeOptions, CellFormatOptions, total=False):
     without: Names | None
     from_: Location | None
     merge_schema: bool
@@ -102,16 +107,15 @@ SWITCHES = frozenset(
     {name for name, kind in WriteOptions.__annotations__.items() if kind is bool}
     | {"dry_run", "rewrite", "yes", "ignore", "decisions", "acknowledge", "force"}
 )
-_OTHER_FLAGS = {"without", "from", "only", "unset", "add", "type", "drop", "rename", "limit", "retain", "to"}
-_OTHER_FLAGS |= {"expect", "through"}
 
 
-def check_known(given: Iterable[str], known: Collection[str], error: type[Exception] = TypeError) -> None:
-    for name in given:
-        if name not in known:
-            nearest = difflib.get_close_matches(name.lower(), sorted(known), 1)
-            advice = f"did you mean {nearest[0]}?" if nearest else f"the options are {', '.join(sorted(known))}"
-            raise error(f"{name} is not an option; {advice}")
+def keywords(given: Mapping[str, object], signature: type) -> Mapping[str, object]:
+    """Python raises a TypeError for a keyword that a function does not have."""
+    try:
+        check_known(given, signature.__annotations__)
+    except InvalidRequest as unknown:
+        raise TypeError(*unknown.args) from None
+    return given
 
 
 def text_of(value: object) -> str:
@@ -122,70 +126,45 @@ def text_of(value: object) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def _flags(name: str, value: object) -> Iterator[str]:
-    flag = "--" + name.rstrip("_").replace("_", "-")
+def _json_value(name: str, value: object) -> object:
     if name in SWITCHES:
         if value not in (True, False):
             raise TypeError(f"{name} is True or False, not {value!r}")
-        if value:
-            yield flag
-        elif name == "header":
-            yield "--no-header"
-    elif isinstance(value, Mapping):
-        yield from (f"{flag}={key}={text_of(item)}" for key, item in value.items())
-    elif isinstance(value, list | tuple):
-        if not value and name in ("id", "only"):
-            raise ValueError(f"{name} is empty, and would pick nothing; leave it out to pick everything")
-        yield from (f"{flag}={text_of(item)}" for item in value)
-    elif isinstance(value, str | int | float | date | os.PathLike) and not isinstance(value, bool):
-        yield f"{flag}={text_of(value)}"
-    else:
-        raise TypeError(f"{name} takes text, as its flag {flag} does, and not a {type(value).__name__}")
+        return bool(value)
+    if isinstance(value, Mapping):
+        return {str(key): text_of(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [text_of(item) for item in value]
+    if isinstance(value, bool) or not isinstance(value, str | int | float | date | os.PathLike):
+        raise TypeError(f"{name} takes text or a number, and not a {type(value).__name__}")
+    # JSON readers round a longer number.
+    return value if type(value) is int and value.bit_length() < 64 else text_of(value)
 
 
-def arguments(command: str, operands: Sequence[object], options: Mapping[str, object]) -> list[str]:
-    """A command line in which no value can pass for a flag."""
-    flags = [flag for name, value in options.items() if value is not None for flag in _flags(name, value)]
-    return [*command.split(), *flags, "--", *map(text_of, operands)]
+def options_json(options: Mapping[str, object]) -> str:
+    """`from_` is the option `from`."""
+    given = {name.rstrip("_"): _json_value(name, value) for name, value in options.items() if value is not None}
+    return json.dumps(given, ensure_ascii=False)
+
+
+def storage_settings(options: StorageOptions) -> dict[str, str]:
+    if not isinstance(options, Mapping):
+        raise TypeError(f"storage options are a dict, and not a {type(options).__name__}")
+    return {str(key): text_of(value) for key, value in options.items() if value is not None}
 
 
 @dataclass(frozen=True)
-class Spelling:
-    """How one door writes an option: its name alone, or with a value."""
+class Target:
+    """A table or a folder, and the storage options that open it."""
 
-    option: Callable[[str, str | bool | None], str]
+    location: str
+    storage_options: dict[str, str] = field(repr=False)
 
-    def of(self, message: str) -> str:
-        """Text in backquotes is a whole command, and stays as it is."""
-        return _FLAG.sub(self._respell, message)
-
-    def _respell(self, found: re.Match[str]) -> str:
-        name, value = (found["name"] or "").replace("-", "_"), found["value"]
-        if name in SWITCHES:
-            return self.option(name, True) + (f" {value}" if value else "")
-        if name not in WriteOptions.__annotations__ and name not in _OTHER_FLAGS:
-            return found[0]
-        return self.option(name, None if value is None or value.startswith("<") else value.strip("'"))
-
-
-_FLAG = re.compile(
-    r"""`[^`\n]*`
-    | (?<![\w/-]) --(?P<name>[a-z]+(?:-[a-z]+)*) (?![\w/=-])
-      (?:[ ](?P<value> '[^'\n]*' | <[^>\n]+> | [\w.]+=\w+ | [.,](?=\s|$) | [A-Z]+\b | \d+(?=[\s,;]|$)
-                     | (?:quarantine|fail|overwrite|append|dmy|mdy|gbk|windows-1252|csv|jsonl?|parquet
-                         |none|double|backslash|keep|skip)\b ))?""",
-    re.VERBOSE,
-)
-
-
-def _keyword(name: str, value: str | bool | None) -> str:
-    name = "from_" if name == "from" else name
-    if value is None:
-        return f"{name}="
-    if name == "set":
-        key, _, setting = str(value).partition("=")
-        return f'set={{"{key}": "{setting}"}}'
-    return f"{name}={value}" if value is True or name.startswith("skip_") else f'{name}="{value}"'
-
-
-PYTHON = Spelling(_keyword)
+    @classmethod
+    def of(cls, table: Location, storage_options: StorageOptions | None) -> "Target":
+        """A `Table` brings its own storage options, unless others are given."""
+        if not isinstance(table, str | os.PathLike):
+            raise TypeError(f"a table is a string or a Path, not a {type(table).__name__}")
+        if storage_options is None:
+            storage_options = table._target.storage_options if hasattr(table, "_target") else {}
+        return cls(os.fspath(table), storage_settings(storage_options))

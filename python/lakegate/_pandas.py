@@ -1,4 +1,4 @@
-"""A pandas frame as Arrow where its dtypes say enough, and as records where its values must be judged."""
+"""A pandas frame as Arrow where its dtypes say enough, and as records where its values must be validated."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._errors import InvalidRequest
+from ._errors import invalid_input
 
 ROWS_AT_ONCE = 8192
 _INTEGERS = {"byte": pa.int8(), "short": pa.int16(), "integer": pa.int32(), "long": pa.int64()}
@@ -26,7 +26,7 @@ _OBJECTS = {
 def named_columns(frame: Any) -> dict[str, Any]:
     """The index's levels and then the columns. An index of integers with no name only numbers the rows."""
     if frame.columns.nlevels > 1:
-        raise InvalidRequest("the frame's columns have several levels; give each column one name")
+        raise invalid_input("the frame's columns have several levels; give each column one name")
     columns = [(str(label), column) for label, column in frame.items()]
     index, levels = frame.index, []
     for level, label in enumerate(index.names):
@@ -39,7 +39,7 @@ def named_columns(frame: Any) -> dict[str, Any]:
     named = {}
     for name, column in levels + columns:
         if name in named:
-            raise InvalidRequest(f"two of the frame's columns or index levels are named {name}; rename one")
+            raise invalid_input(f"two of the frame's columns or index levels are named {name}; rename one")
         named[name] = column
     return named
 
@@ -51,7 +51,7 @@ def _as_integers(floats: Any, integer_type: Any) -> Any:
 
 
 def _as_arrow(column: Any, bound_for: str | None) -> Any:
-    """None if the values must be judged one by one."""
+    """None if the values must be validated one by one."""
     if isinstance(column.dtype, pd.CategoricalDtype) and pd.api.types.is_float_dtype(column.dtype.categories):
         column = column.astype(column.dtype.categories.dtype)
     if isinstance(column.dtype, pd.SparseDtype):
@@ -63,8 +63,8 @@ def _as_arrow(column: Any, bound_for: str | None) -> Any:
         if not kinds:
             return pa.nulls(len(column))
         stored, arrow_type = _OBJECTS.get(kinds.pop(), (None, None))
-        fits = stored and not kinds and bound_for in (None, stored)
-        return pa.array(column, arrow_type, from_pandas=True) if fits else None
+        is_uniform = stored and not kinds and bound_for in (None, stored)
+        return pa.array(column, arrow_type, from_pandas=True) if is_uniform else None
     # pandas 3 gives text this dtype by itself, where pandas 2 left it as objects.
     if column.dtype.name == "str" and bound_for not in (None, "string"):
         return None

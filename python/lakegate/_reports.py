@@ -1,4 +1,4 @@
-"""The command's JSON, with its keys as attributes."""
+"""The library's JSON, with its keys as attributes."""
 
 import json
 from typing import Any, Literal
@@ -37,6 +37,10 @@ class Report(Fields):
     notes: list[str]
     error: str | None
     hint: str | None
+    code: str | None
+    fields: Fields
+    remedies: list[Fields]
+    transient: bool
 
 
 def parse(text: str | bytes) -> Fields:

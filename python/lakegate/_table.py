@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._errors import refusal, respelt, translated
+from ._errors import accepted, translated
 from ._options import (
-    PYTHON,
     ActorOptions,
     ChangeOptions,
     CreationOptions,
@@ -19,12 +18,13 @@ from ._options import (
     Names,
     ReplayOptions,
     ReviewOptions,
-    arguments,
-    check_known,
+    StorageOptions,
+    Target,
+    keywords,
+    options_json,
     text_of,
 )
 from ._reports import Fields, Report, parse
-from ._write import location_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,9 +33,9 @@ if TYPE_CHECKING:
 Moment = str | datetime
 
 
-def _known(options: Mapping[str, object], kind: type) -> Mapping[str, object]:
-    check_known(options, kind.__annotations__)
-    return options
+def _call(target: Target, method: str, options: Mapping[str, object]) -> Any:
+    with translated():
+        return parse(accepted(_native.call(target, method, options_json(options))))
 
 
 class Table:
@@ -45,17 +45,26 @@ class Table:
     They raise `Refused` where it exits with 1.
     """
 
-    def __init__(self, table: Location) -> None:
-        self.location = location_of(table)
+    def __init__(self, table: Location, *, storage_options: StorageOptions | None = None) -> None:
+        self._target = Target.of(table, storage_options)
         self._scan()
 
     @classmethod
-    def create(cls, table: Location, schema: str, **options: Unpack[CreationOptions]) -> Table:
+    def create(
+        cls,
+        table: Location,
+        schema: str,
+        *,
+        storage_options: StorageOptions | None = None,
+        **options: Unpack[CreationOptions],
+    ) -> Table:
         """Make an empty table from a column list, such as `id BIGINT NOT NULL, name STRING`."""
-        with translated(PYTHON):
-            flags = {"schema": schema, **_known(options, CreationOptions)}
-            _native.call(arguments("create", [location_of(table)], flags))
-        return cls(table)
+        _call(Target.of(table, storage_options), "create", {"schema": schema, **keywords(options, CreationOptions)})
+        return cls(table, storage_options=storage_options)
+
+    @property
+    def location(self) -> str:
+        return self._target.location
 
     def __repr__(self) -> str:
         return f"lakegate.Table({self.location!r})"
@@ -67,24 +76,19 @@ class Table:
         return self._rows(None, None, None).__arrow_c_stream__(requested_schema)
 
     def _scan(self, version: int | None = None, timestamp: Moment | None = None) -> _native.Scan:
-        with translated(PYTHON):
-            return _native.Scan(self.location, version, None if timestamp is None else text_of(timestamp))
+        with translated():
+            return _native.Scan(self._target, version, None if timestamp is None else text_of(timestamp))
 
     def _rows(self, version: int | None, timestamp: Moment | None, columns: Names | None) -> _native.Stream:
         names = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
-        with translated(PYTHON):
+        with translated():
             return self._scan(version, timestamp).read(None, names)
 
-    def _list(self, command: str, *operands: object, **options: object) -> list[Fields]:
-        with translated(PYTHON):
-            lines, is_refusal = _native.call(arguments(command, [self.location, *operands], options))
-        objects = [parse(line) for line in lines.splitlines()]
-        if is_refusal:
-            raise refusal(respelt(objects[0], PYTHON))
-        return objects
+    def _list(self, method: str, **options: object) -> list[Fields]:
+        return list(_call(self._target, method, options))
 
-    def _one(self, command: str, *operands: object, **options: object) -> Fields:
-        return Fields(respelt(self._list(command, *operands, **options)[0], PYTHON))
+    def _one(self, method: str, **options: object) -> Fields:
+        return Fields(_call(self._target, method, options))
 
     def version(self) -> int:
         return self._scan().version
@@ -120,12 +124,12 @@ class Table:
         return self._list("history", limit=limit, decisions=decisions)
 
     def diff(self, start: int | Moment, end: int | Moment | None = None) -> Fields:
-        return self._one("diff", start, *([] if end is None else [end]))
+        return self._one("diff", start=text_of(start), end=None if end is None else text_of(end))
 
     def status(
         self, *, acknowledge: bool = False, through: int | None = None, **options: Unpack[ActorOptions]
     ) -> Fields:
-        return self._one("status", acknowledge=acknowledge, through=through, **_known(options, ActorOptions))
+        return self._one("status", acknowledge=acknowledge, through=through, **keywords(options, ActorOptions))
 
     def verify(self) -> Fields:
         return self._one("verify")
@@ -140,7 +144,7 @@ class Table:
         **options: Unpack[ChangeOptions],
     ) -> Fields:
         """The policy, after any change that is asked for."""
-        return self._one("policy", layer=layer, env=env, set=set, unset=unset, **_known(options, ChangeOptions))
+        return self._one("policy", layer=layer, env=env, set=set, unset=unset, **keywords(options, ChangeOptions))
 
     def alter(
         self,
@@ -155,47 +159,47 @@ class Table:
         edits = {"add": add, "type": type, "drop": drop, "rename": rename}
         if not any(edits.values()):
             raise TypeError("alter needs one of add, type, drop and rename")
-        return self._one("alter", **edits, rewrite=rewrite, **_known(options, ChangeOptions))
+        return self._one("alter", **edits, rewrite=rewrite, **keywords(options, ChangeOptions))
 
     def apply(self, schema: str, *, rewrite: bool = False, **options: Unpack[ChangeOptions]) -> Fields:
         """Make the table match a column list."""
-        return self._one("apply", schema=schema, rewrite=rewrite, **_known(options, ChangeOptions))
+        return self._one("apply", schema=schema, rewrite=rewrite, **keywords(options, ChangeOptions))
 
     def proposals(self) -> list[Fields]:
         return self._list("proposals")
 
     def approve(self, proposal: int, **options: Unpack[ReviewOptions]) -> Fields:
-        """Apply a proposal, and land the records that wait for it. `expect` takes the `digest` that was shown."""
-        return self._one("approve", proposal, **_known(options, ReviewOptions))
+        """Apply a proposal, and write the records that wait for it. `expect` takes the `digest` that was shown."""
+        return self._one("approve", proposal=text_of(proposal), **keywords(options, ReviewOptions))
 
     def reject(self, proposal: int, *, ignore: bool = False, **options: Unpack[ReviewOptions]) -> Fields:
-        """Turn a proposal down. It needs a `reason`."""
-        return self._one("reject", proposal, ignore=ignore, **_known(options, ReviewOptions))
+        """Reject a proposal. It needs a `reason`."""
+        return self._one("reject", proposal=text_of(proposal), ignore=ignore, **keywords(options, ReviewOptions))
 
     def quarantine(self, limit: int | None = None, **filters: Unpack[Filters]) -> list[Fields]:
-        """The held records, oldest first."""
-        return self._list("quarantine list", limit=limit, **_known(filters, Filters))
+        """The quarantined records, oldest first."""
+        return self._list("quarantine", limit=limit, **keywords(filters, Filters))
 
     def replay(self, **options: Unpack[ReplayOptions]) -> Report:
-        """Land the held records that fit now, and move rescued values into their columns."""
-        return Report(self._one("quarantine replay", **_known(options, ReplayOptions)))
+        """Write the quarantined records that are valid now, and move rescued values into their columns."""
+        return Report(self._one("replay", **keywords(options, ReplayOptions)))
 
     def discard(self, **options: Unpack[DiscardOptions]) -> Fields:
-        """Let held records go: all of them, or those that the filters pick."""
-        return self._one("quarantine discard", **_known(options, DiscardOptions))
+        """Discard quarantined records: all of them, or those that the filters pick."""
+        return self._one("discard", **keywords(options, DiscardOptions))
 
     def rollback(self, to: int | Moment, *, yes: bool = False, **options: Unpack[ChangeOptions]) -> Fields:
         """Return to an earlier version's schema, and keep every later row."""
-        return self._one("rollback", to=to, yes=yes, **_known(options, ChangeOptions))
+        return self._one("rollback", to=to, yes=yes, **keywords(options, ChangeOptions))
 
     def restore(self, to: int | Moment, **options: Unpack[ChangeOptions]) -> Fields:
         """Return to an earlier version's data and schema."""
-        return self._one("restore", to=to, **_known(options, ChangeOptions))
+        return self._one("restore", to=to, **keywords(options, ChangeOptions))
 
     def optimize(self, **options: Unpack[ChangeOptions]) -> Fields:
-        return self._one("optimize", **_known(options, ChangeOptions))
+        return self._one("optimize", **keywords(options, ChangeOptions))
 
     def vacuum(
         self, *, retain: str | None = None, force: bool = False, dry_run: bool = False, **options: Unpack[ActorOptions]
     ) -> Fields:
-        return self._one("vacuum", retain=retain, force=force, dry_run=dry_run, **_known(options, ActorOptions))
+        return self._one("vacuum", retain=retain, force=force, dry_run=dry_run, **keywords(options, ActorOptions))

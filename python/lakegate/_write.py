@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._errors import InvalidRequest, accepted, translated
-from ._options import PYTHON, FileOptions, Location, WriteOptions, arguments, check_known
-from ._reports import Report
+from ._errors import Answer, accepted, invalid_input, translated
+from ._options import Location, StorageOptions, Target, WriteOptions, keywords, options_json, storage_settings
+from ._reports import Report, parse
 from ._values import plain
 
 if TYPE_CHECKING:
@@ -20,37 +20,50 @@ if TYPE_CHECKING:
 _WHAT_DATA_IS = "data is a dataframe, anything with the Arrow stream interface, an iterable of dicts, or a path"
 
 
-def write(table: Location, data: object, **options: Unpack[WriteOptions]) -> Report:
+def write(
+    table: Location,
+    data: object,
+    *,
+    storage_options: StorageOptions | None = None,
+    input_storage_options: StorageOptions | None = None,
+    **options: Unpack[WriteOptions],
+) -> Report:
     """Write `data` in one commit, creating the table if there is none.
 
     `data` has the Arrow stream interface, or is a pandas frame, an iterable of dicts, a path or a list of paths.
     The options are the flags of `lakegate load`. Raises `Refused` if the data or the policy says no.
+    `storage_options` open the table, and the paths too unless there are `input_storage_options`.
     """
-    return _write("load", table, data, options)
+    return _write(Target.of(table, storage_options), data, input_storage_options, options, check_only=False)
 
 
-def check(table: Location, data: object, **options: Unpack[WriteOptions]) -> Report:
+def check(
+    table: Location,
+    data: object,
+    *,
+    storage_options: StorageOptions | None = None,
+    input_storage_options: StorageOptions | None = None,
+    **options: Unpack[WriteOptions],
+) -> Report:
     """Give the report of `write`, or raise its `Refused`, and write nothing."""
-    return _write("check", table, data, options)
+    return _write(Target.of(table, storage_options), data, input_storage_options, options, check_only=True)
 
 
-def location_of(table: Location) -> str:
-    if not isinstance(table, str | os.PathLike):
-        raise TypeError(f"a table is a string or a Path, not a {type(table).__name__}")
-    return os.fspath(table)
-
-
-def _write(command: str, table: Location, data: Any, options: Mapping[str, object]) -> Report:
-    check_known(options, WriteOptions.__annotations__)
-    location, paths = location_of(table), _paths(data)
-    if not paths:
-        for name in FileOptions.__annotations__:
-            if options.get(name) not in (None, False):
-                raise InvalidRequest(f"{name} says how to read a file, and this data is not one")
-    with translated(PYTHON):
+def _write(
+    target: Target, data: Any, input_storage: StorageOptions | None, options: Mapping[str, object], check_only: bool
+) -> Report:
+    given, paths = keywords(options, WriteOptions), _paths(data)
+    with translated():
         if paths:
-            return accepted(_native.write_files(arguments(command, [location, *paths], options)), PYTHON)
-        return accepted(_write_values(lambda source: arguments(command, [location, source], options), data), PYTHON)
+            given, inputs = (
+                {**given, "inputs": paths},
+                None if input_storage is None else storage_settings(input_storage),
+            )
+            answer = _native.write_files(_native.Write(target, options_json(given), "python", None, inputs, check_only))
+        else:
+            json = options_json(given)
+            answer = _write_values(lambda source: _native.Write(target, json, "python", source, None, check_only), data)
+    return Report(parse(accepted(answer)))
 
 
 def _paths(data: Any) -> list[Location]:
@@ -67,9 +80,9 @@ def _is(data: object, module: str, *names: str) -> bool:
     return loaded is not None and isinstance(data, tuple(getattr(loaded, name) for name in names))
 
 
-def _write_values(arguments_for: Callable[[str], list[str]], data: Any) -> str:
+def _write_values(prepare: Callable[[str], _native.Write], data: Any) -> Answer:
     if _is(data, "pandas", "DataFrame"):
-        return _write_pandas(arguments_for("dataframe"), data)
+        return _write_pandas(prepare("dataframe"), data)
     if _is(data, "pyspark.sql", "DataFrame"):
         raise TypeError('write a Spark frame with lakegate.spark.register(spark) and df.write.format("lakegate")')
     if _is(data, "polars", "LazyFrame"):
@@ -77,12 +90,12 @@ def _write_values(arguments_for: Callable[[str], list[str]], data: Any) -> str:
     if _is(data, "pyarrow.dataset", "Dataset", "Scanner"):
         data = (data.scanner() if hasattr(data, "scanner") else data).to_reader()
     if hasattr(data, "__arrow_c_stream__"):
-        return _write_arrow(arguments_for("dataframe"), data)
+        return _write_arrow(prepare("dataframe"), data)
     if isinstance(data, Mapping):
         raise TypeError(f"{_WHAT_DATA_IS}; put one record in a list, and a dict of columns in pyarrow.table()")
     if isinstance(data, bytes | bytearray | io.IOBase) or not isinstance(data, Iterable):
         raise TypeError(f"{_WHAT_DATA_IS}, and not a {type(data).__name__}")
-    return _native.write_records(arguments_for("records"), data, plain, None)
+    return _native.write_records(prepare("records"), data, plain, None)
 
 
 def no_rows(schema: Any) -> Any:
@@ -92,24 +105,24 @@ def no_rows(schema: Any) -> Any:
     return pa.Table.from_batches([], schema)
 
 
-def _write_arrow(arguments: list[str], data: Any) -> str:
+def _write_arrow(request: _native.Write, data: Any) -> Answer:
     import pyarrow as pa
 
     try:
         # A reader of Python's own is used as it is, so that what its generator raises keeps its type.
         reader = data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
     except pa.ArrowInvalid as cause:
-        raise InvalidRequest(f"this {type(data).__name__} does not give an Arrow stream of rows: {cause}") from cause
+        raise invalid_input(f"this {type(data).__name__} does not give an Arrow stream of rows: {cause}") from cause
     in_memory = isinstance(data, pa.Table | pa.RecordBatch) or _is(data, "polars", "DataFrame")
-    return _native.write_batches(arguments, no_rows(reader.schema), list(reader) if in_memory else reader)
+    return _native.write_batches(request, no_rows(reader.schema), list(reader) if in_memory else reader)
 
 
-def _write_pandas(arguments: list[str], data: Any) -> str:
+def _write_pandas(request: _native.Write, data: Any) -> Answer:
     from ._pandas import Frame, named_columns
 
     columns = named_columns(data)
-    frame = Frame.of(columns, _native.column_types(arguments, list(columns)), len(data))
+    frame = Frame.of(columns, _native.column_types(request, list(columns)), len(data))
     typed = frame.typed_part()
     if frame.is_typed:
-        return _write_arrow(arguments, typed)
-    return _native.write_records(arguments, frame.records(), plain, no_rows(typed.schema))
+        return _write_arrow(request, typed)
+    return _native.write_records(request, frame.records(), plain, no_rows(typed.schema))

@@ -1,79 +1,56 @@
-//! The steps of a Spark job. Each takes the arguments of `load`, and jobs and parts travel as JSON.
+//! The steps of a Spark job. Jobs and parts travel as JSON.
 
 use arrow::array::RecordBatchReader;
-use lakegate::{
-    Result,
-    write::{Job, JobPlan, Recent, Sequence},
-};
-use lakegate_cli::LoadRequest;
+use lakegate::write::{Job, JobPlan, Sequence};
 use pyo3::prelude::*;
 
 use crate::{
     capsule::import,
-    context::current_context,
-    convert::{detached, from_json, to_json},
+    convert::{Answer, answer, detached, from_json, to_json, write_answer},
     supervise::supervise,
-    write::stream_source,
+    write::Write,
 };
-
-fn request(arguments: &[String], is_stream: bool) -> Result<LoadRequest> {
-    let mut request = LoadRequest::parse(&current_context(), arguments)?;
-    if is_stream {
-        (request.options.stream, request.options.history_name) = (Some(Recent::default()), "STREAMING UPDATE");
-    }
-    Ok(request)
-}
 
 /// The job, or else the report of its refusal.
 #[pyfunction]
-pub fn plan_job(arguments: Vec<String>, is_stream: bool, empty: &Bound<'_, PyAny>) -> PyResult<(bool, String)> {
-    let schema = import(empty)?.schema();
+pub fn plan_job(write: &Write, empty: &Bound<'_, PyAny>) -> PyResult<Answer> {
+    let (schema, load) = (import(empty)?.schema(), &write.load);
     detached(empty.py(), || {
-        let request = request(&arguments, is_stream)?;
-        let source = stream_source(&request, &schema, Box::new(std::iter::empty()))?;
-        Ok(match request.alerting(|| Job::plan(&request.handle, &source, &request.options))? {
-            JobPlan::Ready(job) => (true, to_json(&job)),
-            JobPlan::Refused(report) => (false, to_json(&report)),
+        let source = write.stream_source(&schema, Box::new(std::iter::empty()))?;
+        Ok(match write.alerting(|| Job::plan(&load.table, &source, &load.options))? {
+            JobPlan::Ready(job) => answer(&job, None),
+            JobPlan::Refused(report) => write_answer(*report, write.spelling),
         })
     })
 }
 
 #[pyfunction]
-pub fn stage_part(
-    arguments: Vec<String>,
-    is_stream: bool,
-    job: &str,
-    empty: &Bound<'_, PyAny>,
-    batches: &Bound<'_, PyAny>,
-) -> PyResult<String> {
-    let schema = import(empty)?.schema();
+pub fn stage_part(write: &Write, job: &str, empty: &Bound<'_, PyAny>, batches: &Bound<'_, PyAny>) -> PyResult<String> {
+    let (schema, load) = (import(empty)?.schema(), &write.load);
     supervise(empty.py(), Some(batches.try_iter()?), |caller| {
-        let request = request(&arguments, is_stream)?;
-        let mut source = stream_source(&request, &schema, caller.batches())?;
-        from_json::<Job>(job)?.stage(&request.handle, &mut source, &request.options).map(|part| to_json(&part))
+        let mut source = write.stream_source(&schema, caller.batches())?;
+        from_json::<Job>(job)?.stage(&load.table, &mut source, &load.options).map(|part| to_json(&part))
     })
 }
 
 #[pyfunction]
 pub fn commit_job(
     py: Python<'_>,
-    arguments: Vec<String>,
-    is_stream: bool,
+    write: &Write,
     job: &str,
     parts: Vec<String>,
     sequence: Option<(String, i64)>,
-) -> PyResult<String> {
+) -> PyResult<Answer> {
     detached(py, || {
-        let (request, job) = (request(&arguments, is_stream)?, from_json::<Job>(job)?);
-        let parts = parts.iter().map(|part| from_json(part)).collect::<Result<_>>()?;
+        let (job, load) = (from_json::<Job>(job)?, &write.load);
+        let parts = parts.iter().map(|part| from_json(part)).collect::<lakegate::Result<_>>()?;
         let sequence = sequence.map(|(writer, number)| Sequence { writer, number });
-        request
-            .alerting(|| job.commit(&request.handle, parts, sequence.as_ref(), &request.options))
-            .map(|it| to_json(&it))
+        let report = write.alerting(|| job.commit(&load.table, parts, sequence.as_ref(), &load.options))?;
+        Ok(write_answer(report, write.spelling))
     })
 }
 
 #[pyfunction]
-pub fn abort_job(py: Python<'_>, arguments: Vec<String>, job: &str) -> PyResult<()> {
-    detached(py, || from_json::<Job>(job)?.abort(&LoadRequest::parse(&current_context(), &arguments)?.handle))
+pub fn abort_job(py: Python<'_>, write: &Write, job: &str) -> PyResult<()> {
+    detached(py, || from_json::<Job>(job)?.abort(&write.load.table))
 }

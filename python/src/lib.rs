@@ -1,4 +1,4 @@
-//! `lakegate._native`. Options arrive as the command's arguments, and reports leave as its JSON.
+//! `lakegate._native`. Options arrive as JSON objects, which the library reads as its requests. Reports leave as JSON.
 
 mod capsule;
 mod context;
@@ -7,31 +7,34 @@ mod guard;
 mod job;
 mod records;
 mod scan;
+mod spelling;
+mod sql;
 mod supervise;
+mod table;
 mod write;
 
 use std::ffi::OsString;
 
-use lakegate_cli::embedded;
 use pyo3::prelude::*;
 
-use context::current_context;
-use convert::detached;
+use context::Target;
+use convert::{detached, raised};
 
+/// The `lakegate` command.
 #[pyfunction]
 fn run(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| lakegate_cli::run(arguments))
 }
 
-/// A command's JSON lines, and whether it was refused.
 #[pyfunction]
-fn call(py: Python<'_>, arguments: Vec<String>) -> PyResult<(Vec<u8>, bool)> {
-    detached(py, || embedded::call(&current_context(), &arguments)).map(|answer| (answer.json_lines, answer.is_refusal))
+fn check_known(given: Vec<String>, known: Vec<String>) -> PyResult<()> {
+    let known: Vec<_> = known.iter().map(String::as_str).collect();
+    lakegate::check_known(given.iter().map(String::as_str), &known).map_err(raised)
 }
 
 #[pyfunction]
-fn read_file(py: Python<'_>, folder: &str, name: &str) -> PyResult<Option<Vec<u8>>> {
-    detached(py, || Ok(current_context().store(folder)?.get(name)?.map(Vec::from)))
+fn read_file(py: Python<'_>, folder: Target, name: &str) -> PyResult<Option<Vec<u8>>> {
+    detached(py, || Ok(folder.context().store(&folder.location)?.get(name)?.map(Vec::from)))
 }
 
 #[pymodule]
@@ -40,13 +43,15 @@ mod _native {
 
     #[pymodule_export]
     use super::{
-        call,
         capsule::Stream,
-        convert::Failure,
+        check_known,
+        convert::{Failure, LibraryError},
         job::{abort_job, commit_job, plan_job, stage_part},
         read_file, run,
         scan::Scan,
-        write::{column_types, write_batches, write_files, write_records},
+        sql::run_sql,
+        table::call,
+        write::{Write, column_types, write_batches, write_files, write_records},
     };
 
     #[pymodule_init]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow::{array::RecordBatchIterator, error::ArrowError};
-use lakegate::{At, Result, error};
+use lakegate::{AsOf, Request, Result, error};
 use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::columns::arrow_schema;
 use lakegate_rules::Schema;
@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 
 use crate::{
     capsule::Stream,
-    context::current_context,
+    context::Target,
     convert::{detached, from_json, raised, to_json},
 };
 
@@ -30,18 +30,10 @@ pub struct Scan(Snapshot);
 #[pymethods]
 impl Scan {
     #[new]
-    fn new(py: Python<'_>, location: &str, version: Option<u64>, timestamp: Option<&str>) -> PyResult<Self> {
-        let at = match (version, timestamp) {
-            (None, None) => Ok(At::Latest),
-            (Some(version), None) => Ok(At::Version(version)),
-            (None, Some(text)) => text
-                .parse()
-                .ok()
-                .filter(|at| matches!(at, At::Time(_)))
-                .ok_or_else(|| error!(InvalidOption, "{text} is not a time such as 2026-01-05T08:00:00+08:00")),
-            (Some(_), Some(_)) => Err(error!(InvalidOption, "give a version or a time, not both")),
-        };
-        detached(py, || at?.snapshot(&current_context().table(location)?)).map(Self)
+    fn new(py: Python<'_>, target: Target, version: Option<u64>, timestamp: Option<&str>) -> PyResult<Self> {
+        let options =
+            [("version".into(), version.into()), ("timestamp".into(), timestamp.into())].into_iter().collect();
+        detached(py, || target.table()?.snapshot(AsOf::from_options(&options)?)).map(Self)
     }
 
     #[getter]

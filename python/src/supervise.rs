@@ -15,6 +15,7 @@ use std::{
 
 use arrow::array::RecordBatch;
 use lakegate::{Result, error, write::BatchStream};
+use lakegate_sql::Interrupt;
 use pyo3::{prelude::*, types::PyIterator};
 
 use crate::{capsule::import_batches, convert::raised};
@@ -44,6 +45,11 @@ impl Caller {
     /// The same, but it sees a signal however recent.
     pub fn check_now(&self) -> Result<()> {
         self.ask(Ask::Signals).map(drop)
+    }
+
+    /// For SQL, which checks by itself.
+    pub fn interrupt(&self) -> Interrupt {
+        Interrupt(self.has_raised.clone())
     }
 
     fn ask(&self, ask: Ask) -> Result<Option<Vec<RecordBatch>>> {

@@ -4,6 +4,7 @@
 //! events → outbox (sums repeats) → dispatcher (retries) → destination (Slack, DingTalk, Feishu, WeCom or JSON)
 //! ```
 
+mod alerting;
 mod destination;
 mod dispatcher;
 mod message;
@@ -12,6 +13,7 @@ mod outbox;
 mod testing;
 mod text;
 
+pub use alerting::{AlertOptions, Alerting};
 pub use destination::{Destination, Format};
 pub use dispatcher::{Deliveries, Dispatcher};
 pub use outbox::{Alert, Outbox};

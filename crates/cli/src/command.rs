@@ -53,11 +53,11 @@ pub(crate) enum Command {
     Apply(change::Apply),
     /// List the changes that wait for approval, or show one
     Proposals(review::Proposals),
-    /// Apply a proposal, and land the records that wait for it
+    /// Apply a proposal, and write the records that wait for it
     Approve(review::Approve),
-    /// Turn a proposal down
+    /// Reject a proposal
     Reject(review::Reject),
-    /// List, replay or discard held records
+    /// List, replay or discard quarantined records
     #[command(subcommand, override_usage = "lakegate quarantine <list|replay|discard> [OPTIONS] <TABLE>")]
     Quarantine(quarantine::Quarantine),
     /// Return to an earlier version's schema, and keep every later row
@@ -71,9 +71,9 @@ pub(crate) enum Command {
     Optimize(maintenance::Optimize),
     /// Delete the files that no version within the retention needs
     Vacuum(maintenance::Vacuum),
-    /// Rewrite the files that other engines misread, and make up for a lost commit or ledger
+    /// Rewrite the files that other engines misread, and recover from a lost commit or ledger
     Repair(repair::Repair),
-    /// Take records over HTTP, and serve the review page
+    /// Accept records over HTTP, and serve the review page
     #[cfg(feature = "server")]
     Serve(crate::commands::serve::Serve),
     /// Print the completion script for a shell

@@ -26,5 +26,5 @@ pub use engine::Engine;
 pub use output::{Listener, Output, StatementOutcome};
 pub use script::check_syntax;
 pub use session::Session;
-pub use settings::Settings;
+pub use settings::{Interrupt, Settings};
 pub use spelling::SqlSpelling;

@@ -17,7 +17,7 @@ use crate::spelling::SqlSpelling;
 
 /// What a statement has to show.
 pub enum Output<'a> {
-    /// Rows follow, and then [`Self::End`].
+    /// At least one batch of rows follows, and then [`Self::End`].
     Columns(Vec<String>),
     /// In lakegate's Arrow types.
     Rows(&'a RecordBatch),
@@ -40,6 +40,9 @@ pub enum Output<'a> {
 
 pub trait Listener {
     fn show(&mut self, output: Output<'_>);
+
+    /// Called before each statement runs.
+    fn next_statement(&mut self) {}
 
     /// Whether no more rows are wanted.
     fn is_closed(&self) -> bool {

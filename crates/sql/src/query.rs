@@ -1,6 +1,6 @@
 //! A query, from its syntax to its batches.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use arrow::{
     array::{Array, ArrayRef, AsArray, RecordBatch},
@@ -18,9 +18,10 @@ use futures::StreamExt;
 use lakegate::{At, Result, TableHandle, error, words::listed, write::BatchStream};
 use lakegate_delta::Snapshot;
 use lakegate_rules::{DataType, Schema};
+use tokio::time::timeout;
 
 use crate::{
-    Session,
+    Interrupt, Session,
     catalog::{Delta, Entry},
     connector::{SourceKind, SourceTable},
     engine::Engine,
@@ -34,6 +35,8 @@ use crate::{
     zone::{Zone, has_offset, zone_of},
 };
 
+const INTERRUPT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
 /// A query whose names and types are resolved.
 pub struct PlannedQuery {
     pub plan: LogicalPlan,
@@ -46,6 +49,7 @@ pub struct PlannedQuery {
     pub dialect: Dialect,
     pub zone: Zone,
     engine: Arc<Engine>,
+    interrupt: Interrupt,
     drift: Drift,
     stored: Vec<Arc<DeltaTable>>,
 }
@@ -161,6 +165,7 @@ impl Session {
             dialect,
             zone,
             engine: self.engine.clone(),
+            interrupt: self.settings.interrupt.clone(),
             drift,
             stored,
         })
@@ -277,7 +282,7 @@ impl PlannedQuery {
 
     /// Runs `plan`, which is this query's or one built on it.
     pub fn batches(&self, plan: &LogicalPlan) -> Result<BatchStream<'static>> {
-        let engine = self.engine.clone();
+        let (engine, interrupt) = (self.engine.clone(), self.interrupt.clone());
         let state = &self.planner.state;
         let start = async {
             // The analyzer has run, and must not cast what it resolved a second time.
@@ -286,7 +291,15 @@ impl PlannedQuery {
         };
         let mut stream = engine.runtime.wait(start).map_err(from_datafusion)?;
         Ok(Box::new(std::iter::from_fn(move || {
-            engine.runtime.wait(stream.next()).map(|batch| batch.map_err(from_datafusion))
+            loop {
+                if let Err(interrupted) = interrupt.check() {
+                    return Some(Err(interrupted));
+                }
+                if let Ok(batch) = engine.runtime.wait(async { timeout(INTERRUPT_CHECK_INTERVAL, stream.next()).await })
+                {
+                    return batch.map(|batch| batch.map_err(from_datafusion));
+                }
+            }
         })))
     }
 

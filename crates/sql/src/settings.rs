@@ -1,10 +1,26 @@
 //! What a session starts with, and what `SET` changes.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use chrono_tz::Tz;
 use lakegate::{Result, alter::ChangeOptions, error, write::WriteOptions};
 use lakegate_rules::parse_time_zone;
+
+/// A flag that another thread sets to stop the running statement, which then commits nothing.
+#[derive(Debug, Clone, Default)]
+pub struct Interrupt(pub Arc<AtomicBool>);
+
+impl Interrupt {
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::SeqCst) { Err(error!(Interrupted, "the statement was stopped")) } else { Ok(()) }
+    }
+}
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -18,11 +34,19 @@ pub struct Settings {
     pub max_latency: Option<Duration>,
     /// Whether `VACUUM` refuses a retention that is shorter than the table's.
     pub checks_retention: bool,
+    pub interrupt: Interrupt,
 }
 
 impl Settings {
     pub fn new(write: WriteOptions) -> Self {
-        Self { write, until_end: false, zone: None, max_latency: None, checks_retention: true }
+        Self {
+            write,
+            until_end: false,
+            zone: None,
+            max_latency: None,
+            checks_retention: true,
+            interrupt: Interrupt::default(),
+        }
     }
 
     pub(crate) fn change_options(&self) -> ChangeOptions {

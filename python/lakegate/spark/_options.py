@@ -1,32 +1,21 @@
-"""Spark's options, which are text under keys of any case, as the command's flags."""
+"""Spark's options, which are text under keys of any case, as the package's keyword options."""
 
 import json
 import os
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
-from .._errors import InvalidRequest
-from .._options import SWITCHES, FileOptions, Spelling, WriteOptions, check_known
+from .._errors import InvalidRequest, check_known
+from .._options import SWITCHES, FileOptions, Target, WriteOptions
 
 
 def _camel(name: str) -> str:
     return "properties" if name == "set" else re.sub(r"_(\w)", lambda found: found[1].upper(), name)
 
 
-def _option(name: str, value: str | bool | None) -> str:
-    if name == "mode":
-        return f'.mode("{value}")' if value else ".mode()"
-    if name == "set" and isinstance(value, str):
-        key, _, setting = value.partition("=")
-        return f""".option("properties", '{json.dumps({key: setting})}')"""
-    if value is None:
-        return _camel(name)
-    return f'.option("{_camel(name)}", "{"true" if value is True else value}")'
-
-
-SPARK = Spelling(_option)
 _NOT_IN_SPARK = {*FileOptions.__annotations__, "mode", "id", "again"}
-FLAGS = {_camel(name): name for name in WriteOptions.__annotations__ if name not in _NOT_IN_SPARK}
+KEYWORDS = {_camel(name): name for name in WriteOptions.__annotations__ if name not in _NOT_IN_SPARK}
 
 
 def absolute(path: str) -> str:
@@ -40,8 +29,8 @@ class Options:
         self._given = {key.lower(): value for key, value in given.items()}
 
     def only(self, names: Collection[str]) -> None:
-        known = {name.lower(): name for name in [*names, "path"]}
-        check_known((known.get(key, key) for key in self._given), list(known.values()), InvalidRequest)
+        known = {name.lower(): name for name in [*names, "path", "storageOptions"]}
+        check_known((known.get(key, key) for key in self._given), known.values())
 
     def text(self, name: str) -> str | None:
         return self._given.get(name.lower())
@@ -52,13 +41,17 @@ class Options:
             raise InvalidRequest(f"{name} is a whole number from 0, not {text!r}")
         return None if text is None else int(text)
 
-    def table(self) -> str:
+    def table(self) -> Target:
         if not (path := self.text("path")):
             raise InvalidRequest("name the table's path in save(), load() or start()")
-        return absolute(path)
+        return self.target(path)
 
-    def flags(self) -> dict[str, object]:
-        given = ((option, name, self.text(option)) for option, name in FLAGS.items())
+    def target(self, path: str) -> Target:
+        settings = _json_object("storageOptions", self.text("storageOptions") or "{}", '{"region": "eu-west-1"}')
+        return Target.of(absolute(path), settings)
+
+    def keywords(self) -> dict[str, object]:
+        given = ((option, name, self.text(option)) for option, name in KEYWORDS.items())
         return {name: _value(option, name, text) for option, name, text in given if text is not None}
 
 
@@ -69,9 +62,11 @@ def _value(option: str, name: str, text: str) -> object:
         return text.strip().lower() == "true"
     if name in ("schema", "hint") and text.startswith("@"):
         raise InvalidRequest(f"{option} takes the column list itself, since executors cannot read the driver's file")
-    if name != "set":
-        return text
-    try:
+    return _json_object(option, text, '{"lakegate.validation": "lenient"}') if name == "set" else text
+
+
+def _json_object(option: str, text: str, example: str) -> dict[str, object]:
+    """The message does not quote the text, which may hold a secret."""
+    with suppress(ValueError, TypeError):
         return {**json.loads(text)}
-    except (ValueError, TypeError):
-        raise InvalidRequest(f'{option} is a JSON object, such as {{"lakegate.validation": "lenient"}}') from None
+    raise InvalidRequest(f"{option} is a JSON object, such as {example}")

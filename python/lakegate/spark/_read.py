@@ -10,14 +10,14 @@ from pyspark.sql.types import StructType
 
 from .. import _native
 from .._errors import InvalidRequest, translated
-from ._options import SPARK, Options
+from ._options import Options
 
 
 class Reader(DataSourceReader):
     def __init__(self, options: Options) -> None:
         options.only(["versionAsOf", "timestampAsOf"])
         self.table = options.table()
-        with translated(SPARK):
+        with translated("spark"):
             scan = _native.Scan(self.table, options.number("versionAsOf"), options.text("timestampAsOf"))
             columns = pa.RecordBatchReader.from_stream(scan.read("[]", None)).schema
         self.version = scan.version
@@ -28,18 +28,20 @@ class Reader(DataSourceReader):
         types = {field.name.lower(): field.dataType.simpleString() for field in self.schema}
         for field in schema:
             if types.get(field.name.lower()) != field.dataType.simpleString():
-                raise InvalidRequest(f"{self.table} has no column {field.simpleString()}; read it with no schema()")
+                raise InvalidRequest(
+                    f"{self.table.location} has no column {field.simpleString()}; read it with no schema()"
+                )
         reader = copy.copy(self)
         reader.schema = schema
         return reader
 
     def partitions(self) -> list[InputPartition]:
-        with translated(SPARK):
+        with translated("spark"):
             return [InputPartition(part) for part in _native.Scan(self.table, self.version, None).parts()]
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
         expected = to_arrow_schema(self.schema, timezone="UTC")
-        with translated(SPARK):
+        with translated("spark"):
             rows = _native.Scan(self.table, self.version, None).read(partition.value, expected.names)
         for batch in pa.RecordBatchReader.from_stream(rows):
             yield batch.rename_columns(expected.names).cast(expected)

@@ -13,9 +13,10 @@ from pyspark.sql.types import ArrayType, DataType, MapType, StructType, VariantT
 
 from .. import _native
 from .._errors import InvalidRequest, accepted, translated
-from .._options import arguments
+from .._options import Target, options_json
+from .._reports import parse
 from .._write import no_rows
-from ._options import FLAGS, SPARK, Options, absolute
+from ._options import KEYWORDS, Options
 
 Messages = Sequence[WriterCommitMessage | None]
 
@@ -38,52 +39,47 @@ def _has_variant(kind: DataType) -> bool:
 
 class Steps:
     def __init__(self, options: Options, schema: StructType, overwrite: bool, is_stream: bool) -> None:
-        self.table, self.flags, self.is_stream = options.table(), options.flags(), is_stream
-        if self.flags.get("replace_where") is not None and not overwrite:
-            raise InvalidRequest('replaceWhere needs .mode("overwrite")')
-        self.flags["mode"] = "overwrite" if overwrite else "append"
+        self.table, self.options, self.is_stream = options.table(), options.keywords(), is_stream
+        self.options["mode"] = "overwrite" if overwrite else "append"
         for field in schema:
             if _has_variant(field.dataType):
-                raise InvalidRequest(f"{field.name} holds a variant, which lakegate cannot store; use to_json()")
+                raise InvalidRequest(f"{field.name} contains a variant, which lakegate cannot store; use to_json()")
         self.schema = to_arrow_schema(schema, timezone="UTC")
 
-    def _arguments(self) -> list[str]:
-        return arguments("load", [self.table, "Spark"], self.flags)
+    def _request(self, source: str = "Spark", threads: int | None = None) -> _native.Write:
+        options = options_json({"threads": threads, **self.options})
+        return _native.Write(self.table, options, "spark", source, is_stream=self.is_stream)
 
     def plan(self) -> str:
-        with translated(SPARK):
-            is_ready, answer = _native.plan_job(self._arguments(), self.is_stream, no_rows(self.schema))
-        if not is_ready:
-            accepted(answer, SPARK)
-        return answer
+        with translated("spark"):
+            return accepted(_native.plan_job(self._request(), no_rows(self.schema)), "spark")
 
     def stage(self, job: str, batches: Iterator[pa.RecordBatch]) -> str:
         task = TaskContext.get()
-        source = f"Spark partition {task.partitionId()}" if task else "Spark"
-        flags = arguments("load", [self.table, source], {"threads": task.cpus() if task else None, **self.flags})
-        with translated(SPARK):
-            return _native.stage_part(flags, self.is_stream, job, no_rows(self.schema), batches)
+        with translated("spark"):
+            request = self._request(f"Spark partition {task.partitionId()}", task.cpus()) if task else self._request()
+            return _native.stage_part(request, job, no_rows(self.schema), batches)
 
     def commit(self, job: str, messages: Messages, sequence: tuple[str, int] | None) -> None:
         parts = [message.part for message in messages if isinstance(message, Staged)]
         if len(parts) < len(messages):
             raise InvalidRequest("a task of the job gave no result, so nothing was written")
-        with translated(SPARK):
-            report = accepted(_native.commit_job(self._arguments(), self.is_stream, job, parts, sequence), SPARK)
+        with translated("spark"):
+            report = parse(accepted(_native.commit_job(self._request(), job, parts, sequence), "spark"))
         # Spark hands no result back to the caller.
         if report.quarantined or report.rescued or report.conversions:
             converted = sum(conversion["count"] for conversion in report.conversions)
-            counts = f"{report.quarantined} rows held, {report.rescued} rescued, {converted} values converted"
-            logging.getLogger("lakegate").warning("%s: %s", self.table, "; ".join([counts, *report.notes]))
+            counts = f"{report.quarantined} rows quarantined, {report.rescued} rescued, {converted} values converted"
+            logging.getLogger("lakegate").warning("%s: %s", self.table.location, "; ".join([counts, *report.notes]))
 
     def abort(self, job: str) -> None:
-        with translated(SPARK):
-            _native.abort_job(self._arguments(), job)
+        with translated("spark"):
+            _native.abort_job(self._request(), job)
 
 
 class BatchWriter(DataSourceArrowWriter):
     def __init__(self, options: Options, schema: StructType, overwrite: bool) -> None:
-        options.only([*FLAGS, "txnAppId", "txnVersion"])
+        options.only([*KEYWORDS, "txnAppId", "txnVersion"])
         writer, number = options.text("txnAppId"), options.number("txnVersion")
         if (writer is None) != (number is None):
             raise InvalidRequest("txnAppId and txnVersion go together")
@@ -103,10 +99,10 @@ class BatchWriter(DataSourceArrowWriter):
 
 class StreamWriter(DataSourceStreamArrowWriter):
     def __init__(self, options: Options, schema: StructType, overwrite: bool) -> None:
-        options.only([*FLAGS, "checkpointLocation", "queryName"])
+        options.only([*KEYWORDS, "checkpointLocation", "queryName"])
         if not (checkpoint := options.text("checkpointLocation")):
-            raise InvalidRequest('a stream needs .option("checkpointLocation", ...) to land each batch once')
-        self.query = _query_id(absolute(checkpoint))
+            raise InvalidRequest('a stream needs .option("checkpointLocation", ...) to commit each batch once')
+        self.query = _query_id(options.target(checkpoint))
         self.steps = Steps(options, schema, overwrite, is_stream=True)
         self.job = self.steps.plan()
 
@@ -123,10 +119,12 @@ class StreamWriter(DataSourceStreamArrowWriter):
         self.steps.abort(self._job_of(messages))
 
 
-def _query_id(checkpoint: str) -> str:
+def _query_id(checkpoint: Target) -> str:
     """It stays across restarts, and is new with a new checkpoint, whose batches count from 0 again."""
-    with translated(SPARK):
+    with translated("spark"):
         metadata = _native.read_file(checkpoint, "metadata")
     if metadata is None:
-        raise InvalidRequest(f"{checkpoint} has no metadata file; keep the checkpoint on disk or S3, by its full path")
+        raise InvalidRequest(
+            f"{checkpoint.location} has no metadata file; keep the checkpoint on disk or S3, by its full path"
+        )
     return str(json.loads(metadata)["id"])

@@ -21,7 +21,7 @@ use super::{
 };
 
 const MEMORY_BYTES: usize = 16 << 20;
-/// Far past any table's limit. A record that holds itself gets here.
+/// Far past any table's limit. A record that contains itself gets here.
 const DEEPEST: usize = 100;
 const RECORDS_BETWEEN_PAUSES: u64 = 1024;
 
@@ -105,7 +105,7 @@ impl<'py> Encoder<'py> {
         if plain.is(value) {
             let (place, kind) = (self.place(), value.get_type().name()?);
             return Err(PyTypeError::new_err(format!(
-                "{place} is a {kind}, which no column can hold; nothing was written"
+                "{place} is a {kind}, which no column can store; nothing was written"
             )));
         }
         self.value(&plain, node)
@@ -223,7 +223,7 @@ impl<'py> Encoder<'py> {
 
     fn inside(&mut self, key: Option<Bound<'py, PyString>>, value: &Bound<'py, PyAny>, node: Node) -> PyResult<()> {
         if self.path.len() == DEEPEST {
-            let why = format!("holds itself, or is nested more than {DEEPEST} levels deep; nothing was written");
+            let why = format!("contains itself, or is nested more than {DEEPEST} levels deep; nothing was written");
             return Err(PyValueError::new_err(format!("record {} {why}", self.number)));
         }
         self.path.push(key);

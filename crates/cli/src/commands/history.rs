@@ -1,22 +1,22 @@
 //! `history` and `diff`.
 
 use clap::Args;
-use lakegate::{At, Context, inspect};
-use lakegate_rules::{Change, Detail};
-use serde_json::json;
+use lakegate::{At, Context, Difference};
+use serde::Serialize;
 
 use crate::{
-    flags::TableArg,
+    flags::{TableArg, request},
     output::{Exit, Output, Ran, change, history},
 };
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct History {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     /// Print at most this many versions
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    limit: Option<String>,
     /// Only changes of schema or policy, and reviews
     #[arg(long)]
     decisions: bool,
@@ -24,9 +24,7 @@ pub struct History {
 
 impl History {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let (table, limit) = (self.table.open(context)?, self.limit.unwrap_or(usize::MAX));
-        let mut entries = if self.decisions { inspect::decisions(&table)? } else { inspect::history(&table, limit)? };
-        entries.truncate(limit);
+        let entries = self.table.handle(context)?.history(request(&self)?)?;
         if out.json {
             entries.iter().for_each(|entry| out.object(entry));
         } else {
@@ -48,25 +46,15 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let handle = self.table.handle(context)?;
-        let (from, to) = (self.from.snapshot(&handle)?, self.to.unwrap_or(At::Latest).snapshot(&handle)?);
-        let (before, after) = (from.metadata(), to.metadata());
-        let changes: Vec<_> = lakegate::changes::schema_changes(&self.table.open(context)?, &from, &to)?
-            .iter()
-            .map(Change::summary)
-            .collect();
-        let mut details = lakegate::changes::property_changes(&before.properties, &after.properties);
-        if before.partition_columns != after.partition_columns {
-            details.push(Detail::PartitionedBy { columns: after.partition_columns.clone() });
-        }
+        let difference = self.table.handle(context)?.diff(lakegate::Diff { start: Some(self.from), end: self.to })?;
+        let Difference { from, to, changes, details } = &difference;
         if out.json {
-            let sentences: Vec<_> = details.iter().map(Detail::to_string).collect();
-            out.object(&json!({"from": from.version(), "to": to.version(), "changes": changes, "details": sentences}));
+            out.object(&difference);
         } else if changes.is_empty() && details.is_empty() {
-            out.line(format!("versions {} and {} have the same schema and properties", from.version(), to.version()));
+            out.line(format!("versions {from} and {to} have the same schema and properties"));
         } else {
-            out.line(format!("from version {} to {}:", from.version(), to.version()));
-            change::with_details(out, &changes, &details);
+            out.line(format!("from version {from} to {to}:"));
+            change::with_details(out, changes, details);
         }
         Ok(Exit::Done)
     }

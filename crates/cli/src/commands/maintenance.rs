@@ -1,38 +1,37 @@
 //! `optimize` and `vacuum`.
 
-use std::time::Duration;
-
 use clap::Args;
 use lakegate::{
     Context,
-    maintenance::{self, OptimizeOptions, Optimized, VacuumOptions},
+    maintenance::Optimized,
     words::{counted, size},
 };
-use lakegate_rules::parse_interval;
+use serde::Serialize;
 
 use crate::{
-    flags::{ActorFlags, TableArg, ThreadsFlag},
+    flags::{ActorFlags, TableArg, ThreadsFlag, request},
     output::{Exit, Output, Ran},
 };
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Optimize {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     /// Say what would be merged, and change nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    #[serde(flatten)]
     threads: ThreadsFlag,
     #[command(flatten)]
+    #[serde(flatten)]
     actor: ActorFlags,
 }
 
 impl Optimize {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let options =
-            OptimizeOptions { actor: self.actor.actor(), dry_run: self.dry_run, threads: self.threads.count() };
-        let optimized = maintenance::optimize(&self.table.handle(context)?, &options)?;
+        let optimized = self.table.handle(context)?.optimize(request(&self)?)?;
         let Optimized { version, files_removed, files_added, bytes_removed, bytes_added } = optimized;
         let (table, files) =
             (&self.table.location, format!("{} ({})", counted(files_removed, "file"), size(bytes_removed)));
@@ -52,32 +51,28 @@ impl Optimize {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Vacuum {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     /// Keep the versions of this long, such as '36 hours' [default: the table's retention, or 7 days]
-    #[arg(long, value_name = "INTERVAL", value_parser = parse_interval)]
-    retain: Option<Duration>,
+    #[arg(long, value_name = "INTERVAL")]
+    retain: Option<String>,
     /// Allow --retain to be shorter than the table's retention
-    #[arg(long, requires = "retain")]
+    #[arg(long)]
     force: bool,
     /// List the files that would be deleted, and delete none
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    #[serde(flatten)]
     actor: ActorFlags,
 }
 
 impl Vacuum {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let options = VacuumOptions {
-            actor: self.actor.actor(),
-            retention: self.retain,
-            force: self.force,
-            dry_run: self.dry_run,
-        };
-        let vacuumed = maintenance::vacuum(&self.table.handle(context)?, &options)?;
+        let vacuumed = self.table.handle(context)?.vacuum(request(&self)?)?;
         if out.json {
             out.object(&vacuumed);
             return Ok(Exit::Done);

@@ -1,71 +1,51 @@
 //! `policy`.
 
 use clap::Args;
-use lakegate::{
-    Code, Context, Error, Table,
-    alter::{self, ChangeOutcome},
-};
-use serde_json::json;
+use lakegate::{Context, PolicyView};
+use serde::Serialize;
 
 use crate::{
-    flags::{ChangeFlags, PropertyFlags, TableArg},
+    flags::{ChangeFlags, PropertyFlags, TableArg, request},
     output::{Exit, Grid, Output, Ran, change, or_blank},
 };
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Policy {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     #[command(flatten)]
+    #[serde(flatten)]
     properties: PropertyFlags,
     /// Remove a property
     #[arg(long, value_name = "KEY")]
     unset: Vec<String>,
     #[command(flatten)]
+    #[serde(flatten)]
     change: ChangeFlags,
 }
 
 impl Policy {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let (handle, set) = (self.table.handle(context)?, self.properties.properties());
-        if set.is_empty() && self.unset.is_empty() {
-            return show_policy(out, &Table::open(&handle)?, json!({})).map(|()| Exit::Done);
+        let table = self.table.handle(context)?;
+        let report = table.policy(request(&self)?)?;
+        if let Some(change) = &report.change {
+            return Ok(change::show_within(out, table.location(), change, &report));
         }
-        let change = alter::set_properties(&handle, &set, &self.unset, &self.change.options(false))?;
-        if !out.json {
-            return Ok(change::show(out, handle.location(), &change));
+        if out.json {
+            out.object(&report)
+        } else {
+            report.policy.iter().for_each(|policy| out.grid(&settings(policy)))
         }
-        show_policy(out, &Table::open(&handle)?, json!(change))?;
-        out.notes(&change.notes);
-        Ok(Exit::refused_if(change.outcome == ChangeOutcome::Proposed))
+        Ok(Exit::Done)
     }
 }
 
-/// Under `--json`, the policy's keys join those of `object`.
-fn show_policy(out: &mut Output, table: &Table, mut object: serde_json::Value) -> lakegate::Result<()> {
-    let (policy, properties) = (table.policy()?, &table.metadata().properties);
-    let settings = lakegate_rules::Policy::explain(properties).map_err(Error::coded(Code::UnreadablePolicy))?;
-    if out.json {
-        let own = json!({
-            "evolution": policy.evolution,
-            "validation": policy.validation,
-            "on_violation": policy.on_violation_for_batches(),
-            "max_columns": policy.max_columns,
-            "require_ticket": policy.require_ticket,
-            "layer": policy.layer,
-            "environment": policy.environment,
-            "settings": settings,
-            "properties": properties,
-        });
-        own.as_object().into_iter().flatten().for_each(|(key, value)| object[key] = value.clone());
-        out.object(&object);
-        return Ok(());
-    }
+fn settings(PolicyView { settings, properties, .. }: &PolicyView) -> Grid {
     let mut grid = Grid::with_header(["property", "value", "from"]);
     settings.iter().for_each(|it| grid.row([it.key, &or_blank(it.value.as_ref()), &it.origin.to_string()]));
     for (key, value) in properties.iter().filter(|(key, _)| settings.iter().all(|it| it.key != *key)) {
         grid.row([key, value, "property"]);
     }
-    out.grid(&grid);
-    Ok(())
+    grid
 }

@@ -2,15 +2,13 @@
 
 use clap::{Args, Subcommand};
 use lakegate::{
-    Context, Table,
-    quarantine::{self, Selection},
+    Context, ListQuarantine,
     words::{counted, grouped},
-    write::WriteOptions,
 };
-use lakegate_rules::{FieldPath, ViolationKind};
+use serde::Serialize;
 
 use crate::{
-    flags::{ActorFlags, SpellingFlags, TableArg, ThreadsFlag, columns, not_blank, paths},
+    flags::{ActorFlags, CellFormatFlags, TableArg, ThreadsFlag, request},
     output::{Exit, Grid, Output, Ran, WIDEST_LAST_VALUE, report, shortened},
 };
 
@@ -19,11 +17,11 @@ const SHOWN_TO_PEOPLE: usize = 100;
 
 #[derive(Subcommand)]
 pub enum Quarantine {
-    /// List held records, oldest first
+    /// List quarantined records, oldest first
     List(List),
-    /// Land the held records that fit now, and move rescued values into their columns
+    /// Write the quarantined records that are valid now, and move rescued values into their columns
     Replay(Replay),
-    /// Let held records go: all of them, or those that the filters pick
+    /// Discard quarantined records: all of them, or those that the filters pick
     Discard(Discard),
 }
 
@@ -37,54 +35,46 @@ impl Quarantine {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 #[command(next_help_heading = "Filters")]
 struct Filters {
     /// Only these records, separated by commas
-    #[arg(long, value_delimiter = ',')]
+    #[arg(long)]
     id: Vec<String>,
-    /// Only this kind of fault, such as type_mismatch
+    /// Only this kind of violation, such as type_mismatch
     #[arg(long)]
-    kind: Option<ViolationKind>,
-    /// Only faults at this path, or inside it
+    kind: Option<String>,
+    /// Only violations at this path, or inside it
     #[arg(long)]
-    path: Option<FieldPath>,
+    path: Option<String>,
     /// Only sources with this in their name
-    #[arg(long, value_name = "TEXT", value_parser = not_blank)]
+    #[arg(long, value_name = "TEXT")]
     source: Option<String>,
     /// Only records that wait for this proposal
     #[arg(long, value_name = "N")]
-    proposal: Option<u64>,
+    proposal: Option<String>,
 }
 
-impl Filters {
-    fn selection(self, table: &Table) -> lakegate::Result<Selection> {
-        let Self { id, kind, path, source, proposal } = self;
-        let selection = Selection { ids: id.into_iter().collect(), kind, path, source, waiting_for: None };
-        match proposal {
-            Some(id) => selection.for_proposal(table, id),
-            None => Ok(selection),
-        }
-    }
-}
-
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct List {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     /// Print at most this many [default: 100, or all with --json]
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    limit: Option<String>,
     #[command(flatten)]
+    #[serde(flatten)]
     filters: Filters,
 }
 
 impl List {
     fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let table = self.table.open(context)?;
-        let selection = self.filters.selection(&table)?;
-        let mut records = quarantine::list(&table, &selection)?;
-        let limit = self.limit.unwrap_or(if out.json { usize::MAX } else { SHOWN_TO_PEOPLE });
+        let (table, request) = (self.table.handle(context)?, request::<ListQuarantine>(&self)?);
+        let limit = request.limit.unwrap_or(if out.json { usize::MAX } else { SHOWN_TO_PEOPLE });
+        // One more record shows whether the list is cut.
+        let listing = table.quarantine(request.limit(limit.saturating_add(1)))?;
+        let mut records = listing.records()?;
         let mut grid = Grid::with_header(["id", "from", "kind", "why", "record"]);
         for quarantined in records.by_ref().take(limit) {
             let quarantined = quarantined?;
@@ -103,7 +93,7 @@ impl List {
                 grid.row([&quarantined.id, &from, quarantined.kind.name(), &why, &record]);
             }
         }
-        let in_all = table.ledger.quarantined_records();
+        let in_all = listing.total();
         match grid.is_empty() {
             _ if out.json => {}
             true if in_all == 0 => out.line(format!("no quarantined record in {}", table.location())),
@@ -115,20 +105,21 @@ impl List {
             false => out.grid(&grid),
         }
         if !out.json && records.next().is_some() {
-            out.aside("note", format!("the table holds {} in all; --limit or --json shows more", grouped(in_all)));
+            out.aside("note", format!("the quarantine has {} in all; --limit or --json shows more", grouped(in_all)));
         }
         Ok(Exit::Done)
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Replay {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
-    /// Land the records without these fields
+    /// Write the records without these fields
     #[arg(long, value_name = "PATH")]
     without: Vec<String>,
-    /// Corrected records to land in place of held ones: edited `list --json` output, or one record for each held one
+    /// Corrected records to write in place of quarantined ones: edited `list --json` output, or one record for each
     #[arg(long, value_name = "FILE")]
     from: Option<String>,
     /// Let the records add and widen columns, if the table's policy allows
@@ -141,59 +132,51 @@ pub struct Replay {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    #[serde(flatten)]
     threads: ThreadsFlag,
     #[command(flatten)]
+    #[serde(flatten)]
     filters: Filters,
     #[command(flatten)]
-    spelling: SpellingFlags,
+    #[serde(flatten)]
+    cells: CellFormatFlags,
     #[command(flatten)]
+    #[serde(flatten)]
     actor: ActorFlags,
 }
 
 impl Replay {
     fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let table = self.table.open(context)?;
-        let replay = quarantine::Replay {
-            selection: self.filters.selection(&table)?,
-            from: self.from,
-            schema: self.schema.as_deref().map(|ddl| columns("--schema", ddl)).transpose()?,
-            csv: self.spelling.options(),
-        };
-        let options = WriteOptions {
-            without: paths(&self.without)?,
-            merge_schema: self.merge_schema,
-            check_only: self.dry_run,
-            threads: self.threads.count(),
-            ..WriteOptions::new(self.actor.actor())
-        };
-        Ok(report::show_replay(out, table.location(), &quarantine::replay(table.handle(), &replay, &options)?))
+        let table = self.table.handle(context)?;
+        Ok(report::show_replay(out, table.location(), &table.replay(request(&self)?)?))
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Discard {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     /// Count the records, and change nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    #[serde(flatten)]
     filters: Filters,
     #[command(flatten)]
+    #[serde(flatten)]
     actor: ActorFlags,
 }
 
 impl Discard {
     fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let table = self.table.open(context)?;
-        let done =
-            quarantine::discard(table.handle(), &self.filters.selection(&table)?, &self.actor.actor(), self.dry_run)?;
+        let done = self.table.handle(context)?.discard(request(&self)?)?;
         if out.json {
             out.object(&done);
         } else {
             let verb = if self.dry_run { "would discard" } else { "discarded" };
             out.line(format!(
-                "{verb} {}, which leaves {} held",
+                "{verb} {}, which leaves {} quarantined",
                 counted(done.discarded, "record"),
                 grouped(done.quarantined)
             ));

@@ -2,37 +2,34 @@
 
 use clap::Args;
 use lakegate::Context;
+use serde::Serialize;
 
 use crate::{
-    flags::{TableArg, VersionFlags},
+    flags::{TableArg, VersionFlags, request},
     output::{Exit, Output, Ran, RowPrinter},
 };
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Read {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     #[command(flatten)]
+    #[serde(flatten)]
     version: VersionFlags,
     /// Print at most this many rows
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    limit: Option<String>,
 }
 
 impl Read {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let snapshot = self.version.at().snapshot(&self.table.handle(context)?)?;
-        let mut printer = RowPrinter::new(snapshot.metadata().schema.fields.iter().map(|it| it.name.clone()).collect());
-        let mut left = self.limit.unwrap_or(usize::MAX);
-        'files: for file in snapshot.files()? {
-            for batch in snapshot.read_file(&file)? {
-                let batch = batch?;
-                let shown = batch.num_rows().min(left);
-                printer.print(out, &batch.slice(0, shown));
-                left -= shown;
-                if left == 0 || out.is_closed() {
-                    break 'files;
-                }
+        let (schema, batches) = self.table.handle(context)?.read(request(&self)?)?;
+        let mut printer = RowPrinter::new(schema.fields.into_iter().map(|field| field.name).collect());
+        for batch in batches {
+            printer.print(out, &batch?);
+            if out.is_closed() {
+                break;
             }
         }
         printer.finish(out);

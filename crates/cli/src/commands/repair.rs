@@ -3,20 +3,21 @@
 use clap::Args;
 use lakegate::{
     Context,
-    maintenance::{self, RepairOptions, Repaired},
+    maintenance::Repaired,
     words::{counted, size},
 };
-use serde_json::json;
+use serde::Serialize;
 
 use crate::{
-    flags::{ActorFlags, ThreadsFlag},
+    flags::{ActorFlags, ThreadsFlag, request},
     output::{Exit, Output, Ran},
 };
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Repair {
     /// A table, or a folder of tables
     #[arg(value_name = "TABLE|WAREHOUSE")]
+    #[serde(skip)]
     location: String,
     /// Make a table that has lost its _lakegate folder writable, forgetting its quarantine and what it has loaded
     #[arg(long)]
@@ -25,43 +26,28 @@ pub struct Repair {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    #[serde(flatten)]
     threads: ThreadsFlag,
     #[command(flatten)]
+    #[serde(flatten)]
     actor: ActorFlags,
 }
 
 impl Repair {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let Self { location, new_ledger, dry_run, threads, actor } = self;
-        let options = RepairOptions { actor: actor.actor(), new_ledger, dry_run, threads: threads.count() };
-        let handle = context.table(&location)?;
-        let inside = lakegate::warehouse::tables_in(&handle)?;
-        if inside.iter().all(String::is_empty) {
-            let repaired = maintenance::repair(&handle, &options)?;
-            if out.json {
-                out.object(&repaired)
-            } else {
-                show(out, &repaired, dry_run)
+        let repaired = context.table(&self.location)?.repair(request(&self)?, |repaired| {
+            if !out.json {
+                show(out, repaired, self.dry_run);
             }
-            return Ok(Exit::Done);
-        }
-        // One table that cannot be repaired must not hold up the others.
-        let (mut tables, mut errors) = (Vec::new(), Vec::new());
-        for path in inside {
-            match context.table(&handle.describe(&path)).and_then(|handle| maintenance::repair(&handle, &options)) {
-                Ok(repaired) if out.json => tables.push(repaired),
-                Ok(repaired) => show(out, &repaired, dry_run),
-                Err(error) => {
-                    out.aside("error", &error);
-                    out.aside("hint", error.hint().cloned().unwrap_or_default());
-                    errors.push(error.to_string());
-                }
-            }
-        }
+        })?;
         if out.json {
-            out.object(&json!({"tables": tables, "errors": errors}));
+            out.object(&repaired);
         }
-        Ok(if errors.is_empty() { Exit::Done } else { Exit::CannotRun })
+        for error in repaired.failures() {
+            out.error(error);
+            out.hint(error);
+        }
+        Ok(if repaired.failures().is_empty() { Exit::Done } else { Exit::CannotRun })
     }
 }
 

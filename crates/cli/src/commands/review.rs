@@ -1,14 +1,11 @@
 //! `proposals`, `approve` and `reject`.
 
 use clap::Args;
-use lakegate::{
-    Context, OptionName, error,
-    ledger::ProposalState,
-    review::{self, Decided, Review},
-};
+use lakegate::{Context, ledger::ProposalState, review::Decided};
+use serde::Serialize;
 
 use crate::{
-    flags::{ActorFlags, TableArg, ThreadsFlag, paths},
+    flags::{ActorFlags, TableArg, ThreadsFlag, request},
     output::{
         Exit, Output, Ran, change,
         proposal::{in_full, overview},
@@ -27,10 +24,10 @@ pub struct Proposals {
 
 impl Proposals {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let table = self.table.open(context)?;
+        let table = self.table.handle(context)?;
         let proposals = match self.id {
-            Some(id) => vec![review::proposal(&table, id)?],
-            None => review::proposals(&table)?,
+            Some(id) => vec![table.proposal(id)?],
+            None => table.proposals()?,
         };
         match (self.id, &proposals[..]) {
             _ if out.json => proposals.iter().for_each(|proposal| out.object(proposal)),
@@ -57,13 +54,14 @@ impl Proposals {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Approve {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     /// The proposal's number
     #[arg(value_name = "N")]
-    id: u64,
+    proposal: String,
     /// Decide only on the changes at these paths; the others go on waiting
     #[arg(long, value_name = "PATH")]
     only: Vec<String>,
@@ -71,30 +69,17 @@ pub struct Approve {
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
     #[command(flatten)]
+    #[serde(flatten)]
     threads: ThreadsFlag,
     #[command(flatten)]
+    #[serde(flatten)]
     actor: ActorFlags,
 }
 
 impl Approve {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let decided = review::approve(&self.table.handle(context)?, &self.review()?)?;
+        let decided = self.table.handle(context)?.approve(request(&self)?)?;
         Ok(self.show(out, &decided))
-    }
-
-    fn review(&self) -> lakegate::Result<Review> {
-        let only = paths(&self.only)?;
-        if only.is_empty() && !self.only.is_empty() {
-            return Err(error!(InvalidSelection, "{only} names no path", only = OptionName::Only)
-                .with_hint("leave it out to decide on the whole proposal"));
-        }
-        Ok(Review {
-            id: self.id,
-            actor: self.actor.actor(),
-            only,
-            expect: self.expect.clone(),
-            threads: self.threads.count(),
-        })
     }
 
     fn show(&self, out: &mut Output, decided: &Decided) -> Exit {
@@ -116,19 +101,19 @@ impl Approve {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Reject {
-    /// Leave its fields out from now on, and land the records without them
+    /// Ignore its fields from now on, and write the records without them
     #[arg(long)]
     ignore: bool,
     #[command(flatten)]
+    #[serde(flatten)]
     decision: Approve,
 }
 
 impl Reject {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let Self { ignore, decision } = self;
-        let decided = review::reject(&decision.table.handle(context)?, &decision.review()?, ignore)?;
-        Ok(decision.show(out, &decided))
+        let decided = self.decision.table.handle(context)?.reject(request(&self)?)?;
+        Ok(self.decision.show(out, &decided))
     }
 }

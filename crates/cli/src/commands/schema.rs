@@ -1,40 +1,39 @@
 //! `schema`.
 
 use clap::Args;
-use lakegate::Context;
-use lakegate_rules::{DataType, Field, FieldPath, GENERATION_KEY};
-use serde_json::json;
+use lakegate::{Context, DataType, Field, FieldPath, expressions::GENERATION_KEY};
+use serde::Serialize;
 
 use crate::{
-    flags::{TableArg, VersionFlags},
+    flags::{TableArg, VersionFlags, request},
     output::{Exit, Grid, Output, Ran},
 };
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Schema {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     #[command(flatten)]
+    #[serde(flatten)]
     version: VersionFlags,
     /// Print a column list, which --schema @file reads back
     #[arg(long, conflicts_with = "json")]
+    #[serde(skip)]
     ddl: bool,
 }
 
 impl Schema {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let snapshot = self.version.at().snapshot(&self.table.handle(context)?)?;
-        let (schema, partitions) = (&snapshot.metadata().schema, &snapshot.metadata().partition_columns);
+        let found = self.table.handle(context)?.schema(request(&self)?)?;
         if out.json {
-            let mut object = json!(schema);
-            (object["version"], object["partition_columns"]) = (snapshot.version().into(), json!(partitions));
-            out.object(&object);
+            out.object(&found);
         } else if self.ddl {
-            out.bytes(format!("{}\n", snapshot.metadata().column_list()).as_bytes());
+            out.bytes(format!("{}\n", found.column_list).as_bytes());
         } else {
             let mut grid = Grid::with_header(["column", "type", "notes"]);
-            for (path, field) in schema.walk() {
-                let is_partition = partitions.iter().any(|name| path == FieldPath::of(name));
+            for (path, field) in found.schema.walk() {
+                let is_partition = found.partition_columns.iter().any(|name| path == FieldPath::of(name));
                 grid.row([path.to_string(), outline(&field.data_type), notes(field, is_partition)]);
             }
             out.grid(&grid);
@@ -54,8 +53,11 @@ fn outline(data_type: &DataType) -> String {
 }
 
 fn notes(field: &Field, is_partition: bool) -> String {
-    let marks =
-        [(!field.nullable, "NOT NULL"), (is_partition, "partition"), (field.takes_any_kind(), "takes any kind")];
+    let marks = [
+        (!field.nullable, "NOT NULL"),
+        (is_partition, "partition"),
+        (field.takes_any_kind(), "accepts any JSON value"),
+    ];
     let marks = marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark.to_owned());
     let length = field.max_chars().map(|most| format!("at most {most} characters"));
     let generation = field.metadata.get(GENERATION_KEY).and_then(|sql| Some(format!("generated as {}", sql.as_str()?)));

@@ -3,51 +3,60 @@
 use std::io::{IsTerminal, Read};
 
 use clap::Args;
-use lakegate::{Context, Spell, error};
+use lakegate::{Context, Load, error};
 use lakegate_sql::{Listener, Output as Shown, Session, Settings, StatementOutcome};
+use serde::Serialize;
 
 use crate::{
     alerting::AlertFlags,
-    flags::{ActorFlags, DriftFlags},
+    flags::{ActorFlags, DriftFlags, request},
     logging::LogFlags,
     output::{Exit, Output, Ran, RowPrinter, change, report},
 };
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 #[command(override_usage = "lakegate sql [OPTIONS] [-e <STATEMENTS> | -f <FILE>]")]
 pub struct Sql {
     /// Statements, separated by semicolons [default: read from standard input]
     #[arg(short, long, value_name = "STATEMENTS", conflicts_with = "file", allow_hyphen_values = true)]
+    #[serde(skip)]
     execute: Option<String>,
     /// A file of statements
     #[arg(short, long)]
+    #[serde(skip)]
     file: Option<String>,
     /// The folder or s3:// URL in which ods.events is the table ods/events
     #[arg(long, value_name = "DIR", default_value = ".")]
+    #[serde(skip)]
     warehouse: String,
-    /// End an INSERT from Kafka once all that the topics hold now is in the table
+    /// Stop an INSERT from Kafka at the offsets that the topics have at the start
     #[arg(long)]
+    #[serde(skip)]
     until_end: bool,
     #[command(flatten)]
+    #[serde(flatten)]
     drift: DriftFlags,
     #[command(flatten)]
+    #[serde(flatten)]
     actor: ActorFlags,
     #[command(flatten)]
+    #[serde(skip)]
     pub log: LogFlags,
     #[command(flatten)]
+    #[serde(skip)]
     alerts: AlertFlags,
 }
 
 impl Sql {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        let write = request::<Load>(&self)?.write_options()?;
         let script = match (self.execute, self.file.filter(|path| path != "-")) {
             (Some(script), _) => script,
             (_, Some(path)) => lakegate::text_file(&path)?,
             _ => standard_input(out)?,
         };
-        let settings = Settings { until_end: self.until_end, ..Settings::new(self.drift.options(&self.actor)) };
-        let (mut session, _alerting) =
-            (Session::new(context, &self.warehouse, settings), self.alerts.start(context, None)?);
+        let settings = Settings { until_end: self.until_end, ..Settings::new(write) };
+        let (mut session, _alerting) = (Session::new(context, &self.warehouse, settings), self.alerts.start(context)?);
         let outcome = session.run(&script, &mut Terminal { out, printer: None })?;
         Ok(Exit::refused_if(outcome == StatementOutcome::Refused))
     }
@@ -95,6 +104,8 @@ impl Listener for Terminal<'_> {
         handle: &lakegate::TableHandle,
         mut options: lakegate_kafka::StreamOptions,
     ) -> lakegate::Result<StatementOutcome> {
+        use lakegate::Spell;
+
         use crate::{
             output::stream::{StreamLog, show},
             signals::GracefulStop,

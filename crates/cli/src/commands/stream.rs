@@ -55,7 +55,7 @@ pub struct Stream {
     /// Commit sooner once this many MiB are waiting
     #[arg(long, default_value_t = 64, value_name = "MIB", value_parser = clap::value_parser!(u16).range(1..))]
     max_batch: u16,
-    /// End once all that the topics hold now is in the table
+    /// Stop at the offsets that the topics have at the start
     #[arg(long)]
     until_end: bool,
     /// Add _topic, _partition, _offset, _key and _timestamp to each row
@@ -89,6 +89,8 @@ fn duration(text: &str) -> Result<Duration, String> {
 impl Stream {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let topics = self.topic.iter().map(|topic| topic.trim().to_owned()).collect();
+        let load = self.validation.request(&self.creation, &self.actor)?;
+        let read = load.read_options()?;
         let signals = GracefulStop::start()?;
         let options = StreamOptions {
             settings: self.settings()?,
@@ -99,14 +101,14 @@ impl Stream {
             max_latency: self.max_latency,
             max_batch_bytes: usize::from(self.max_batch) << 20,
             until_end: self.until_end,
-            declared: self.validation.declared()?.map(|schema| Declared { schema, typed: false }),
-            lineage: self.validation.lineage,
+            declared: read.schema.map(|schema| Declared { schema, typed: false }),
+            lineage: read.lineage,
             kafka_columns: self.kafka_columns,
             progress_every: self.log_every,
             stop: signals.flag(),
-            ..StreamOptions::new(self.brokers, topics, self.validation.options(&self.creation, &self.actor)?)
+            ..StreamOptions::new(self.brokers, topics, load.write_options()?)
         };
-        let (handle, _alerting) = (self.table.handle(context)?, self.alerts.start(context, None)?);
+        let (handle, _alerting) = (self.table.handle(context)?, self.alerts.start(context)?);
         let mut log = StreamLog::of(&handle);
         #[cfg(feature = "server")]
         self.metrics_listen.map_or(Ok(()), |address| log.serve_metrics(&address, &handle))?;

@@ -5,17 +5,23 @@ use lakegate::{
     words::size,
 };
 use lakegate_rules::{ChangeSummary, Detail};
+use serde::Serialize;
 
 use super::{Exit, Grid, Output};
 
 pub fn show(out: &mut Output, table: &str, change: &ChangeReport) -> Exit {
+    show_within(out, table, change, change)
+}
+
+/// Prints `change`, or under `--json` the `whole` that it is part of.
+pub fn show_within(out: &mut Output, table: &str, change: &ChangeReport, whole: &impl Serialize) -> Exit {
     if out.json {
-        out.object(change);
+        out.object(whole);
     } else {
         out.line(match (change.outcome, change.proposal) {
             (ChangeOutcome::Committed, _) => format!("{table} is at version {}:", change.version),
             (ChangeOutcome::Checked, _) => format!("{table} would change:"),
-            (ChangeOutcome::Unchanged, _) => format!("{table} is already as asked"),
+            (ChangeOutcome::Unchanged, _) => format!("{table} needs no change"),
             (ChangeOutcome::Proposed, Some(id)) => format!("{table} is unchanged; this waits as proposal {id}:"),
             (ChangeOutcome::Proposed, None) => format!("{table} would need this approved:"),
         });
@@ -28,10 +34,9 @@ pub fn show(out: &mut Output, table: &str, change: &ChangeReport) -> Exit {
         }
     }
     out.notes(&change.notes);
-    if let Some(id) = change.proposal {
-        out.aside("hint", format!("someone else can approve it: `lakegate approve {table} {id}`"));
-    }
-    Exit::refused_if(change.outcome == ChangeOutcome::Proposed)
+    let refusal = change.refusal(table);
+    refusal.iter().for_each(|refusal| out.hint(refusal));
+    Exit::refused_if(refusal.is_some())
 }
 
 pub fn diff(changes: &[ChangeSummary]) -> Grid {

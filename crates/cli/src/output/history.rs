@@ -32,7 +32,7 @@ pub fn outside_changes(entries: &[HistoryEntry]) -> Grid {
 fn what_happened(entry: &HistoryEntry) -> String {
     let counts = [
         (entry.written, "written"),
-        (entry.quarantined, "held"),
+        (entry.quarantined, "quarantined"),
         (entry.rescued, "rescued"),
         (entry.superseded, "superseded"),
     ];

@@ -42,21 +42,17 @@ pub type Ran = lakegate::Result<Exit>;
 pub struct Output {
     pub json: bool,
     stdout: BufWriter<Stdout>,
-    /// The results so far, where a program wants them and nothing printed.
-    pub kept: Option<Vec<u8>>,
     /// The first failure to write. A change that was made must not look undone because its report could not be shown.
     failure: Option<io::Error>,
 }
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json, stdout: BufWriter::with_capacity(1 << 16, io::stdout()), kept: None, failure: None }
+        Self { json, stdout: BufWriter::with_capacity(1 << 16, io::stdout()), failure: None }
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) {
-        if let Some(kept) = &mut self.kept {
-            kept.extend_from_slice(bytes);
-        } else if self.failure.is_none() {
+        if self.failure.is_none() {
             self.failure = self.stdout.write_all(bytes).err();
         }
     }
@@ -96,9 +92,6 @@ impl Output {
 
     /// Writes to standard error under a label such as `note`. Without one, the text is only indented.
     pub fn aside(&mut self, label: &str, text: impl Display) {
-        if self.kept.is_some() {
-            return;
-        }
         self.flush();
         if logging::is_json() {
             return logging::aside(label, text);
@@ -122,6 +115,10 @@ impl Output {
         if logging::is_json() { logging::error(error) } else { self.aside("error", error) }
     }
 
+    pub fn hint(&mut self, error: &Error) {
+        self.aside("hint", or_blank(error.hint()));
+    }
+
     pub fn notes(&mut self, notes: &[Text]) {
         notes.iter().for_each(|note| self.aside("note", note));
     }
@@ -132,7 +129,7 @@ impl Output {
                 self.object(&error);
             }
             self.error(&error);
-            self.aside("hint", error.hint().cloned().unwrap_or_default());
+            self.hint(&error);
             if error.kind() == ErrorKind::Refused { Exit::Refused } else { Exit::CannotRun }
         });
         self.flush();

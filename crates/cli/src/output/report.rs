@@ -1,7 +1,6 @@
 //! A write's report, for people.
 
 use lakegate::{
-    Error,
     quarantine::Replayed,
     words::{counted, grouped, listed},
     write::{Outcome, Report},
@@ -28,7 +27,7 @@ pub fn show(out: &mut Output, table: &str, report: &Report, whole: &impl Seriali
         violations(&faults, Grid::default()).lines().for_each(|line| out.aside("", line));
     }
     out.notes(&report.notes);
-    out.aside("hint", or_blank(report.error.as_ref().and_then(Error::hint)));
+    report.error.iter().for_each(|error| out.hint(error));
     Exit::refused_if(report.outcome == Outcome::Refused)
 }
 
@@ -58,7 +57,7 @@ fn headline(table: &str, report: &Report) -> String {
     let would = if report.outcome == Outcome::Checked { "would be " } else { "" };
     let mut counts = format!("{} read, {} {would}written", counted(report.read, "record"), grouped(report.written));
     if report.quarantined > 0 {
-        counts += &format!(", {} {would}held", grouped(report.quarantined));
+        counts += &format!(", {} {would}quarantined", grouped(report.quarantined));
     }
     if report.rescued > 0 {
         counts += &format!(", {} with rescued values", grouped(report.rescued));
@@ -88,10 +87,13 @@ fn sections(out: &mut Output, report: &Report) {
     }
     let changes = change::diff(&report.changes[..report.changes.len().min(MOST_LINES)]);
     out.section("schema", &changes.out_of(report.changes.len()));
-    out.section("held", &violations(&report.violations, Grid::indented()));
+    out.section("quarantined", &violations(&report.violations, Grid::indented()));
     out.section("rescued", &violations(&report.rescues, Grid::indented()));
     out.section("converted", &conversions.out_of(report.conversions.len()));
-    for (label, paths) in [("no type yet, so no column", &report.untyped), ("in no record", &report.missing)] {
+    for (label, paths) in [
+        ("no column yet, as all values are null or empty", &report.untyped),
+        ("missing from the input", &report.missing),
+    ] {
         if !paths.is_empty() {
             out.line(format!("{label}: {}", listed(paths)));
         }

@@ -149,6 +149,7 @@ impl Session {
                 precondition,
             );
             source.volatile_columns = volatile::volatile_columns(&projection);
+            source.interrupt = self.settings.interrupt.clone();
             runs += 1;
             match write(&target.handle, &mut source, &options) {
                 Err(_) if source.is_stale && runs < MAX_RUNS => {}

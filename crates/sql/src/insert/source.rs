@@ -11,7 +11,7 @@ use lakegate_delta::Snapshot;
 use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Query, Records, Syntax};
 use lakegate_rules::Schema;
 
-use crate::connector::Relabelled;
+use crate::{Interrupt, connector::Relabelled};
 
 pub enum StatementInput<'a> {
     /// With the records that this reading has yet to give.
@@ -40,14 +40,15 @@ pub struct StatementSource<'a> {
     reads_target: bool,
     /// Set by the statement, once it has a plan.
     pub volatile_columns: Vec<String>,
+    pub interrupt: Interrupt,
     /// Whether the write ended because the query must run again.
     pub is_stale: bool,
 }
 
 impl<'a> StatementSource<'a> {
     pub fn new(rows: StatementInput<'a>, declared: Option<Declared>, precondition: Precondition) -> Self {
-        let (inputs, volatile_columns) = Default::default();
-        Self { rows, declared, precondition, inputs, reads_target: false, volatile_columns, is_stale: false }
+        let (inputs, volatile_columns, interrupt) = Default::default();
+        Self { rows, declared, precondition, inputs, reads_target: false, volatile_columns, interrupt, is_stale: false }
     }
 }
 
@@ -80,6 +81,7 @@ impl SourceReader for StatementSource<'_> {
     }
 
     fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
+        self.interrupt.check()?;
         let (chunk, query) = match &mut self.rows {
             StatementInput::Literals(_, unread) => {
                 let input = Arc::new(Input::new("VALUES".into(), Syntax::Json(JsonForm::Lines), None));

@@ -1,16 +1,13 @@
 //! `ALTER TABLE` and `RESTORE`.
 
 use lakegate::{
-    Call, Code, Command, OptionName, Result, Table, TableHandle,
-    alter::{ChangeOptions, ChangeOutcome, ChangeReport, Edits, alter, restore, set_properties},
-    error,
-    expressions::CONSTRAINT_PREFIX,
-    text,
+    Alter, Call, ChangeOutcome, ChangeReport, Code, Command, Edits, OptionName, PolicyRequest, Restore, Result, Spell,
+    Table, TableHandle, error, expressions::CONSTRAINT_PREFIX, text,
 };
 use lakegate_rules::{edit_properties, quote_name, type_ddl};
 
 use crate::{
-    Listener, Output, Session, StatementOutcome,
+    Listener, Output, Session, SqlSpelling, StatementOutcome,
     script::{Alteration, AsOf},
 };
 
@@ -22,13 +19,21 @@ impl Session {
         listener: &mut dyn Listener,
     ) -> Result<StatementOutcome> {
         let options = self.settings.change_options();
+        let set_properties = |set, unset| {
+            let report = handle.policy(PolicyRequest { set, unset, options: options.clone() })?;
+            report.change.ok_or_else(|| error!(InvalidStatement, "the statement names no property"))
+        };
         let report = match alteration {
-            Alteration::Columns(edits) => alter(handle, &edits, &options).map_err(|error| match error.code() {
-                Code::RewriteRequired => error
-                    .with_hint(text!("no statement does that; run {alter}", alter = rewriting_command(handle, &edits))),
-                _ => error,
-            })?,
-            Alteration::Set(properties) => set_properties(handle, &properties, &[], &options)?,
+            Alteration::Columns(edits) => {
+                handle.alter(Alter { edits: (*edits).clone(), options }).map_err(|error| match error.code() {
+                    Code::RewriteRequired => error.with_hint(text!(
+                        "no statement does that; run {alter}",
+                        alter = rewriting_command(handle, &edits)
+                    )),
+                    _ => error,
+                })?
+            }
+            Alteration::Set(properties) => set_properties(properties, Vec::new())?,
             Alteration::AddConstraint(key, check) => {
                 if let Some(other) = Table::open(handle)?.metadata().property(&key).filter(|other| *other != check) {
                     let name = &key[CONSTRAINT_PREFIX.len()..];
@@ -40,7 +45,7 @@ impl Session {
                     )
                     .with_hint(format!("DROP CONSTRAINT {name} first")));
                 }
-                set_properties(handle, &[(key, check)], &[], &options)?
+                set_properties(vec![(key, check)], Vec::new())?
             }
             Alteration::Unset { keys, if_exists } => {
                 let properties = Table::open(handle)?.metadata().properties.clone();
@@ -51,10 +56,10 @@ impl Session {
                     return Err(error!(NoSuchProperty, "{table} has no {key}", table = handle.location(), key)
                         .with_hint("say IF EXISTS"));
                 }
-                set_properties(handle, &[], &keys, &options)?
+                set_properties(Vec::new(), keys)?
             }
         };
-        Ok(show_change(handle, &report, listener))
+        Ok(show_change(handle, report, listener))
     }
 
     pub(super) fn restore(
@@ -63,13 +68,14 @@ impl Session {
         as_of: &AsOf,
         listener: &mut dyn Listener,
     ) -> Result<StatementOutcome> {
-        let options = ChangeOptions { rewrite: true, ..self.settings.change_options() };
-        Ok(show_change(handle, &restore(handle, self.version(handle, as_of)?, &options)?, listener))
+        let restore = Restore { to: Some(self.version(handle, as_of)?), options: self.settings.change_options() };
+        Ok(show_change(handle, handle.restore(restore)?, listener))
     }
 }
 
-fn show_change(handle: &TableHandle, report: &ChangeReport, listener: &mut dyn Listener) -> StatementOutcome {
-    listener.show(Output::Changed { table: handle.location(), report });
+fn show_change(handle: &TableHandle, mut report: ChangeReport, listener: &mut dyn Listener) -> StatementOutcome {
+    report.spell(&SqlSpelling);
+    listener.show(Output::Changed { table: handle.location(), report: &report });
     if report.outcome == ChangeOutcome::Proposed { StatementOutcome::Refused } else { StatementOutcome::Done }
 }
 

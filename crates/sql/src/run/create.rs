@@ -1,10 +1,10 @@
 //! `CREATE TABLE`.
 
 use lakegate::{
-    ErrorKind, Result, Table, TableHandle, error,
-    write::{Operation, Outcome, WriteOptions, spark_name_warning},
+    Created, ErrorKind, Result, Table, TableHandle, error,
+    write::{Operation, Outcome, WriteOptions},
 };
-use lakegate_rules::{Change, Schema, diff};
+use lakegate_rules::{ColumnList, Schema};
 use serde_json::json;
 
 use crate::{
@@ -101,27 +101,23 @@ impl Session {
                 "there is no table at {table}, and the statement gives no columns",
                 table = handle.location()
             )),
-            _ => match lakegate::create(
-                handle,
-                &create.columns,
-                &inherit(&create.creation, self.settings.zone)?,
-                &options.actor,
-            ) {
+            _ => match handle.create(lakegate::Create {
+                schema: Some(ColumnList { schema: create.columns.clone(), constraints: Vec::new() }),
+                creation: inherit(&create.creation, self.settings.zone)?,
+                actor: options.actor,
+            }) {
                 // Another process was first, so the statement is about a table that exists.
                 Err(error) if error.kind() == ErrorKind::Refused && Table::find(handle)?.is_some() => {
                     self.create_at(handle, create, may_exist, listener)
                 }
-                created => created.map(|_| show_creation(handle, &create.columns, listener)),
+                created => created.map(|created| show_creation(handle, &created, listener)),
             },
         }
     }
 }
 
-fn show_creation(handle: &TableHandle, columns: &Schema, listener: &mut dyn Listener) -> StatementOutcome {
-    let changes = diff(&Schema::default(), columns);
-    let summaries: Vec<_> = changes.iter().map(Change::summary).collect();
-    let report = json!({"outcome": "committed", "version": 0, "changes": summaries});
-    listener.show(Output::Done { text: format!("created {}", handle.location()), report });
-    spark_name_warning(&changes).into_iter().for_each(|note| listener.show(Output::Note(note.to_string())));
+fn show_creation(handle: &TableHandle, created: &Created, listener: &mut dyn Listener) -> StatementOutcome {
+    listener.show(Output::Done { text: format!("created {}", handle.location()), report: json!(created) });
+    created.notes.iter().for_each(|note| listener.show(Output::Note(note.to_string())));
     StatementOutcome::Done
 }

@@ -5,6 +5,7 @@ mod create;
 mod maintenance;
 mod show;
 
+use arrow::array::RecordBatch;
 use lakegate::{Result, Spell, error, text};
 use lakegate_delta::Snapshot;
 
@@ -23,6 +24,8 @@ impl Session {
             return Err(error!(InvalidStatement, "there is no statement to run"));
         }
         for (position, (line, statement)) in statements.into_iter().enumerate() {
+            self.settings.interrupt.check()?;
+            listener.next_statement();
             self.is_last = position + 1 == count;
             let place = format!("statement {} of {count}, at line {line}", position + 1);
             let outcome = self.execute(statement, listener).map_err(|error| {
@@ -73,7 +76,10 @@ impl Session {
             return Err(error!(UnsupportedSql, "a SELECT from Kafka is supported only in INSERT INTO"));
         }
         let names = planned.columns.iter().map(|column| column.name.clone()).collect();
-        show::rows(names, planned.batches(&planned.plan)?, listener)?;
+        // A result with no rows still has its columns' types.
+        let mut batches = planned.batches(&planned.plan)?.peekable();
+        let empty = batches.peek().is_none().then(|| RecordBatch::new_empty(planned.plan.schema().inner().clone()));
+        show::rows(names, batches.chain(empty.map(Ok)), listener)?;
         planned.notes().for_each(|note| listener.show(Output::Note(note)));
         Ok(())
     }

@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
-use lakegate::{
-    At, Code, Error, Result, Table, TableHandle,
-    inspect::{self, HistoryEntry},
-};
+use lakegate::{At, Code, Error, History, Result, TableHandle, inspect::HistoryEntry};
 use lakegate_rules::{DECLARED_TEXT_KEY, edit_properties, fold, type_ddl};
 
 use crate::{Listener, Output, Session, catalog::Entry, output::printable, script::TableName};
@@ -47,7 +44,7 @@ fn flags(flags: impl Iterator<Item = bool>) -> ArrayRef {
 }
 
 pub fn history(handle: &TableHandle, limit: usize, listener: &mut dyn Listener) -> Result<()> {
-    let entries = inspect::history(&Table::open(handle)?, limit)?;
+    let entries = handle.history(History::default().limit(limit))?;
     let counts = |count: fn(&HistoryEntry) -> Option<u64>| -> ArrayRef {
         Arc::new(entries.iter().map(|entry| count(entry).map(|count| count as i64)).collect::<Int64Array>())
     };

@@ -1,0 +1,89 @@
+//! `lakegate.sql`.
+
+use arrow::array::{RecordBatch, RecordBatchIterator};
+use lakegate::{Load, Outcome, Request, Result, Spell, TableHandle};
+use lakegate_alerts::AlertOptions;
+use lakegate_kafka::{Event, Hooks, StreamOptions};
+use lakegate_sql::{Interrupt, Listener, Output, Session, Settings, StatementOutcome};
+use pyo3::prelude::*;
+
+use crate::{
+    capsule::Stream,
+    context::Target,
+    convert::{Answer, answer, options_from, warn, with_alerts, write_answer},
+    spelling::spelling_of,
+    supervise::supervise,
+};
+
+/// The rows or the report of the last statement that ran. Some statements have neither.
+#[pyfunction]
+pub fn run_sql(
+    py: Python<'_>,
+    script: &str,
+    warehouse: Target,
+    options: &str,
+    until_end: bool,
+) -> PyResult<(Option<Stream>, Option<Answer>)> {
+    let LastResult { batches, answer, .. } = supervise(py, None, |caller| {
+        let (context, mut options) = (warehouse.context(), options_from(options)?);
+        let alerts = AlertOptions::take(&mut options)?;
+        let (write, interrupt) = (Load::from_arguments(&options)?.write_options()?, caller.interrupt());
+        let mut last = LastResult { interrupt: interrupt.clone(), ..LastResult::default() };
+        let settings = Settings { until_end, interrupt, ..Settings::new(write) };
+        let mut session = Session::new(&context, &warehouse.location, settings);
+        with_alerts(alerts.start(&context)?, || session.run(script, &mut last))?;
+        Ok(last)
+    })?;
+    let schema = batches.first().map(RecordBatch::schema);
+    Ok((schema.map(|schema| Stream::new(RecordBatchIterator::new(batches.into_iter().map(Ok), schema))), answer))
+}
+
+#[derive(Default)]
+struct LastResult {
+    batches: Vec<RecordBatch>,
+    answer: Option<Answer>,
+    interrupt: Interrupt,
+}
+
+impl Listener for LastResult {
+    fn next_statement(&mut self) {
+        (self.batches, self.answer) = Default::default();
+    }
+
+    /// The result has no room for notes, so they are logged. A refusal's are in its exception.
+    fn show(&mut self, output: Output<'_>) {
+        match output {
+            Output::Columns(_) | Output::End => {}
+            Output::Rows(batch) => self.batches.push(batch.clone()),
+            Output::Wrote { report, .. } => {
+                report.notes.iter().filter(|_| report.error.is_none()).for_each(|note| warn(&note.to_string()));
+                self.answer = Some(write_answer(report.clone(), spelling_of("sql")));
+            }
+            Output::Changed { table, report } => {
+                report.notes.iter().filter(|_| report.code.is_none()).for_each(|note| warn(&note.to_string()));
+                self.answer = Some(answer(report, report.refusal(table)));
+            }
+            Output::Done { report, .. } => self.answer = Some(answer(&report, None)),
+            Output::Note(note) => warn(&note),
+        }
+    }
+
+    fn stream(&mut self, handle: &TableHandle, mut options: StreamOptions) -> Result<StatementOutcome> {
+        options.stop = self.interrupt.0.clone();
+        let mut totals = lakegate_kafka::stream(handle, &options, &mut Warnings)?;
+        totals.report.spell(spelling_of("sql"));
+        self.answer = Some(answer(&totals, totals.report.error.clone()));
+        self.interrupt.check()?;
+        Ok(if totals.report.outcome == Outcome::Refused { StatementOutcome::Refused } else { StatementOutcome::Done })
+    }
+}
+
+struct Warnings;
+
+impl Hooks for Warnings {
+    fn event(&mut self, event: Event<'_>) {
+        if let Event::Warning(text) = event {
+            warn(text);
+        }
+    }
+}
