@@ -51,6 +51,12 @@ pub struct PropertyFlags {
     /// dev evolves freely, test by approval, prod by approval with a ticket
     #[arg(long)]
     env: Option<String>,
+    /// The columns that identify a row, which makes every append an upsert
+    #[arg(long, value_name = "COLUMNS")]
+    key: Option<String>,
+    /// The columns by which the greater of two changes to a key is the newer
+    #[arg(long, value_name = "COLUMNS")]
+    sequence: Option<String>,
     /// A table property, such as lakegate.validation=lenient
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -154,6 +160,9 @@ pub struct DriftFlags {
     /// Refuse a whole write if it quarantines or rescues more records than this
     #[arg(long, value_name = "N|P%")]
     max_bad: Option<String>,
+    /// In a table with a key, take the records that meet this SQL predicate for deletes
+    #[arg(long, value_name = "PREDICATE")]
+    delete_where: Option<String>,
 }
 
 /// How records are validated, whether they come from files or from Kafka.

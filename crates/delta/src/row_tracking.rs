@@ -10,6 +10,8 @@ use lakegate_error::{Error, Result};
 use lakegate_formats::columns::arrow_schema;
 use lakegate_rules::{DataType, Field, Schema};
 
+use roaring::RoaringTreemap;
+
 use crate::{
     AddFile, Commit, FileWriter, Rewritten, Snapshot,
     actions::Domain,
@@ -63,6 +65,18 @@ impl<'a> Copier<'a> {
     /// The schema of the new files.
     pub fn schema(&self) -> &Schema {
         &self.written
+    }
+
+    /// The ids of the rows at these positions, in order. None if the table tracks no rows.
+    pub fn row_ids(&self, file: &AddFile, positions: &RoaringTreemap) -> Result<Option<Vec<Option<i64>>>> {
+        let Some(column) = self.read.fields.get(self.snapshot.metadata().schema.fields.len()) else { return Ok(None) };
+        let (mut ids, mut at) = (Vec::new(), positions.iter());
+        for batch in self.snapshot.read_positions(file, &Schema::new(vec![column.clone()]), positions)? {
+            let batch = batch?;
+            let stored = batch.column(0).as_primitive::<Int64Type>().iter().zip(&mut at);
+            ids.extend(stored.map(|(id, at)| id.or(file.base_row_id.map(|base| base + at as i64))));
+        }
+        Ok(Some(ids))
     }
 
     /// `transform` turns a batch in the table's schema into one in the target's.

@@ -76,7 +76,7 @@ impl Snapshot {
     }
 
     /// How many rows a file holds, the deleted ones included.
-    pub(crate) fn stored_rows(&self, file: &AddFile) -> Result<u64> {
+    pub fn stored_rows(&self, file: &AddFile) -> Result<u64> {
         file.num_records().map_or_else(|| Ok(self.footer(file)?.metadata().file_metadata().num_rows() as u64), Ok)
     }
 
@@ -89,7 +89,7 @@ impl Snapshot {
         partitions.any(|it| file.partition_value(self.mapping().name(it)).is_some_and(|value| value.ends_with('Z')))
     }
 
-    fn footer(&self, file: &AddFile) -> Result<ArrowReaderMetadata> {
+    pub(crate) fn footer(&self, file: &AddFile) -> Result<ArrowReaderMetadata> {
         let (store, path) = locate(self.store(), &file.path)?;
         read_footer(&store.reader(&path)?).map_err(|cause| store.failure("read", &path, &cause))
     }
@@ -100,9 +100,23 @@ impl Snapshot {
         schema: &Schema,
         row_groups: Option<Range<usize>>,
     ) -> Result<FileBatches> {
+        self.read_selected(file, schema, row_groups, Selected::Live)
+    }
+
+    pub(crate) fn read_selected(
+        &self,
+        file: &AddFile,
+        schema: &Schema,
+        row_groups: Option<Range<usize>>,
+        rows: Selected<'_>,
+    ) -> Result<FileBatches> {
         self.check_readable()?;
         let partition_columns = &self.metadata().partition_columns;
-        FileBatches::open(self.store(), file, Scan { schema, partition_columns, mapping: self.mapping(), row_groups })
+        FileBatches::open(
+            self.store(),
+            file,
+            Scan { schema, partition_columns, mapping: self.mapping(), row_groups, rows },
+        )
     }
 }
 
@@ -112,6 +126,15 @@ pub(crate) struct Scan<'a> {
     pub partition_columns: &'a [String],
     pub mapping: Mapping,
     pub row_groups: Option<Range<usize>>,
+    pub rows: Selected<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Selected<'a> {
+    /// Those that the deletion vector leaves.
+    Live,
+    Stored,
+    At(&'a RoaringTreemap),
 }
 
 /// The rows of one file, in the table's schema.
@@ -140,7 +163,8 @@ impl FileBatches {
                 stored.fields.push(field.clone());
             }
         }
-        let deleted = file.deletion_vector.as_ref().map(|vector| vector.read(table)).transpose()?.unwrap_or_default();
+        let vector = file.deletion_vector.as_ref().filter(|_| matches!(scan.rows, Selected::Live));
+        let deleted = vector.map(|vector| vector.read(table)).transpose()?.unwrap_or_default();
         let file = store.reader(&path)?;
         let (reader, rebase) =
             open_parquet(file.clone(), &Scan { schema: &stored, row_groups: scan.row_groups, ..scan }, &deleted)
@@ -207,16 +231,21 @@ fn open_parquet(
         .with_projection(ProjectionMask::leaves(columns, leaves))
         .with_row_groups(part.collect())
         .with_batch_size((BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS));
-    let builder = if deleted.is_empty() { builder } else { builder.with_row_selection(kept_rows(rows, deleted)) };
+    let builder = match scan.rows {
+        Selected::At(positions) => builder.with_row_selection(selection(rows, positions, true)),
+        _ if deleted.is_empty() => builder,
+        _ => builder.with_row_selection(selection(rows, deleted, false)),
+    };
     Ok((builder.build()?, rebase))
 }
 
-fn kept_rows(rows: Range<u64>, deleted: &RoaringTreemap) -> RowSelection {
+/// Of `rows`, those at `positions` or all the others.
+fn selection(rows: Range<u64>, positions: &RoaringTreemap, are_wanted: bool) -> RowSelection {
     let count = rows.end.saturating_sub(rows.start) as usize;
     let mut kept = BooleanBufferBuilder::new(count);
-    kept.append_n(count, true);
-    for row in deleted.iter().skip_while(|row| *row < rows.start).take_while(|row| *row < rows.end) {
-        kept.set_bit((row - rows.start) as usize, false);
+    kept.append_n(count, !are_wanted);
+    for row in positions.iter().skip_while(|row| *row < rows.start).take_while(|row| *row < rows.end) {
+        kept.set_bit((row - rows.start) as usize, are_wanted);
     }
     RowSelection::from_boolean_buffer(kept.finish())
 }

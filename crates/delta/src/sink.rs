@@ -23,7 +23,7 @@ use crate::{
     mapping::{Assigner, Mapping},
     partition::{self, Layout, Values},
     required::mark_required,
-    scan::Scan,
+    scan::{Scan, Selected},
     spill::{MEMORY_BYTES, Piece, Run, Spill},
     statistics::{self, Indexed},
 };
@@ -265,7 +265,13 @@ impl Shared {
         let target = arrow_schema(schema);
         in_parallel(outdated, threads, |(file, written)| {
             let mut series = self.series(schema, Values::new())?;
-            let scan = Scan { schema: &written, partition_columns: &[], mapping: self.mapping, row_groups: None };
+            let scan = Scan {
+                schema: &written,
+                partition_columns: &[],
+                mapping: self.mapping,
+                row_groups: None,
+                rows: Selected::Live,
+            };
             for batch in FileBatches::open(&self.store, &file, scan)? {
                 series.write(self, reshape_to(&batch?, &target).map_err(|cause| self.failure(cause))?)?;
             }

@@ -15,7 +15,9 @@ use crate::{
     Typing, ValidationRules,
     arrow_values::ArrayReader,
     typed_batch::{RowDecoder, TypedBatch, cast_whole},
-    validate::{CompiledDraft, InputContext, RecordRef, RecordSource, RowTracker, Validator},
+    validate::{
+        CompiledDraft, InputContext, RecordRef, RecordSource, RowChange, RowContext, RowTracker, Truncate, Validator,
+    },
 };
 
 /// A place between two records of a chunk. The default is its start.
@@ -45,6 +47,9 @@ pub struct ValidatedBatch {
     pub provisional: bool,
     /// Where the chunk goes on, if the batch filled up first.
     pub rest: Option<ChunkOffset>,
+    /// What each row does in a table with a key. Rows past its end are plain upserts.
+    pub changes: Vec<RowChange>,
+    pub truncates: Vec<Truncate>,
     /// Each row's record, under row checks or a projection. A batch that was cast whole has none.
     records: Vec<RecordRef>,
     /// The Arrow rows that those refer to.
@@ -67,6 +72,8 @@ impl ValidatedBatch {
             quarantined,
             provisional: false,
             rest: None,
+            changes: Vec::new(),
+            truncates: Vec::new(),
             records,
             typed_rows: None,
         })
@@ -80,6 +87,27 @@ impl ValidatedBatch {
         }
     }
 
+    /// Where that record starts in its chunk.
+    pub fn offset_of(&self, row: usize) -> usize {
+        self.records.get(row).map_or(row, |record| record.bytes.start)
+    }
+
+    /// Ties each row to the record of the row of `read` that it was computed from.
+    pub fn trace_to(&mut self, read: &Self, source_row: impl Fn(usize) -> usize) {
+        let rows = Vec::from_iter((0..self.batch.num_rows()).map(|row| source_row(self.offset_of(row))));
+        let record = |row: &usize| read.records.get(*row).cloned().unwrap_or(RecordRef { line: 0, bytes: *row..*row });
+        (self.records, self.typed_rows) = (rows.iter().map(record).collect(), None);
+    }
+
+    /// Takes over what is known of the rows of `more`, which follow this many.
+    pub fn append_rows_of(&mut self, more: &Self, rows_before: usize) {
+        self.records.extend_from_slice(&more.records);
+        if !more.changes.is_empty() {
+            self.changes.resize(rows_before, RowChange::default());
+            self.changes.extend_from_slice(&more.changes);
+        }
+    }
+
     /// That record as it came, for a row that turns out invalid at a later step.
     pub fn invalid_record(&self, row: usize, body: &Body, faults: Vec<Fault>) -> InvalidRecord {
         let bytes = match (self.records.get(row), &self.typed_rows) {
@@ -87,7 +115,12 @@ impl ValidatedBatch {
             (Some(record), Some(rows)) => ArrayReader::of_batch(rows, None).quarantined_form(record.bytes.start),
             (None, _) => ArrayReader::of_batch(&self.batch, None).quarantined_form(row),
         };
-        InvalidRecord { line: self.line_of(row, body), faults, bytes: RecordBytes::Inline(bytes) }
+        InvalidRecord {
+            line: self.line_of(row, body),
+            offset: self.offset_of(row),
+            faults,
+            bytes: RecordBytes::Inline(bytes),
+        }
     }
 }
 
@@ -142,18 +175,21 @@ impl<'r> BatchValidator<'r> {
                 let rows = TypedBatch::new(batch, *first_line, conversions.clone(), &compiled.schema)?;
                 if from.offset == 0
                     && let Some((batch, findings)) = cast_whole(&rows, input, compiled, rules)
-                    && let Ok(batch) = check_rows(compiled, batch, rules, SchemaState::Final)?
+                    && let Ok((batch, changes)) =
+                        check_rows(compiled, batch, Vec::new(), rules, input, SchemaState::Final)?
                 {
-                    return Ok(Attempt::Validated(ValidatedBatch::new(compiled, batch, findings, Vec::new())));
+                    let mut validated = ValidatedBatch::new(compiled, batch, findings, Vec::new());
+                    validated.changes = changes;
+                    return Ok(Attempt::Validated(validated));
                 }
                 return self.validate_each_row(draft, input, &rows, from, change_limit);
             }
-            Body::Oversize { file, start, line } => {
+            Body::Oversize { file, start, line, .. } => {
                 let faults = vec![Fault::new(ViolationKind::TooLarge, None, rules.size_reason(), start)];
                 let mut findings = Findings { read: 1, quarantined: 1, ..Findings::default() };
                 findings.violations.add_record(&faults, input.source, *line);
                 let quarantined =
-                    vec![InvalidRecord { line: *line, faults, bytes: RecordBytes::Spooled(file.clone()) }];
+                    vec![InvalidRecord { line: *line, offset: 0, faults, bytes: RecordBytes::Spooled(file.clone()) }];
                 let nothing = RecordBatch::new_empty(compiled.arrow_schema.clone());
                 return Ok(Attempt::Validated(ValidatedBatch::new(compiled, nothing, findings, quarantined)));
             }
@@ -193,7 +229,8 @@ impl<'r> BatchValidator<'r> {
 impl Decoding<'_> {
     fn run(self, compiled: &mut CompiledDraft, rules: &ValidationRules) -> Result<Attempt, ValidationError> {
         compiled.set_typing(self.typing, rules);
-        let mut tracker = (rules.row_checks.is_some() || rules.is_projection).then(RowTracker::default);
+        let mut tracker =
+            (rules.row_checks.is_some() || rules.is_projection || !rules.key.is_empty()).then(RowTracker::default);
         loop {
             compiled.mark_declared_present();
             let mut builder = BatchBuilder::new(compiled, rules, self.input, self.source, self.change_limit);
@@ -201,7 +238,8 @@ impl Decoding<'_> {
             let stopped = self.decoder.decode(self.from, &mut builder);
             let rest = stopped.ok().filter(|&offset| offset < self.source.end());
             let rest = rest.map(|offset| ChunkOffset { offset, line: Some(builder.source.line_at(offset)) });
-            let BatchBuilder { rows, mut findings, quarantined, required, tracker: tracked, validator, .. } = builder;
+            let BatchBuilder { rows, mut findings, quarantined, required, tracker: mut tracked, validator, .. } =
+                builder;
             let Validator { provisional, first_rounded, .. } = { validator };
             findings.first_rounded = first_rounded;
             compiled.root.collect_present(&mut findings.present);
@@ -217,12 +255,14 @@ impl Decoding<'_> {
             let options = RecordBatchOptions::new().with_row_count(Some(rows));
             let batch = RecordBatch::try_new_with_options(compiled.unchecked_schema.clone(), arrays, &options)?;
             let state = if required.is_empty() { SchemaState::Final } else { SchemaState::Pending };
-            match check_rows(compiled, batch, rules, state)? {
+            let changes = tracked.as_mut().map(|tracked| std::mem::take(&mut tracked.changes)).unwrap_or_default();
+            match check_rows(compiled, batch, changes, rules, self.input, state)? {
                 Ok(_) if !required.is_empty() => return Ok(Attempt::RequiresChanges(required)),
-                Ok(batch) => {
+                Ok((batch, changes)) => {
                     let mut validated = ValidatedBatch::new(compiled, batch, findings, quarantined);
                     (validated.provisional, validated.rest) = (provisional, rest);
-                    validated.records = tracked.map(|tracked| tracked.records).unwrap_or_default();
+                    let RowTracker { records, truncates, .. } = *tracked.unwrap_or_default();
+                    (validated.records, validated.changes, validated.truncates) = (records, changes, truncates);
                     return Ok(Attempt::Validated(validated));
                 }
                 // Decoded again, those records are quarantined in their turn, and require nothing of the schema.
@@ -233,23 +273,32 @@ impl Decoding<'_> {
 }
 
 /// A batch as the row checks let it through, or the faults of its rows.
-type Checked = Result<RecordBatch, Vec<(usize, Fault)>>;
+type Checked = Result<(RecordBatch, Vec<RowChange>), Vec<(usize, Fault)>>;
 
 fn check_rows(
     compiled: &CompiledDraft,
     batch: RecordBatch,
+    mut changes: Vec<RowChange>,
     rules: &ValidationRules,
+    input: InputContext<'_>,
     state: SchemaState,
 ) -> Result<Checked, ValidationError> {
-    let Some(checks) = &rules.row_checks else { return Ok(Ok(batch)) };
-    let CheckedRows { columns, faults } =
-        checks.check(&compiled.schema, &batch, state).map_err(ValidationError::RowChecks)?;
+    let Some(checks) = &rules.row_checks else { return Ok(Ok((batch, changes))) };
+    let context = RowContext { state, changes: &changes, delete_where: input.delete_where };
+    let CheckedRows { columns, faults, deletes } =
+        checks.check(&compiled.schema, &batch, &context).map_err(ValidationError::RowChecks)?;
     if !faults.is_empty() {
         return Ok(Err(faults));
     }
     if state == SchemaState::Pending {
-        return Ok(Ok(batch));
+        return Ok(Ok((batch, changes)));
     }
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(Ok(RecordBatch::try_new_with_options(compiled.arrow_schema.clone(), columns, &options)?))
+    for row in deletes {
+        changes.resize(changes.len().max(row + 1), RowChange::default());
+        changes[row].is_delete = true;
+    }
+    // A delete may lack a NOT NULL value.
+    let schema = if rules.key.is_empty() { &compiled.arrow_schema } else { &compiled.unchecked_schema };
+    Ok(Ok((RecordBatch::try_new_with_options(schema.clone(), columns, &options)?, changes)))
 }

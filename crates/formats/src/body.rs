@@ -22,7 +22,7 @@ pub enum Body {
         conversions: Vec<CountedConversion>,
     },
     /// One record that is too large to have in memory.
-    Oversize { file: Arc<File>, start: String, line: u64 },
+    Oversize { file: Arc<File>, start: String, line: u64, arrival: Option<u64> },
 }
 
 impl Body {
@@ -33,6 +33,21 @@ impl Body {
     pub fn metadata(&self, line: u64) -> KafkaMetadata {
         let Self::Records(records) = self else { return KafkaMetadata::default() };
         records.metadata(line).cloned().unwrap_or_default()
+    }
+
+    /// When the record at this offset first arrived, if it is replayed into a table with a key.
+    pub fn arrival(&self, offset: usize) -> Option<u64> {
+        match self {
+            Self::Records(Records { arrivals, spans, .. }) if !arrivals.is_empty() => {
+                arrivals.get(spans.partition_point(|span| span.range.start <= offset).checked_sub(1)?).copied()
+            }
+            Self::Oversize { arrival, .. } => *arrival,
+            _ => None,
+        }
+    }
+
+    pub fn is_replayed(&self) -> bool {
+        self.arrival(0).is_some()
     }
 
     /// The text that records are read from. Typed rows have none.
@@ -50,6 +65,8 @@ pub struct Records {
     pub(crate) spans: Vec<Span>,
     /// By record, as far as any has one.
     metadata: Vec<KafkaMetadata>,
+    /// By record, if they are replayed into a table with a key.
+    arrivals: Vec<u64>,
 }
 
 pub type CountedConversion = ((Arc<FieldPath>, Conversion), u64);
@@ -75,6 +92,11 @@ impl Records {
         self.spans.push(Span { range: start..self.bytes.len(), line });
         // Even an empty record then has an offset of its own.
         self.bytes.push(b'\n');
+    }
+
+    /// Gives the last record its arrival. The records of one chunk all have one, or none does.
+    pub fn set_arrival(&mut self, arrival: Option<u64>) {
+        self.arrivals.extend(arrival);
     }
 
     /// Gives the last record its Kafka metadata.

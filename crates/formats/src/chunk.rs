@@ -47,18 +47,48 @@ pub struct Input<D = Syntax> {
     pub date_formats: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub typing: Option<Typing>,
+    /// The predicate that marks its records as deletes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delete_where: Option<String>,
+}
+
+impl Input {
+    /// Whether its records can be deletes, and so need a table with a key.
+    pub fn has_changes(&self) -> bool {
+        self.delete_where.is_some()
+    }
 }
 
 impl<D> Input<D> {
     pub fn new(source: Arc<str>, syntax: D, declared: Option<Declared>) -> Self {
-        let (lineage, query, kafka, folders, date_formats, typing) = Default::default();
-        Self { id: InputId::unique(), source, syntax, declared, lineage, query, kafka, folders, date_formats, typing }
+        let (lineage, query, kafka, folders, date_formats, typing, delete_where) = Default::default();
+        Self {
+            id: InputId::unique(),
+            source,
+            syntax,
+            declared,
+            lineage,
+            query,
+            kafka,
+            folders,
+            date_formats,
+            typing,
+            delete_where,
+        }
     }
 
     pub(crate) fn context(&self) -> InputContext<'_> {
         let Self { source, declared, lineage, kafka, folders, date_formats, .. } = self;
         let (declared, kafka) = (declared.as_ref(), kafka.as_ref());
-        InputContext { source, declared, lineage: *lineage, kafka, folders, date_formats }
+        InputContext {
+            source,
+            declared,
+            lineage: *lineage,
+            kafka,
+            folders,
+            date_formats,
+            delete_where: self.delete_where.as_deref(),
+        }
     }
 
     /// Typed records that were stored with no typing of their own have the types that they declare.

@@ -37,6 +37,7 @@ pub use text::escape_invalid;
 use text::valid_prefix;
 pub use validate::{
     BY_VALUE_KEY, BatchBuilder, CheckedRows, Declared, DecodeError, Decoder, Folders, InvalidRecord, KAFKA_COLUMNS,
-    KafkaPartition, LINEAGE_COLUMNS, RecordBytes, RowChecks, SchemaState, Typing, ValidationRules,
+    KafkaPartition, LINEAGE_COLUMNS, RecordBytes, RowChange, RowChecks, RowContext, SchemaState, Truncate, Typing,
+    ValidationRules,
 };
 pub use value::{Record, Value, ValueWriter};

@@ -42,6 +42,10 @@ impl StreamReport {
         all.written += batch.written;
         all.quarantined += batch.quarantined;
         all.rescued += batch.rescued;
+        all.inserted += batch.inserted;
+        all.updated += batch.updated;
+        all.deleted += batch.deleted;
+        all.superseded += batch.superseded;
         all.untyped.retain(|path| batch.changes.iter().all(|change| change.path != path.to_string()));
         all.changes.extend(batch.changes.into_iter().take(MOST_ENTRIES.saturating_sub(all.changes.len())));
         let is_same_fault = |a: &Violation, b: &Violation| (a.kind, &a.path) == (b.kind, &b.path);

@@ -2,7 +2,8 @@
 
 use lakegate_delta::{Metadata, check_metadata};
 use lakegate_rules::{
-    ColumnList, Detail, GENERATION_KEY, Policy, Properties, Schema, diff, edit_properties, fold, keys,
+    ColumnList, DataType, Detail, FieldPath, GENERATION_KEY, ORDER_COLUMN, Policy, Properties, Schema, diff,
+    edit_properties, fold, keys,
 };
 
 use crate::{
@@ -142,10 +143,41 @@ pub(crate) fn check_schema(engine: &SqlEngine, metadata: &mut Metadata, before: 
         }
         partition_columns[position].clone_from(&field.name);
     }
+    check_key(&policy, schema)?;
     if schema.fields.len() <= partition_columns.len() {
         return Err(error!(InvalidPartitioning, "a table needs a column that is not a partition column"));
     }
     RowRules::of(engine, metadata, None).map(drop)
+}
+
+pub(crate) fn check_key(policy: &Policy, schema: &Schema) -> Result<()> {
+    let unusable = |path: &FieldPath, key: &str, cause: &str| {
+        Err(error!(InvalidKey, "{path} cannot be in {key}: {cause}", path, key, cause))
+    };
+    if policy.key.is_empty()
+        && let Some(path) = policy.sequence.first()
+    {
+        return unusable(path, keys::SEQUENCE, "a sequence orders the changes to a key, and lakegate.key is not set");
+    }
+    let sequence = policy.sequence.iter().map(|path| (path, keys::SEQUENCE));
+    for (path, property) in policy.key.iter().map(|path| (path, keys::KEY)).chain(sequence) {
+        match schema.field_at(path).map(|field| &field.data_type) {
+            None => return unusable(path, property, "the table would have no such column"),
+            Some(DataType::Float | DataType::Double) if property == keys::KEY => {
+                return unusable(path, property, "floating-point numbers have no exact equality");
+            }
+            Some(other) if !other.is_scalar() => return unusable(path, property, "it is a struct, an array or a map"),
+            Some(_) => {}
+        }
+    }
+    match schema.field(ORDER_COLUMN).filter(|_| !policy.key.is_empty()) {
+        Some(own) if own.data_type != DataType::String || !own.nullable || own.name != ORDER_COLUMN => Err(error!(
+            InvalidKey,
+            "a table with a key keeps the order of changes in {path}, which can only be a nullable STRING",
+            path = ORDER_COLUMN
+        )),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn partitions_hint() -> Text {

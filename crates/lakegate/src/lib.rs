@@ -47,6 +47,7 @@ mod create;
 pub mod events;
 pub mod expressions;
 pub mod inspect;
+mod keys;
 pub mod ledger;
 pub mod load;
 pub mod maintenance;
@@ -60,6 +61,7 @@ mod table;
 #[cfg(test)]
 mod testing;
 mod text_file;
+mod ticket;
 pub mod transaction;
 pub mod warehouse;
 pub mod watch;

@@ -69,8 +69,14 @@ pub(crate) fn replace_batch(
     transaction.ledger.release(batch);
     for rest in remainder.batches() {
         rest.check_not_vacuumed(transaction.handle)?;
-        let QuarantinedBatch { number, quarantined_at, origin, .. } = batch.clone();
-        transaction.ledger.quarantine(QuarantinedBatch { number, quarantined_at, origin, ..rest.clone() });
+        let QuarantinedBatch { number, quarantined_at, origin, first_arrival, .. } = batch.clone();
+        transaction.ledger.quarantine(QuarantinedBatch {
+            number,
+            quarantined_at,
+            origin,
+            first_arrival,
+            ..rest.clone()
+        });
     }
     Ok(())
 }

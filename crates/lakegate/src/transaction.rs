@@ -30,6 +30,10 @@ pub struct CommitNote {
     pub quarantined: Option<u64>,
     pub rescued: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub updated: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded: Option<u64>,
     /// lakegate's commit before this one, by which one that was overwritten is missed.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -40,7 +40,7 @@ pub use policy::{
 };
 pub use schema::{
     DECLARED_TEXT_KEY, DataType, ELEMENT, Field, GENERATION_KEY, MAP_VALUE, MAPPING_PREFIX, MAX_DECIMAL_DIGITS,
-    RESCUED_COLUMN, Schema,
+    ORDER_COLUMN, OWN_COLUMNS, RESCUED_COLUMN, Schema, is_own_column,
 };
 pub use value::{
     Conversion, DOUBLE_DIGITS, Evidence, Inferred, IsoDateTime, Number, Scalar, Stored, ValidValue, ValueRules,

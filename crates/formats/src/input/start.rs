@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use lakegate_error::{OptionName, text};
-use lakegate_rules::{Field, GENERATION_KEY, RESCUED_COLUMN, fold};
+use lakegate_rules::{Field, GENERATION_KEY, fold, is_own_column};
 
 use super::{Format, InputError, ReadContext, SkippedRows, context::Text, format};
 use crate::{
@@ -144,5 +144,5 @@ fn is_positional(name: &str) -> bool {
 
 /// Whether the column is one that a write adds to what the input has.
 fn is_added(name: &str) -> bool {
-    name == RESCUED_COLUMN || LINEAGE_COLUMNS.iter().any(|(lineage, _)| name == *lineage)
+    is_own_column(&name) || LINEAGE_COLUMNS.iter().any(|(lineage, _)| name == *lineage)
 }

@@ -204,7 +204,7 @@ impl TextReader {
             if end.is_some() || self.last_record_open {
                 return Ok(Chunk {
                     input: self.input.clone(),
-                    body: Body::Oversize { file: Arc::new(file), start, line },
+                    body: Body::Oversize { file: Arc::new(file), start, line, arrival: None },
                 });
             }
         }

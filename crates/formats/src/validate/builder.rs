@@ -6,8 +6,13 @@ use lakegate_rules::{Fault, Findings, RESCUED_COLUMN, Reason, RequiredFields, Vi
 
 use super::{
     Column, ColumnKind, CompiledDraft, FolderField, InputContext, KAFKA_COLUMNS, LINEAGE_COLUMNS, RecordRef,
-    RecordSource, Restriction, RowTracker, ValidationRules, Validator, cursor::ValueCursor,
-    record_cursor::RecordCursor, record_state::RecordState, rescued_json::rescued_json, source_types::JsonStyle,
+    RecordSource, Restriction, RowTracker, ValidationRules, Validator,
+    changes::{RowChange, Truncate},
+    cursor::ValueCursor,
+    record_cursor::RecordCursor,
+    record_state::RecordState,
+    rescued_json::rescued_json,
+    source_types::JsonStyle,
     walk::Walker,
 };
 use crate::{Record, body::Span, json_text::ReadError, text::shown_start, value::Container};
@@ -19,6 +24,8 @@ const MOST_CELLS: usize = 2 << 20;
 #[derive(Debug, Clone)]
 pub struct InvalidRecord {
     pub line: u64,
+    /// Where it starts in its chunk.
+    pub offset: usize,
     /// Never empty.
     pub faults: Vec<Fault>,
     pub bytes: RecordBytes,
@@ -160,6 +167,16 @@ impl<'a> BatchBuilder<'a> {
         }
     }
 
+    /// Says what the next record does, if it is a change event.
+    pub fn set_change(&mut self, change: RowChange) {
+        self.tracker.iter_mut().for_each(|tracker| tracker.change = Some(change.clone()));
+    }
+
+    /// Takes the event at `offset`, which removes every row before it.
+    pub fn push_truncate(&mut self, offset: usize, position: Option<u128>) {
+        self.tracker.iter_mut().for_each(|tracker| tracker.truncates.push(Truncate { offset, position }));
+    }
+
     /// Quarantines the record at `range` as malformed.
     pub fn push_unreadable(&mut self, range: Range<usize>, reason: Reason) {
         self.reject(range, ViolationKind::Malformed, reason);
@@ -289,7 +306,14 @@ impl<'a> BatchBuilder<'a> {
             Some(state) => self.end_unusual_record(*state, record),
         }
         let Some(tracker) = &mut self.tracker else { return };
-        tracker.records.extend((self.rows > row).then_some(reference));
+        let change = tracker.change.take();
+        if self.rows > row {
+            tracker.records.push(reference);
+            if let Some(change) = change {
+                tracker.changes.resize(row, RowChange::default());
+                tracker.changes.push(change);
+            }
+        }
         if tracker.record_count == Some(self.findings.read) {
             self.change_limit = 0;
         }
@@ -318,6 +342,7 @@ impl<'a> BatchBuilder<'a> {
             self.findings.violations.add_record(&state.faults, self.input.source, line);
             self.quarantined.push(InvalidRecord {
                 line,
+                offset: record.start,
                 faults: state.faults,
                 bytes: RecordBytes::Inline(self.source.record(record).into_owned()),
             });

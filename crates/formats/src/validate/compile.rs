@@ -96,12 +96,13 @@ fn compile(draft: &Draft, declared: Option<&Declared>, rules: &ValidationRules) 
     for column in &mut root.children {
         let is_string = matches!(&column.kind, ColumnKind::Scalar(scalar) if scalar.data_type == DataType::String);
         column.empty_is_null = rules.partition_columns.iter().any(|name| fold(name) == fold(column.name()));
+        column.nullable &= !rules.key.iter().any(|name| fold(name) == fold(column.name()));
         column.nullable |= rules.is_computed(column.name());
         if is_string && fold(column.name()) == RESCUED_COLUMN {
             (column.restriction, column.fast_path) = (Restriction::RescuedData, FastPath::None);
         }
     }
-    root.required.retain(|&index| !root.children[index].nullable);
+    root.required = (0..root.children.len()).filter(|&index| !root.children[index].nullable).collect();
     root
 }
 

@@ -50,4 +50,5 @@ pub struct InputContext<'a> {
     pub kafka: Option<&'a KafkaPartition>,
     pub folders: &'a Folders,
     pub date_formats: &'a [String],
+    pub delete_where: Option<&'a str>,
 }

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod builder;
+mod changes;
 mod column;
 mod compile;
 mod context;
@@ -27,6 +28,7 @@ mod validator;
 mod walk;
 
 pub use builder::{BatchBuilder, InvalidRecord, RecordBytes};
+pub use changes::{RowChange, Truncate};
 pub use column::{Column, ColumnKind, FastPath, Restriction};
 pub use compile::CompiledDraft;
 pub use context::{BY_VALUE_KEY, Declared, Folders, InputContext, KAFKA_COLUMNS, KafkaPartition, LINEAGE_COLUMNS};
@@ -36,7 +38,7 @@ pub use location::{Location, PathStep, parse_value_key};
 pub use plain::PlainNumber;
 pub use record_source::RecordSource;
 pub use record_state::RawInput;
-pub use row_checks::{CheckedRows, RecordRef, RowChecks, RowTracker, SchemaState};
+pub use row_checks::{CheckedRows, RecordRef, RowChecks, RowContext, RowTracker, SchemaState};
 pub use rules::ValidationRules;
 pub use source_types::{Typing, has_bytes_for_object, tagged_json};
 pub use validator::{Validator, fault};

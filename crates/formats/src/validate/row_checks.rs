@@ -6,6 +6,8 @@ use arrow::array::{ArrayRef, RecordBatch};
 use foldhash::HashMap;
 use lakegate_rules::{Fault, FieldPath, Schema};
 
+use super::changes::{RowChange, Truncate};
+
 pub trait RowChecks: Debug + Send + Sync {
     /// Columns that the checks fill, so that a record need not.
     fn computed(&self) -> &[String];
@@ -14,7 +16,16 @@ pub trait RowChecks: Debug + Send + Sync {
     fn pinned(&self) -> &[FieldPath];
 
     /// Until the schema is [`SchemaState::Final`], some rows wait for another schema and lack the values that need it.
-    fn check(&self, schema: &Arc<Schema>, batch: &RecordBatch, state: SchemaState) -> Result<CheckedRows, String>;
+    fn check(&self, schema: &Arc<Schema>, batch: &RecordBatch, context: &RowContext<'_>)
+    -> Result<CheckedRows, String>;
+}
+
+pub struct RowContext<'a> {
+    pub state: SchemaState,
+    /// For each row, if the records are change events.
+    pub changes: &'a [RowChange],
+    /// The input's predicate that marks deletes.
+    pub delete_where: Option<&'a str>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +39,14 @@ pub struct CheckedRows {
     pub columns: Vec<ArrayRef>,
     /// Each with its row.
     pub faults: Vec<(usize, Fault)>,
+    /// The rows that the input's predicate marks as deletes.
+    pub deletes: Vec<usize>,
+}
+
+impl CheckedRows {
+    pub fn unchanged(batch: &RecordBatch) -> Self {
+        Self { columns: batch.columns().to_vec(), faults: Vec::new(), deletes: Vec::new() }
+    }
 }
 
 /// The record that a row was read from.
@@ -42,6 +61,11 @@ pub struct RecordRef {
 #[derive(Debug, Default)]
 pub struct RowTracker {
     pub records: Vec<RecordRef>,
+    /// For each row, if the records are change events.
+    pub changes: Vec<RowChange>,
+    /// What the current record does.
+    pub change: Option<RowChange>,
+    pub truncates: Vec<Truncate>,
     /// What an earlier reading found, by the offset of the record.
     pub failed_checks: HashMap<usize, Vec<Fault>>,
     /// How many records that reading took. This one takes the same.
@@ -55,6 +79,6 @@ impl RowTracker {
         for (row, fault) in faults {
             failed_checks.entry(records[row].bytes.start).or_default().push(fault);
         }
-        Self { records: Vec::new(), failed_checks, record_count: Some(record_count) }
+        Self { failed_checks, record_count: Some(record_count), ..Self::default() }
     }
 }

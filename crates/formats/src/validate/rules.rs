@@ -14,6 +14,8 @@ pub struct ValidationRules {
     pub max_record_bytes: usize,
     pub max_depth: usize,
     pub partition_columns: Vec<String>,
+    /// The table's key columns, in which every record needs a value.
+    pub key: Vec<String>,
     pub now_micros: i64,
     pub row_checks: Option<Arc<dyn RowChecks>>,
     /// The schema only selects, as a SQL source's does: other fields are left out and counted, and nothing is rescued.
@@ -30,6 +32,7 @@ impl ValidationRules {
             max_depth: policy.max_depth,
             partition_columns: partition_columns.to_vec(),
             now_micros: chrono::Utc::now().timestamp_micros(),
+            key: Vec::new(),
             row_checks: None,
             is_projection: false,
         }

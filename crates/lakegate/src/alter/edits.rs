@@ -1,7 +1,7 @@
 //! From what a person types to a list of changes.
 
 use lakegate_rules::{
-    Action, Addition, Change, DECLARED_TEXT_KEY, DataType, Field, FieldPath, RESCUED_COLUMN, Schema, apply_all, diff,
+    Action, Addition, Change, DECLARED_TEXT_KEY, DataType, Field, FieldPath, OWN_COLUMNS, Schema, apply_all, diff,
 };
 
 use super::{
@@ -31,11 +31,7 @@ pub fn apply(handle: &TableHandle, wanted: &Schema, options: &ChangeOptions) -> 
     submit(handle, options, |table| {
         let mut wanted =
             with_current_metadata(wanted, table.schema(), &|key| key == "comment" || key == DECLARED_TEXT_KEY);
-        // lakegate adds this column by itself, so a schema file need not know of it.
-        if let (Some(at), None) = (table.schema().position(RESCUED_COLUMN), wanted.position(RESCUED_COLUMN)) {
-            let before = table.schema().fields[..at].iter().rev().find_map(|field| wanted.position(&field.name));
-            wanted.fields.insert(before.map_or(0, |before| before + 1), table.schema().fields[at].clone());
-        }
+        with_own_columns(&mut wanted, table.schema(), &OWN_COLUMNS);
         let changes = diff(table.schema(), &wanted);
         changes.iter().try_for_each(|change| check_nullability(change, &wanted))?;
         Ok(Planned { notes: rename_warnings(&changes), ..Request::Alter { changes }.into() })
@@ -158,5 +154,15 @@ impl Edits {
             )?;
         }
         Ok(editor.changes)
+    }
+}
+
+/// lakegate adds these columns by itself, so a schema file or an earlier version need not know of them.
+pub(super) fn with_own_columns(wanted: &mut Schema, current: &Schema, names: &[&str]) {
+    for (at, own) in current.fields.iter().enumerate().filter(|(_, field)| names.contains(&field.name.as_str())) {
+        if wanted.field(&own.name).is_none() {
+            let before = current.fields[..at].iter().rev().find_map(|field| wanted.position(&field.name));
+            wanted.fields.insert(before.map_or(0, |before| before + 1), own.clone());
+        }
     }
 }

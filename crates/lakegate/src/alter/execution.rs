@@ -2,16 +2,19 @@
 
 use lakegate_delta::{Metadata, Protocol, check_metadata};
 use lakegate_rules::{
-    Change, DataType, Field, RESCUED_COLUMN, Schema, Waiting, apply_all, edit_properties, value_counts,
+    Change, DataType, Field, FieldPath, ORDER_COLUMN, Policy, RESCUED_COLUMN, Schema, Waiting, apply_all,
+    edit_properties, value_counts,
 };
 
 use super::Restorer;
 use crate::{
     At, Code, Command, Error, OptionName, Result, Table,
+    create::check_key,
     create::check_schema,
     create::partitions_hint,
     error,
     expressions::RowRules,
+    keys::check_unique,
     ledger::{DroppedValues, Request},
     rewrite::{
         ConstraintCheck, Conversion, DropCounter, FileScan, Memo, Rewrite, Rewrites, evolved_metadata,
@@ -36,7 +39,9 @@ impl Effect {
             Request::Properties { set, unset } => {
                 let properties =
                     edit_properties(&before.properties, set, unset).map_err(Error::coded(Code::InvalidProperty))?;
-                Metadata { properties, ..before.clone() }
+                let metadata = Metadata { properties, ..before.clone() };
+                check_key(&Policy::from_readable_properties(&metadata.properties), &metadata.schema)?;
+                metadata
             }
             Request::Restore { to, changes } => {
                 let mut metadata = before.restored_to(&At::Version(*to).snapshot(table.handle())?)?;
@@ -63,6 +68,16 @@ impl Effect {
                 }
                 check_schema(table.engine(), &mut metadata, &before.schema)?;
                 check_rescued_column(&before.schema, &metadata.schema)?;
+                if metadata.schema.field(ORDER_COLUMN).is_none()
+                    && before.schema.field(ORDER_COLUMN).is_some()
+                    && !key_of(before).is_empty()
+                {
+                    return Err(error!(
+                        FieldInUse,
+                        "cannot drop or rename {path}: it orders the changes to a table with a key",
+                        path = ORDER_COLUMN
+                    ));
+                }
                 if changes.iter().any(|change| change.needs_rewrite(&before.schema, before.type_widening())) {
                     rewrite =
                         Some(if changes.iter().any(Change::is_breaking) { DataChange::Yes } else { DataChange::No });
@@ -83,6 +98,28 @@ impl Effect {
             _ => self.metadata == *table.metadata() && self.rewrite.is_none(),
         }
     }
+}
+
+fn key_of(metadata: &Metadata) -> Vec<FieldPath> {
+    Policy::from_readable_properties(&metadata.properties).key
+}
+
+/// Refuses a key that the stored rows do not have, or that would leave quarantined records with no place in the order.
+fn check_new_key(table: &Table, after: &Metadata, threads: usize) -> Result<()> {
+    let (old, new) = (key_of(table.metadata()), key_of(after));
+    if new.is_empty() || new == old {
+        return Ok(());
+    }
+    if old.is_empty() && table.ledger.quarantined_records() > 0 {
+        let cause = "its quarantined records could be older or newer than its rows";
+        return Err(error!(InvalidKey, "{table} cannot take a key yet: {cause}", table = table.location()).with_hint(
+            text!(
+                "discard them first, or write them with {replay}",
+                replay = Command::QuarantineReplay.on(table.location())
+            ),
+        ));
+    }
+    check_unique(table, &new, threads)
 }
 
 fn check_rescued_column(before: &Schema, after: &Schema) -> Result<()> {
@@ -130,7 +167,10 @@ impl Execution {
     pub fn check_stored_values(&mut self, table: &Table, request: &Request, threads: usize) -> Result<()> {
         let (Effect { metadata, .. }, snapshot) = (self.effect(table, request)?, &table.snapshot);
         match (request, conversion(table, request)?) {
-            (Request::Properties { .. }, _) => self.constraints.run(table, &metadata, threads),
+            (Request::Properties { .. }, _) => {
+                check_new_key(table, &metadata, threads)?;
+                self.constraints.run(table, &metadata, threads)
+            }
             (Request::Restore { to, .. }, _) => self.restorer.rewind(table, *to, &metadata, threads).map(drop),
             (_, Some(conversion)) if conversion.can_refuse() => {
                 let check = |file: &_| snapshot.read_file(file)?.try_for_each(|it| conversion.apply(it?).map(drop));
@@ -173,6 +213,9 @@ impl Execution {
                 self.rewrites.replace(Rewrite { table, files, metadata, transform, rows, threads }, transaction)?;
             }
             _ => self.check_stored_values(table, request, threads)?,
+        }
+        if matches!(request, Request::Properties { .. }) && key_of(&effect.metadata) != key_of(table.metadata()) {
+            transaction.ledger.intake.keys.deletes.clear();
         }
         if effect.metadata.schema.field(RESCUED_COLUMN).is_none() {
             transaction.ledger.intake.rescued = Waiting::default();

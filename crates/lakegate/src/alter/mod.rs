@@ -18,5 +18,5 @@ pub(crate) use readers::effect_on_queries;
 pub use restore::restore;
 pub(crate) use restorer::Restorer;
 pub use rollback::rollback;
+pub(crate) use submit::frozen;
 pub use submit::{ChangeOptions, ChangeOutcome, ChangeReport};
-pub(crate) use submit::{check_ticket, frozen};

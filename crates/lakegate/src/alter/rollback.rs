@@ -28,6 +28,7 @@ pub fn rollback(handle: &TableHandle, to: At, accept_loss: bool, options: &Chang
         let (renames, mut current) = renames(table, &table.snapshot, &old)?;
         // What Delta keeps in a field's metadata describes today's files, so it does not go back.
         let mut wanted = with_current_metadata(&old.metadata().schema, &current, &|key| !key.starts_with("delta."));
+        super::edits::with_own_columns(&mut wanted, &current, &[lakegate_rules::ORDER_COLUMN]);
         let mut returning = Vec::new();
         for change in diff(&current, &wanted) {
             if let (Action::Add { .. }, Some((field, _))) = (change.action, wanted.field_at_mut(&change.path)) {

@@ -1,8 +1,7 @@
 //! Makes, proposes or refuses a change, as the policy says.
 
 use lakegate_rules::{
-    Action, Change, ChangeSummary, Detail, Policy, RESCUED_COLUMN, Requester, TicketError, Verdict, decide, keys,
-    loosenings,
+    Action, Change, ChangeSummary, Detail, Policy, RESCUED_COLUMN, Requester, Verdict, decide, keys, loosenings,
 };
 use serde::Serialize;
 
@@ -13,6 +12,7 @@ use crate::{
     rewrite::retry_catching_up,
     text,
     threads::available_threads,
+    ticket::check_ticket,
     transaction::Transaction,
     words::listed,
     write::spark_name_warning,
@@ -219,21 +219,6 @@ pub(crate) fn frozen(table: &Table) -> Error {
         "write a new table, or propose to unfreeze this one: {unfreeze}",
         unfreeze = Command::Policy.on(location).with(OptionName::Set.is("lakegate.evolution=review"))
     ))
-}
-
-pub(crate) fn check_ticket(policy: &Policy, actor: &Actor) -> Result<()> {
-    policy.check_ticket(actor.ticket.as_deref()).map_err(|cause| {
-        let error = match cause {
-            TicketError::Missing => {
-                error!(TicketRequired, "this table needs a ticket for every change of its schema or policy")
-            }
-            TicketError::Mismatch { ticket, pattern } => error!(
-                TicketMismatch,
-                "the ticket '{ticket}' does not match this table's pattern {pattern}", ticket, pattern
-            ),
-        };
-        error.with_hint(text!("give it with {option}", option = OptionName::Ticket.any()))
-    })
 }
 
 fn propose(

@@ -81,6 +81,8 @@ request! {
         pub overwrite_schema: bool = SWITCH,
         /// Replace only the rows that meet this SQL predicate, as every new row must.
         pub replace_where: Option<String> = TEXT,
+        /// In a table with a key, the records that meet this SQL predicate are deletes.
+        pub delete_where: Option<String> = TEXT,
         /// Load even what the table has loaded before.
         pub again: bool = SWITCH,
         /// A name for this load, so that repeating it writes nothing.
@@ -120,6 +122,7 @@ impl Load {
         let defaults = WriteOptions::new(self.actor.clone().or_os_user());
         Ok(WriteOptions {
             operation: self.operation()?,
+            delete_where: unless_blank(OptionName::DeleteWhere, &self.delete_where)?,
             merge_schema: self.merge_schema,
             hints: self.hint.as_ref().map(|list| list.schema.clone()).unwrap_or_default(),
             on_violation: self.on_violation,

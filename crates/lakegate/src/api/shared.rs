@@ -67,7 +67,21 @@ impl Options for Vec<(String, String)> {
         visitor.option("layer", "The table's layer, which presets its policy.", layers, &mut layer);
         visitor.option("env", "The table's environment, which presets its policy.", environments, &mut environment);
         visitor.option("set", "Table properties, such as lakegate.validation=lenient.", PAIRS, &mut set);
-        self.extend(keys::presets(layer, environment).into_iter().chain(set));
+        let (mut key, mut sequence) = Default::default();
+        let columns = || Reader(Takes::Texts, |given| Ok(Some(lakegate_rules::join_names(&given.paths()?))));
+        visitor.option(
+            "key",
+            "The columns that identify a row, which makes every append an upsert.",
+            columns(),
+            &mut key,
+        );
+        visitor.option(
+            "sequence",
+            "The columns by which the greater of two changes to a key is the newer.",
+            columns(),
+            &mut sequence,
+        );
+        self.extend(keys::presets(layer, environment).into_iter().chain(keys::of_key(key, sequence)).chain(set));
     }
 }
 

@@ -12,7 +12,7 @@ use arrow::{
 };
 use chrono_tz::Tz;
 use lakegate_delta::Metadata;
-use lakegate_formats::{CheckedRows, RowChecks, RowRenderer, SchemaState};
+use lakegate_formats::{CheckedRows, RowChecks, RowContext, RowRenderer, SchemaState};
 use lakegate_rules::{Action, Change, DataType, Fault, FieldPath, Policy, Reason, Schema, Violation, ViolationKind};
 
 use super::{CONSTRAINT_PREFIX, Evaluated, Expression, GENERATION_KEY, SqlEngine};
@@ -248,7 +248,7 @@ impl RowRules {
     fn apply(&self, schema: &Arc<Schema>, batch: &RecordBatch, state: SchemaState) -> Result<CheckedRows> {
         let (mut columns, mut faults) = (batch.columns().to_vec(), Vec::new());
         if batch.num_rows() == 0 || (self.starts_empty && state == SchemaState::Pending) {
-            return Ok(CheckedRows { columns, faults });
+            return Ok(CheckedRows { columns, faults, deletes: Vec::new() });
         }
         let mut batch = batch.clone();
         for (rule, expression) in self.rules.iter().zip(&*self.compiled_for(schema)?) {
@@ -265,14 +265,14 @@ impl RowRules {
                 _ => faults.extend(rule.check(&**expression, &batch)?),
             }
         }
-        Ok(CheckedRows { columns, faults })
+        Ok(CheckedRows { columns, faults, deletes: Vec::new() })
     }
 
     /// The rows of `after`, but those of `before` where a change broke a rule, and how many those are.
     pub fn keep_valid(&self, before: &RecordBatch, after: &RecordBatch) -> Result<(RecordBatch, u64)> {
         let latest = lock(&self.compiled).clone();
         let Some((schema, _)) = latest else { return Ok((after.clone(), 0)) };
-        let CheckedRows { columns, faults } = self.apply(&schema, after, SchemaState::Final)?;
+        let CheckedRows { columns, faults, .. } = self.apply(&schema, after, SchemaState::Final)?;
         let broken: BTreeSet<_> = faults.into_iter().map(|(row, _)| row).collect();
         let picks: Vec<_> = (0..after.num_rows()).map(|row| (usize::from(broken.contains(&row)), row)).collect();
         let after = RecordBatch::try_new(after.schema(), columns);
@@ -290,7 +290,12 @@ impl RowChecks for RowRules {
         &self.pinned
     }
 
-    fn check(&self, schema: &Arc<Schema>, batch: &RecordBatch, state: SchemaState) -> Result<CheckedRows, String> {
-        self.apply(schema, batch, state).map_err(|error| error.to_string())
+    fn check(
+        &self,
+        schema: &Arc<Schema>,
+        batch: &RecordBatch,
+        context: &RowContext<'_>,
+    ) -> Result<CheckedRows, String> {
+        self.apply(schema, batch, context.state).map_err(|error| error.to_string())
     }
 }

@@ -9,7 +9,8 @@ use crate::{Cause, Code, Command, Error, OptionName, Result, Store, error, text,
 
 const FORMAT: u32 = 2;
 /// What a head may require. A release that adds to the ledger what an older one would drop adds a name here.
-const FEATURES: [&str; 2] = [STREAM_POSITIONS, JOB_SEQUENCES];
+const FEATURES: [&str; 3] = [STREAM_POSITIONS, JOB_SEQUENCES, KEYS];
+const KEYS: &str = "keys";
 const STREAM_POSITIONS: &str = "streamPositions";
 const JOB_SEQUENCES: &str = "jobSequences";
 /// Racing writers start from the same head, so each takes a step of its own. This leaves room for 2^40 commits.
@@ -89,8 +90,11 @@ impl Ledger {
     /// Writes a new head, which counts only once `commit`, which follows `base`, names it.
     pub(crate) fn save(&mut self, store: &Store, base: Option<&Snapshot>, commit: CommitRecord) -> Result<i64> {
         self.flush(store)?;
-        let in_use =
-            [(STREAM_POSITIONS, !self.intake.streams.is_empty()), (JOB_SEQUENCES, !self.intake.jobs.is_empty())];
+        let in_use = [
+            (STREAM_POSITIONS, !self.intake.streams.is_empty()),
+            (JOB_SEQUENCES, !self.intake.jobs.is_empty()),
+            (KEYS, !self.intake.keys.is_empty()),
+        ];
         let required_features = in_use.into_iter().filter(|(_, used)| *used).map(|(name, _)| name.into()).collect();
         let json = serde_json::to_vec(&Head { format: FORMAT, required_features, ledger: &*self, commit });
         let json = bytes::Bytes::from(json.map_err(|cause| Error::cannot(Code::Internal, "encode the ledger", cause))?);

@@ -44,8 +44,11 @@ static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
         Field::new("record_file", DataType::Utf8, true),
         Field::new("key", DataType::LargeBinary, true),
         Field::new("timestamp", DataType::Int64, true),
+        // Only in a table with a key.
+        Field::new("arrival", DataType::UInt64, true),
     ]))
 });
+const COLUMNS_WITHOUT_KEY: usize = 7;
 
 /// The records that one write quarantined from one source.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -66,6 +69,9 @@ pub struct QuarantinedBatch {
     /// How many records have a fault of each kind. Ledger format 1 did not count them.
     #[serde(default)]
     pub kinds: BTreeMap<ViolationKind, u64>,
+    /// What its records count their arrival from.
+    #[serde(default)]
+    pub first_arrival: u64,
 }
 
 /// The loaded file that records came from.
@@ -95,6 +101,8 @@ pub struct QuarantinedRecord {
     pub bytes: Vec<u8>,
     pub record_file: Option<String>,
     pub envelope: KafkaMetadata,
+    /// Its place among the changes to a table with a key.
+    pub arrival: Option<u64>,
 }
 
 impl QuarantinedRecord {
@@ -152,12 +160,14 @@ impl QuarantinedBatch {
 }
 
 fn decode(batch: &RecordBatch) -> Result<Vec<QuarantinedRecord>, String> {
-    if batch.schema_ref().fields() != SCHEMA.fields() {
+    let fields = &batch.schema_ref().fields()[..];
+    if fields.len() < COLUMNS_WITHOUT_KEY || !SCHEMA.fields().starts_with(fields) {
         return Err("it does not have the columns of quarantined records".into());
     }
     let [numbers, lines] = [0, 1].map(|column| batch.column(column).as_primitive::<UInt64Type>());
     let [faults, files] = [2, 4].map(|column| batch.column(column).as_string::<i32>());
     let (keys, timestamps) = (batch.column(5).as_binary::<i64>(), batch.column(6).as_primitive::<Int64Type>());
+    let arrivals = batch.columns().get(COLUMNS_WITHOUT_KEY).map(|column| column.as_primitive::<UInt64Type>());
     let record = |(row, record_file): (usize, Option<&str>)| {
         Ok(QuarantinedRecord {
             number: numbers.value(row),
@@ -165,6 +175,7 @@ fn decode(batch: &RecordBatch) -> Result<Vec<QuarantinedRecord>, String> {
             faults: serde_json::from_str(faults.value(row)).map_err(|cause| cause.to_string())?,
             bytes: batch.column(3).as_binary::<i64>().value(row).to_vec(),
             record_file: record_file.map(str::to_owned),
+            arrival: arrivals.filter(|arrivals| arrivals.is_valid(row)).map(|arrivals| arrivals.value(row)),
             envelope: KafkaMetadata {
                 key: keys.is_valid(row).then(|| keys.value(row).to_vec()),
                 timestamp: timestamps.is_valid(row).then(|| timestamps.value(row)),
@@ -184,6 +195,7 @@ pub struct QuarantineFiles {
 
 struct OpenBatch {
     batch: QuarantinedBatch,
+    schema: SchemaRef,
     writer: ArrowWriter<Upload>,
     pending: Vec<QuarantinedRecord>,
     pending_bytes: usize,
@@ -198,8 +210,9 @@ impl QuarantineFiles {
     pub fn quarantine(
         &mut self,
         input: &Arc<Input>,
-        InvalidRecord { line, faults, bytes }: InvalidRecord,
+        InvalidRecord { line, faults, bytes, .. }: InvalidRecord,
         envelope: KafkaMetadata,
+        arrival: Option<u64>,
     ) -> Result<()> {
         let (bytes, record_file) = match bytes {
             RecordBytes::Inline(bytes) => (bytes, None),
@@ -212,7 +225,7 @@ impl QuarantineFiles {
             need: it.required_change,
         };
         let faults = faults.into_iter().take(MOST_FAULTS).map(stored).collect();
-        self.push(input, QuarantinedRecord { number: 0, line, faults, bytes, record_file, envelope })
+        self.push(input, QuarantinedRecord { number: 0, line, faults, bytes, record_file, envelope, arrival })
     }
 
     /// Adds a record, and numbers it unless it has a number. Another `input` starts another batch.
@@ -222,7 +235,7 @@ impl QuarantineFiles {
         }
         let open = match &mut self.open {
             Some(open) => open,
-            none => none.insert(OpenBatch::create(&self.store, input)?),
+            none => none.insert(OpenBatch::create(&self.store, input, record.arrival.is_some())?),
         };
         open.batch.records += 1;
         open.batch.waiting.add(&record.waits(), 1);
@@ -282,14 +295,16 @@ impl Drop for QuarantineFiles {
 }
 
 impl OpenBatch {
-    fn create(store: &Store, input: &Arc<Input>) -> Result<Self> {
+    fn create(store: &Store, input: &Arc<Input>, has_arrivals: bool) -> Result<Self> {
+        let columns = if has_arrivals { SCHEMA.fields().len() } else { COLUMNS_WITHOUT_KEY };
+        let schema = Arc::new(Schema::new(&SCHEMA.fields()[..columns]));
         let file = format!("_lakegate/held/{}.parquet", Uuid::new_v4());
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(Default::default()))
             .set_dictionary_enabled(false)
             .set_statistics_enabled(EnabledStatistics::None)
             .build();
-        let writer = ArrowWriter::try_new(store.create(&file)?, SCHEMA.clone(), Some(properties));
+        let writer = ArrowWriter::try_new(store.create(&file)?, schema.clone(), Some(properties));
         let writer = writer.map_err(|cause| store.failure("write", &file, &cause))?;
         let (record_files, waiting, kinds) = Default::default();
         let (quarantined_at, input) = (Utc::now(), input.clone());
@@ -303,15 +318,16 @@ impl OpenBatch {
             origin: None,
             waiting,
             kinds,
+            first_arrival: 0,
         };
-        Ok(Self { batch, writer, pending: Vec::new(), pending_bytes: 0 })
+        Ok(Self { batch, schema, writer, pending: Vec::new(), pending_bytes: 0 })
     }
 
     fn flush(&mut self, store: &Store) -> Result<()> {
         let records = std::mem::take(&mut self.pending);
         self.pending_bytes = 0;
         let faults = |record: &QuarantinedRecord| serde_json::to_string(&record.faults).expect("faults are plain data");
-        let columns: Vec<ArrayRef> = vec![
+        let mut columns: Vec<ArrayRef> = vec![
             Arc::new(UInt64Array::from_iter_values(records.iter().map(|record| record.number))),
             Arc::new(UInt64Array::from_iter_values(records.iter().map(|record| record.line))),
             Arc::new(StringArray::from_iter_values(records.iter().map(faults))),
@@ -319,9 +335,11 @@ impl OpenBatch {
             Arc::new(StringArray::from_iter(records.iter().map(|record| record.record_file.as_deref()))),
             Arc::new(LargeBinaryArray::from_iter(records.iter().map(|record| record.envelope.key.as_deref()))),
             Arc::new(Int64Array::from_iter(records.iter().map(|record| record.envelope.timestamp))),
+            Arc::new(UInt64Array::from_iter(records.iter().map(|record| record.arrival))),
         ];
+        columns.truncate(self.schema.fields().len());
         let write = || -> parquet::errors::Result<()> {
-            self.writer.write(&RecordBatch::try_new(SCHEMA.clone(), columns)?)?;
+            self.writer.write(&RecordBatch::try_new(self.schema.clone(), columns)?)?;
             if self.writer.memory_size() >= ROW_GROUP_BYTES { self.writer.flush() } else { Ok(()) }
         };
         write().map_err(|cause| store.failure("write", &self.batch.file, &cause))

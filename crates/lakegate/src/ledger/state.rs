@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use lakegate_rules::Waiting;
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Governed, Loaded, Proposal, QuarantinedBatch, Receipts, Streams, sorted_map::SortedMap};
+use super::{
+    Decision, Governed, KeyState, Loaded, Proposal, QuarantinedBatch, Receipts, Streams, sorted_map::SortedMap,
+};
 use crate::{Result, Store};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -41,6 +43,8 @@ pub struct Intake {
     /// The last number that each writer of numbered batches has committed.
     #[serde(skip_serializing_if = "SortedMap::is_empty")]
     pub jobs: SortedMap<i64>,
+    #[serde(skip_serializing_if = "KeyState::is_empty")]
+    pub keys: KeyState,
     /// The versions whose commits another writer overwrote, and that a repair has made up for.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub overwritten: BTreeSet<u64>,
@@ -92,6 +96,7 @@ impl Ledger {
         let maps = [loaded.segment_paths(), ids.segment_paths(), receipts.segment_paths(), quarantined.segment_paths()];
         let mut files = maps.concat();
         files.extend(jobs.segment_paths());
+        files.extend(self.intake.keys.deletes.iter().map(|file| file.path.clone()));
         files.extend(self.proposals.segment_paths().into_iter().chain(self.decisions.segment_paths()));
         files.extend(batches.iter().flat_map(QuarantinedBatch::files).cloned());
         files

@@ -188,10 +188,14 @@ impl SourceReader for Posts<'_> {
 impl Checkpoint for Posts<'_> {
     fn plan(&mut self, table: Option<&Table>, _: &Operation) -> Result<Plan> {
         let is_sharing = self.is_sharing;
+        // What one change does depends on those before it, so each post would have no counts of its own.
+        let has_key = table.is_some_and(|table| table.policy().is_ok_and(|policy| !policy.key.is_empty()));
         match table {
             Some(table) => {
                 self.answer_known_keys(table)?;
-                if is_sharing {
+                if is_sharing && has_key {
+                    self.taken().for_each(|(_, state)| *state = PostState::Apart);
+                } else if is_sharing {
                     self.dry_run_each(table)?;
                 }
             }

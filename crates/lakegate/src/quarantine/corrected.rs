@@ -95,6 +95,17 @@ impl SourceReader for Replacements<'_> {
 impl Checkpoint for Replacements<'_> {
     fn plan(&mut self, table: Option<&Table>, operation: &Operation) -> Result<Plan> {
         let Some(current) = table else { return Ok(Plan::Nothing) };
+        if !current.policy()?.key.is_empty() {
+            return Err(error!(
+                CorrectionsMismatch,
+                "{table} has a key, so each correction must say which change it corrects",
+                table = current.location()
+            )
+            .with_hint(text!(
+                "edit the JSON from {list}, whose ids say which is which",
+                list = Command::QuarantineList
+            )));
+        }
         match &self.taken {
             Some(earlier) if earlier.is_current(current)? => {}
             Some(_) => {

@@ -145,6 +145,10 @@ impl<'a> ReplaySource<'a> {
         self.corrections.get(&batch.record_id(record)).filter(|text| **text != escape_invalid(&record.bytes))
     }
 
+    fn arrival(&self, record: &QuarantinedRecord) -> Option<u64> {
+        Some(self.batches()[self.next_batch - 1].first_arrival + record.arrival?)
+    }
+
     /// A record that has a file of its own is a chunk of its own.
     fn large_record(&self, record: QuarantinedRecord) -> Result<Body> {
         let mut records = Records::default();
@@ -154,11 +158,18 @@ impl<'a> ReplaySource<'a> {
             let (mut bytes, unreadable) = (Vec::new(), |cause| Error::storage("read a quarantined record", cause));
             if file.metadata().map_err(unreadable)?.len() > self.max_record_bytes as u64 {
                 let start = escape_invalid(&record.bytes).into_owned();
-                return Ok(Body::Oversize { file: Arc::new(file), start, line: record.line });
+                return Ok(Body::Oversize {
+                    file: Arc::new(file),
+                    start,
+                    line: record.line,
+                    arrival: self.arrival(&record),
+                });
             }
             file.read_to_end(&mut bytes).map_err(unreadable)?;
             records.push(record.line, &bytes);
         }
+        records.set_arrival(self.arrival(&record));
+        records.set_metadata(record.envelope);
         Ok(Body::Records(records))
     }
 
@@ -175,6 +186,7 @@ impl<'a> ReplaySource<'a> {
         {
             self.stored_marks += marks_of(&record);
             records.push(record.line, self.correction(&record).map_or(&record.bytes, |text| text.as_bytes()));
+            records.set_arrival(self.arrival(&record));
             records.set_metadata(record.envelope);
         }
         if !records.is_empty() {
@@ -213,6 +225,7 @@ impl SourceReader for ReplaySource<'_> {
                 .iter()
                 .map(|batch| batch.records.saturating_mul(100))
                 .fold(0, u64::saturating_add),
+            has_changes: self.inputs.iter().any(|input| input.has_changes()),
             ..Description::default()
         }
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{digest, today, waiters};
 use crate::{
     Actor, Command, Error, OptionName, Result, Spell, Spelling, Table, TableHandle,
-    alter::{Effect, Execution, check_ticket, frozen},
+    alter::{Effect, Execution, frozen},
     changes::still_needed,
     error,
     ledger::{Closing, Proposal, ProposalState, Request},
@@ -16,6 +16,7 @@ use crate::{
     rewrite::retry_catching_up,
     text,
     threads::available_threads,
+    ticket::check_ticket,
     transaction::{Transaction, retry_on_conflict},
     words::listed,
     write::WriteOptions,

@@ -1,7 +1,7 @@
 //! What else changes in a table's metadata when its schema does.
 
 use lakegate_delta::{Metadata, TYPE_CHANGES};
-use lakegate_rules::{Action, Change, FieldPath, Schema, join_identifiers, keys, parse_names};
+use lakegate_rules::{Action, Change, FieldPath, Schema, join_identifiers, join_names, keys, parse_names};
 use serde_json::{Value, json};
 
 use crate::changes::path_after;
@@ -17,6 +17,12 @@ pub(crate) fn evolved_metadata(metadata: &Metadata, schema: Schema, changes: &[C
                     .iter_mut()
                     .filter(|name| *name == path.name())
                     .for_each(|name| name.clone_from(to));
+                for (_, list) in evolved.properties.iter_mut().filter(|(key, _)| keys::names_columns(key)) {
+                    let renamed = |column: FieldPath| if column.same_as(path) { FieldPath::of(to) } else { column };
+                    if let Ok(columns) = parse_names(list) {
+                        *list = join_names(&Vec::from_iter(columns.into_iter().map(renamed)));
+                    }
+                }
             }
             // The files are written again, so none has an earlier type any more.
             Action::Retype { .. } => {

@@ -8,6 +8,7 @@ mod new_files;
 mod pause;
 mod rescued;
 mod rewrites;
+mod row_edits;
 mod scan;
 
 pub(crate) use constraint_check::ConstraintCheck;
@@ -17,6 +18,7 @@ pub(crate) use evolved::{evolved_metadata, follow_statistics_columns};
 pub use new_files::NewFiles;
 pub(crate) use pause::CompactionPause;
 pub use rescued::move_rescued_values;
-pub(crate) use rewrites::Loss;
+pub(crate) use rewrites::cannot_rewrite;
 pub use rewrites::{Rewrite, Rewrites, Transform};
+pub(crate) use row_edits::{EditedFiles, Editing, RowEdits};
 pub(crate) use scan::{FileScan, Memo, answers_for, retry_catching_up};

@@ -5,7 +5,6 @@ use std::{collections::HashSet, sync::Mutex};
 use arrow::array::RecordBatch;
 use lakegate_delta::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, Rewritten};
 use lakegate_formats::columns::{arrow_schema, reshape_to};
-use lakegate_rules::Waiting;
 
 use super::{CompactionPause, FileScan, NewFiles, scan::LiveFiles};
 use crate::{
@@ -31,8 +30,8 @@ impl<R: Into<Rewritten>, F: Fn(RecordBatch) -> Result<R> + Sync> Transform for F
 #[derive(Default)]
 pub struct Rewrites {
     listing: FileScan<(), ()>,
-    /// What a predicate takes from each file. The flag says whether rescued values were counted.
-    pub(crate) losses: FileScan<(String, bool), Loss>,
+    /// Set by a caller that writes the change data feed itself.
+    pub(super) writes_no_feed: bool,
     /// The table's metadata before and after.
     between: Option<[Metadata; 2]>,
     parts: Vec<Part>,
@@ -40,15 +39,6 @@ pub struct Rewrites {
     /// then on each is a part of its own.
     is_contended: bool,
     pause: Option<CompactionPause>,
-}
-
-/// What removing the rows that meet a predicate does to a file.
-#[derive(Default)]
-pub(crate) struct Loss {
-    pub loses_rows: bool,
-    pub keeps_rows: bool,
-    /// The lost rows that have rescued values.
-    pub waiting: Waiting,
 }
 
 /// Some of the table's files, and those that take their place.
@@ -86,13 +76,14 @@ impl Rewrites {
         }
         let done: HashSet<_> = self.parts.iter().flat_map(|part| &part.sources).map(|source| &source.path).collect();
         let left: Vec<_> = rewrite.files.iter().filter(|file| !done.contains(&file.path)).cloned().collect();
+        let has_feed = rewrite.rows == DataChange::Yes && !self.writes_no_feed;
         if self.is_contended {
             let parts = Mutex::new(Vec::new());
-            let write = |file| Part::write(&rewrite, vec![file], 1).map(|part| lock(&parts).push(part));
+            let write = |file| Part::write(&rewrite, vec![file], 1, has_feed).map(|part| lock(&parts).push(part));
             in_parallel(left, rewrite.threads, write)?;
             self.parts.extend(unshared(parts));
         } else if !left.is_empty() {
-            self.parts.push(Part::write(&rewrite, left, rewrite.threads)?);
+            self.parts.push(Part::write(&rewrite, left, rewrite.threads, has_feed)?);
         }
         for Part { sources, files, changes } in &self.parts {
             transaction.remove(sources.clone(), rewrite.rows);
@@ -132,17 +123,22 @@ impl Rewrites {
     }
 }
 
-pub(super) fn cannot_rewrite(table: &Table, cause: impl Into<Cause>) -> Error {
+pub(crate) fn cannot_rewrite(table: &Table, cause: impl Into<Cause>) -> Error {
     Error::storage(format!("rewrite {}", table.location()), cause)
 }
 
 impl Part {
-    fn write(rewrite: &Rewrite<'_, impl Transform>, sources: Vec<AddFile>, threads: usize) -> Result<Self> {
-        let Rewrite { table, metadata, transform, rows, .. } = *rewrite;
+    fn write(
+        rewrite: &Rewrite<'_, impl Transform>,
+        sources: Vec<AddFile>,
+        threads: usize,
+        has_feed: bool,
+    ) -> Result<Self> {
+        let Rewrite { table, metadata, transform, .. } = *rewrite;
         let zoned = has_zoned_partitions(metadata);
         let (sink, copier) =
             (FileSink::new(table.store(), metadata, zoned), Copier::new(&table.snapshot, &metadata.schema));
-        let feed = ChangeFeed::new(table.store(), metadata, zoned).filter(|_| rows == DataChange::Yes);
+        let feed = ChangeFeed::new(table.store(), metadata, zoned).filter(|_| has_feed);
         // Writers pass from file to file, so that small files merge.
         let idle = Mutex::new(Vec::new());
         let writers = || lock(&idle);

@@ -1,15 +1,20 @@
 //! The second half of a write: the verdict on what was staged, and one attempt to commit it.
 
 use lakegate_delta::{Metadata, check_metadata};
-use lakegate_rules::{Schema, WriteEnd, diff};
+use lakegate_rules::{DataType, Field, ORDER_COLUMN, Schema, WriteEnd, diff};
 
 use super::{
-    Operation, Outcome, Report, Source, advice, events::bad_record_events, propose::propose, removals::Removals,
-    stage::Staged, target::Target,
+    Operation, Outcome, Report, Source, advice,
+    events::bad_record_events,
+    propose::propose,
+    removals::{Attempt, Removals},
+    stage::Staged,
+    target::Target,
 };
 use crate::{
     Result, Table,
     create::{check_schema, creation_details},
+    keys::Merge,
     ledger::QuarantinedBatch,
     rewrite::{evolved_metadata, follow_statistics_columns},
     transaction::{DataChange, Transaction},
@@ -37,7 +42,13 @@ pub fn try_commit(
     let Target { handle, table, options, policy, .. } = target;
     let no_schema = Schema::default();
     let before = table.map_or(&no_schema, Table::schema);
-    let changes = diff(before, &staged.schema);
+    let arrivals = table.map_or(0, |table| table.ledger.intake.keys.arrivals) + staged.findings.quarantined;
+    let mut schema = staged.schema.clone();
+    let needs_order = |changes| target.has_key() && Merge::needs_order(changes, arrivals);
+    if staged.changes.as_ref().is_some_and(needs_order) && schema.field(ORDER_COLUMN).is_none() {
+        schema.fields.push(Field::new(ORDER_COLUMN, DataType::String));
+    }
+    let changes = diff(before, &schema);
     let to_rewrite = target.to_rewrite(&changes);
     if to_rewrite.map_or(Ok(0), Table::bytes)? > policy.auto_rewrite_limit {
         return Ok(AttemptEnd::TooLargeToRewrite);
@@ -50,11 +61,11 @@ pub fn try_commit(
     }
     let mut metadata = match target.starts_empty() {
         true => {
-            let mut anew = Metadata { schema: staged.schema.clone(), ..target.metadata.clone() };
+            let mut anew = Metadata { schema, ..target.metadata.clone() };
             follow_statistics_columns(&mut anew, before, &changes);
             anew
         }
-        false => evolved_metadata(&target.metadata, staged.schema.clone(), &changes),
+        false => evolved_metadata(&target.metadata, schema, &changes),
     };
     check_schema(handle.engine(), &mut metadata, before)?;
     if !changes.is_empty() {
@@ -62,16 +73,20 @@ pub fn try_commit(
     }
 
     let mut transaction = Transaction::begin(handle, *table, options.history_name, &options.actor)?;
-    removals.find(target, staged, source, &mut transaction, &mut report)?;
+    let attempt = Attempt { target, staged, metadata: &metadata };
+    let found = removals.find(attempt, source, &mut transaction, &mut report)?;
     let raised = propose(target, Some(staged), WriteEnd::Committed, &mut transaction)?;
     report.note_proposals(target, &raised);
-    let changes_table =
-        table.is_none() || options.operation != Operation::Append || raised.is_new || report.superseded > 0;
-    if options.check_only || !(changes_table || source.needs_commit(&report)) {
+    let needs_commit = match options.operation {
+        _ if table.is_none() || raised.is_new || report.deleted + report.superseded > 0 => true,
+        Operation::Append => source.needs_commit(&report),
+        ref operation => !operation.is_statement() || report.written > 0,
+    };
+    if options.check_only || !needs_commit {
         report.outcome = if options.check_only { Outcome::Checked } else { Outcome::Skipped };
         return Ok(Some(report).into());
     }
-    removals.add_to(target, &metadata, to_rewrite.is_some(), &mut transaction)?;
+    removals.add_to(attempt, &found, to_rewrite.is_some(), &mut transaction)?;
     if table.is_none_or(|table| *table.metadata() != metadata) {
         transaction.decide(&changes, if table.is_none() { creation_details(&metadata) } else { Vec::new() }, None);
         transaction.commit.metadata = Some(metadata);
@@ -79,16 +94,32 @@ pub fn try_commit(
     let note = &mut transaction.note;
     (note.written, note.quarantined, note.rescued) =
         (Some(report.written), Some(report.quarantined), Some(report.rescued));
+    (note.updated, note.deleted) =
+        (Some(report.updated).filter(|count| *count > 0), Some(report.deleted).filter(|count| *count > 0));
     note.superseded = Some(report.superseded).filter(|count| *count > 0);
     note.events = bad_record_events(&report, &staged.schema);
     source.record(&mut transaction)?;
     transaction.add(staged.files.all().to_vec(), DataChange::Yes);
+    let first_arrival = match &staged.changes {
+        Some(changes) if target.has_key() && !changes.is_replay() => {
+            std::mem::replace(&mut transaction.ledger.intake.keys.arrivals, arrivals)
+        }
+        _ => 0,
+    };
     for batch in staged.quarantined.batches() {
         batch.check_not_vacuumed(handle)?;
-        transaction.ledger.quarantine(QuarantinedBatch { origin: source.origin(batch.input.id), ..batch.clone() });
+        transaction.ledger.quarantine(QuarantinedBatch {
+            origin: source.origin(batch.input.id),
+            first_arrival: first_arrival + batch.first_arrival,
+            ..batch.clone()
+        });
     }
 
-    transaction.commit.parameters.insert("mode".into(), options.operation.mode().into());
+    let parameters = [("mode", options.operation.mode()), ("predicate", options.operation.predicate())];
+    transaction
+        .commit
+        .parameters
+        .extend(parameters.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))));
     let version = transaction.commit(|| {
         staged.files.keep();
         staged.quarantined.keep();

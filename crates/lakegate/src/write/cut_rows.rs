@@ -5,20 +5,20 @@
 
 use std::{
     cmp::{Ordering, Reverse},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use arrow::{
-    array::{Array, ArrayRef, BooleanArray, RecordBatch, make_comparator},
-    compute::{SortOptions, filter_record_batch},
+    array::{Array, ArrayRef, RecordBatch, make_comparator},
+    compute::SortOptions,
 };
-use lakegate_delta::{AddFile, ColumnBounds, Metadata, Rewritten, Snapshot};
+use lakegate_delta::{AddFile, ColumnBounds, Snapshot};
 use lakegate_formats::{
     LINEAGE_COLUMNS,
     columns::{arrow_schema, reshape_to},
-    move_rescued, rescued_waiting,
+    move_rescued,
 };
-use lakegate_rules::{Action, AllowedChanges, Change, Draft, Policy, RESCUED_COLUMN, Schema, Waiting};
+use lakegate_rules::{Action, AllowedChanges, Change, Draft, Policy, RESCUED_COLUMN, Schema};
 
 use super::{
     CutLine, Source,
@@ -29,20 +29,17 @@ use crate::{
     Cause, Code, Error, OptionName, Result, Table,
     changes::schema_changes,
     ledger::{Decision, DroppedValues, Governed, SourceFile},
-    rewrite::{Conversion, Rewrite, Rewrites},
+    rewrite::{Conversion, RowEdits},
     text,
-    threads::lock,
-    transaction::{DataChange, Transaction, append_only},
+    transaction::append_only,
 };
 
 #[derive(Default)]
 pub struct CutRows {
     /// Each is a batch of one row, in the table's schema.
     rows: Vec<RecordBatch>,
-    /// What their rescued values wait for.
-    waiting: Waiting,
-    /// The files that hold them.
-    pub files: Vec<AddFile>,
+    /// Where they are.
+    pub edits: RowEdits,
     /// The records that are neither there nor in the quarantine.
     pub not_found: u64,
 }
@@ -116,53 +113,24 @@ impl CutRows {
             if !wanted.iter().any(|row| may_hold(table, &file, row)) {
                 continue;
             }
-            let (before, mut batches) = (found.rows.len(), table.snapshot.read_file(&file)?);
+            let (mut positions, mut batches) =
+                (table.snapshot.live_positions(&file)?, table.snapshot.read_file(&file)?);
             while !wanted.is_empty()
                 && let Some(batch) = batches.next().transpose()?
             {
                 let matched = take_matches(&mut wanted, &batch, table, &target.policy)?;
-                for (position, row) in matched {
-                    found.waiting.merge(&rescued_waiting(&batch.slice(position, 1), table.schema()));
+                let positions: Vec<_> = positions.by_ref().take(batch.num_rows()).collect();
+                for (at, row) in matched {
+                    found.edits.of_file(&file).removed.insert(positions[at]);
                     found.rows.push(row);
                 }
             }
-            found.files.extend((found.rows.len() > before).then_some(file));
         }
         Ok(found)
     }
 
     pub fn count(&self) -> u64 {
         self.rows.len() as u64
-    }
-
-    /// Writes their files again without them, in the schema of `metadata`. With `recasts`, it writes all files again.
-    pub fn remove(
-        &self,
-        target: &Target<'_>,
-        metadata: &Metadata,
-        recasts: bool,
-        rewrites: &mut Rewrites,
-        transaction: &mut Transaction<'_>,
-    ) -> Result<()> {
-        let (Some(table), threads) = (target.table, target.options.threads) else { return Ok(()) };
-        transaction.ledger.intake.rescued.subtract(&self.waiting);
-        let (wanted, schema) = (Mutex::new(self.rows.clone()), arrow_schema(&metadata.schema));
-        let transform = |batch: RecordBatch| {
-            let mut kept = vec![true; batch.num_rows()];
-            for (position, _) in take_matches(&mut lock(&wanted), &batch, table, &target.policy)? {
-                kept[position] = false;
-            }
-            let kept = BooleanArray::from(kept);
-            let rows = filter_record_batch(&batch, &kept).and_then(|rows| reshape_to(&rows, &schema));
-            Ok(Rewritten::Filtered { rows: rows.map_err(|cause| failure(table, cause))?, kept })
-        };
-        if recasts {
-            // A file that has come since the last attempt must not lose an equal row too.
-            *rewrites = Rewrites::default();
-        }
-        let files = if recasts { table.snapshot.files()? } else { self.files.clone() };
-        let rewrite = Rewrite { table, files, metadata, transform: &transform, rows: DataChange::Yes, threads };
-        rewrites.replace(rewrite, transaction)
     }
 }
 
@@ -281,7 +249,7 @@ fn compared(row: &RecordBatch) -> impl Iterator<Item = (usize, &str, &ArrayRef)>
     let [source, _, loaded_at] = LINEAGE_COLUMNS.map(|(name, _)| name);
     let names = row.schema_ref().fields().iter().map(|field| field.name().as_str());
     let columns = names.zip(row.columns()).enumerate().map(|(position, (name, value))| (position, name, value));
-    columns.filter(move |(_, name, _)| ![source, loaded_at].contains(name))
+    columns.filter(move |(_, name, _)| ![source, loaded_at, lakegate_rules::ORDER_COLUMN].contains(name))
 }
 
 /// Only one of the two loads may have asked for lineage.

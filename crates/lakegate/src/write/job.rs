@@ -19,6 +19,7 @@ use crate::{
     Code, Error, OptionName, Result, Store, Table, TableHandle, Text,
     create::check_schema,
     error,
+    keys::{PackedChanges, StagedChanges},
     ledger::{QuarantineFiles, QuarantinedBatch},
     rewrite::NewFiles,
     text,
@@ -51,19 +52,17 @@ pub struct Part {
     findings: Findings,
     untyped: Vec<FieldPath>,
     files: Vec<AddFile>,
-
+    /// In place of files, if the table has a key.
+    pub(super) changes: Option<PackedChanges>,
     quarantined: Vec<QuarantinedBatch>,
 }
 
 impl Part {
     pub(super) fn paths(&self) -> Result<Vec<String>> {
-        paths(&self.files, &self.quarantined)
+        let quarantined = self.quarantined.iter().flat_map(QuarantinedBatch::files);
+        let others = quarantined.chain(self.changes.iter().map(|changes| &changes.path)).cloned().map(Ok);
+        self.files.iter().map(AddFile::store_path).chain(others).collect()
     }
-}
-
-fn paths(files: &[AddFile], quarantined: &[QuarantinedBatch]) -> Result<Vec<String>> {
-    let quarantined = quarantined.iter().flat_map(QuarantinedBatch::files).cloned().map(Ok);
-    files.iter().map(AddFile::store_path).chain(quarantined).collect()
 }
 
 impl Job {
@@ -112,19 +111,23 @@ impl Job {
         if source.describe().declared != self.declared || target.declare(&source.describe())?.is_some() {
             return Err(error!(InvalidInput, "a task's rows do not have the schema that its job was planned for"));
         }
-        let Staged { schema, findings, untyped, mut files, mut quarantined, .. } = Staged::new(&target, source)?;
-        let manifest = TaskManifests::of(handle, &self.id).write(&paths(files.all(), quarantined.batches())?)?;
-        files.keep();
-        quarantined.keep();
-        let schema = (findings.valid > 0 && schema != self.schema).then_some(schema);
-        Ok(Part {
-            manifest,
-            schema,
+        let Staged { schema, findings, untyped, mut files, changes, mut quarantined, .. } =
+            Staged::new(&target, source)?;
+        let pack =
+            |changes: StagedChanges| changes.pack(handle, format!("_lakegate/changes/{}.arrows", Uuid::new_v4()));
+        let mut part = Part {
+            manifest: String::new(),
+            schema: (findings.valid > 0 && schema != self.schema).then_some(schema),
             findings,
             untyped,
             files: files.all().to_vec(),
+            changes: changes.map(pack).transpose()?,
             quarantined: quarantined.batches().to_vec(),
-        })
+        };
+        part.manifest = TaskManifests::of(handle, &self.id).write(&part.paths()?)?;
+        files.keep();
+        quarantined.keep();
+        Ok(part)
     }
 
     /// Deletes what the tasks wrote. Once a commit has been prepared, it does nothing.
@@ -135,17 +138,22 @@ impl Job {
     pub(super) fn join(&self, parts: Vec<Part>, target: &Target<'_>) -> Result<Staged> {
         let (mut files, mut quarantined) = (NewFiles::new(target.handle), QuarantineFiles::new(target.handle));
 
+        let changes = target.has_key().then(StagedChanges::default);
         let (mut findings, mut untyped, mut schemas) = (Findings::default(), indexmap::IndexSet::new(), Vec::new());
-        for part in parts {
+        for mut part in parts {
+            part.quarantined.iter_mut().for_each(|batch| batch.first_arrival = findings.quarantined);
+            if let Some((changes, packed)) = changes.as_ref().zip(part.changes.as_ref()) {
+                changes.unpack(target.handle, packed, findings.quarantined)?;
+            }
             files.extend(part.files);
             quarantined.adopt(part.quarantined);
+            // Another process may be committing the same parts.
+            files.keep();
+            quarantined.keep();
             findings.merge(part.findings);
             untyped.extend(part.untyped);
             schemas.extend(part.schema);
         }
-        // Another process may be committing the same parts.
-        files.keep();
-        quarantined.keep();
         schemas.dedup();
         let schema = match &schemas[..] {
             [] if findings.valid == 0 && !target.starts_empty() => &self.base.schema,
@@ -168,6 +176,7 @@ impl Job {
             untyped: untyped.into_iter().collect(),
             ambiguous: Vec::new(),
             files,
+            changes,
             quarantined,
         })
     }

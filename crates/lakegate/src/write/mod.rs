@@ -11,12 +11,14 @@
 mod advice;
 mod attempts;
 mod batches;
+mod changes;
 mod commit;
 mod coverage;
 mod cut_rows;
 mod errors;
 mod events;
 mod job;
+mod key_checks;
 mod manifests;
 mod operation;
 mod options;
@@ -37,11 +39,12 @@ mod supersede;
 mod target;
 mod writer;
 
+pub use crate::keys::RowAddress;
 pub use advice::spark_name_warning;
 pub use batches::{BatchStream, Batches};
 pub(crate) use errors::input_error;
 pub use job::{Job, JobPlan, Part};
-pub use operation::Operation;
+pub use operation::{EditedRows, Operation};
 pub use options::WriteOptions;
 pub use prepared::{PreparedCommit, Sequence};
 pub use query::{SourceValidator, source_rules};

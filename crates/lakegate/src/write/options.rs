@@ -8,6 +8,8 @@ use crate::{Actor, Creation, threads::available_threads};
 #[derive(Debug, Clone)]
 pub struct WriteOptions {
     pub operation: Operation,
+    /// In a table with a key, a predicate that marks input records as deletes.
+    pub delete_where: Option<String>,
     pub merge_schema: bool,
     /// The types of some new columns.
     pub hints: Schema,
@@ -33,6 +35,7 @@ impl WriteOptions {
     pub fn new(actor: Actor) -> Self {
         Self {
             operation: Operation::Append,
+            delete_where: None,
             merge_schema: false,
             hints: Schema::default(),
             without: Vec::new(),

@@ -12,13 +12,14 @@ use std::{
 };
 
 use lakegate_delta::{FileSink, FileWriter};
-use lakegate_formats::{Attempt, Body, Chunk, ChunkOffset, ValidatedBatch, ValidationRules};
+use lakegate_formats::{Attempt, Body, Chunk, ChunkOffset, Input, ValidatedBatch, ValidationRules};
 use lakegate_rules::{Draft, Findings, OnViolation, RequiredFields, Schema};
 
-use super::{SourceReader, query::ChunkValidator};
+use super::{SourceReader, changes::Arrivals, query::ChunkValidator};
 use crate::{
     Code, Error, Result,
     expressions::SqlEngine,
+    keys::StagedChanges,
     ledger::QuarantineFiles,
     threads::{lock, unshared},
 };
@@ -33,8 +34,14 @@ pub struct Pass<'a> {
     /// For reading the source of a query.
     pub source_rules: &'a ValidationRules,
     pub on_violation: OnViolation,
-    /// None when nothing is to be written.
+    /// None when no rows are to be written yet.
     pub sink: Option<&'a FileSink>,
+    /// Takes the rows instead, when only the commit can tell which of them count.
+    pub changes: Option<&'a StagedChanges>,
+    /// Whether quarantined records are written.
+    pub keeps_quarantined: bool,
+    pub has_key: bool,
+    pub delete_where: Option<&'a str>,
     pub threads: usize,
     pub chunk_bytes: usize,
     /// If the output goes stale within this many bytes, starting again is cheaper than reading on.
@@ -61,6 +68,8 @@ struct Feed<'s> {
     source: &'s mut dyn SourceReader,
     taken: u64,
     ended: bool,
+    /// The latest input, with the predicate that marks its deletes.
+    marked: Option<Arc<Input>>,
 }
 
 /// What only the chunk whose turn it is may touch.
@@ -92,7 +101,7 @@ impl Pass<'_> {
         let passed = Passed { draft, findings: Findings::default(), quarantined, bytes: 0, end: End::Whole };
         let running = Running {
             pass: self,
-            feed: Mutex::new(Feed { source, taken: 0, ended: false }),
+            feed: Mutex::new(Feed { source, taken: 0, ended: false, marked: None }),
             ordered: Mutex::new(Ordered {
                 passed,
                 turn: 0,
@@ -161,7 +170,14 @@ impl Running<'_, '_> {
         let chunk = feed.source.next_chunk(self.chunk_bytes.load(Ordering::Relaxed));
         feed.ended = !matches!(chunk, Ok(Some(_)));
         feed.taken += 1;
-        Ok(chunk?.map(|chunk| (feed.taken - 1, chunk)))
+        let Some(mut chunk) = chunk? else { return Ok(None) };
+        if let Some(predicate) = self.pass.delete_where {
+            // The quarantine keeps it with the input, for a replay.
+            let marked = feed.marked.take().filter(|marked| marked.id == chunk.input.id);
+            let mark = || Arc::new(Input { delete_where: Some(predicate.into()), ..Input::clone(&chunk.input) });
+            chunk.input = feed.marked.insert(marked.unwrap_or_else(mark)).clone();
+        }
+        Ok(Some((feed.taken - 1, chunk)))
     }
 
     fn validate_chunk(
@@ -196,12 +212,21 @@ impl Running<'_, '_> {
                 }
                 Attempt::Validated(validated) if revised || (grew && !self.is_final(&validated)) => {}
                 Attempt::Validated(mut validated) => {
-                    let wanted = self.accept(&mut ordered, &chunk, from, &mut validated)?;
+                    let arrivals = Arrivals::new(ordered.passed.findings.quarantined, &validated);
+                    let wanted = self.accept(&mut ordered, &chunk, from, &mut validated, &arrivals)?;
+                    if let Some(changes) = self.pass.changes.filter(|_| chunk.body.is_replayed()) {
+                        changes.mark_as_replay();
+                    }
+                    let has_changes = validated.batch.num_rows() > 0 || !validated.truncates.is_empty();
+                    let place =
+                        self.pass.changes.filter(|_| wanted && has_changes).map(|changes| (changes, changes.reserve()));
                     next = validated.rest;
                     ordered.turn += u64::from(next.is_none());
                     self.turned.notify_all();
                     drop(ordered);
-                    if let Some(writer) = writer.as_mut().filter(|_| wanted) {
+                    if let Some((changes, place)) = place {
+                        arrivals.stage(changes, place, &validated, &chunk.body)?;
+                    } else if let Some(writer) = writer.as_mut().filter(|_| wanted) {
                         writer.write(&validated.schema, validated.batch)?;
                     }
                 }
@@ -239,6 +264,7 @@ impl Running<'_, '_> {
         chunk: &Chunk,
         from: ChunkOffset,
         validated: &mut ValidatedBatch,
+        arrivals: &Arrivals,
     ) -> Result<bool> {
         let draft = &ordered.passed.draft;
         ordered.accepted_revision.get_or_insert(draft.revision());
@@ -259,16 +285,20 @@ impl Running<'_, '_> {
         if !self.wants_output(ordered) {
             return Ok(false);
         }
-        for quarantined in validated.quarantined.drain(..) {
+        for quarantined in validated.quarantined.drain(..).filter(|_| self.pass.keeps_quarantined) {
+            let arrival = self.pass.has_key.then(|| arrivals.at(quarantined.offset, &chunk.body));
             let envelope = chunk.body.metadata(quarantined.line);
-            ordered.passed.quarantined.quarantine(&chunk.input, quarantined, envelope)?;
+            ordered.passed.quarantined.quarantine(&chunk.input, quarantined, envelope, arrival)?;
         }
-        Ok(self.can_store(&validated.schema))
+        Ok(self.can_store(&validated.schema) || validated.batch.num_rows() == 0)
     }
 
     fn wants_output(&self, ordered: &Ordered) -> bool {
         let is_refused = self.pass.on_violation == OnViolation::Fail && ordered.passed.findings.quarantined > 0;
-        self.pass.sink.is_some() && ordered.passed.end == End::Whole && !ordered.stopped && !is_refused
+        (self.pass.sink.is_some() || self.pass.changes.is_some())
+            && ordered.passed.end == End::Whole
+            && !ordered.stopped
+            && !is_refused
     }
 
     /// Whether a batch still holds once the draft has more columns.

@@ -60,11 +60,24 @@ impl Job {
 
 impl PreparedCommit {
     /// Checks the parts against the table as it is now, and commits them. Any process may repeat it, at any time and
-    /// after any failure: once the table has the commit, the outcome is [`Outcome::Skipped`]. It deletes no file.
+    /// after any failure: once the table has the commit, the outcome is [`Outcome::Skipped`]. It deletes no file that a repeat needs.
     pub fn commit(&self, handle: &TableHandle, options: &WriteOptions) -> Result<Report> {
+        // Staged changes are deleted once they are committed, so a repeat must not look for them.
+        if let Some(table) = Table::find(handle)?.filter(|_| self.parts.iter().any(|part| part.changes.is_some()))
+            && self.is_in(&table)?
+        {
+            return Ok(Report::new(Outcome::Skipped, Some(table.version())));
+        }
         let staged = self.job.join(self.parts.clone(), &self.job.target(handle, options)?)?;
         let mut source = StagedSource { prepared: self, handle, has_files: false };
-        write_to(handle, &|| Table::find(handle), &mut source, options, Some(staged), self.job.may_rewrite)
+        let report =
+            write_to(handle, &|| Table::find(handle), &mut source, options, Some(staged), self.job.may_rewrite)?;
+        for changes in self.parts.iter().flat_map(|part| &part.changes).filter(|_| report.outcome == Outcome::Committed)
+        {
+            // Vacuum deletes whatever this leaves.
+            let _ = handle.delete(&changes.path).map(|()| handle.remove_empty_folders(&changes.path));
+        }
+        Ok(report)
     }
 
     /// Deletes the files, unless the table has the commit. No process may be committing it, or do so later.

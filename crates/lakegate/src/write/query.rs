@@ -11,7 +11,6 @@ use std::sync::Arc;
 use arrow::compute::concat_batches;
 use lakegate_formats::{
     Attempt, BatchValidator, Body, Chunk, ChunkOffset, Input, JsonForm, Query, Syntax, ValidatedBatch, ValidationRules,
-    columns::arrow_schema,
 };
 use lakegate_rules::{
     AllowedChanges, Draft, Fault, FieldPath, Findings, Policy, Reason, Schema, ViolationCounts, ViolationKind,
@@ -119,7 +118,7 @@ impl<'r> ChunkValidator<'r> {
         let invalid = validated.quarantined.drain(..).map(|record| (sources[record.line as usize], record.faults));
         let mut quarantined = std::mem::take(&mut read.quarantined);
         quarantined.extend(failed.chain(invalid).map(|(row, faults)| read.invalid_record(row, &chunk.body, faults)));
-        quarantined.sort_by_key(|record| record.line);
+        quarantined.sort_by_key(|record| record.offset);
 
         let findings = &mut validated.findings;
         findings.rescues.renumber(|row| read.line_of(sources[row as usize], &chunk.body));
@@ -130,6 +129,7 @@ impl<'r> ChunkValidator<'r> {
             .for_each(|record| findings.violations.add_record(&record.faults, &input.source, record.line));
         let Findings { read: count, conversions, .. } = std::mem::take(&mut read.findings);
         findings.merge(Findings { read: count, conversions, ..Findings::default() });
+        validated.trace_to(&read, |row| sources[row]);
         (validated.quarantined, validated.rest) = (quarantined, read.rest);
         Ok(Attempt::Validated(validated))
     }
@@ -184,14 +184,14 @@ impl<'r> ChunkValidator<'r> {
                 Attempt::Validated(validated) => *validated,
                 other => return Ok(other),
             };
+            whole.append_rows_of(&more, batches.iter().map(arrow::array::RecordBatch::num_rows).sum());
             batches.push(more.batch);
             whole.findings.merge(more.findings);
             whole.quarantined.extend(more.quarantined);
             (whole.rest, whole.provisional) = (more.rest, whole.provisional || more.provisional);
         }
         if batches.len() > 1 {
-            whole.batch =
-                concat_batches(&arrow_schema(&whole.schema), &batches).map_err(Error::coded(Code::QueryFailed))?;
+            whole.batch = concat_batches(batches[0].schema_ref(), &batches).map_err(Error::coded(Code::QueryFailed))?;
         }
         Ok(Attempt::Validated(whole))
     }

@@ -46,6 +46,7 @@ impl Staged {
             max_record_bytes,
             max_depth,
             max_columns,
+            key,
             // These take no part in validation. They give the rights and the verdict, or are not about writes.
             evolution: _,
             on_violation: _,
@@ -54,6 +55,8 @@ impl Staged {
             type_widening: _,
             append_only: _,
             exclusive: _,
+            delete_retention: _,
+            sequence: _,
             zoned_partitions: _,
             layer: _,
             environment: _,
@@ -63,6 +66,7 @@ impl Staged {
         let reads_alike = (time_zone, epoch_unit, &ignore, &aliases)
             == (now.time_zone, now.epoch_unit, &now.ignore, &now.aliases)
             && (validation == now.validation || self.is_stored_as_given())
+            && key == now.key
             && old.property(MAPPING_MODE) == new.property(MAPPING_MODE);
         let is_no_tighter =
             max_record_bytes <= now.max_record_bytes && max_depth <= now.max_depth && has_constraints_of(old, new);

@@ -26,7 +26,12 @@ pub struct Report {
     pub quarantined: u64,
     /// Rows among those written that have a value in `_rescued_data`.
     pub rescued: u64,
-    /// Earlier records that these take the place of: quarantined ones, and rows of lines that were half written.
+    /// The written rows that are new, and those that took the place of a stored row.
+    pub inserted: u64,
+    pub updated: u64,
+    /// Stored rows that were removed with no new row in their place.
+    pub deleted: u64,
+    /// Records that a later one replaced: changes to a key, quarantined records, and lines that were half written.
     pub superseded: u64,
     pub changes: Vec<ChangeSummary>,
     /// Why records were quarantined, or the write refused.
@@ -71,6 +76,9 @@ impl Report {
             written: 0,
             quarantined: 0,
             rescued: 0,
+            inserted: 0,
+            updated: 0,
+            deleted: 0,
             superseded: 0,
             changes: Vec::new(),
             violations: Vec::new(),
@@ -87,6 +95,6 @@ impl Report {
 
     pub(super) fn refused(self, error: Error) -> Self {
         let (outcome, error, changes) = (Outcome::Refused, Some(error), Vec::new());
-        Self { outcome, written: 0, quarantined: 0, rescued: 0, changes, error, ..self }
+        Self { outcome, written: 0, inserted: 0, quarantined: 0, rescued: 0, changes, error, ..self }
     }
 }

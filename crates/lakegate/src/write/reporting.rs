@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lakegate_delta::Snapshot;
 use lakegate_rules::{
-    Change, Conversion, FieldPath, GENERATION_KEY, RESCUED_COLUMN, Schema, Violation, ViolationCounts,
+    Change, Conversion, FieldPath, GENERATION_KEY, Schema, Violation, ViolationCounts, is_own_column,
 };
 
 use super::{ConversionCount, Outcome, Report, advice, propose::Raised, stage::Staged, target::Target};
@@ -21,6 +21,7 @@ impl Report {
         let mut report = Self {
             read: findings.read,
             written: findings.valid,
+            inserted: findings.valid,
             quarantined: findings.quarantined,
             rescued: findings.rescued,
             changes: changes.iter().map(Change::summary).collect(),
@@ -75,7 +76,7 @@ fn missing(schema: &Schema, staged: &Staged) -> Vec<FieldPath> {
         !is_computed
             && !carried.contains(path)
             && visited.contains(&path.parent())
-            && *path != FieldPath::of(RESCUED_COLUMN)
+            && !(path.segments().len() == 1 && is_own_column(path.name()))
     };
     schema.walk().into_iter().map(|(path, _)| path).filter(is_missing).collect()
 }

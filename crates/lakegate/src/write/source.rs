@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakegate_formats::{Chunk, Declared, InputId, input::Tail};
 use lakegate_rules::{Field, Policy, Schema};
 
-use super::{Operation, Report};
+use super::{EditedRows, Operation, Report};
 use crate::{Result, Table, ledger::SourceFile, transaction::Transaction};
 
 /// What is left for a source to write, compared with the last time that it was asked.
@@ -44,6 +44,10 @@ pub struct Description {
     pub has_lineage: bool,
     /// Other columns that lakegate fills for it.
     pub own_columns: Vec<Field>,
+    /// Whether it has change events, or records that a predicate of their own marks as deletes.
+    pub has_changes: bool,
+    /// The key columns that those events name, if they do.
+    pub key: Vec<String>,
     /// Roughly how many bytes it has.
     pub size_hint: u64,
     /// The columns that it names without having a row, as a CSV header does. They are known once it has been read.
@@ -89,6 +93,11 @@ pub trait Checkpoint {
     /// The lines that the records just read take the place of. `scan` is as in [`Reading`].
     fn cut_lines(&self, _scan: bool) -> Result<Vec<CutLine>> {
         Ok(Vec::new())
+    }
+
+    /// For [`Operation::Update`] and [`Operation::Merge`], once the input has been read.
+    fn edited_rows(&self) -> Option<&EditedRows> {
+        None
     }
 
     /// Whether an append with this report, which changes nothing else, needs its commit.

@@ -14,7 +14,7 @@ use super::{
     query::source_rules,
     target::Target,
 };
-use crate::{Result, create::check_schema, ledger::QuarantineFiles, rewrite::NewFiles};
+use crate::{Result, create::check_schema, keys::StagedChanges, ledger::QuarantineFiles, rewrite::NewFiles};
 
 /// However small the input, this much may be read in vain before a stale pass reads on instead of starting again.
 const CHEAP_CHUNKS: u64 = 16;
@@ -31,13 +31,16 @@ pub struct Staged {
     /// The columns whose values can be read in two ways, each with the option that says which.
     pub ambiguous: Vec<(FieldPath, Ambiguity)>,
     pub files: NewFiles,
+    /// In place of files, if the table has a key or the rows update others.
+    pub changes: Option<StagedChanges>,
     pub quarantined: QuarantineFiles,
 }
 
 impl Staged {
     pub fn new(target: &Target<'_>, source: &mut dyn SourceReader) -> Result<Self> {
         let (Target { handle, options, metadata, .. }, rules) = (target, target.validation_rules());
-        let (Passed { draft, findings, mut quarantined, .. }, sink) = read_until_stable(target, source, &rules)?;
+        let (Passed { draft, findings, mut quarantined, .. }, sink, changes) =
+            read_until_stable(target, source, &rules)?;
         let refusal = target.refusal(&findings);
         let schema = match findings.valid {
             0 if target.starts_empty() && findings.read > 0 => draft.schema(),
@@ -46,20 +49,20 @@ impl Staged {
             _ => draft.schema(),
         };
         let mut files = NewFiles::new(handle);
-        if let Some(sink) = sink.filter(|_| refusal.is_none() && !schema.fields.is_empty()) {
+        if !options.check_only && refusal.is_none() && !schema.fields.is_empty() {
             check_schema(
                 handle.engine(),
                 &mut Metadata { schema: schema.clone(), ..metadata.clone() },
                 &metadata.schema,
             )?;
             quarantined.close()?;
-            files.extend(sink.finish(&schema, options.threads)?);
+            files.extend(sink.map_or(Ok(Vec::new()), |sink| sink.finish(&schema, options.threads))?);
         }
         let mut untyped = draft.untyped();
         untyped.retain(|path| !findings.untyped.contains(path));
         untyped.extend(findings.untyped.iter().filter(|path| schema.type_at(path).is_none()).cloned());
         let (base, rights, ambiguous) = (metadata.clone(), target.rights, draft.ambiguous_columns());
-        Ok(Self { base, rights, schema, findings, refusal, untyped, ambiguous, files, quarantined })
+        Ok(Self { base, rights, schema, findings, refusal, untyped, ambiguous, files, changes, quarantined })
     }
 
     /// Whether anything was quarantined or rescued.
@@ -73,7 +76,7 @@ fn read_until_stable(
     target: &Target<'_>,
     source: &mut dyn SourceReader,
     rules: &ValidationRules,
-) -> Result<(Passed, Option<FileSink>)> {
+) -> Result<(Passed, Option<FileSink>, Option<StagedChanges>)> {
     let Target { handle, options, policy, .. } = target;
     let (size, chunk_bytes) = (source.describe().size_hint, options.chunk_bytes);
     let threads = options.threads.clamp(1, (size / chunk_bytes as u64 * 4 + 1).try_into().unwrap_or(usize::MAX));
@@ -86,14 +89,19 @@ fn read_until_stable(
             schema: target.schema.clone(),
             scan,
         })?;
-        let sink =
-            (!options.check_only).then(|| FileSink::new(handle, &target.metadata, policy.has_zoned_partitions()));
+        let changes = target.stages_changes().then(StagedChanges::default);
+        let sink = (!options.check_only && changes.is_none())
+            .then(|| FileSink::new(handle, &target.metadata, policy.has_zoned_partitions()));
         let pass = Pass {
             engine: handle.engine(),
             rules,
             source_rules,
             on_violation,
             sink: sink.as_ref(),
+            changes: changes.as_ref(),
+            keeps_quarantined: !options.check_only,
+            has_key: target.has_key(),
+            delete_where: options.delete_where.as_deref(),
             threads,
             chunk_bytes,
             restart_within,
@@ -101,7 +109,7 @@ fn read_until_stable(
         let passed = pass.run(source, draft, QuarantineFiles::new(handle))?;
         restart_within = restart_within.saturating_sub(passed.bytes);
         draft = match passed.end {
-            End::Whole => return Ok((passed, sink)),
+            End::Whole => return Ok((passed, sink, changes)),
             End::Stale => passed.draft,
             End::NeedsScan => {
                 scan = true;

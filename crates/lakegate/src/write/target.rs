@@ -3,18 +3,21 @@
 use std::sync::Arc;
 
 use lakegate_delta::Metadata;
-use lakegate_formats::{Declared, LINEAGE_COLUMNS, ValidationRules};
+use lakegate_formats::{Declared, LINEAGE_COLUMNS, RowChecks, ValidationRules};
 use lakegate_rules::{
     Action, AllowedChanges, Change, DataType, Draft, Fault, Field, FieldPath, Findings, Mismatch, NameRules,
-    OnViolation, Policy, Reason, Refusal, Schema, ViolationCounts, ViolationKind, apply_all, hinted_type, reconcile,
-    refusal,
+    ORDER_COLUMN, OnViolation, Policy, Reason, Refusal, Schema, ViolationCounts, ViolationKind, apply_all, hinted_type,
+    join_names, keys, reconcile, refusal,
 };
 
-use super::{Description, Operation, WriteOptions};
+use super::{Description, Operation, WriteOptions, key_checks::KeyChecks};
 use crate::{
-    Code, Error, Result, Table, TableHandle,
+    Code, Command, Error, OptionName, Result, Table, TableHandle,
     create::check_generates,
+    error,
     expressions::{RowRules, is_outside_predicate},
+    text,
+    ticket::check_ticket,
     transaction::append_only,
     warehouse::check_holds_no_tables,
 };
@@ -36,6 +39,8 @@ pub struct Target<'a> {
     pub row_rules: Option<Arc<RowRules>>,
     /// The columns that lakegate fills.
     pub lineage: Vec<Field>,
+    /// Whether some records of the input may be deletes.
+    may_delete: bool,
 }
 
 impl<'a> Target<'a> {
@@ -56,7 +61,11 @@ impl<'a> Target<'a> {
                 table.snapshot.check_writable()?;
                 let (mut metadata, policy) = (table.metadata().clone(), table.policy()?);
                 options.creation.check_properties_agree(table)?;
-                if options.operation != Operation::Append && policy.append_only {
+                if matches!(options.operation, Operation::Delete(_) | Operation::Update) && !options.check_only {
+                    check_ticket(&policy, &options.actor)?;
+                }
+                // Whether a merge changes rows shows only once it has run.
+                if !matches!(options.operation, Operation::Append | Operation::Merge) && policy.append_only {
                     return Err(append_only(table));
                 }
                 let rights = AllowedChanges::of(&policy, options.requester());
@@ -97,10 +106,24 @@ impl<'a> Target<'a> {
             denied: Vec::new(),
             typed_faults: Vec::new(),
             lineage: Vec::new(),
+            may_delete: options.delete_where.is_some(),
         })
     }
 
+    pub fn has_key(&self) -> bool {
+        !self.policy.key.is_empty()
+    }
+
+    /// Whether the rows to write are known only at the commit.
+    pub fn stages_changes(&self) -> bool {
+        self.has_key() || matches!(self.options.operation, Operation::Update | Operation::Merge)
+    }
+
     pub fn on_violation(&self) -> OnViolation {
+        // A row that is taken out must not wait in the quarantine for its new values.
+        if self.options.operation.is_statement() {
+            return OnViolation::Fail;
+        }
         self.options.on_violation.unwrap_or(match self.options.stream {
             Some(_) => self.policy.on_violation_for_streams(),
             None => self.policy.on_violation_for_batches(),
@@ -146,7 +169,8 @@ impl<'a> Target<'a> {
             // Only now is it certain that the source has something to make a table of.
             check_holds_no_tables(self.handle)?;
         }
-        let names = NameRules::new(&self.policy, &self.options.without);
+        self.take_key(input)?;
+        let names = NameRules::new(&self.policy, &self.left_out());
         let mut faults = Vec::new();
         for &Declared { ref schema, typed } in &input.declared {
             if !typed {
@@ -171,6 +195,41 @@ impl<'a> Target<'a> {
         let mut tally = ViolationCounts::default();
         tally.add_record(&faults, &"the writer's schema".into(), 0);
         Ok(Some(tally))
+    }
+
+    /// Changes need a key. A new table takes the one that they name.
+    fn take_key(&mut self, input: &Description) -> Result<()> {
+        self.may_delete |= input.has_changes;
+        let (location, named) =
+            (self.handle.location(), Vec::from_iter(input.key.iter().map(|name| FieldPath::of(name))));
+        if self.has_key() || !self.may_delete {
+            return Ok(());
+        }
+        if self.table.is_none() && !named.is_empty() {
+            self.metadata.properties.insert(keys::KEY.into(), join_names(&named));
+            self.policy.key = named;
+            return Ok(());
+        }
+        let key = if named.is_empty() { "COLUMNS".into() } else { join_names(&named) };
+        let error = error!(
+            KeyRequired,
+            "the input updates or deletes rows, and {table} has no {option}",
+            table = location,
+            option = OptionName::Key
+        );
+        Err(error.with_hint(match self.table {
+            None => text!("name the columns that identify a row: {key}", key = OptionName::Key.is(key)),
+            Some(_) => text!(
+                "give it one: {policy}",
+                policy = Command::Policy.on(location).with(OptionName::Set.is(format!("{}={key}", keys::KEY)))
+            ),
+        }))
+    }
+
+    /// The order of a row of another table says nothing here.
+    fn left_out(&self) -> Vec<FieldPath> {
+        let own = self.has_key().then(|| FieldPath::of(ORDER_COLUMN));
+        self.options.without.iter().cloned().chain(own).collect()
     }
 
     fn take_on(&mut self, declared: &Schema, typed: bool) -> Result<Vec<Fault>> {
@@ -246,9 +305,18 @@ impl<'a> Target<'a> {
     }
 
     pub fn validation_rules(&self) -> ValidationRules {
+        let lacks_key_column = self.policy.key.iter().any(|key| self.schema.field_at(key).is_none());
+        let row_checks: Option<Arc<dyn RowChecks>> = match self.may_delete || lacks_key_column {
+            true => {
+                Some(Arc::new(KeyChecks::new(self.handle.engine(), &self.policy, &self.schema, self.row_rules.clone())))
+            }
+            false => self.row_rules.clone().map(|rules| rules as _),
+        };
+        let key = self.policy.key.iter().map(|key| key.name().to_owned()).collect();
         ValidationRules {
-            row_checks: self.row_rules.clone().map(|rules| rules as _),
-            ..ValidationRules::new(&self.policy, &self.metadata.partition_columns, &self.options.without)
+            row_checks,
+            key,
+            ..ValidationRules::new(&self.policy, &self.metadata.partition_columns, &self.left_out())
         }
     }
 

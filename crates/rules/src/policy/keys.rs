@@ -26,6 +26,9 @@ pub const EPOCH_UNIT: &str = "lakegate.epochUnit";
 pub const MAX_BAD: &str = "lakegate.maxBad";
 pub const IGNORE: &str = "lakegate.ignore";
 pub const ALIASES: &str = "lakegate.aliases";
+pub const KEY: &str = "lakegate.key";
+pub const SEQUENCE: &str = "lakegate.sequence";
+pub const DELETE_RETENTION: &str = "lakegate.deleteRetention";
 pub const AUTO_REWRITE_LIMIT: &str = "lakegate.autoRewriteLimit";
 pub const MAX_RECORD_SIZE: &str = "lakegate.maxRecordSize";
 pub const MAX_DEPTH: &str = "lakegate.maxDepth";
@@ -69,8 +72,11 @@ pub(super) const KEYS: &[Key] = &[
     key!(TIME_ZONE, time_zone, parse_time_zone, |zone: &_| Some(zone_text(*zone))),
     key!(EPOCH_UNIT, epoch_unit, str::parse::<super::EpochUnit>, if_set),
     key!(MAX_BAD, max_bad, str::parse::<super::MaxBad>, if_set),
-    key!(IGNORE, ignore, parse_ignored, |paths: &[_]| (!paths.is_empty()).then(|| join_names(paths))),
+    key!(IGNORE, ignore, parse_ignored, show_columns),
     key!(ALIASES, aliases, parse_aliases, show_list),
+    key!(KEY, key, parse_columns, show_columns),
+    key!(SEQUENCE, sequence, parse_columns, show_columns),
+    key!(DELETE_RETENTION, delete_retention, super::parse_interval, show_retention),
     key!(AUTO_REWRITE_LIMIT, auto_rewrite_limit, parse_size, |bytes: &_| Some(exact_size(*bytes))),
     key!(MAX_RECORD_SIZE, max_record_bytes, parse_record_size, |bytes: &usize| Some(exact_size(*bytes as u64))),
     key!(MAX_DEPTH, max_depth, |text| parse_limit(text, DEEPEST_NESTING as i32), always),
@@ -108,6 +114,32 @@ fn show_list(items: &[impl ToString]) -> Option<String> {
     (!items.is_empty()).then(|| items.iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
 }
 
+/// Whether a property lists columns, and so follows a rename.
+pub fn names_columns(property: &str) -> bool {
+    [KEY, SEQUENCE].iter().any(|key| key.eq_ignore_ascii_case(property))
+}
+
+fn parse_columns(text: &str) -> Result<Vec<crate::FieldPath>, ValueError> {
+    let columns = parse_ignored(text)?;
+    match !columns.is_empty()
+        && columns.iter().all(|path| path.segments().len() == 1 && !crate::is_own_column(path.name()))
+    {
+        true => Ok(columns),
+        false => Err(ValueError::new(text, "give the names of top-level columns, separated by commas")),
+    }
+}
+
+fn show_columns(paths: &[crate::FieldPath]) -> Option<String> {
+    (!paths.is_empty()).then(|| join_names(paths))
+}
+
+fn show_retention(retention: &std::time::Duration) -> Option<String> {
+    let seconds = retention.as_secs();
+    let (size, unit) =
+        [(86_400, "days"), (3600, "hours")].into_iter().find(|(size, _)| seconds % size == 0).unwrap_or((1, "seconds"));
+    Some(format!("{} {unit}", seconds / size))
+}
+
 fn parse_limit(text: &str, most: i32) -> Result<usize, ValueError> {
     parse_count(text, 1..=most).map(|count| count as usize)
 }
@@ -116,6 +148,11 @@ fn parse_limit(text: &str, most: i32) -> Result<usize, ValueError> {
 pub fn presets(layer: Option<Layer>, environment: Option<Environment>) -> Vec<(String, String)> {
     let layer = layer.map(|layer| (LAYER.to_owned(), layer.to_string()));
     layer.into_iter().chain(environment.map(|it| (ENVIRONMENT.to_owned(), it.to_string()))).collect()
+}
+
+/// The properties that give a table these columns as its key and its sequence.
+pub fn of_key(key: Option<String>, sequence: Option<String>) -> impl Iterator<Item = (String, String)> {
+    [(KEY, key), (SEQUENCE, sequence)].into_iter().filter_map(|(name, columns)| Some((name.to_owned(), columns?)))
 }
 
 fn parse_record_size(text: &str) -> Result<usize, ValueError> {

@@ -44,6 +44,11 @@ pub struct Policy {
     pub max_bad: Option<MaxBad>,
     pub ignore: Vec<FieldPath>,
     pub aliases: Vec<Alias>,
+    /// The columns that identify a row. With any, every append is an upsert.
+    pub key: Vec<FieldPath>,
+    /// The columns by which the greater of two changes to a key is the newer.
+    pub sequence: Vec<FieldPath>,
+    pub delete_retention: std::time::Duration,
     pub auto_rewrite_limit: u64,
     pub max_record_bytes: usize,
     pub max_depth: usize,
@@ -71,6 +76,9 @@ impl Default for Policy {
             max_bad: None,
             ignore: Vec::new(),
             aliases: Vec::new(),
+            key: Vec::new(),
+            sequence: Vec::new(),
+            delete_retention: std::time::Duration::from_hours(7 * 24),
             auto_rewrite_limit: 1 << 30,
             max_record_bytes: 64 << 20,
             max_depth: 32,

@@ -12,6 +12,15 @@ use crate::{FieldPath, fold};
 
 /// The column that keeps what a lenient table has no valid place for.
 pub const RESCUED_COLUMN: &str = "_rescued_data";
+/// In a table with a key, the order of each row's last change.
+pub const ORDER_COLUMN: &str = "_change_order";
+/// lakegate adds these by itself, outside the policy and the column limit.
+pub const OWN_COLUMNS: [&str; 2] = [RESCUED_COLUMN, ORDER_COLUMN];
+
+pub fn is_own_column(name: &str) -> bool {
+    OWN_COLUMNS.contains(&name)
+}
+
 pub const MAX_DECIMAL_DIGITS: u8 = 38;
 /// The path segments that lead into arrays and maps, as Spark spells them.
 pub const ELEMENT: &str = "element";
@@ -207,7 +216,7 @@ impl Schema {
 
     /// The columns that count toward the limit.
     pub fn leaf_count(&self) -> usize {
-        let counted = self.fields.iter().filter(|field| field.name != RESCUED_COLUMN);
+        let counted = self.fields.iter().filter(|field| !is_own_column(&field.name));
         counted.map(|field| field.data_type.leaf_count()).sum()
     }
 

@@ -5,7 +5,7 @@ use lakegate::{
     expressions::GENERATION_KEY,
     words::{counted, listed},
 };
-use lakegate_rules::{Field, RESCUED_COLUMN, Schema, fold};
+use lakegate_rules::{Field, Schema, fold, is_own_column};
 
 use crate::{query::OutputColumn, script::ColumnMatching};
 
@@ -52,7 +52,7 @@ fn by_position(selected: &[OutputColumn], partition: &[OutputColumn], target: &S
     };
     // lakegate adds the rescue column by itself, so a statement that worked before the first rescue still does.
     let is_filled =
-        |field: &&Field| !is_among(partition, field) && (field.name != RESCUED_COLUMN || is_among(selected, field));
+        |field: &&Field| !is_among(partition, field) && (!is_own_column(&field.name) || is_among(selected, field));
     let mut columns: Vec<_> = target.fields.iter().filter(is_filled).collect();
     if selected.len() < columns.len() {
         columns.retain(|field| !field.metadata.contains_key(GENERATION_KEY));

@@ -1,0 +1,40 @@
+//! A validated batch as changes to a table, each with its arrival.
+
+use lakegate_formats::{Body, ValidatedBatch};
+
+use crate::keys::{ChangeBatch, RowAddress, StagedChanges};
+
+/// Numbers the records of one batch. A record that is replayed keeps the number that it had.
+pub struct Arrivals {
+    /// How many records the write has quarantined before this batch.
+    first: u64,
+    /// Where each of the batch's own quarantined records starts, in order.
+    quarantined: Vec<usize>,
+}
+
+impl Arrivals {
+    pub fn new(first: u64, validated: &ValidatedBatch) -> Self {
+        Self { first, quarantined: validated.quarantined.iter().map(|record| record.offset).collect() }
+    }
+
+    pub fn at(&self, offset: usize, body: &Body) -> u64 {
+        body.arrival(offset).unwrap_or(self.first + self.quarantined.partition_point(|it| *it < offset) as u64)
+    }
+
+    /// The batch goes in at `place`.
+    pub fn stage(
+        &self,
+        changes: &StagedChanges,
+        place: u32,
+        validated: &ValidatedBatch,
+        body: &Body,
+    ) -> crate::Result<()> {
+        for truncate in &validated.truncates {
+            let rows = (0..validated.batch.num_rows()).filter(|row| validated.offset_of(*row) < truncate.offset);
+            let before = RowAddress { part: place, position: rows.count() as u64 };
+            changes.truncate(before, truncate.position, self.at(truncate.offset, body));
+        }
+        let arrivals = (0..validated.batch.num_rows()).map(|row| self.at(validated.offset_of(row), body)).collect();
+        changes.put(place, &ChangeBatch::new(validated.batch.clone(), &validated.changes, arrivals))
+    }
+}
