@@ -10,6 +10,8 @@ use uuid::Uuid;
 
 use crate::feature_names::{CHANGE_TYPE, COLUMNS};
 
+/// A change to one row rewrites its whole file.
+const UPSERTED_FILE_BYTES: u64 = 16 << 20;
 const DEFAULT_FILE_BYTES: u64 = 128 << 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -70,7 +72,8 @@ impl Metadata {
     /// The size at which a data file is full.
     pub fn target_file_bytes(&self) -> u64 {
         let size = self.property("delta.targetFileSize").and_then(|text| parse_size(text).ok());
-        size.filter(|&bytes| bytes > 0).unwrap_or(DEFAULT_FILE_BYTES)
+        let has_key = self.property(lakegate_rules::keys::KEY).is_some();
+        size.filter(|&bytes| bytes > 0).unwrap_or(if has_key { UPSERTED_FILE_BYTES } else { DEFAULT_FILE_BYTES })
     }
 
     /// Each CHECK constraint's name and expression.

@@ -56,6 +56,12 @@ pub fn show_replay(out: &mut Output, table: &str, replayed: &Replayed) -> Exit {
 fn headline(table: &str, report: &Report) -> String {
     let would = if report.outcome == Outcome::Checked { "would be " } else { "" };
     let mut counts = format!("{} read, {} {would}written", counted(report.read, "record"), grouped(report.written));
+    if report.updated > 0 {
+        counts += &format!(" ({} inserted, {} updated)", grouped(report.inserted), grouped(report.updated));
+    }
+    if report.deleted > 0 {
+        counts += &format!(", {} {would}deleted", counted(report.deleted, "row"));
+    }
     if report.quarantined > 0 {
         counts += &format!(", {} {would}quarantined", grouped(report.quarantined));
     }

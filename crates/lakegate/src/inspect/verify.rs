@@ -81,6 +81,10 @@ pub fn verify(handle: &TableHandle) -> Result<Verified> {
     }
     if let Some(table) = verified.attempt(Table::at(handle, snapshot))? {
         check_ledger(handle, &table.ledger, &mut verified)?;
+        let key = Policy::from_readable_properties(&table.metadata().properties).key;
+        if !key.is_empty() {
+            verified.attempt(crate::keys::check_unique(&table, &key, available_threads()))?;
+        }
         let overwritten = verified.attempt(overwritten_commits(&table))?.unwrap_or_default();
         verified.problems.extend(overwritten.iter().map(|commit| text!("{commit}; run {remedy}", remedy)));
     }

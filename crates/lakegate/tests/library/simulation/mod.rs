@@ -3,6 +3,7 @@
 mod answers;
 mod chance;
 mod crashes;
+mod keys;
 mod oracle;
 mod races;
 mod reader;
@@ -178,12 +179,16 @@ fn simulate(seed: u64) -> BTreeSet<String> {
     seen
 }
 
-#[test]
-fn the_promises_hold_under_faults() {
-    let seeds = std::env::var("SIMULATION_SEEDS").map_or(QUICK_SEEDS, |range| {
+fn seeds(quick: Range<u64>) -> Range<u64> {
+    std::env::var("SIMULATION_SEEDS").map_or(quick, |range| {
         let (first, end) = range.split_once("..").expect("a range such as 0..10000");
         first.parse().unwrap()..end.parse().unwrap()
-    });
+    })
+}
+
+#[test]
+fn the_promises_hold_under_faults() {
+    let seeds = seeds(QUICK_SEEDS);
     let mut tally = BTreeMap::<String, u64>::new();
     for seed in seeds.clone() {
         simulate(seed).into_iter().for_each(|word| *tally.entry(word).or_default() += 1);
