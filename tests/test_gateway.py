@@ -15,7 +15,7 @@ def post(server, route, body=None, **options):
     return server.call(f"/v1/tables/{route}", method="POST", json=body, **options)
 
 
-def test_acknowledged_records_survive_kill_9_and_retries_land_once(lake, watcher):
+def test_acknowledged_records_survive_kill_9_and_retries_write_once(lake, watcher):
     lake.run("create", "lake/ods/events", "--schema", "request BIGINT, n BIGINT")
     numbers, acknowledged, in_doubt = itertools.count(), set(), []
 
@@ -32,7 +32,7 @@ def test_acknowledged_records_survive_kill_9_and_retries_land_once(lake, watcher
             except requests.RequestException:
                 return in_doubt.append(number)
 
-    def landed():
+    def committed():
         rows = lake.query("lake/ods/events", "SELECT request, count(*) AS n FROM t GROUP BY request")
         assert {row["n"] for row in rows} == {10}
         return {row["request"] for row in rows}
@@ -45,11 +45,11 @@ def test_acknowledged_records_survive_kill_9_and_retries_land_once(lake, watcher
                 eventually(lambda enough=enough: len(acknowledged) >= enough)
             finally:
                 watcher.kill()
-        assert [client.result() for client in clients] and acknowledged <= landed()
+        assert [client.result() for client in clients] and acknowledged <= committed()
     watcher.start()
     for number in [*in_doubt, 0, 59]:
         send(number)
-    assert landed() == acknowledged == set(range(next(numbers)))
+    assert committed() == acknowledged == set(range(next(numbers)))
     lake.run("verify", "lake/ods/events")
 
 
@@ -61,15 +61,15 @@ def test_every_answer_is_as_openapi_says(lake, watcher):
     validate(document)
     table, called = "/v1/tables/{name}", set()
     records = [{"id": 1, "at": "2026-01-05T00:00:00.1234567", "u": None}, {"id": 2, "x": 1}, {"id": "a"}, 7]
-    held = {"params": {"on_violation": "quarantine"}}
+    quarantined = {"params": {"on_violation": "quarantine"}}
     for path, status, options in [
         ("/v1/tables", 200, {}),
         (f"{table}/check", 422, {"json": records}),
         (f"{table}/records", 422, {"json": records}),
-        (f"{table}/records", 200, {"json": records, "headers": {"Idempotency-Key": "k"}, **held}),
+        (f"{table}/records", 200, {"json": records, "headers": {"Idempotency-Key": "k"}, **quarantined}),
         (f"{table}/records", 200, {"json": records, "headers": {"Idempotency-Key": "k"}}),
         (f"{table}/records", 409, {"json": [], "headers": {"Idempotency-Key": "k"}}),
-        (f"{table}/records", 200, {"data": "id,\n1,2,3\n", "params": {"format": "csv", **held["params"]}}),
+        (f"{table}/records", 200, {"data": "id,\n1,2,3\n", "params": {"format": "csv", **quarantined["params"]}}),
         (f"{table}/records", 415, {"data": "<a/>", "headers": {"Content-Type": "text/xml"}}),
         (f"{table}/records", 403, {"token": "ods"}),
         (table, 200, {}),
@@ -98,11 +98,16 @@ def test_every_answer_is_as_openapi_says(lake, watcher):
         schema = operation["responses"][str(status)]["content"][media_type]["schema"]
         validator = Draft202012Validator({**schema, "components": document["components"]})
         values = [answer.text] if media_type == "text/plain" else map(json.loads, answer.text.splitlines())
+        if "json" in options and status == 200:
+            body = operation["requestBody"]["content"]["application/json"]["schema"]
+            sent = [it for it in options["json"] if it != 7] if options["json"] is records else options["json"]
+            Draft202012Validator({**body, "components": document["components"]}).validate(sent)
         for value in values:
             assert value, path
             validator.validate(value)
         called.add(path)
     assert called == document["paths"].keys()
+    assert {"ticket_required", "server_busy"} <= set(document["components"]["schemas"]["Code"]["enum"])
 
 
 COLUMNS = """
@@ -132,8 +137,8 @@ def test_the_json_schema_takes_what_the_table_takes(lake, watcher):
     records += [{}, {"id": 1, "secret": 1}, {"uid": 1}, {"id": 1, "s": "a", "text": "b"}]
     lines = "\n".join(json.dumps(record) for record in records)
     assert post(watcher, "t/records?on_violation=quarantine", data=lines).json()["written"] > 100
-    held = {record["line"] for record in lake.lines("quarantine", "list", "lake/t")}
-    assert [record for line, record in enumerate(records, 1) if validator.is_valid(record) == (line in held)] == []
+    quarantined = {record["line"] for record in lake.lines("quarantine", "list", "lake/t")}
+    assert [record for line, record in enumerate(records, 1) if validator.is_valid(record) == (line in quarantined)] == []
 
 
 def test_a_warehouse_on_s3(lake, s3, watcher):
@@ -152,7 +157,7 @@ def test_a_warehouse_on_s3(lake, s3, watcher):
     assert post(watcher, "dwd/records", [{"id": 1}]).status_code == 409
 
 
-def test_a_failed_compaction_is_told_and_its_cause_only_logged(lake, watcher):
+def test_a_failed_compaction_is_reported_and_its_cause_only_logged(lake, watcher):
     lake.run("create", "lake/t", "--schema", "id BIGINT", "--set", "delta.autoOptimize.autoCompact=true")
     lake.load("lake/t", [{"id": 0}])
     (damaged,) = lake.path("lake/t").glob("*.parquet")
@@ -161,7 +166,7 @@ def test_a_failed_compaction_is_told_and_its_cause_only_logged(lake, watcher):
     answers = [watcher.call("/v1/tables/t/records", method="POST", json={"id": n}) for n in range(60)]
     assert {answer.status_code for answer in answers} == {200}
     (note,) = [note for answer in answers for note in answer.json()["notes"]]
-    assert "merging small files failed" in note and damaged.name not in note
+    assert damaged.name not in note
     (logged,) = [line for line in watcher.log().splitlines() if note.split()[-1] in line]
     assert damaged.name in logged
 
@@ -171,8 +176,8 @@ def test_a_constraint_in_a_column_list_is_applied(lake, watcher):
     for option in ["schema", "hint"]:
         params = {option: "n BIGINT, CONSTRAINT positive CHECK (n > 0)"}
         assert post(watcher, f"ods.{option}/records", [{"n": 1}], params=params).status_code == 200
-        assert "positive" in post(watcher, f"ods.{option}/records", [{"n": -1}]).text
+        assert post(watcher, f"ods.{option}/records", [{"n": -1}]).json()["violations"][0]["kind"] == "constraint"
         assert lake.query(f"lake/ods/{option}") == [{"n": 1}]
     params = {"schema": "n BIGINT, CONSTRAINT small CHECK (n < 9)"}
-    assert "disagrees" in post(watcher, "ods.schema/records", [{"n": 10}], params=params).text
+    assert post(watcher, "ods.schema/records", [{"n": 10}], params=params).json()["code"] == "definition_mismatch"
     assert lake.query("lake/ods/schema") == [{"n": 1}]

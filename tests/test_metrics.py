@@ -70,7 +70,7 @@ def test_promtool_takes_the_metrics_and_every_rule_has_its_metric(server):
     assert set(re.findall(r"lakegate_\w+", RULES.read_text())) <= set(re.findall(r"TYPE (\w+)", text))
 
 
-def test_the_rule_on_held_records_fires_for_the_table_that_holds_many(tmp_path):
+def test_the_rule_on_quarantined_records_fires_for_the_table_that_has_many(tmp_path):
     steps = {("bad", "written"): 90, ("bad", "quarantined"): 10, ("good", "written"): 999, ("good", "quarantined"): 1}
     series = [
         {"series": f'lakegate_records_total{{table="{table}",outcome="{outcome}"}}', "values": f"0+{step}x30"}

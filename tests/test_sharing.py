@@ -100,7 +100,7 @@ def test_listings_come_in_pages(watcher):
 
 def test_only_a_named_token_reaches_only_the_named_tables(lake, watcher):
     lake.load(DAILY, [{"id": 1}], "--set", "owner.note=internal")
-    lake.load(DAILY, [{"id": ["held"]}], "--on-violation", "quarantine")
+    lake.load(DAILY, [{"id": ["text"]}], "--on-violation", "quarantine")
     lake.load("lake/ads/other", [{"id": 1}])
     watcher.start(share())
     assert delta_sharing.SharingClient(profile(watcher, "rival")).list_shares() == []
@@ -113,9 +113,9 @@ def test_only_a_named_token_reaches_only_the_named_tables(lake, watcher):
 
 
 def test_a_log_that_names_a_file_of_the_quarantine_gets_no_link(lake, watcher):
-    lake.load(DAILY, [{"id": 1}, {"id": ["held"]}], "--schema", "id INT", "--on-violation", "quarantine")
-    (held,) = lake.path(f"{DAILY}/_lakegate/held").iterdir()
-    add = {"path": f"_lakegate/held/{held.name}", "partitionValues": {}, "size": 1, "modificationTime": 0}
+    lake.load(DAILY, [{"id": 1}, {"id": ["text"]}], "--schema", "id INT", "--on-violation", "quarantine")
+    (quarantined,) = lake.path(f"{DAILY}/_lakegate/held").iterdir()
+    add = {"path": f"_lakegate/held/{quarantined.name}", "partitionValues": {}, "size": 1, "modificationTime": 0}
     lake.write(f"{DAILY}/_delta_log/{1:020}.json", [{"add": add | {"dataChange": True}}])
     watcher.start(share())
     assert query(watcher).status_code == 400 and "outside its own data" in query(watcher).text

@@ -11,7 +11,7 @@ use lakegate::{Code, Error, ErrorKind, error, text};
 
 pub type Answer<T = Response> = Result<T, Failure>;
 
-/// An error on its way to a client. Its response has no body until the router has made the error fit to be shown.
+/// An error on its way to a client. The router takes out what a client may not see, and then writes the body.
 #[derive(Clone)]
 pub struct Failure {
     pub error: Error,

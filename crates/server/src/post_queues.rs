@@ -92,7 +92,7 @@ impl PostQueues {
         }
     }
 
-    /// Under the lock, no post can arrive between the last look and the thread's end.
+    /// Under the lock, no post can arrive between the last check and the thread's end.
     fn close_unless_needed(&self, name: &TableName, queue: &Receiver<Waiting>) -> Option<Waiting> {
         let mut senders = lock(&self.senders);
         queue.try_recv().inspect_err(|_| drop(senders.remove(name))).ok()

@@ -17,7 +17,7 @@ impl Query {
         Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect())
     }
 
-    /// A misspelt option would otherwise be passed over in silence.
+    /// A misspelt option would otherwise be silently ignored.
     pub fn only(&self, known: &[&str]) -> Result<()> {
         let Some((given, _)) = self.0.iter().find(|(given, _)| !known.iter().any(|name| is_same_name(given, name)))
         else {

@@ -18,7 +18,7 @@ const SHARE_BROKEN: Metric = ("share_broken", "1 if a share's recipients are ref
 const MESSAGES: Metric = ("alert_messages_total", "Attempts to deliver a message, by outcome.");
 const UNDELIVERED: Metric = ("undelivered_alerts", "Alerts that wait to be sent, summed repeats included.");
 const FAILING: Metric = ("alert_destination_failing", "1 if the last attempt to deliver a message failed.");
-/// `GET /metrics`. It takes a look of its own first, so it does not lag by the watcher's interval.
+/// `GET /metrics`. It polls the tables first, so it does not lag by the watcher's interval.
 pub async fn scrape(State(app): State<Arc<App>>, caller: Caller) -> Answer<Exposition> {
     caller.require(Role::Read)?;
     let asked = std::time::Instant::now();

@@ -59,7 +59,7 @@ impl Server {
         let (open, mut stop) = (GracefulShutdown::new(), Box::pin(stop_signal()?));
         loop {
             let next = async { (room.clone().acquire_owned().await, listener.accept().await) };
-            let (place, socket) = tokio::select! {
+            let (permit, socket) = tokio::select! {
                 next = next => next,
                 () = &mut stop => break,
             };
@@ -67,7 +67,7 @@ impl Server {
                 Ok((socket, _)) => {
                     let socket = TokioIo::new(Connection::new(socket, limits.client_timeout));
                     let connection = open.watch(http.serve_connection(socket, service.clone()));
-                    tokio::spawn(async move { drop((connection.await, place)) });
+                    tokio::spawn(async move { drop((connection.await, permit)) });
                 }
                 Err(cause) => {
                     tracing::error!("cannot accept a connection: {cause}");

@@ -8,12 +8,12 @@ use std::{
 
 use crate::app::App;
 
-/// The thread that watches. Dropping it takes a last look, and stores what has not been delivered.
+/// The thread that watches. Dropping it polls once more, and stores what has not been delivered.
 pub struct Watching(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Watching {
     pub fn start(app: Arc<App>) -> Self {
-        // Each look at a table on S3 is two requests that someone pays for.
+        // Each poll of a table on S3 is two requests that someone pays for.
         let usual = Duration::from_secs(if app.warehouse.root().is_on_disk() { 1 } else { 3 });
         let interval = app.config.watch.interval.unwrap_or(usual).max(Duration::from_millis(50));
         app.watcher.lock().refusals = Some(app.warehouse.context().sum_refusals());

@@ -12,10 +12,11 @@ const PATH: &str = "_lakegate/alerts/state.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
-    /// A table that has no place yet is read from this time on, and its earlier past raises no alert.
+    /// A table that has no position yet is read from this time on, and its earlier past raises no alert.
     pub horizon: DateTime<Utc>,
     /// By the table's folder.
-    pub places: BTreeMap<String, WatchPosition>,
+    #[serde(rename = "places")]
+    pub positions: BTreeMap<String, WatchPosition>,
     /// By the name of the variable that holds the destination's URL.
     pub outboxes: BTreeMap<String, Outbox>,
     /// By share and table, what the owner was last told is wrong.
@@ -24,8 +25,8 @@ pub struct State {
 
 impl State {
     pub fn new() -> Self {
-        let (places, outboxes, broken_shares) = Default::default();
-        Self { horizon: chrono::SubsecRound::trunc_subsecs(Utc::now(), 3), places, outboxes, broken_shares }
+        let (positions, outboxes, broken_shares) = Default::default();
+        Self { horizon: chrono::SubsecRound::trunc_subsecs(Utc::now(), 3), positions, outboxes, broken_shares }
     }
 
     pub fn read(warehouse: &Store) -> Result<Self> {

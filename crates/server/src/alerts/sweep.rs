@@ -1,4 +1,4 @@
-//! One look at every table.
+//! One poll of every table.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -55,7 +55,7 @@ pub struct Watcher {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Unsaved {
     Nothing,
-    Places,
+    Positions,
     Alerts,
 }
 
@@ -63,21 +63,21 @@ pub struct Watched {
     pub name: String,
     pub handle: TableHandle,
     /// None until the table could be read.
-    pub place: Option<WatchPosition>,
+    pub position: Option<WatchPosition>,
     pub counters: Counters,
     pub is_unreadable: bool,
-    /// The shares that have it, and whether their recipients are turned away.
+    /// The shares that have it, and whether their recipients are refused.
     pub shares: Vec<(String, bool)>,
     shares_checked: Option<(String, u64)>,
     backlog: Option<(String, Backlog)>,
 }
 
 impl Watched {
-    fn new(warehouse: &Warehouse, folder: &str, place: Option<WatchPosition>) -> Result<Self> {
+    fn new(warehouse: &Warehouse, folder: &str, position: Option<WatchPosition>) -> Result<Self> {
         Ok(Self {
             name: if folder.is_empty() { ".".into() } else { folder.replace('/', ".") },
             handle: warehouse.context().table(&warehouse.root().describe(folder))?,
-            place,
+            position,
             counters: Counters::default(),
             is_unreadable: false,
             shares: Vec::new(),
@@ -87,10 +87,10 @@ impl Watched {
     }
 
     fn identity(&self) -> Option<(String, u64)> {
-        self.place.as_ref().and_then(|place| Some((place.table_id().to_owned(), place.version()?)))
+        self.position.as_ref().and_then(|position| Some((position.table_id().to_owned(), position.version()?)))
     }
 
-    /// What waits for a person. It is read again only when the table has moved.
+    /// The backlog. It is read again only when the table has moved.
     pub fn backlog(&mut self) -> Option<Backlog> {
         let (id, version) = self.identity()?;
         if !self.backlog.as_ref().is_some_and(|(known, backlog)| *known == id && backlog.version >= version) {
@@ -99,19 +99,19 @@ impl Watched {
         self.backlog.as_ref().map(|(_, backlog)| *backlog)
     }
 
-    /// Adds what happened since the last look to `found`, and says whether the table is still there.
-    fn look(&mut self, horizon: DateTime<Utc>, is_thorough: bool, found: &mut Vec<Activity>) -> Result<bool> {
-        match &mut self.place {
-            None if is_thorough => self.place = WatchPosition::starting(&self.handle, horizon)?,
+    /// Adds what happened since the last poll to `found`, and says whether the table is still there.
+    fn poll(&mut self, horizon: DateTime<Utc>, is_thorough: bool, found: &mut Vec<Activity>) -> Result<bool> {
+        match &mut self.position {
+            None if is_thorough => self.position = WatchPosition::starting(&self.handle, horizon)?,
             None => return Ok(true),
-            Some(place) if is_thorough => match place.realign(&self.handle, horizon)? {
+            Some(position) if is_thorough => match position.realign(&self.handle, horizon)? {
                 Some(missed) => found.extend(missed),
-                None => self.place = None,
+                None => self.position = None,
             },
             Some(_) => {}
         }
-        let Some(place) = &mut self.place else { return Ok(false) };
-        found.extend(place.advance(&self.handle)?);
+        let Some(position) = &mut self.position else { return Ok(false) };
+        found.extend(position.advance(&self.handle)?);
         Ok(true)
     }
 }
@@ -130,13 +130,13 @@ impl Watcher {
             let outbox = state.outboxes.remove(&name).unwrap_or_default();
             dispatchers.push((name.clone(), Dispatcher::spawn(Some(name), destination, outbox)));
         }
-        let watched = |(folder, place): (String, WatchPosition)| {
-            Ok((folder.clone(), Watched::new(warehouse, &folder, Some(place))?))
+        let watched = |(folder, position): (String, WatchPosition)| {
+            Ok((folder.clone(), Watched::new(warehouse, &folder, Some(position))?))
         };
         let mut watcher = Self {
             warehouse: warehouse.clone(),
             shares,
-            tables: state.places.into_iter().map(watched).collect::<Result<_>>()?,
+            tables: state.positions.into_iter().map(watched).collect::<Result<_>>()?,
             last_sweep: None,
             refusals: None,
             dispatchers,
@@ -175,20 +175,20 @@ impl Watcher {
         if is_thorough {
             self.discover();
         }
-        for (folder, found, outcome) in self.look_at_all(horizon, is_thorough) {
+        for (folder, found, outcome) in self.poll_all(horizon, is_thorough) {
             if let Ok(false) = outcome {
                 self.tables.remove(&folder);
                 continue;
             }
             let outcome = outcome.and_then(|_| self.check_shares(&folder));
             let Some(table) = self.tables.get_mut(&folder) else { continue };
-            table.is_unreadable = outcome.is_err() || table.place.is_none();
+            table.is_unreadable = outcome.is_err() || table.position.is_none();
             found.iter().for_each(|activity| table.counters.count(activity));
-            if table.place.is_some() || is_thorough {
+            if table.position.is_some() || is_thorough {
                 let name = table.name.clone();
                 self.log_once(format!("watch {name}"), Some(&name), outcome);
             }
-            self.unsaved = self.unsaved.max(if found.is_empty() { Unsaved::Nothing } else { Unsaved::Places });
+            self.unsaved = self.unsaved.max(if found.is_empty() { Unsaved::Nothing } else { Unsaved::Positions });
             self.post(&folder, found.into_iter().flat_map(|activity| activity.events));
         }
         self.save();
@@ -219,17 +219,17 @@ impl Watcher {
         self.log_once("look for tables".into(), None, failures.into_iter().next().map_or(Ok(()), Err));
     }
 
-    /// On several threads, since on S3 a look is all waiting.
-    fn look_at_all(&mut self, horizon: DateTime<Utc>, is_thorough: bool) -> Vec<(String, Vec<Activity>, Result<bool>)> {
-        let look = |(folder, table): &mut (&String, &mut Watched)| {
+    /// On several threads, since on S3 a poll is mostly waiting.
+    fn poll_all(&mut self, horizon: DateTime<Utc>, is_thorough: bool) -> Vec<(String, Vec<Activity>, Result<bool>)> {
+        let poll = |(folder, table): &mut (&String, &mut Watched)| {
             let mut found = Vec::new();
-            let outcome = table.look(horizon, is_thorough, &mut found);
+            let outcome = table.poll(horizon, is_thorough, &mut found);
             ((*folder).clone(), found, outcome)
         };
         let mut tables: Vec<_> = self.tables.iter_mut().collect();
         let share = tables.len().div_ceil(MOST_THREADS).max(TABLES_PER_THREAD);
         std::thread::scope(|scope| {
-            let start = |part| scope.spawn(move || <[_]>::iter_mut(part).map(look).collect::<Vec<_>>());
+            let start = |part| scope.spawn(move || <[_]>::iter_mut(part).map(poll).collect::<Vec<_>>());
             let threads: Vec<_> = tables.chunks_mut(share).map(start).collect();
             threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default()).collect()
         })
@@ -281,7 +281,7 @@ impl Watcher {
     fn save(&mut self) {
         let attempts: Vec<_> = self.deliveries().map(|(_, it)| it.delivered + it.failed.min(1)).collect();
         let is_due = self.saved.as_ref().is_none_or(|(time, earlier)| {
-            let is_stale = self.unsaved == Unsaved::Places && time.elapsed() > IDLE_SAVE_INTERVAL;
+            let is_stale = self.unsaved == Unsaved::Positions && time.elapsed() > IDLE_SAVE_INTERVAL;
             self.unsaved == Unsaved::Alerts || is_stale || *earlier != attempts
         });
         if self.dispatchers.is_empty() || !is_due {
@@ -289,7 +289,7 @@ impl Watcher {
         }
         let state = State {
             horizon: self.horizon,
-            places: self.tables.iter().filter_map(|(folder, it)| Some((folder.clone(), it.place.clone()?))).collect(),
+            positions: self.tables.iter().filter_map(|(folder, it)| Some((folder.clone(), it.position.clone()?))).collect(),
             outboxes: self.dispatchers.iter().map(|(name, dispatcher)| (name.clone(), dispatcher.outbox())).collect(),
             broken_shares: self.broken_shares.clone(),
         };

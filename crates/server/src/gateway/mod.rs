@@ -53,8 +53,8 @@ async fn take(request: TableRequest, headers: HeaderMap, body: Body, check_only:
     let again = request.caller.has(Role::Admin).then(|| post.clone());
     let posted = match (submit(&table, post).await?, again) {
         (Posted::NoTable, Some(post)) => {
-            let place = table.clone();
-            table.app.blocking(move |app| app.warehouse.check_free(&place.name)).await?;
+            let new = table.clone();
+            table.app.blocking(move |app| app.warehouse.check_free(&new.name)).await?;
             submit(&table, Post { may_create: true, ..post }).await?
         }
         (posted, _) => posted,

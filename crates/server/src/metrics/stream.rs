@@ -93,10 +93,10 @@ async fn accept(listener: TcpListener, measured: Arc<Measured>) {
     http.timer(TokioTimer::new()).keep_alive(false);
     loop {
         match (room.clone().acquire_owned().await, listener.accept().await) {
-            (place, Ok((socket, _))) => {
+            (permit, Ok((socket, _))) => {
                 let connection =
                     tokio::time::timeout(LONGEST_SCRAPE, http.serve_connection(TokioIo::new(socket), service.clone()));
-                tokio::spawn(async move { drop((connection.await, place)) });
+                tokio::spawn(async move { drop((connection.await, permit)) });
             }
             (_, Err(_)) => tokio::time::sleep(Duration::from_millis(250)).await,
         }

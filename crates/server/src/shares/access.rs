@@ -151,7 +151,7 @@ impl SharedTable {
     }
 }
 
-/// What a reader who was written for `pin` would trip over. More columns, and stricter ones, do no harm.
+/// What would break a reader that was written for `pin`. More columns, and stricter ones, do no harm.
 fn breaches(pin: &Schema, schema: &Schema) -> Vec<Change> {
     let mut changes = diff(pin, schema);
     changes.retain(|change| match &change.action {
@@ -200,7 +200,7 @@ impl Unshareable {
     }
 }
 
-/// Each share that has the table in this folder, with an event if its recipients are turned away.
+/// Each share that has the table in this folder, with an event if its recipients are refused.
 pub fn broken_shares(shares: &Shares, folder: &str, handle: &TableHandle) -> Result<Vec<(String, Option<Event>)>> {
     let shares = shares.all.iter().flat_map(|share| share.tables.iter().map(move |table| (share, table)));
     let shares: Vec<_> = shares.filter(|(_, table)| table.source.path() == folder).collect();
@@ -232,7 +232,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pin_is_broken_by_what_a_reader_would_trip_over() {
+    fn a_pin_is_broken_by_what_would_break_a_reader() {
         let pin = parse_columns("id INT NOT NULL, geo STRUCT<lat: DOUBLE>, tags ARRAY<STRING>").unwrap();
         for (schema, expected) in [
             ("tags ARRAY<STRING>, ID INT NOT NULL COMMENT 'key', geo STRUCT<lat: DOUBLE NOT NULL, x: INT>, y DATE", ""),

@@ -27,7 +27,7 @@ const LARGEST_QUERY: usize = 1 << 20;
 const VERSION_HEADER: &str = "delta-table-version";
 const CAPABILITIES_HEADER: &str = "delta-sharing-capabilities";
 
-/// In a query's body or in a URL. Predicates are hints that a server may pass over, since clients apply them too.
+/// In a query's body or in a URL. Predicates are hints that a server may ignore, since clients apply them too.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Wanted {

@@ -6,7 +6,9 @@ use std::{
 
 use reqwest::{Method, blocking::Body};
 
-use super::{Server, gzip, secret};
+use serde_json::json;
+
+use super::{Server, coded, gzip, secret};
 
 const EVENTS: &str = "ods.events/records";
 
@@ -35,11 +37,11 @@ fn rest(mut socket: TcpStream) -> String {
 }
 
 #[test]
-fn a_body_is_limited_as_sent_and_as_unpacked() {
+fn a_body_is_limited_as_sent_and_as_decompressed() {
     let server = Server::start("max_body = '10KiB'");
     let padded = |length: usize| format!("{{\"id\":1}}{}", " ".repeat(length - 8)).into_bytes();
     assert_eq!(server.post("producer", EVENTS, padded(10_240)).0, 200);
-    assert_eq!(server.post("producer", EVENTS, padded(10_241)).0, 413);
+    assert_eq!(coded(server.post("producer", EVENTS, padded(10_241))), (413, "body_too_large".into()));
     assert_eq!(server.post("producer", EVENTS, gzip(&padded(1 << 20))).0, 413);
     let in_chunks = Body::new(Cursor::new(padded(10_241)));
     assert_eq!(server.send(server.request("producer", Method::POST, EVENTS).body(in_chunks)).0, 413);
@@ -51,8 +53,10 @@ fn a_body_is_limited_as_sent_and_as_unpacked() {
 fn open_requests_are_limited() {
     let server = Server::start("max_open_requests = 1");
     let mut open = begin_post(&server, 8);
-    assert_eq!(server.post("producer", EVENTS, r#"{"id":2}"#).0, 429);
-    assert!(server.request("", Method::GET, "/healthz").send().unwrap().status().is_success());
+    let (status, busy) = server.post("producer", EVENTS, r#"{"id":2}"#);
+assert_eq!((status, &busy["code"], &busy["transient"]), (429, &json!("server_busy"), &json!(true)));
+assert_eq!((&busy["fields"], &busy["remedies"]), (&json!({"limit": "max_open_requests"}), &json!([{"action": "retry"}])));
+assert!(server.request("", Method::GET, "/healthz").send().unwrap().status().is_success());
     open.write_all(br#"{"id":1}"#).unwrap();
     assert!(rest(open).starts_with("HTTP/1.1 200"));
     assert_eq!(server.post("producer", EVENTS, r#"{"id":3}"#).0, 200);
@@ -77,7 +81,8 @@ fn a_slow_or_vanished_client_writes_nothing() {
     let (mut slow, mut gone, mut mute) = (begin_post(&server, 18), begin_post(&server, 18), connect(&server));
     slow.write_all(b"{\"id\":1}\n").and(gone.write_all(b"{\"id\":2}\n")).and(mute.write_all(b"GET /hea")).unwrap();
     drop(gone);
-    assert!(rest(slow).starts_with("HTTP/1.1 408"));
+    let answer = rest(slow);
+assert!(answer.starts_with("HTTP/1.1 408") && answer.contains(r#""code":"body_too_slow""#), "{answer}");
     assert!(!rest(mute).contains("200"));
     assert!(server.ids("lake/ods/events").is_empty());
 }

@@ -72,11 +72,18 @@ impl Server {
 
     fn spawn(lake: &Lake) -> (Process, String) {
         let secrets = TOKENS.map(|(name, ..)| (name, secret(name)));
-        let (process, said) = Process::start(lake.command("serve --config server.toml --json").envs(secrets));
+        let log = std::fs::File::create(lake.path().join("server.log")).unwrap();
+let mut command = lake.command("serve --config server.toml --json --log-format json");
+let (process, said) = Process::start(command.envs(secrets).stderr(log));
         (process, said["url"].as_str().unwrap_or_else(|| panic!("{said}")).to_owned())
     }
 
-    fn kill_and_restart(&mut self) {
+    fn log(&self) -> Vec<Value> {
+let log = std::fs::read_to_string(self.lake.path().join("server.log")).unwrap();
+log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn kill_and_restart(&mut self) {
         self.process.0.kill().unwrap();
         (self.process, self.url) = Self::spawn(&self.lake);
     }
@@ -87,13 +94,18 @@ impl Server {
         self.client.request(method, format!("{}{prefix}{route}", self.url)).bearer_auth(secret(token))
     }
 
-    /// The status and the JSON, in which the server's folder must never show.
+    /// The status and the JSON, in which the server's folder must never show. A failure must have all of an error's keys.
     #[track_caller]
     fn send(&self, request: RequestBuilder) -> (u16, Value) {
         let answer = request.send().unwrap();
         let (status, text) = (answer.status().as_u16(), answer.text().unwrap());
         assert!(!text.contains(self.lake.path().file_name().unwrap().to_str().unwrap()), "{text}");
-        (status, serde_json::from_str(&text).unwrap_or_else(|_| panic!("{status}: {text}")))
+        let json: Value = serde_json::from_str(&text).unwrap_or_else(|_| panic!("{status}: {text}"));
+if status >= 400 {
+let keys = ["error", "hint", "code", "fields", "remedies", "transient"];
+assert!(keys.iter().all(|key| json.get(key).is_some()) && json["code"].is_string(), "{text}");
+}
+(status, json)
     }
 
     #[track_caller]
@@ -119,8 +131,13 @@ impl Server {
     }
 }
 
+/// A failure's status and code.
+fn coded((status, answer): (u16, Value)) -> (u16, String) {
+(status, answer["code"].as_str().unwrap_or_default().to_owned())
+}
+
 fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    std::io::Write::write_all(&mut packer, bytes).unwrap();
-    packer.finish().unwrap()
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, bytes).unwrap();
+    encoder.finish().unwrap()
 }

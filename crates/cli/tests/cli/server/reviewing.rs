@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::Server;
+use super::{Server, coded};
 
 const QUARANTINE: &str = "dwd.orders/records?on_violation=quarantine";
 
@@ -10,18 +10,20 @@ fn a_decision_fails_with_its_cause_or_is_recorded_under_the_token() {
     let (_, report) = server.post("producer", QUARANTINE, r#"{"id":1,"x":2}"#);
     assert!(report["notes"][0].as_str().unwrap().contains("GET /v1/tables/dwd.orders/proposals"), "{report}");
     server.lake.run("alter lake/dwd/orders --add 'y INT' --by lead --ticket T-1", 1);
-    for (route, body, status, said) in [
-        ("1/approve", "", 409, r#"\"ticket\" in the body"#),
-        ("1/approve", r#"{"ticket":"T-2","by":"boss"}"#, 400, "the key"),
-        ("1/reject", "{}", 400, "reason"),
-        ("2/approve", r#"{"ticket":"T-2"}"#, 403, "their own"),
-        ("3/approve", r#"{"ticket":"T-2"}"#, 404, "no proposal 3"),
-        ("1/approve", r#"{"ticket":"T-2"}"#, 200, "approved"),
-        ("1/approve", r#"{"ticket":"T-2"}"#, 409, "already approved"),
-        ("2/reject", r#"{"reason":"not now"}"#, 200, "rejected"),
+    for (route, body, status, code) in [
+        ("1/approve", "", 409, "ticket_required"),
+        ("1/approve", r#"{"ticket":"T-2","by":"boss"}"#, 400, "invalid_option"),
+("1/approve", r#"{"ticket":"T-2","only":[]}"#, 400, "invalid_option"),
+("1/approve", r#"{"ticket":"T-2","ignore":true}"#, 400, "invalid_option"),
+        ("1/reject", "{}", 400, "reason_required"),
+        ("2/approve", r#"{"ticket":"T-2"}"#, 403, "own_proposal"),
+        ("3/approve", r#"{"ticket":"T-2"}"#, 404, "no_such_proposal"),
+        ("1/approve", r#"{"ticket":"T-2"}"#, 200, ""),
+        ("1/approve", r#"{"ticket":"T-2"}"#, 409, "proposal_closed"),
+        ("2/reject", r#"{"reason":"not now"}"#, 200, ""),
     ] {
-        let (found, answer) = server.post("lead", &format!("dwd.orders/proposals/{route}"), body);
-        assert!(found == status && answer.to_string().contains(said), "{route} {body}: {found} {answer}");
+        let answer = server.post("lead", &format!("dwd.orders/proposals/{route}"), body);
+        assert_eq!(coded(answer), (status, code.into()), "{route} {body}");
     }
     assert_eq!(server.lake.rows("lake/dwd/orders"), [json!({"id": 1, "x": 2})]);
     let (_, decisions) = server.get("lead", "dwd.orders/history?decisions");
@@ -30,7 +32,7 @@ fn a_decision_fails_with_its_cause_or_is_recorded_under_the_token() {
 }
 
 #[test]
-fn quarantined_records_come_in_pages_and_can_be_let_go() {
+fn quarantined_records_come_in_pages_and_can_be_discarded() {
     let server = Server::start("");
     server.post("producer", QUARANTINE, "{\"id\":\"a\"}\n{\"id\":\"b\"}\n{\"id\":\"c\"}");
     server.post("producer", &format!("{QUARANTINE}&format=csv"), format!("id,x\n1,\"a,b\"\n2,{}", "y".repeat(40_000)));
