@@ -1,6 +1,10 @@
 //! The stable name of each failure, and the kind that it belongs to.
 
 use serde::{Serialize, Serializer};
+use utoipa::{
+    PartialSchema, ToSchema,
+    openapi::{ObjectBuilder, RefOr, Schema, Type},
+};
 
 /// Failures, sorted by what the caller can do about them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -162,6 +166,21 @@ impl Serialize for Code {
         serializer.serialize_str(self.name())
     }
 }
+
+impl PartialSchema for Code {
+    fn schema() -> RefOr<Schema> {
+        let meanings: Vec<_> =
+            Self::ALL.iter().map(|code| format!("- `{}`: {}", code.name(), code.meaning())).collect();
+        let names = Self::ALL.iter().map(|code| code.name());
+        ObjectBuilder::new()
+            .schema_type(Type::String)
+            .enum_values(Some(names))
+            .description(Some(meanings.join("\n")))
+            .into()
+    }
+}
+
+impl ToSchema for Code {}
 
 #[cfg(test)]
 mod tests {

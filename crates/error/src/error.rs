@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, error::Error as StdError, fmt, io, iter, sync::Arc};
 
-use serde::{Serialize, Serializer, ser::SerializeStruct};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use crate::{
     code::{Code, ErrorKind},
@@ -195,24 +196,46 @@ impl StdError for Error {
 
 impl Serialize for Error {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serialize_keys(Some(self), serializer)
+        ErrorKeys::from(self).serialize(serializer)
     }
 }
 
 /// For a report's `#[serde(flatten, serialize_with)]`: an error's keys, which are there with or without an error.
 pub fn error_keys<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
-    serialize_keys(error.as_ref(), serializer)
+    error.as_ref().map(ErrorKeys::from).unwrap_or_default().serialize(serializer)
 }
 
-fn serialize_keys<S: Serializer>(error: Option<&Error>, serializer: S) -> Result<S::Ok, S::Error> {
-    let mut keys = serializer.serialize_struct("Error", 6)?;
-    keys.serialize_field("error", &error.map(Error::message))?;
-    keys.serialize_field("hint", &error.and_then(Error::hint))?;
-    keys.serialize_field("code", &error.map(Error::code))?;
-    keys.serialize_field("fields", &error.map(Error::fields).unwrap_or_default())?;
-    keys.serialize_field("remedies", &error.map(Error::remedies).unwrap_or_default())?;
-    keys.serialize_field("transient", &error.is_some_and(Error::is_transient))?;
-    keys.end()
+/// An error as JSON has it. In a report that has no error, the keys are null or empty.
+#[derive(Default, Serialize, ToSchema)]
+#[schema(as = Failure)]
+pub struct ErrorKeys {
+    /// What went wrong, for people.
+    #[schema(required)]
+    error: Option<String>,
+    /// What to do next, for people.
+    #[schema(required)]
+    hint: Option<String>,
+    #[schema(required)]
+    code: Option<Code>,
+    /// The values that the sentences name.
+    #[schema(value_type = Object)]
+    fields: BTreeMap<&'static str, Value>,
+    remedies: Vec<Remedy>,
+    /// Whether nothing was done, and the same request may work later.
+    transient: bool,
+}
+
+impl From<&Error> for ErrorKeys {
+    fn from(error: &Error) -> Self {
+        Self {
+            error: Some(error.to_string()),
+            hint: error.hint().map(Text::to_string),
+            code: Some(error.code()),
+            fields: error.fields(),
+            remedies: error.remedies(),
+            transient: error.is_transient(),
+        }
+    }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ pub mod threads;
 pub mod words;
 
 pub use code::{Code, ErrorKind};
-pub use error::{Cause, Error, Result, error_keys};
+pub use error::{Cause, Error, ErrorKeys, Result, error_keys};
 pub use remedy::{Call, Command, OptionName, OptionValue, Remedy, Setting};
 pub use spelling::{CommandLine, Spell, Spelling, shell_word};
 #[doc(hidden)]

@@ -1,6 +1,7 @@
 //! What a caller can do about a failure, in terms that no front end owns.
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
 macro_rules! option_names {
     ($($variant:ident $name:literal)*) => {
@@ -98,14 +99,16 @@ impl OptionName {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[schema(as = OptionSetting)]
 pub struct Setting {
+    #[schema(value_type = String)]
     pub option: OptionName,
     pub value: OptionValue,
 }
 
 /// In JSON: `true`, a string or `null`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum OptionValue {
     On(bool),
@@ -115,7 +118,7 @@ pub enum OptionValue {
 }
 
 /// Something that is done to a table.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Command {
@@ -145,7 +148,7 @@ impl Command {
 }
 
 /// A command with the arguments that are known.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Call {
     pub command: Command,
     pub table: Option<String>,
@@ -170,7 +173,7 @@ impl Call {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Remedy {
     /// Repeat the request with this option.

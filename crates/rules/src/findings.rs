@@ -6,6 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use lakegate_error::{CommandLine, Spell, Spelling};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{
     Ambiguity, Conversion, DataType, Evidence, FieldPath, Reason, RequiredChange, RequiredChangeKind, Shape,
@@ -16,7 +17,7 @@ const MOST_EXAMPLES: usize = 3;
 const LONGEST_EXAMPLE: usize = 200;
 const MOST_BLOCKED_NAMES: usize = 20_000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ViolationKind {
     UnknownField,
@@ -87,7 +88,7 @@ impl Fault {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Example {
     pub source: Arc<str>,
     pub line: u64,
@@ -95,7 +96,7 @@ pub struct Example {
 }
 
 /// The faults of one kind at one path.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Violation {
     pub kind: ViolationKind,
     pub path: Option<Arc<FieldPath>>,
@@ -105,6 +106,7 @@ pub struct Violation {
     pub reason: StatedReason,
     pub examples: Vec<Example>,
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    #[schema(value_type = Option<String>)]
     pub flag: Option<Flag>,
 }
 

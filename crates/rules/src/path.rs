@@ -3,6 +3,7 @@
 use std::{borrow::Cow, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use utoipa::ToSchema;
 
 /// How many paths a report names. Further ones share one entry with no path.
 pub(crate) const MOST_PATHS: usize = 2_000;
@@ -17,7 +18,8 @@ pub fn fold(name: &str) -> Cow<'_, str> {
 }
 
 /// Where a field is: `geo.lat`, `items.element.sku`, `` `a.b` ``.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, ToSchema)]
+#[schema(value_type = String)]
 pub struct FieldPath(Vec<String>);
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Action, Change, FieldPath, path::MOST_PATHS};
 
@@ -10,7 +11,7 @@ const MOST_GROUPS: usize = 64;
 const LONGEST_GROUP: usize = 256;
 
 /// The sort of schema change that would let a value in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RequiredChangeKind {
     Column,

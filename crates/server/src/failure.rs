@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use lakegate::{Code, Error, ErrorKind, error, text};
+use lakegate::{Code, Error, ErrorKind, Report, error, text};
 
 pub type Answer<T = Response> = Result<T, Failure>;
 
@@ -47,6 +47,7 @@ pub fn status_of(code: Code) -> StatusCode {
         }
         (Code::NoSuchRoute | Code::NoSuchTable | Code::NoSuchProposal | Code::NoSuchFile, _) => StatusCode::NOT_FOUND,
 
+        (Code::MethodNotAllowed, _) => StatusCode::METHOD_NOT_ALLOWED,
         (Code::BodyTooSlow, _) => StatusCode::REQUEST_TIMEOUT,
         (Code::BodyTooLarge, _) => StatusCode::PAYLOAD_TOO_LARGE,
         (Code::UnsupportedMediaType, _) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
@@ -56,6 +57,10 @@ pub fn status_of(code: Code) -> StatusCode {
         (_, ErrorKind::Storage) => StatusCode::INTERNAL_SERVER_ERROR,
         (_, ErrorKind::Unavailable) => StatusCode::SERVICE_UNAVAILABLE,
     }
+}
+
+pub fn status_of_report(report: &Report) -> StatusCode {
+    if report.error.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }
 }
 
 /// Whether errors with this code quote storage or name the server's files, and so are for the log alone.

@@ -15,9 +15,9 @@ mod log;
 pub mod metrics;
 mod openapi;
 mod page;
-mod post_options;
+
+mod options;
 mod post_queues;
-mod query_string;
 mod request;
 mod router;
 mod scrape;

@@ -1,255 +1,105 @@
-//! The routes as OpenAPI 3.1. Options come from the lists that the routes themselves read.
+//! The OpenAPI document: what all routes share, and the options of the library's requests. Each handler has the rest.
 
-use axum::Json;
-use lakegate_rules::ViolationKind;
-use serde_json::{Map, Value, json};
+use std::{marker::PhantomData, sync::Arc};
 
-use crate::{
-    config::Role,
-    decisions::{ACKNOWLEDGE_KEYS, APPROVE_KEYS, DISCARD_KEYS, REJECT_KEYS, REPLAY_KEYS},
-    post_options::OPTIONS,
-    query_string::{QueryOption, Takes},
-    request::Caller,
-    tables::{COUNTS_OPTIONS, HISTORY_OPTIONS, QUARANTINE_OPTIONS},
+use lakegate::{Code, object_schema};
+use lakegate_error::ErrorKeys;
+use utoipa::{
+    IntoParams, OpenApi as _, PartialSchema, ToSchema,
+    openapi::{
+        Content, OpenApi, Paths, Ref, RefOr, Required, ResponseBuilder,
+        path::{Operation, Parameter, ParameterBuilder, ParameterIn},
+        request_body::RequestBodyBuilder,
+        security::{Http, HttpAuthScheme, SecurityScheme},
+    },
 };
+use utoipa_axum::router::UtoipaMethodRouter;
 
-pub async fn publish(_: Caller) -> Json<Value> {
-    let mut paths = Map::new();
-    for Route { method, path, operation } in routes() {
-        paths.insert(path.to_owned(), json!({method: operation}));
-    }
-    Json(json!({
-        "openapi": "3.1.0",
-        "info": {
-            "title": "lakegate",
-            "version": env!("CARGO_PKG_VERSION"),
-            "description": "The routes under /delta-sharing follow the Delta Sharing protocol, and are not listed here.",
-        },
-        "security": [{"token": []}],
-        "paths": paths,
-        "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}, "schemas": schemas()},
-    }))
-}
+use crate::{app::App, failure::status_of, options::Offered};
 
-struct Route {
-    method: &'static str,
-    path: &'static str,
-    operation: Value,
-}
+type Route = UtoipaMethodRouter<Arc<App>>;
 
-fn answer(description: &str, schema: &str) -> Value {
-    json!({"description": description, "content": {"application/json": {"schema": shape(schema)}}})
-}
+#[derive(utoipa::OpenApi)]
+#[openapi(
+    info(title = "lakegate", description = "The routes under /delta-sharing follow the Delta Sharing protocol, and are not listed here."),
+    security(("token" = [])),
+    components(schemas(ErrorKeys)),
+)]
+struct Head;
 
-impl Route {
-    fn new(id: &str, line: &'static str, summary: &str, schema: &str) -> Self {
-        let (method, path) = line.split_once(' ').unwrap_or_default();
-        let mut route =
-            Self { method, path, operation: json!({"operationId": id, "summary": summary, "parameters": []}) };
-        route.operation["responses"] =
-            json!({"200": answer("Done", schema), "default": answer("A failure", "Failure")});
-        if let Some(item) = schema.strip_suffix("[]") {
-            route.operation["responses"]["200"]["content"]["application/x-ndjson"] = json!({"schema": shape(item)});
-        }
-        for (name, kind) in
-            [("name", "string"), ("id", "count")].iter().filter(|it| path.contains(&format!("{{{}}}", it.0)))
-        {
-            route = route.parameter(json!({"name": name, "in": "path", "required": true, "schema": shape(kind)}));
-        }
-        route = route.fails(401, "No token, or one that is not known").fails(429, "Too busy; nothing was done");
-        if path.contains("{name}") {
-            route = route.fails(400, "A wrong name, option or body").fails(404, "No such table or proposal");
-        }
-        route
-    }
+/// The query string of a route that takes `R`.
+pub struct Query<R>(PhantomData<R>);
 
-    fn parameter(mut self, parameter: Value) -> Self {
-        self.operation["parameters"].as_array_mut().into_iter().for_each(|all| all.push(parameter.clone()));
-        self
-    }
-
-    fn fails(mut self, status: u16, description: &str) -> Self {
-        self.operation["responses"][status.to_string()] = answer(description, "Failure");
-        self
-    }
-
-    fn needs(mut self, role: Role) -> Self {
-        self.operation["description"] = format!("Needs the role {role}.").into();
-        self.fails(403, "The token may not do this")
-    }
-
-    fn options(self, options: &[QueryOption]) -> Self {
-        options.iter().fold(self, |route, QueryOption { name, takes, about }| {
-            let schema = match takes {
-                Takes::Switch => shape("boolean"),
-                Takes::Count => shape("count"),
-                Takes::Text => shape("string"),
-                Takes::Texts => shape("string[]"),
-                Takes::OneOf(choices) => json!({"enum": choices}),
-            };
-            route.parameter(json!({"name": name, "in": "query", "description": about, "schema": schema}))
-        })
-    }
-
-    fn takes_records(mut self) -> Self {
-        let (text, records) =
-            (json!({"schema": shape("string")}), json!({"oneOf": [shape("object"), shape("object[]")]}));
-        self.operation["requestBody"] = json!({
-            "description": "It may be packed with gzip or zstd.",
-            "required": true,
-            "content": {"application/json": {"schema": records}, "application/x-ndjson": text, "text/csv": text},
-        });
-        self.operation["responses"]["422"] = answer("Refused whole; nothing was written", "Report");
-        self.parameter(json!({
-            "name": "Idempotency-Key",
-            "in": "header",
-            "description": "For 7 days, the same key and body from the same token land in the table once",
-            "schema": {"type": "string", "minLength": 1, "maxLength": 255},
-        }))
-        .options(&OPTIONS)
-        .needs(Role::Write)
-        .fails(408, "The body came too slowly")
-        .fails(409, "The key landed another body, or the table cannot be written or made")
-        .fails(413, "The body is too large")
-        .fails(415, "The body is not JSON or CSV")
-    }
-
-    fn decides(mut self, role: Role, keys: &[&str]) -> Self {
-        let shape_of = |key: &str| match key {
-            "ignore" => "boolean",
-            "expect" => "string?",
-            "through" => "count?",
-            _ => "string[]",
+impl<R: Offered> IntoParams for Query<R> {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let parameter = |key: &lakegate::Key| {
+            let named = ParameterBuilder::new().name(key.name).parameter_in(ParameterIn::Query);
+            named.description(Some(key.description)).schema(Some(key.schema())).build()
         };
-        let key = |key: &&str| (key.to_string(), shape(shape_of(key)));
-        let mut body = json!({"type": "object", "properties": keys.iter().map(key).collect::<Map<_, _>>()});
-        ["ticket", "reason"].into_iter().for_each(|key| body["properties"][key] = shape("string?"));
-        body["additionalProperties"] = false.into();
-        self.operation["requestBody"] = json!({"content": {"application/json": {"schema": body}}});
-        self.needs(role).fails(409, "The table's state or policy does not allow it")
-    }
-
-    fn text(mut self) -> Self {
-        self.operation["responses"]["200"]["content"] = json!({"text/plain": {"schema": shape("string")}});
-        self
+        R::offered_keys().iter().map(parameter).collect()
     }
 }
 
-fn routes() -> Vec<Route> {
-    let route = Route::new;
-    let mut health = route("health", "get /healthz", "Whether the server answers", "string").text();
-    health.operation["security"] = json!([]);
-    health.operation["responses"] = json!({"200": health.operation["responses"]["200"]});
-    let mut replay =
-        route("replay", "post /v1/tables/{name}/quarantine/replay", "Land the held records that fit now", "Report");
-    replay.operation["responses"]["422"] = answer("Refused whole; the records stay held", "Report");
-    vec![
-        route("post", "post /v1/tables/{name}/records", "Write records; 200 means committed", "Report").takes_records(),
-        route("check", "post /v1/tables/{name}/check", "Judge records, and write nothing", "Report").takes_records(),
-        route("tables", "get /v1/tables", "The state of each of the token's tables", "Warehouse").needs(Role::Read),
-        route("table", "get /v1/tables/{name}", "A table's state, schema and policy", "Table").needs(Role::Read),
-        route("jsonSchema", "get /v1/tables/{name}/json-schema", "The records that fit, as JSON Schema", "object")
-            .fails(403, "The token may neither read nor write the table"),
-        route("history", "get /v1/tables/{name}/history", "Versions, newest first", "Version[]")
-            .options(&HISTORY_OPTIONS)
-            .needs(Role::Read),
-        route("proposals", "get /v1/tables/{name}/proposals", "Proposals, oldest first", "Proposal[]")
-            .needs(Role::Read),
-        route("approve", "post /v1/tables/{name}/proposals/{id}/approve", "Apply a proposal and replay", "Decided")
-            .decides(Role::Approve, APPROVE_KEYS),
-        route("reject", "post /v1/tables/{name}/proposals/{id}/reject", "Turn one down, with a reason", "Decided")
-            .decides(Role::Approve, REJECT_KEYS),
-        route("quarantine", "get /v1/tables/{name}/quarantine", "A page of held records", "Held[]")
-            .options(&QUARANTINE_OPTIONS)
-            .needs(Role::Read),
-        route("counts", "get /v1/tables/{name}/quarantine/counts", "Quarantined records by kind of fault", "Counts")
-            .options(&COUNTS_OPTIONS)
-            .needs(Role::Read),
-        replay.decides(Role::Approve, REPLAY_KEYS),
-        route("discard", "post /v1/tables/{name}/quarantine/discard", "Let the records in `ids` go", "Discarded")
-            .decides(Role::Admin, DISCARD_KEYS),
-        route("acknowledge", "post /v1/tables/{name}/acknowledge", "Mark outside changes as seen", "Acknowledged")
-            .decides(Role::Approve, ACKNOWLEDGE_KEYS),
-        route("token", "get /v1/token", "The caller's name and roles", "Token"),
-        route("metrics", "get /metrics", "Prometheus metrics", "string").text().needs(Role::Read),
-        route("openapi", "get /openapi.json", "This document", "object"),
-        health,
-    ]
+/// Says that the route takes `R` as a JSON object.
+pub fn with_json_body<R: Offered>(mut route: Route) -> Route {
+    let content = Content::new(Some(object_schema(&R::offered_keys())));
+    let body = RequestBodyBuilder::new().content("application/json", content).build();
+    operations(&mut route.1).for_each(|(_, operation)| operation.request_body = Some(body.clone().into()));
+    route
 }
 
-/// A JSON type, `count`, `time`, `a|b` or a component's name, then `[]` for a list or `?` if it may be null.
-fn shape(short: &str) -> Value {
-    if let Some(inner) = short.strip_suffix('?') {
-        return json!({"anyOf": [shape(inner), {"type": "null"}]});
+pub fn document(routes: OpenApi) -> OpenApi {
+    let mut document = Head::openapi().merge_from(routes);
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    for (path, operation) in operations(&mut document.paths) {
+        add_path_parameters(path, operation);
+        if let Some(RefOr::T(done)) = operation.responses.responses.get_mut("200") {
+            done.description = "Done".into();
+        }
+        if operation.security.is_none() {
+            add_failures(path, operation);
+        }
     }
-    match short {
-        _ if short.ends_with("[]") => json!({"type": "array", "items": shape(&short[..short.len() - 2])}),
-        _ if short.contains('|') => json!({"enum": short.split('|').collect::<Vec<_>>()}),
-        _ if short.starts_with(char::is_uppercase) => json!({"$ref": format!("#/components/schemas/{short}")}),
-        "count" => json!({"type": "integer", "minimum": 0}),
-        "time" => json!({"type": "string", "format": "date-time"}),
-        json_type => json!({"type": json_type}),
-    }
+    document
 }
 
-/// Keys as `name:shape`. One in brackets is not always there.
-fn object(keys: &str) -> Value {
-    let (mut properties, mut required) = (Map::new(), Vec::new());
-    for (key, short) in keys.split_whitespace().filter_map(|key| key.split_once(':')) {
-        properties.insert(key.trim_matches(['(', ')']).into(), shape(short));
-        required.extend((!key.starts_with('(')).then_some(key));
-    }
-    json!({"type": "object", "properties": properties, "required": required})
+fn operations(paths: &mut Paths) -> impl Iterator<Item = (&str, &mut Operation)> {
+    paths.paths.iter_mut().filter_map(|(path, item)| Some((path.as_str(), item.get.as_mut().or(item.post.as_mut())?)))
 }
 
-fn schemas() -> Value {
-    json!({
-        "Failure": object("error:string hint:string?"),
-        "Kind": {"enum": ViolationKind::ALL},
-        "State": shape("open|approved|rejected|outdated"),
-        "Change": object("kind:string path:string type:string? (detail):string"),
-        "Example": object("source:string line:count value:string (path):string"),
-        "Violation": object("kind:Kind path:string? count:count reason:string examples:Example[] (flag):string"),
-        "Conversion": object("path:string kind:string count:count"),
-        "Earlier": object("time:time written:count quarantined:count rescued:count"),
-        "Report": object(
-            "outcome:committed|checked|skipped|refused version:count? read:count written:count quarantined:count
-             rescued:count changes:Change[] violations:Violation[] rescues:Violation[] conversions:Conversion[]
-             untyped:string[] missing:string[] proposals:count[] notes:string[] error:string? hint:string?
-             (earlier):Earlier (moved):count"
-        ),
-        "Version": object(
-            "version:count time:time operation:string by:string? ticket:string? reason:string? proposal:count?
-             changes:Change[] details:string[] written:count? quarantined:count? rescued:count? outside:boolean"
-        ),
-        "Status": object(
-            "table:string version:count updated_at:time? rows:count files:count bytes:count layer:ods|dwd|dws|ads?
-             environment:dev|test|prod? evolution:auto|manual|ddl|review|frozen validation:strict|lenient
-             quarantined:count open_proposals:count outside_changes:Version[]"
-        ),
-        "Warehouse": object("tables:Status[] errors:string[]"),
-        "Setting": object("key:string value:string? origin:string"),
-        "Table": {"allOf": [
-            shape("Status"),
-            object("schema:object partition_columns:string[] require_ticket:boolean settings:Setting[]"),
-        ]},
-        "Actor": object("by:string ticket:string? reason:string? (time):time (version):count"),
-        "Proposal": object(
-            "id:count state:State changes:Change[] details:string[] effects:string[] waiting:count author:Actor?
-             raised_at:time examples:Example[] rewrite_bytes:count breaks_readers:boolean readers:string closing:Actor?
-             digest:string breaks_queries:boolean streams:none|restart|skip_change_commits|new_checkpoint"
-        ),
-        "Decided": object(
-            "proposal:count state:State version:count changes:Change[] details:string[] remainder:count? replay:Report?"
-        ),
-        "Fault": object("kind:Kind path:string? reason:string"),
-        "Held": object(
-            "id:string source:string line:count kind:Kind path:string? reason:string record:string truncated:boolean
-             cells:string?[][]? held_at:time faults:Fault[]"
-        ),
-        "Counts": object("records:count kinds:object last_batch:count digest:string"),
-        "Discarded": object("version:count discarded:count quarantined:count"),
-        "Acknowledged": object("version:count"),
-        "Token": object("name:string roles:read|write|approve|admin[]"),
-    })
+fn add_path_parameters(path: &str, operation: &mut Operation) {
+    let all =
+        [("name", "The table, as in dwd.orders.", String::schema()), ("id", "The proposal's number.", u64::schema())];
+    let parameters = all.into_iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}"))).map(
+        |(name, description, schema)| {
+            let named = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path).required(Required::True);
+            named.description(Some(description)).schema(Some(schema)).build().into()
+        },
+    );
+    operation.parameters.get_or_insert_default().splice(..0, parameters);
+}
+
+/// A response for each status that the route can fail with, which lists the codes that have this status.
+fn add_failures(path: &str, operation: &mut Operation) {
+    let (reads_storage, has_body) = (path.starts_with("/v1/tables"), operation.request_body.is_some());
+    let groups: [(bool, &[u16]); 5] = [
+        (true, &[401, 429]),
+        (operation.description.is_some(), &[403]),
+        (reads_storage, &[400, 409, 500, 503]),
+        (path.contains("{name}"), &[404]),
+        (has_body, &[408, 413, 415]),
+    ];
+    let failure = |description: String| {
+        let content = Content::new(Some(Ref::from_schema_name(ErrorKeys::name())));
+        ResponseBuilder::new().description(description).content("application/json", content).into()
+    };
+    let responses = &mut operation.responses.responses;
+    for status in groups.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, statuses)| statuses) {
+        let codes: Vec<_> =
+            Code::ALL.iter().filter(|code| status_of(**code) == *status).map(|code| code.name()).collect();
+        responses
+            .insert(status.to_string(), failure(format!("A failure with one of these codes: {}", codes.join(", "))));
+    }
+    responses.insert("default".into(), failure("A failure".into()));
 }

@@ -6,14 +6,13 @@ use axum::{
     extract::{FromRequestParts, RawPathParams},
     http::request::Parts,
 };
-use lakegate::{Error, Result, Table, TableHandle, error};
+use lakegate::{Result, Table, TableHandle};
 
 use crate::{
     app::App,
     auth::Token,
     config::Role,
     failure::{Answer, Failure, malformed},
-    query_string::Query,
     spelling::HttpSpelling,
     warehouse::TableName,
 };
@@ -25,7 +24,7 @@ pub struct TableRequest {
     name: String,
     /// The route's `{id}`.
     pub id: Option<String>,
-    pub query: Query,
+    pub query: String,
 }
 
 impl FromRequestParts<Arc<App>> for TableRequest {
@@ -35,7 +34,7 @@ impl FromRequestParts<Arc<App>> for TableRequest {
         let caller = Caller::from_request_parts(request, app).await?;
         let path = RawPathParams::from_request_parts(request, app).await.map_err(malformed)?;
         let part = |wanted| path.iter().find(|(key, _)| *key == wanted).map(|(_, value)| value.to_owned());
-        let query = Query::parse(request.uri.query().unwrap_or_default());
+        let query = request.uri.query().unwrap_or_default().to_owned();
         Ok(Self { app: app.clone(), caller, name: part("name").unwrap_or_default(), id: part("id"), query })
     }
 }
@@ -63,8 +62,13 @@ impl Allowed {
         self.app.warehouse.handle(&self.name)
     }
 
-    pub fn missing(&self) -> Error {
-        error!(NoSuchTable, "there is no table {table}", table = self.name)
+    /// Makes a request of the library, off the runtime.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        request: impl FnOnce(&TableHandle) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let name = self.name.clone();
+        self.app.blocking(move |app| request(&app.warehouse.handle(&name)?)).await
     }
 
     /// Runs `work` on the table's newest version, off the runtime.
@@ -73,7 +77,7 @@ impl Allowed {
         work: impl FnOnce(&Self, Table) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let this = self.clone();
-        let open = move |_: &App| work(&this, Table::find(&this.handle()?)?.ok_or_else(|| this.missing())?);
+        let open = move |_: &App| work(&this, Table::open(&this.handle()?)?);
         self.app.blocking(open).await
     }
 }

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use axum::{
-    Router,
+    Extension, Json, Router,
     extract::{RawPathParams, Request, State, rejection::RawPathParamsRejection},
-    http::{HeaderValue, Method, StatusCode, header},
+    http::{HeaderValue, Method, header},
     middleware::{self, Next},
-    response::Response,
-    routing::get,
+    response::{IntoResponse, Response},
 };
 use lakegate::error;
+use utoipa::openapi::OpenApi;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     app::App,
@@ -18,28 +19,48 @@ use crate::{
     failure::{Answer, Failure, busy},
     gateway, openapi, page,
     request::Caller,
-    sharing,
+    scrape, sharing,
     spelling::HttpSpelling,
     tables,
 };
 
 pub fn router(app: Arc<App>) -> Router {
-    Router::new()
-        // Each handler takes a `Caller`, or checks in its own way who may call it.
+    // Each handler takes a `Caller`, or checks in its own way who may call it.
+    let (counted, described) = OpenApiRouter::new()
         .merge(gateway::routes())
         .merge(tables::routes())
         .merge(decisions::routes())
-        .route("/openapi.json", get(openapi::publish))
-        .route("/metrics", get(crate::scrape::scrape))
+        .routes(routes!(scrape::scrape))
+        .routes(routes!(publish))
+        .split_for_parts();
+    let (open, health) = OpenApiRouter::new().routes(routes!(health)).split_for_parts();
+    let document = Document(Arc::new(openapi::document(described.merge_from(health))));
+    counted
+        .layer(Extension(document))
         .merge(sharing::routes())
         .fallback(no_route)
         .layer(middleware::from_fn_with_state(app.clone(), count_open))
         .merge(page::routes())
-        .route("/healthz", get(async || "ok\n"))
+        .merge(open)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(app.clone(), explain))
         .layer(middleware::map_response(guard))
         .with_state(app)
+}
+
+#[derive(Clone)]
+struct Document(Arc<OpenApi>);
+
+/// This document
+#[utoipa::path(get, path = "/openapi.json", operation_id = "openapi", responses((status = OK, body = Object)))]
+async fn publish(_: Caller, Extension(Document(document)): Extension<Document>) -> Response {
+    Json(&*document).into_response()
+}
+
+/// Whether the server answers
+#[utoipa::path(get, path = "/healthz", security(), responses((status = OK, body = String)))]
+async fn health() -> &'static str {
+    "ok\n"
 }
 
 async fn no_route(_: Caller) -> Failure {
@@ -47,8 +68,8 @@ async fn no_route(_: Caller) -> Failure {
     error!(NoSuchRoute, "there is no such route").with_hint(hint).into()
 }
 
-async fn wrong_method(method: Method) -> (StatusCode, Failure) {
-    (StatusCode::METHOD_NOT_ALLOWED, error!(NoSuchRoute, "this route does not take {method}", method).into())
+async fn wrong_method(method: Method) -> Failure {
+    error!(MethodNotAllowed, "this route does not take {method}", method).into()
 }
 
 async fn count_open(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer {

@@ -18,12 +18,17 @@ const SHARE_BROKEN: Metric = ("share_broken", "1 if a share's recipients are ref
 const MESSAGES: Metric = ("alert_messages_total", "Attempts to deliver a message, by outcome.");
 const UNDELIVERED: Metric = ("undelivered_alerts", "Alerts that wait to be sent, summed repeats included.");
 const FAILING: Metric = ("alert_destination_failing", "1 if the last attempt to deliver a message failed.");
-/// `GET /metrics`. It polls the tables first, so it does not lag by the watcher's interval.
+
+/// Prometheus metrics
+///
+/// Needs the role read.
+#[utoipa::path(get, path = "/metrics", operation_id = "metrics", responses((status = OK, body = String)))]
 pub async fn scrape(State(app): State<Arc<App>>, caller: Caller) -> Answer<Exposition> {
     caller.require(Role::Read)?;
     let asked = std::time::Instant::now();
     let page = app.blocking(move |app| {
         let (mut watcher, mut page) = (app.watcher.lock(), Exposition::default());
+        // Polled first, so that the numbers do not lag by the watcher's interval.
         watcher.catch_up(asked);
         for (folder, table) in &mut watcher.tables {
             let name = table.name.parse::<TableName>().ok();

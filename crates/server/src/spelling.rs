@@ -1,16 +1,12 @@
 //! The library's messages as a client gets them: tables by name, options as query parameters or keys of the body, and
 //! commands as routes.
 
-use lakegate::{
-    Call, Code, Command, CommandLine, Error, OptionName, OptionValue, Setting, Spell, Spelling,
-    review::{Decided, ProposalView},
-};
-use serde::Serialize;
-use serde_json::{Value, json};
+use lakegate::{Call, Code, Command, CommandLine, Error, OptionValue, Report, Setting, Spell, Spelling};
 
 use crate::{
     failure::{is_private, status_of},
     log::{Answered, log_cause},
+    options::{http_name, is_body_key},
     warehouse::{TableName, Warehouse},
 };
 
@@ -51,19 +47,19 @@ impl HttpSpelling {
         Error::new(code, message).with_hint(log_cause(error, Some(code), self.name(), request.as_ref()))
     }
 
-    pub fn spell_decided(&self, mut decided: Decided) -> Decided {
-        decided.details.spell(self);
-        decided.replay.iter_mut().for_each(|replayed| replayed.report.spell(self));
-        decided
-    }
-
-    pub fn spell_proposal(&self, proposal: &mut ProposalView) {
-        proposal.details.spell(self);
-        proposal.effects.spell(self);
+    pub fn report(&self, report: &mut Report) {
+        let error = report.error.take().map(|error| self.error(error, None));
+        report.spell(self);
+        report.error = error;
     }
 
     fn name(&self) -> Option<&str> {
         self.table.as_ref().map(|(_, name)| name.as_str())
+    }
+
+    fn command_line(&self, call: &Call) -> String {
+        let table = call.table.as_deref().map(|location| self.without_warehouse(location));
+        CommandLine.call(&Call { table, ..call.clone() })
     }
 
     fn without_warehouse(&self, words: &str) -> String {
@@ -71,27 +67,11 @@ impl HttpSpelling {
     }
 }
 
-/// A report as JSON, with each violation's `flag` as the query parameter that it is here.
-pub fn with_flags(report: &impl Serialize) -> Value {
-    let mut json = json!(report);
-    for list in ["/violations", "/rescues", "/replay/violations", "/replay/rescues"] {
-        let violations = json.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        for flag in violations.filter_map(|violation| violation.get_mut("flag")) {
-            *flag = json!(flag.as_str().map(|flag| flag.trim_start_matches('-').replace('-', "_")));
-        }
-    }
-    json
-}
-
-fn is_body_key(option: OptionName) -> bool {
-    matches!(option, OptionName::Ticket | OptionName::Reason | OptionName::Ignore | OptionName::Only)
-}
-
 impl Spelling for HttpSpelling {
     fn setting(&self, Setting { option, value }: &Setting) -> String {
-        let name = option.name();
+        let name = http_name(option.name());
         match value {
-            _ if is_body_key(*option) => format!("\"{name}\" in the body"),
+            _ if is_body_key(option.name()) => format!("\"{name}\" in the body"),
             OptionValue::On(on) => format!("{name}={on}"),
             OptionValue::Given(value) => format!("{name}={}", self.words(value)),
             OptionValue::Open => name.to_owned(),
@@ -111,7 +91,7 @@ impl Spelling for HttpSpelling {
             Command::QuarantineReplay => ("POST", "/quarantine/replay".to_owned()),
             _ => return self.command_line(call),
         };
-        let has_route = call.options.iter().all(|setting| is_body_key(setting.option));
+        let has_route = call.options.iter().all(|setting| is_body_key(setting.option.name()));
         let options = call.options.iter().map(|setting| format!(" with {}", self.setting(setting)));
         match has_route {
             true => format!("`{method} /v1/tables/{table}{route}`{}", options.collect::<String>()),
@@ -131,16 +111,10 @@ impl Spelling for HttpSpelling {
     }
 }
 
-impl HttpSpelling {
-    fn command_line(&self, call: &Call) -> String {
-        let table = call.table.as_deref().map(|location| self.without_warehouse(location));
-        CommandLine.call(&Call { table, ..call.clone() })
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use lakegate::{Private, error, text};
+    use lakegate::{OptionName, Private, error, text};
+    use serde_json::json;
 
     use super::*;
 

@@ -5,7 +5,10 @@ use lakegate::{Context, text_file};
 use lakegate_server::{Config, Server};
 use serde_json::json;
 
-use crate::output::{Exit, Output, Ran};
+use crate::{
+    logging::LogFlags,
+    output::{Exit, Output, Ran},
+};
 
 #[derive(Args)]
 pub struct Serve {
@@ -18,6 +21,8 @@ pub struct Serve {
     /// The host and port to listen on [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
+    #[command(flatten)]
+    pub log: LogFlags,
 }
 
 impl Serve {

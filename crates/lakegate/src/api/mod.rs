@@ -7,6 +7,7 @@ mod create;
 mod inspect;
 mod load;
 mod maintenance;
+mod paging;
 mod policy;
 mod quarantine;
 mod readers;
@@ -29,6 +30,7 @@ pub use lakegate_rules::{
     ViolationKind,
 };
 pub use load::{FileOptions, Load, PreparedLoad, WriteMode};
+pub use paging::{CountQuarantine, HistoryPage, QuarantinePage};
 pub use policy::{PolicyReport, PolicyRequest, PolicyView};
 pub use quarantine::{CellFormats, Discard, Filter, ListQuarantine, QuarantineListing, ReplayRequest};
 pub use request::{Key, OptionMap, Options, Request, Takes, Visitor, check_known};

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use lakegate_delta::{LogEntry, log_entry, newest_first};
 use lakegate_rules::{Change, ChangeSummary, Detail};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{
     Result, Spell, Spelling, Table,
@@ -14,7 +15,7 @@ use crate::{
     transaction::{CommitNote, INFO_KEY},
 };
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct HistoryEntry {
     pub version: u64,
     pub time: DateTime<Utc>,
@@ -25,6 +26,7 @@ pub struct HistoryEntry {
     pub proposal: Option<u64>,
     pub changes: Vec<ChangeSummary>,
     #[serde(flatten, with = "lakegate_rules::details_keys")]
+    #[schema(value_type = lakegate_rules::details_keys::Details)]
     pub details: Vec<Detail>,
     pub written: Option<u64>,
     pub quarantined: Option<u64>,

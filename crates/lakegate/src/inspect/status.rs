@@ -3,11 +3,12 @@
 use lakegate_delta::Totals;
 use lakegate_rules::{Environment, Evolution, Layer, Policy, Validation};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{HistoryEntry, decisions};
 use crate::{Result, Spell, Spelling, Table, review::count_open, words::counted};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Status {
     pub table: String,
     pub version: u64,
@@ -27,7 +28,7 @@ pub struct Status {
 impl Spell for Status {
     fn spell(&mut self, spelling: &dyn Spelling) {
         self.table.spell(spelling);
-        self.outside_changes.iter_mut().for_each(|entry| entry.details.spell(spelling));
+        self.outside_changes.spell(spelling);
     }
 }
 

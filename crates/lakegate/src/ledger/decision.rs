@@ -4,9 +4,10 @@ use chrono::{DateTime, Utc};
 use lakegate_delta::Metadata;
 use lakegate_rules::{Change, Detail, Properties};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// Whoever asks for a change. The name is taken on trust.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Actor {
     pub by: String,
     pub ticket: Option<String>,

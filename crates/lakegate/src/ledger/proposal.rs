@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use lakegate_rules::{Change, Detail, Example, FieldPath};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Actor;
 
@@ -39,7 +40,7 @@ pub enum DroppedValues {
     Rescued,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProposalState {
     Open,
@@ -68,14 +69,14 @@ pub struct Proposal {
     pub closing: Option<Closing>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ProposalExample {
     pub path: FieldPath,
     #[serde(flatten)]
     pub example: Example,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Closing {
     #[serde(flatten)]
     pub actor: Actor,

@@ -27,6 +27,7 @@ use parquet::{
     },
 };
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{Cause, Result, Store};
@@ -75,7 +76,7 @@ pub struct SourceFile {
     pub content: Fingerprint,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct StoredFault {
     pub kind: ViolationKind,
     pub path: Option<Arc<FieldPath>>,

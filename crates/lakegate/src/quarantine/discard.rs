@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use lakegate_rules::{Detail, FieldPath};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{Selection, selection::Taken};
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
     transaction::{Transaction, retry_on_conflict},
 };
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Discarded {
     pub version: u64,
     pub discarded: u64,

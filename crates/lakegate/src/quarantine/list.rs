@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use lakegate_formats::escape_invalid;
 use lakegate_rules::{FieldPath, StatedReason, ViolationKind};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::Selection;
 use crate::{
@@ -14,12 +15,13 @@ use crate::{
     quarantine_batches::whole_bytes,
 };
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct QuarantinedView {
     pub id: String,
     pub source: Arc<str>,
     pub line: u64,
     #[serde(flatten)]
+    #[schema(value_type = KafkaPlace)]
     pub kafka: Option<KafkaPlace>,
     /// The first of its faults.
     pub kind: ViolationKind,
@@ -33,10 +35,13 @@ pub struct QuarantinedView {
     pub faults: Vec<StoredFault>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct KafkaPlace {
+    #[schema(required = false)]
     pub topic: Arc<str>,
+    #[schema(required = false)]
     pub partition: i32,
+    #[schema(required = false)]
     pub offset: u64,
 }
 

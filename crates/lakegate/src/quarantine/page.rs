@@ -5,9 +5,10 @@ use lakegate_formats::{
     csv::{CsvSyntax, RowSplitter},
 };
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{QuarantinedView, Selection, list::view};
-use crate::{Result, Table, error};
+use crate::{Result, Spell, Spelling, Table, error};
 
 const LONGEST_RECORD: usize = 32 << 10;
 
@@ -20,7 +21,7 @@ pub struct Page {
     pub limit: usize,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct QuarantinedExcerpt {
     #[serde(flatten)]
     pub view: QuarantinedView,
@@ -28,6 +29,13 @@ pub struct QuarantinedExcerpt {
     pub truncated: bool,
     /// For a row of CSV, each cell with the name of its column.
     pub cells: Option<Vec<(Option<String>, String)>>,
+}
+
+impl Spell for QuarantinedExcerpt {
+    fn spell(&mut self, spelling: &dyn Spelling) {
+        self.view.reason.spell(spelling);
+        self.view.faults.iter_mut().for_each(|fault| fault.reason.spell(spelling));
+    }
 }
 
 pub fn page(table: &Table, selection: &Selection, page: &Page) -> Result<Vec<QuarantinedExcerpt>> {

@@ -12,6 +12,7 @@ use std::{
 use lakegate_formats::{Body, Chunk, Declared, Input, InputId, Records, escape_invalid};
 use lakegate_rules::{FieldPath, MaxBad, OnViolation, ViolationKind};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{
     Replay, Selection,
@@ -28,7 +29,7 @@ use crate::{
     write::{Checkpoint, Description, Operation, Outcome, Plan, Reading, Report, SourceReader, WriteOptions, write},
 };
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Replayed {
     /// `quarantined` counts the records that still do not fit.
     #[serde(flatten)]

@@ -7,16 +7,18 @@ use std::{
 
 use lakegate_rules::ViolationKind;
 use serde::Serialize;
+use utoipa::ToSchema;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{Result, Store, Table, ledger::QuarantinedBatch, threads::lock};
 
 type Kinds = BTreeMap<ViolationKind, u64>;
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, ToSchema)]
 pub struct QuarantineCounts {
     pub records: u64,
     /// A record counts under each kind that it has.
+    #[schema(value_type = BTreeMap<String, u64>)]
     pub kinds: Kinds,
     /// The first part of the newest record's id, or 0.
     pub last_batch: u64,

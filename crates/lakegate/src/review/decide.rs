@@ -4,6 +4,7 @@ use chrono::Utc;
 use lakegate_delta::Metadata;
 use lakegate_rules::{Action, Change, ChangeSummary, Detail, Evolution, FieldPath, Policy, join_names, keys};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{digest, today, waiters};
 use crate::{
@@ -38,13 +39,14 @@ impl Review {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Decided {
     pub proposal: u64,
     pub state: ProposalState,
     pub version: u64,
     pub changes: Vec<ChangeSummary>,
     #[serde(flatten, with = "lakegate_rules::details_keys")]
+    #[schema(value_type = lakegate_rules::details_keys::Details)]
     pub details: Vec<Detail>,
     /// The proposal that has the changes left undecided.
     pub remainder: Option<u64>,

@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 use chrono::{DateTime, Utc};
 use lakegate_rules::{Change, ChangeSummary, Detail, Policy, QueryImpact};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{
     digest::{digest, loosened_by},
@@ -17,7 +18,7 @@ use crate::{
     ledger::{Closing, Proposal, ProposalExample, ProposalState, Request},
 };
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct ProposalView {
     pub id: u64,
     pub state: ProposalState,
@@ -27,9 +28,11 @@ pub struct ProposalView {
     pub changes: Vec<ChangeSummary>,
     /// What it does besides changing the schema.
     #[serde(flatten, with = "lakegate_rules::details_keys")]
+    #[schema(value_type = lakegate_rules::details_keys::Details)]
     pub details: Vec<Detail>,
     /// What it does to the stored values or the policy, or why it is outdated.
     #[serde(flatten, with = "lakegate_rules::effects_keys")]
+    #[schema(value_type = lakegate_rules::effects_keys::Effects)]
     pub effects: Vec<Detail>,
     /// The sum of the next two.
     pub waiting: u64,

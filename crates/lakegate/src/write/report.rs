@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use lakegate_rules::{ChangeSummary, Conversion, FieldPath, Violation};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{Error, Spell, Spelling, Text};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Committed,
@@ -16,7 +17,7 @@ pub enum Outcome {
     Refused,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Report {
     pub outcome: Outcome,
     /// The table's version afterwards, if there is a table.
@@ -40,9 +41,11 @@ pub struct Report {
     pub proposals: Vec<u64>,
     /// Files that were loaded before.
     pub skipped_files: u64,
+    #[schema(value_type = Vec<String>)]
     pub notes: Vec<Text>,
     /// Why the write was refused, and what to do next.
     #[serde(flatten, serialize_with = "crate::error_keys")]
+    #[schema(value_type = lakegate_error::ErrorKeys)]
     pub error: Option<Error>,
 }
 
@@ -55,7 +58,7 @@ impl Spell for Report {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct ConversionCount {
     pub path: Arc<FieldPath>,
     pub kind: Conversion,

@@ -10,6 +10,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use utoipa::ToSchema;
 
 pub use apply::{ChangeError, apply_all};
 pub use diff::diff;
@@ -19,7 +20,7 @@ pub use rename::likely_renames;
 use crate::{DataType, Field, FieldPath, Schema};
 
 /// Where a new field goes among its siblings.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnPosition {
     #[default]
@@ -70,7 +71,7 @@ pub enum Action {
 }
 
 /// A change as reports show it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ChangeSummary {
     pub kind: String,
     pub path: String,

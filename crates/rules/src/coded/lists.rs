@@ -1,21 +1,28 @@
 //! A list of [`Detail`]s under two JSON keys: its sentences, which every release reads, and their codes.
 
-use serde::{Deserialize, Serializer, ser::SerializeMap};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use super::Detail;
 
 macro_rules! two_keys {
-    ($module:ident, $sentences:literal, $coded:literal) => {
+    ($module:ident, $keys:ident, $sentences:tt, $coded:tt) => {
         #[doc = concat!("For `#[serde(flatten, with)]`: the keys `", $sentences, "` and `", $coded, "`.")]
         pub mod $module {
             use super::*;
 
+            #[derive(Serialize, ToSchema)]
+            pub struct $keys {
+                #[serde(rename = $sentences)]
+                sentences: Vec<String>,
+                #[serde(rename = $coded)]
+                coded: Vec<Detail>,
+            }
+
             pub fn serialize<S: Serializer>(details: &[Detail], serializer: S) -> Result<S::Ok, S::Error> {
-                let mut keys = serializer.serialize_map(Some(2))?;
-                keys.serialize_entry($sentences, &details.iter().map(Detail::to_string).collect::<Vec<_>>())?;
-                keys.serialize_entry($coded, details)?;
-                keys.end()
+                let sentences = details.iter().map(Detail::to_string).collect();
+                $keys { sentences, coded: details.to_vec() }.serialize(serializer)
             }
 
             pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Detail>, D::Error> {
@@ -32,8 +39,8 @@ macro_rules! two_keys {
     };
 }
 
-two_keys!(details_keys, "details", "coded_details");
-two_keys!(effects_keys, "effects", "coded_effects");
+two_keys!(details_keys, Details, "details", "coded_details");
+two_keys!(effects_keys, Effects, "effects", "coded_effects");
 
 fn paired(sentences: Vec<String>, coded: &[Value]) -> Vec<Detail> {
     let known = |at: usize| Detail::deserialize(coded.get(at)?).ok();

@@ -8,7 +8,7 @@
 macro_rules! coded {
     ($(#[$doc:meta])* $name:ident { $($variant:ident => $words:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
         #[serde(rename_all = "snake_case")]
         pub enum $name {
             $($variant,)*
@@ -34,6 +34,16 @@ macro_rules! coded {
         pub enum $name {
             $($(#[$variant_doc])* $variant { $($field: $type),* },)*
         }
+
+        /// Neither key is required, since a reason that an earlier release stored has none.
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                let object = utoipa::openapi::ObjectBuilder::new;
+                object().property("code", String::schema()).property("fields", object()).into()
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
 
         impl std::fmt::Display for $name {
             #[allow(unused_variables)]

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use lakegate_error::{OptionName, Spell, Spelling, Text, text};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::FieldPath;
 
@@ -184,12 +185,13 @@ impl Reason {
 }
 
 /// A reason as reports and quarantine files have it, under the keys `reason`, `code` and `fields`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct StatedReason {
     #[serde(rename = "reason")]
     sentence: String,
     /// None if another release stored it with no code, or with one that this release does not know.
     #[serde(flatten)]
+    #[schema(value_type = Reason)]
     pub coded: Option<Reason>,
 }
 

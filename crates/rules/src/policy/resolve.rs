@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{
     Environment, Evolution, Layer, Policy, PolicyError, Properties, Validation, after_prefix,
@@ -14,7 +15,7 @@ use super::{
 };
 
 /// Where a setting's value comes from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SettingSource {
     Property,
@@ -37,7 +38,7 @@ impl fmt::Display for SettingSource {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Setting {
     pub key: &'static str,
     pub value: Option<String>,

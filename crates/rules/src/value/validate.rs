@@ -3,6 +3,7 @@
 use base64::Engine;
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{IsoDateTime, Number, parse_date};
 use crate::{DataType, EpochUnit, Policy, Validation};
@@ -28,7 +29,7 @@ pub enum Stored<'a> {
 }
 
 /// A way in which what is stored differs from what was written. Each one is counted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Conversion {
     FromText,

@@ -289,7 +289,11 @@ impl Watcher {
         }
         let state = State {
             horizon: self.horizon,
-            positions: self.tables.iter().filter_map(|(folder, it)| Some((folder.clone(), it.position.clone()?))).collect(),
+            positions: self
+                .tables
+                .iter()
+                .filter_map(|(folder, it)| Some((folder.clone(), it.position.clone()?)))
+                .collect(),
             outboxes: self.dispatchers.iter().map(|(name, dispatcher)| (name.clone(), dispatcher.outbox())).collect(),
             broken_shares: self.broken_shares.clone(),
         };

@@ -17,7 +17,8 @@ use http_body_util::BodyExt;
 use lakegate::{Code, Error, Result, Text, error, text, words::size};
 use lakegate_formats::input::Decompressed;
 
-use crate::{app::App, body_budget::OVERHEAD_BYTES, failure::busy, post_options::not_taken};
+use super::headers::not_taken;
+use crate::{app::App, body_budget::OVERHEAD_BYTES, failure::busy};
 
 const DECOMPRESSED_STEP: u64 = 256 << 10;
 

@@ -52,38 +52,52 @@ fn a_damaged_table_hides_no_other_and_shows_no_path() {
     std::fs::remove_dir_all(server.lake.path().join("lake/dwd/orders/_lakegate")).unwrap();
     let (_, listed) = server.get("lead", "/v1/tables");
     assert_eq!([&listed["tables"], &listed["errors"]].map(|it| it.as_array().unwrap().len()), [1, 1]);
-    assert_eq!((&listed["coded_errors"][0]["table"], &listed["coded_errors"][0]["code"]), (&json!("dwd.orders"), &json!("ledger_lost")));
+    assert_eq!(
+        (&listed["coded_errors"][0]["table"], &listed["coded_errors"][0]["code"]),
+        (&json!("dwd.orders"), &json!("ledger_lost"))
+    );
 
-let (status, failure) = server.post("producer", "dwd.orders/records", r#"{"id":1}"#);
-assert_eq!((status, &failure["code"], &failure["remedies"]), (500, &json!("ledger_lost"), &json!([])));
-let log = server.log();
-let event = log.iter().find(|event| event["reference"].is_string() && event["reference"] == failure["fields"]["reference"]).unwrap();
-assert_eq!(
-json!(["table", "method", "route", "status", "code"].map(|key| &event[key])),
-json!(["dwd.orders", "POST", "/v1/tables/dwd.orders/records", 500, "ledger_lost"])
-);
-assert!(event["message"].as_str().unwrap().contains("lake/dwd/orders") && !json!(log).to_string().contains(&secret("")));
+    let (status, failure) = server.post("producer", "dwd.orders/records", r#"{"id":1}"#);
+    assert_eq!((status, &failure["code"], &failure["remedies"]), (500, &json!("ledger_lost"), &json!([])));
+    let log = server.log();
+    let event = log
+        .iter()
+        .find(|event| event["reference"].is_string() && event["reference"] == failure["fields"]["reference"])
+        .unwrap();
+    assert_eq!(
+        json!(["table", "method", "route", "status", "code"].map(|key| &event[key])),
+        json!(["dwd.orders", "POST", "/v1/tables/dwd.orders/records", 500, "ledger_lost"])
+    );
+    assert!(
+        event["message"].as_str().unwrap().contains("lake/dwd/orders") && !json!(log).to_string().contains(&secret(""))
+    );
 }
 
 #[test]
 fn the_servers_own_failures_have_codes_and_fields() {
-let server = Server::start("");
-for (token, route, status, code, fields) in [
-("stranger", "ods.events", 401, "unauthenticated", json!({})),
-("producer", "ods.events", 403, "role_required", json!({"token": "producer", "role": "read"})),
-("guest", "dwd.orders", 403, "table_not_allowed", json!({"token": "guest", "table": "dwd.orders"})),
-("guest", "ods.none", 404, "no_such_table", json!({"table": "ods.none"})),
-("guest", "ods..a", 400, "invalid_location", json!({"table": "ods..a"})),
-("guest", "/v2/tables", 404, "no_such_route", json!({})),
-("guest", "ods.events/records", 405, "method_not_allowed", json!({"method": "GET"})),
-("guest", "ods.events/quarantine?proposal=7", 400, "invalid_selection", json!({"table": "ods.events", "proposal": 7})),
-] {
-let (found, failure) = server.get(token, route);
-assert_eq!((found, &failure["code"], &failure["fields"]), (status, &json!(code), &fields), "{route}");
-}
-let headers = |token, route| server.request(token, Method::GET, route).send().unwrap().headers().clone();
-assert_eq!(headers("stranger", "ods.events")["www-authenticate"], "Bearer");
-assert_eq!(headers("guest", "ods.events/records")["allow"], "POST");
+    let server = Server::start("");
+    for (token, route, status, code, fields) in [
+        ("stranger", "ods.events", 401, "unauthenticated", json!({})),
+        ("producer", "ods.events", 403, "role_required", json!({"token": "producer", "role": "read"})),
+        ("guest", "dwd.orders", 403, "table_not_allowed", json!({"token": "guest", "table": "dwd.orders"})),
+        ("guest", "ods.none", 404, "no_such_table", json!({"table": "ods.none"})),
+        ("guest", "ods..a", 400, "invalid_location", json!({"table": "ods..a"})),
+        ("guest", "/v2/tables", 404, "no_such_route", json!({})),
+        ("guest", "ods.events/records", 405, "method_not_allowed", json!({"method": "GET"})),
+        (
+            "guest",
+            "ods.events/quarantine?proposal=7",
+            400,
+            "invalid_selection",
+            json!({"table": "ods.events", "proposal": 7}),
+        ),
+    ] {
+        let (found, failure) = server.get(token, route);
+        assert_eq!((found, &failure["code"], &failure["fields"]), (status, &json!(code), &fields), "{route}");
+    }
+    let headers = |token, route| server.request(token, Method::GET, route).send().unwrap().headers().clone();
+    assert_eq!(headers("stranger", "ods.events")["www-authenticate"], "Bearer");
+    assert_eq!(headers("guest", "ods.events/records")["allow"], "POST");
 }
 
 #[test]

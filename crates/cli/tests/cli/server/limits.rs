@@ -54,9 +54,12 @@ fn open_requests_are_limited() {
     let server = Server::start("max_open_requests = 1");
     let mut open = begin_post(&server, 8);
     let (status, busy) = server.post("producer", EVENTS, r#"{"id":2}"#);
-assert_eq!((status, &busy["code"], &busy["transient"]), (429, &json!("server_busy"), &json!(true)));
-assert_eq!((&busy["fields"], &busy["remedies"]), (&json!({"limit": "max_open_requests"}), &json!([{"action": "retry"}])));
-assert!(server.request("", Method::GET, "/healthz").send().unwrap().status().is_success());
+    assert_eq!((status, &busy["code"], &busy["transient"]), (429, &json!("server_busy"), &json!(true)));
+    assert_eq!(
+        (&busy["fields"], &busy["remedies"]),
+        (&json!({"limit": "max_open_requests"}), &json!([{"action": "retry"}]))
+    );
+    assert!(server.request("", Method::GET, "/healthz").send().unwrap().status().is_success());
     open.write_all(br#"{"id":1}"#).unwrap();
     assert!(rest(open).starts_with("HTTP/1.1 200"));
     assert_eq!(server.post("producer", EVENTS, r#"{"id":3}"#).0, 200);
@@ -82,7 +85,7 @@ fn a_slow_or_vanished_client_writes_nothing() {
     slow.write_all(b"{\"id\":1}\n").and(gone.write_all(b"{\"id\":2}\n")).and(mute.write_all(b"GET /hea")).unwrap();
     drop(gone);
     let answer = rest(slow);
-assert!(answer.starts_with("HTTP/1.1 408") && answer.contains(r#""code":"body_too_slow""#), "{answer}");
+    assert!(answer.starts_with("HTTP/1.1 408") && answer.contains(r#""code":"body_too_slow""#), "{answer}");
     assert!(!rest(mute).contains("200"));
     assert!(server.ids("lake/ods/events").is_empty());
 }

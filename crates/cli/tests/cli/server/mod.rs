@@ -73,17 +73,17 @@ impl Server {
     fn spawn(lake: &Lake) -> (Process, String) {
         let secrets = TOKENS.map(|(name, ..)| (name, secret(name)));
         let log = std::fs::File::create(lake.path().join("server.log")).unwrap();
-let mut command = lake.command("serve --config server.toml --json --log-format json");
-let (process, said) = Process::start(command.envs(secrets).stderr(log));
+        let mut command = lake.command("serve --config server.toml --json --log-format json");
+        let (process, said) = Process::start(command.envs(secrets).stderr(log));
         (process, said["url"].as_str().unwrap_or_else(|| panic!("{said}")).to_owned())
     }
 
     fn log(&self) -> Vec<Value> {
-let log = std::fs::read_to_string(self.lake.path().join("server.log")).unwrap();
-log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
+        let log = std::fs::read_to_string(self.lake.path().join("server.log")).unwrap();
+        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
 
-fn kill_and_restart(&mut self) {
+    fn kill_and_restart(&mut self) {
         self.process.0.kill().unwrap();
         (self.process, self.url) = Self::spawn(&self.lake);
     }
@@ -101,11 +101,11 @@ fn kill_and_restart(&mut self) {
         let (status, text) = (answer.status().as_u16(), answer.text().unwrap());
         assert!(!text.contains(self.lake.path().file_name().unwrap().to_str().unwrap()), "{text}");
         let json: Value = serde_json::from_str(&text).unwrap_or_else(|_| panic!("{status}: {text}"));
-if status >= 400 {
-let keys = ["error", "hint", "code", "fields", "remedies", "transient"];
-assert!(keys.iter().all(|key| json.get(key).is_some()) && json["code"].is_string(), "{text}");
-}
-(status, json)
+        if status >= 400 {
+            let keys = ["error", "hint", "code", "fields", "remedies", "transient"];
+            assert!(keys.iter().all(|key| json.get(key).is_some()) && json["code"].is_string(), "{text}");
+        }
+        (status, json)
     }
 
     #[track_caller]
@@ -133,7 +133,7 @@ assert!(keys.iter().all(|key| json.get(key).is_some()) && json["code"].is_string
 
 /// A failure's status and code.
 fn coded((status, answer): (u16, Value)) -> (u16, String) {
-(status, answer["code"].as_str().unwrap_or_default().to_owned())
+    (status, answer["code"].as_str().unwrap_or_default().to_owned())
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {

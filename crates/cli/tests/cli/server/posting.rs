@@ -9,7 +9,7 @@ const EVENTS: &str = "ods.events/records";
 const ORDERS: &str = "dwd.orders/records";
 
 fn set(option: &str, value: impl Into<Value>) -> Value {
-json!({"action": "set", "option": option, "value": value.into()})
+    json!({"action": "set", "option": option, "value": value.into()})
 }
 
 #[test]
@@ -57,14 +57,14 @@ fn a_hint_can_be_followed_as_it_is_spelled() {
     let post = |query: &str| server.post("producer", &format!("ods.days/records?{query}"), "day,n\n03/02/2026,1\n");
     let (status, unclear) = post("");
     assert!(status == 400 && unclear["remedies"][0]["option"] == "format", "{unclear}");
-assert!(!unclear.to_string().contains("parquet"), "{unclear}");
+    assert!(!unclear.to_string().contains("parquet"), "{unclear}");
     let (status, refused) = post("format=csv");
     let hint = refused["hint"].as_str().unwrap();
     assert!(status == 422 && !refused.to_string().contains("--"), "{refused}");
     assert!(hint.contains("date_order=dmy") && hint.contains("merge_schema=true"), "{hint}");
-let remedies = refused["remedies"].as_array().unwrap();
-assert!(remedies.contains(&set("date_order", "dmy")) && remedies.contains(&set("merge_schema", true)), "{refused}");
-assert!(refused["violations"].as_array().unwrap().iter().any(|it| it["flag"] == "date_order"), "{refused}");
+    let remedies = refused["remedies"].as_array().unwrap();
+    assert!(remedies.contains(&set("date_order", "dmy")) && remedies.contains(&set("merge_schema", true)), "{refused}");
+    assert!(refused["violations"].as_array().unwrap().iter().any(|it| it["flag"] == "date_order"), "{refused}");
     assert_eq!(post("format=csv&date_order=dmy&merge_schema=true").0, 200);
     assert_eq!(server.lake.rows("lake/ods/days"), [json!({"day": "2026-02-03", "n": 1})]);
 }
@@ -75,7 +75,7 @@ fn a_wrong_request_writes_nothing() {
     for (query, header, body, status, code) in [
         ("merge_scheme=true", ("a", "b"), "{\"id\":1}", 400, "invalid_option"),
         ("on_violation=drop", ("a", "b"), "{\"id\":1}", 400, "invalid_option"),
-        ("schema=@/etc/hostname", ("a", "b"), "{\"id\":1}", 400, "invalid_option"),
+        ("schema=@/etc/hostname", ("a", "b"), "{\"id\":1}", 400, "invalid_schema"),
         ("layer=ads", ("a", "b"), "{\"id\":1}", 422, "definition_mismatch"),
         ("", ("content-type", "multipart/form-data"), "{\"id\":1}", 415, "unsupported_media_type"),
         ("", ("content-encoding", "br"), "{\"id\":1}", 415, "unsupported_media_type"),
@@ -84,7 +84,7 @@ fn a_wrong_request_writes_nothing() {
         ("", ("a", "b"), "", 200, ""),
     ] {
         let answer = server.post_with("producer", &format!("{EVENTS}?{query}"), &[header], body);
-assert_eq!(coded(answer), (status, code.into()), "{query} {header:?}");
+        assert_eq!(coded(answer), (status, code.into()), "{query} {header:?}");
     }
     assert_eq!(server.post("producer", EVENTS, &gzip(b"{\"id\":1}\n")[..20]).0, 400);
     let (status, checked) = server.post("producer", "ods.events/check", r#"{"id":1,"x":2}"#);
@@ -97,20 +97,34 @@ assert_eq!(coded(answer), (status, code.into()), "{query} {header:?}");
 
 #[test]
 fn a_client_gets_none_of_the_options_that_reach_beyond_its_post() {
-let server = Server::start("");
-let columns = server.lake.path().join(server.lake.file("sql", "id BIGINT"));
-for query in ["by=boss", "threads=1", "alert_url=x", "mode=overwrite", "replace_where=true", "id=a", "again", "ticket=T", "inputs=a"] {
-let (status, failure) = server.post("boss", &format!("{EVENTS}?{query}"), r#"{"id":1}"#);
-assert_eq!((status, &failure["code"]), (400, &json!("invalid_option")), "{query}");
-}
-for option in ["schema", "hint"] {
-let request = server.request("boss", Method::POST, &format!("{EVENTS}?{option}=@{}", columns.display()));
-assert_eq!(request.body(r#"{"id":1}"#).send().unwrap().status(), 400);
-}
-for body in [r#"{"from":"a.jsonl"}"#, r#"{"threads":1}"#, r#"{"by":"lead"}"#, r#"{"alert_url":"x"}"#] {
-assert_eq!(coded(server.post("boss", "ods.events/quarantine/replay", body)), (400, "invalid_option".into()), "{body}");
-}
-assert_eq!(server.get("lead", "ods.events").1["version"], 0);
+    let server = Server::start("");
+    let columns = server.lake.path().join(server.lake.file("sql", "id BIGINT"));
+    for query in [
+        "by=boss",
+        "threads=1",
+        "alert_url=x",
+        "mode=overwrite",
+        "replace_where=true",
+        "id=a",
+        "again",
+        "ticket=T",
+        "inputs=a",
+    ] {
+        let (status, failure) = server.post("boss", &format!("{EVENTS}?{query}"), r#"{"id":1}"#);
+        assert_eq!((status, &failure["code"]), (400, &json!("invalid_option")), "{query}");
+    }
+    for option in ["schema", "hint"] {
+        let request = server.request("boss", Method::POST, &format!("{EVENTS}?{option}=@{}", columns.display()));
+        assert_eq!(request.body(r#"{"id":1}"#).send().unwrap().status(), 400);
+    }
+    for body in [r#"{"from":"a.jsonl"}"#, r#"{"threads":1}"#, r#"{"by":"lead"}"#, r#"{"alert_url":"x"}"#] {
+        assert_eq!(
+            coded(server.post("boss", "ods.events/quarantine/replay", body)),
+            (400, "invalid_option".into()),
+            "{body}"
+        );
+    }
+    assert_eq!(server.get("lead", "ods.events").1["version"], 0);
 }
 
 #[test]
@@ -142,7 +156,7 @@ fn a_key_writes_once_for_its_token_until_a_restore() {
     assert_eq!((status, &again["outcome"], &again["version"]), (200, &json!("skipped"), &json!(1)));
     assert_eq!((&again["written"], &again["earlier"]["written"]), (&json!(0), &json!(1)));
     assert_eq!(post(&server, "producer", br#"{"id":2}"#).1["code"], "idempotency_key_reused");
-assert_eq!(post(&server, "producer", br#"{"id":2}"#).0, 409);
+    assert_eq!(post(&server, "producer", br#"{"id":2}"#).0, 409);
     assert_eq!(post(&server, "other", br#"{"id":3}"#).0, 200);
     assert_eq!(server.ids("lake/dwd/orders"), [1, 3]);
 

@@ -13,8 +13,8 @@ fn a_decision_fails_with_its_cause_or_is_recorded_under_the_token() {
     for (route, body, status, code) in [
         ("1/approve", "", 409, "ticket_required"),
         ("1/approve", r#"{"ticket":"T-2","by":"boss"}"#, 400, "invalid_option"),
-("1/approve", r#"{"ticket":"T-2","only":[]}"#, 400, "invalid_option"),
-("1/approve", r#"{"ticket":"T-2","ignore":true}"#, 400, "invalid_option"),
+        ("1/approve", r#"{"ticket":"T-2","only":[]}"#, 400, "invalid_option"),
+        ("1/approve", r#"{"ticket":"T-2","ignore":true}"#, 400, "invalid_option"),
         ("1/reject", "{}", 400, "reason_required"),
         ("2/approve", r#"{"ticket":"T-2"}"#, 403, "own_proposal"),
         ("3/approve", r#"{"ticket":"T-2"}"#, 404, "no_such_proposal"),
