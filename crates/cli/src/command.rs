@@ -87,6 +87,8 @@ impl Command {
             Self::Stream(command) => command.log.log_format,
             #[cfg(feature = "sql")]
             Self::Sql(command) => command.log.log_format,
+            #[cfg(feature = "server")]
+            Self::Serve(command) => command.log.log_format,
             _ => LogFormat::Text,
         }
     }
