@@ -40,9 +40,7 @@ pub(crate) fn connect(name: &str, options: &StorageOptions, runtime: &Arc<Runtim
         return Err(error!(InvalidLocation, "an S3 URL starts with a bucket's name, as in s3://bucket/folder")
             .with_hint("keys and the server's address go in AWS_* variables or a profile"));
     }
-    let client = settings::builder(name, &variables(options))?.build();
-    let client =
-        client.map_err(|cause| error!(InvalidStorageSettings, "the AWS_* settings cannot be used: {cause}", cause))?;
+    let client = settings::builder(name, &variables(options))?.build().map_err(settings::unusable)?;
     Ok(Arc::new(S3Bucket {
         name: name.into(),
         client: client.into(),

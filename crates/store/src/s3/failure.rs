@@ -6,9 +6,9 @@ use object_store::Error as StoreError;
 use crate::backend::unanswered;
 
 /// What a server answered. The rest of its answer can repeat the request, session token and all.
-struct Answer<'a> {
+pub(super) struct Answer<'a> {
     status: u16,
-    code: Option<&'a str>,
+    pub code: Option<&'a str>,
     message: Option<&'a str>,
 }
 
@@ -22,11 +22,15 @@ impl<'a> Answer<'a> {
             None if text.contains("returned error response") => 200,
             None => return None,
         };
-        let element = |name| text.split_once(&format!("<{name}>"))?.1.split_once('<').map(|(content, _)| content);
-        Some(Self { status, code: element("Code"), message: element("Message") })
+        Some(Self::of(status, text))
     }
 
-    fn is_transient(&self) -> bool {
+    pub fn of(status: u16, text: &'a str) -> Self {
+        let element = |name| text.split_once(&format!("<{name}>"))?.1.split_once('<').map(|(content, _)| content);
+        Self { status, code: element("Code"), message: element("Message") }
+    }
+
+    pub fn is_transient(&self) -> bool {
         matches!(self.status, 408 | 409 | 429 | 500 | 502..=506 | 508..)
             || matches!(self.code, Some("RequestTimeout" | "InternalError" | "SlowDown" | "NoSuchUpload"))
     }
@@ -63,6 +67,9 @@ pub(super) fn is_conflict(error: &StoreError) -> bool {
 
 /// `doing` completes "cannot ...".
 pub(super) fn explain(doing: String, error: &StoreError) -> Error {
+    if let Some(no_credentials) = Error::within(error) {
+        return no_credentials.clone();
+    }
     let text = error.to_string();
     if let Some(answer) = Answer::within(&text) {
         let details = [answer.code, answer.message].into_iter().flatten().map(|detail| format!(", {detail}"));
