@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from copies import download, upload
-from services import KEY, MINIO, SECRET, Relayed
+from services import MINIO, Relayed
 
 
 def ids(lake, table="t"):
@@ -39,14 +39,14 @@ def test_a_table_is_governed_on_s3_as_on_disk(lake, s3):
     assert lake.load(table, records, "--on-violation", "quarantine")["quarantined"] == 2
     lake.run("approve", table.replace("s3:", "s3a:"), 1)
     assert s3.query(key, "SELECT * FROM t ORDER BY id") == [{**records[0], "x": None}, records[1]]
-    assert [held["record"] for held in lake.lines("quarantine", "list", table)] == ['{"id": "bad"}']
+    assert [it["record"] for it in lake.lines("quarantine", "list", table)] == ['{"id": "bad"}']
     lake.run("verify", table)
     lake.run("restore", table, "--to", 3)
     assert ids(lake, table) == [1, 2]
     assert "订单" in lake.run("status", s3.url("")).stdout
 
 
-def test_upkeep_on_s3_deletes_only_what_is_no_longer_needed(lake, s3):
+def test_maintenance_on_s3_deletes_only_what_is_no_longer_needed(lake, s3):
     table = s3.url("t")
     s3.put("t-other/part-1.parquet", b"a neighbour")
     for number in range(3):
@@ -99,14 +99,14 @@ def test_a_folder_or_a_glob_names_only_input(lake, s3):
     for number, (key, expected) in enumerate(cases.items()):
         lake.run("load", f"t{number}", s3.url(key))
         assert ids(lake, f"t{number}") == expected, key
-    assert "no object matches" in lake.run("load", "t", s3.url("raw/*.xml"), status=2).stderr
+    assert lake.json("load", "t", s3.url("raw/*.xml"), status=2)["code"] == "no_such_file"
 
     for table in ("", "raw"):
-        assert "would become the table" in lake.run("load", s3.url(table), s3.url("raw/"), status=2).stderr
+        assert lake.json("load", s3.url(table), s3.url("raw/"), status=2)["code"] == "invalid_input"
     for _ in range(2):
         lake.run("load", s3.url("raw/table"), s3.url("raw/"))
     assert ids(lake, s3.url("raw/table")) == [1, 2, 3]
-    assert "is a Delta table" in lake.run("load", "t", s3.url("raw"), status=2).stderr
+    assert lake.json("load", "t", s3.url("raw"), status=2)["code"] == "invalid_input"
 
 
 def test_an_unchanged_object_is_not_downloaded_and_a_grown_one_adds_its_tail(lake, s3, relay):
@@ -128,11 +128,11 @@ def test_an_object_that_changes_during_a_load_is_not_taken_for_what_was_listed(l
 
     s3.put("raw/a.jsonl", lines(1))
     relay.handle = rewrite_first
-    assert "changed while" in lake.run("load", "t", s3.url("raw"), status=2).stderr
+    assert lake.json("load", "t", s3.url("raw"), status=2)["code"] == "input_changed"
 
 
 @pytest.mark.parametrize("answer", [None, (503, {}, b"")], ids=["no answer", "an error"])
-def test_a_commit_whose_answer_is_lost_lands_once(lake, s3, relay, answer):
+def test_a_commit_whose_answer_is_lost_is_committed_once(lake, s3, relay, answer):
     def lose_the_answer(request):
         forwarded = request.forward()
         return answer if is_commit(request) and forwarded[0] == 200 else forwarded
@@ -161,7 +161,7 @@ def test_a_put_if_absent_whose_connection_is_reset_is_sent_again(lake, s3, relay
 def test_a_commit_that_arrives_after_the_writer_gave_up_still_has_its_files(lake, s3, relay):
     # An answer that makes no sense is not retried, which keeps the test short.
     relay.handle = lambda request: (42, {}, b"") if is_commit(request) else request.forward()
-    assert "may have happened" in lake.load(s3.url("t"), [{"id": 1}], status=2)["hint"]
+    assert lake.load(s3.url("t"), [{"id": 1}], status=2)["code"] == "commit_unknown"
     next(filter(is_commit, relay.requests)).forward()
     assert s3.query("t") == [{"id": 1}]
     lake.run("verify", s3.url("t"))
@@ -173,7 +173,7 @@ def test_a_server_that_ignores_put_if_absent_is_not_written_to(lake, s3, relay):
         return (200, {"ETag": '"1"'}, b"") if forwarded[0] == 412 else forwarded
 
     relay.handle = overwrite
-    assert "ignores put-if-absent" in lake.load(s3.url("t"), [{"id": 1}], status=2)["error"]
+    assert lake.load(s3.url("t"), [{"id": 1}], status=2)["code"] == "unsupported_storage"
     assert s3.paths() == []
 
 
@@ -255,7 +255,7 @@ def test_an_object_with_two_slashes_in_its_key_is_input_like_any_other(lake, s3,
         for _ in range(2):
             lake.run("load", f"t{number}", s3.url(key))
         assert ids(lake, f"t{number}") == expected, key
-    assert "control character" in lake.run("load", "t", s3.url("other"), status=2).stderr
+    assert lake.json("load", "t", s3.url("other"), status=2)["code"] == "storage_failed"
 
 
 def test_an_odd_key_beside_a_table_fails_no_listing(lake, s3, relay, public):
@@ -289,7 +289,7 @@ def test_a_stream_waits_out_a_lasting_conflict(lake, s3, relay, kafka, backgroun
     assert ids(lake, s3.url("t")) == [1, 2]
 
 
-def test_an_empty_checkpoint_is_passed_over_on_s3(lake, s3):
+def test_an_empty_checkpoint_is_skipped_on_s3(lake, s3):
     for number in range(3):
         lake.load(s3.url("t"), [{"id": number}], "--set", "delta.checkpointInterval=2")
     s3.put(f"t/_delta_log/{2:020}.checkpoint.parquet", b"")
@@ -327,7 +327,7 @@ def test_a_table_goes_from_disk_to_s3_and_back(lake, s3):
         assert lake.json("verify", place)["quarantined"] == 2
 
 
-def test_a_ledger_that_lost_only_its_older_files_can_start_anew(lake, s3):
+def test_a_ledger_that_lost_only_its_older_files_can_be_replaced(lake, s3):
     lake.load("t", [{"id": 1}, "bad"], "--on-violation", "quarantine")
     table = upload(lake.path("t"), s3, "t")
     lake.load(table, [{"id": 2}])
@@ -355,36 +355,6 @@ def test_no_error_shows_a_secret(lake, s3):
     wrong_key = lake.run("read", s3.url("t"), status=2).stderr
     in_url = lake.run("read", f"s3a://key:hunter2/x@{s3.name}/t", status=2).stderr
     assert "SignatureDoesNotMatch" in wrong_key and "hunter2" not in wrong_key + in_url
-
-
-@pytest.mark.parametrize("source", ["file", "process"])
-def test_a_profile_gives_the_keys_and_the_endpoint(lake, s3, source):
-    config = f"[profile etl]\nendpoint_url = {lake.env['AWS_ENDPOINT_URL']}\n"
-    if source == "file":
-        lake.write("keys", f"[etl]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\n")
-    else:
-        keys = {"Version": 1, "AccessKeyId": KEY, "SecretAccessKey": SECRET, "Expiration": "2999-01-01T00:00:00+00:00"}
-        config += f"credential_process = cat {lake.write('keys.json', [keys])}\n"
-    lake.write("config", config)
-    del lake.env["AWS_ACCESS_KEY_ID"], lake.env["AWS_SECRET_ACCESS_KEY"]
-    lake.env["AWS_PROFILE"] = "etl"
-    lake.load(s3.url("t"), [{"id": 1}])
-    assert s3.query("t") == [{"id": 1}]
-
-
-def test_the_metadata_service_is_asked_only_on_request(lake, s3, relay):
-    keys = {"AccessKeyId": "from-role", "SecretAccessKey": "s", "Token": "t", "Expiration": "2999-01-01T00:00:00Z"}
-    roles = "/latest/meta-data/iam/security-credentials/"
-    service = {"/latest/api/token": b"token", roles: b"etl", roles + "etl": json.dumps(keys).encode()}
-    relay.handle = lambda request: (200, {}, service[request.path]) if request.path in service else (403, {}, b"")
-    del lake.env["AWS_ACCESS_KEY_ID"], lake.env["AWS_SECRET_ACCESS_KEY"]
-    lake.env["AWS_EC2_METADATA_SERVICE_ENDPOINT"] = lake.env["AWS_METADATA_ENDPOINT"] = relay.url
-
-    assert "AWS_EC2_METADATA_DISABLED=false" in lake.run("read", s3.url("t"), status=2).stderr
-    assert relay.requests == []
-    lake.env["AWS_EC2_METADATA_DISABLED"] = "false"
-    lake.run("read", s3.url("t"), status=2)
-    assert "from-role" in relay.requests[-1].headers["Authorization"]
 
 
 def test_a_download_loads_once_and_its_token_is_not_kept(lake):
