@@ -54,10 +54,6 @@ enum Phase {
 }
 
 impl Dispatcher {
-    pub fn start(destination: Destination, outbox: Outbox, _: impl Fn(&str) + Send + 'static) -> Self {
-        Self::spawn(None, destination, outbox)
-    }
-
     /// Why delivery fails is logged once for each new cause. `name` tells destinations apart there, since a URL is
     /// a secret.
     pub fn spawn(name: Option<String>, destination: Destination, outbox: Outbox) -> Self {
@@ -78,7 +74,7 @@ impl Dispatcher {
         self.0.lock().outbox.add(table, event);
     }
 
-    /// What a later [`Self::start`] needs to go on from here.
+    /// What a later [`Self::spawn`] needs to go on from here.
     pub fn outbox(&self) -> Outbox {
         self.0.lock().outbox.clone()
     }

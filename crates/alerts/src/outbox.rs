@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// The pause between repeats doubles this many times while they go on.
 const MOST_DOUBLINGS: u32 = 5;
-/// How often news may cut one pause short. Input whose keys are all different is a flood too.
+/// How often a new subject may cut one pause short. Input whose keys are all different is a flood too.
 const MOST_INTERRUPTIONS: u32 = 3;
 const MOST_SUBJECTS: usize = 500;
 
@@ -44,7 +44,7 @@ struct Pause {
     until: DateTime<Utc>,
     length: TimeDelta,
     interruptions: u32,
-    told: HashSet<String>,
+    sent_subjects: HashSet<String>,
 }
 
 impl Alert {
@@ -91,8 +91,8 @@ impl Outbox {
             self.pauses.retain(|topic, pause| now < pause.until + pause.length || waiting.contains_key(topic));
             let is_due = |(topic, alert): &(&Topic, &Alert)| {
                 self.pauses.get(*topic).is_none_or(|pause| {
-                    let is_news = || subjects(&alert.event).any(|subject| !pause.told.contains(&subject));
-                    now >= pause.until || (pause.interruptions < MOST_INTERRUPTIONS && is_news())
+                    let is_new = || subjects(&alert.event).any(|subject| !pause.sent_subjects.contains(&subject));
+                    now >= pause.until || (pause.interruptions < MOST_INTERRUPTIONS && is_new())
                 })
             };
             let mut due: Vec<_> = waiting.iter().filter(is_due).map(|(_, alert)| alert.clone()).collect();
@@ -114,10 +114,10 @@ impl Outbox {
                 pause.length = (pause.length * 2).clamp(first_pause, first_pause * (1 << MOST_DOUBLINGS));
                 (pause.until, pause.interruptions) = (now + pause.length, 0);
             }
-            if pause.told.len() > MOST_SUBJECTS {
-                pause.told.clear();
+            if pause.sent_subjects.len() > MOST_SUBJECTS {
+                pause.sent_subjects.clear();
             }
-            pause.told.extend(subjects(&alert.event));
+            pause.sent_subjects.extend(subjects(&alert.event));
         }
     }
 }
@@ -133,7 +133,7 @@ mod tests {
     use super::*;
     use crate::testing::refusal_at;
 
-    /// Adds the events of each second, and returns when messages left and how many occurrences each told of.
+    /// Adds the events of each second, and returns when messages left and how many occurrences each counted.
     fn sent(seconds: i64, events: impl Fn(i64) -> Option<Event>) -> Vec<(i64, u64)> {
         let (mut outbox, mut sent) = (Outbox::default(), Vec::new());
         for second in 0..seconds {
@@ -157,7 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn another_path_is_news_but_endless_news_is_a_flood() {
+    fn a_new_path_is_sent_at_once_but_only_so_often() {
         let sent = sent(30, |second| Some(refusal_at(&format!("key{second}"))));
         assert_eq!(sent, [(0, 1), (1, 1), (2, 1), (3, 1)]);
     }
