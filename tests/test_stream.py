@@ -14,7 +14,7 @@ def ids(lake):
     )
 
 
-def held(lake):
+def quarantined(lake):
     return lake.lines("quarantine", "list", "t")
 
 
@@ -22,7 +22,7 @@ def records(*numbers):
     return [{"id": number} for number in numbers]
 
 
-def test_drift_stops_nothing_and_each_record_lands_once(lake, kafka):
+def test_drift_stops_nothing_and_each_record_is_written_once(lake, kafka):
     kafka.send({"id": 0, "device": {"os": "ios"}})
     lake.run(*kafka.stream("--layer", "ods", "--until-end"))
     kafka.send({"id": 1, "device": {"screen": {"w": 390}}}, {"id": 2, "device": "none"})
@@ -34,13 +34,13 @@ def test_drift_stops_nothing_and_each_record_lands_once(lake, kafka):
     assert screens == [None, {"w": 390}, None]
 
 
-def test_what_is_not_json_is_held_as_it_came_with_its_place(lake, kafka):
+def test_what_is_not_json_is_quarantined_as_it_came_with_its_place(lake, kafka):
     lake.run("create", "t", "--schema", "id BIGINT")
     framed = b'\x00\x00\x00\x01\x02{"id":9}'
     kafka.send(b'\xef\xbb\xbf{"id":1}', None, b"\xff{", framed, b"", b'{"id":2}\n{"id":3}', partition=2)
     report = lake.json(*kafka.stream("--until-end"))
     assert [report[key] for key in ("read", "written", "quarantined", "tombstones")] == [5, 1, 4, 1]
-    found = held(lake)
+    found = quarantined(lake)
     assert [(it["topic"], it["partition"], it["offset"]) for it in found] == [(kafka.topic, 2, n) for n in range(2, 6)]
     assert [it["record"] for it in found] == ["\\xff{", framed.decode(), "", '{"id":2}\n{"id":3}']
     assert "Schema Registry header (schema id 258)" in found[1]["reason"]
@@ -55,7 +55,10 @@ def test_an_array_is_a_record_for_each_element(lake, kafka):
     report = lake.json(*kafka.stream("--until-end", "--kafka-columns"))
     assert [report[key] for key in ("read", "written", "quarantined")] == [8, 3, 5]
     elements = [(0, '{"id": 2, "note": "],["}'), (0, "7")]
-    assert [(it["offset"], it["record"]) for it in held(lake)] == [*elements, *enumerate(map(bytes.decode, whole), 2)]
+    assert [(it["offset"], it["record"]) for it in quarantined(lake)] == [
+        *elements,
+        *enumerate(map(bytes.decode, whole), 2),
+    ]
     lake.run("approve", "t", 1)
     rows = lake.query("t", "SELECT id, _offset, _key FROM t ORDER BY id")
     assert [tuple(row.values()) for row in rows] == [(1, 0, b"k"), (2, 0, b"k"), (3, 0, b"k"), (4, 5, b"k")]
@@ -73,14 +76,14 @@ def test_kafka_columns_survive_the_quarantine(lake, kafka):
         (kafka.topic, 1, 0, None, datetime.fromtimestamp(1, UTC)),
         (kafka.topic, 1, 1, b"\xffk", datetime.fromtimestamp(2.5, UTC)),
     ]
-    assert [it["kind"] for it in held(lake)] == ["duplicate_key"]
+    assert [it["kind"] for it in quarantined(lake)] == ["duplicate_key"]
 
 
 def test_bad_first_records_wait_for_one_that_makes_the_table(lake, kafka, background):
     kafka.send(None)
     assert lake.json(*kafka.stream("--until-end"))["tombstones"] == 1
     kafka.send(b"oops", b"[1]")
-    assert "no column" in lake.json(*kafka.stream("--until-end"), status=1)["error"]
+    assert lake.json(*kafka.stream("--until-end"), status=1)["code"] == "empty_input"
     stream = background(*kafka.stream())
     stream.says("waiting for more records")
     kafka.send({"id": 1})
@@ -93,7 +96,7 @@ def test_a_policy_set_elsewhere_applies_at_once_and_fail_loses_nothing(lake, kaf
     lake.run("create", "t", "--schema", "id BIGINT")
     stream = background(*kafka.stream())
     kafka.send({"id": 1, "a": 1})
-    eventually(lambda: held(lake))
+    eventually(lambda: quarantined(lake))
     lake.run("policy", "t", "--set", "lakegate.evolution=auto", "--set", "lakegate.onViolation=fail")
     kafka.send({"id": 2, "a": 1})
     eventually(lambda: ids(lake) == [2])
@@ -108,9 +111,9 @@ def test_a_share_of_bad_records_is_judged_with_the_batches_before(lake, kafka, b
     stream = background(*kafka.stream())
     eventually(lambda: len(ids(lake)) == 100)
     kafka.send(b"oops")
-    eventually(lambda: held(lake))
+    eventually(lambda: quarantined(lake))
     kafka.send(*[b"oops"] * 20)
-    assert "the limit is 5%" in stream.report(status=1)["error"]
+    assert stream.report(status=1)["code"] == "too_many_bad_records"
 
 
 def test_topics_and_pipelines_each_have_their_own_positions(lake, kafka):
@@ -233,6 +236,24 @@ def test_settings_reach_neither_the_log_nor_the_table(lake, kafka):
         "settings", "sasl.password = hunter2\r\ndebug=all\r\nmessage.max.bytes=9000000\r\nauto.offset.reset=latest\r\n"
     )
     log = lake.run(*kafka.stream("--until-end", "-F", "settings")).stderr
-    assert ids(lake) == [1] and "auto.offset.reset is ignored" in log and "Kafka:" in log
+    assert ids(lake) == [1] and "auto.offset.reset" in log and "--start" in log and "Kafka:" in log
     stored = b"".join(path.read_bytes() for path in lake.path("t").rglob("*") if path.is_file())
     assert "hunter2" not in log and b"hunter2" not in stored
+
+
+def test_a_json_log_has_one_object_a_line_and_gives_the_errors_code(lake, kafka, background):
+    lake.run("create", "t", "--schema", "id BIGINT", "--layer", "ods")
+    kafka.send({"id": 1, "extra": 1}, b"oops")
+    stream = background(*kafka.stream("--log-format", "json", "--log-every", "100ms"))
+    stream.says('"written":1,"quarantined":1')
+    stream.stop()
+    last = {line["event"]: line for line in map(json.loads, stream.log().splitlines())}
+    assert all({"timestamp", "level", "message", "table"} <= set(line) for line in last.values())
+    assert (last["reading"]["partitions"], last["schema"]["kind"], last["quarantined"]["records"]) == (4, "add", 1)
+    assert last["progress"]["version"] >= 1
+
+    kafka.send(b"oops")
+    refused, invalid = ["--on-violation", "fail"], ["--start", "9=1", "--pipeline", "other"]
+    for flags, status, code in [(refused, 1, "schema_violation"), (invalid, 2, "no_such_topic")]:
+        log = lake.run(*kafka.stream("--until-end", "--log-format", "json", *flags), status=status).stderr
+        assert [line["code"] for line in map(json.loads, log.splitlines()) if line["level"] == "ERROR"] == [code]

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, Producer
 from services import Kafka, as_flags, eventually
 from token_endpoint import CLIENT_SECRET, oidc_settings, token_endpoint
 
+ACCEPT_GAP = {"action": "set", "option": "accept_gap", "value": True}
 COUNT = "SELECT count(*) AS n, count(DISTINCT id) AS ids FROM t"
 
 
@@ -69,9 +70,9 @@ def test_every_offset_lands_once_through_kills(lake, kafka, background, strategy
         consumers[victim] = background(*arguments)
     lake.run(*arguments, "--until-end")
 
-    landed = [(row["_partition"], row["_offset"]) for row in lake.query("t", "SELECT _partition, _offset FROM t")]
-    held = [(record["partition"], record["offset"]) for record in lake.lines("quarantine", "list", "t")]
-    assert held and sorted(landed + held) == sorted(expected)
+    written = [(row["_partition"], row["_offset"]) for row in lake.query("t", "SELECT _partition, _offset FROM t")]
+    quarantined = [(record["partition"], record["offset"]) for record in lake.lines("quarantine", "list", "t")]
+    assert quarantined and sorted(written + quarantined) == sorted(expected)
     lake.run("verify", "t")
 
 
@@ -115,7 +116,8 @@ def test_expired_offsets_stop_the_stream_until_someone_accepts_the_gap(lake, moc
     overflow(kafka)
     stream.send_signal(signal.SIGCONT)
     refusal = (stream if running else background(*kafka.stream())).report(status=1)
-    assert f"offsets 1 to 3 of {kafka.topic}/0 have expired" in refusal["error"] and "--accept-gap" in refusal["hint"]
+    assert refusal["code"] == "stream_gap" and f"1 to 3 of {kafka.topic}/0" in refusal["fields"]["gaps"]
+    assert refusal["remedies"] == [ACCEPT_GAP]
 
     assert lake.json(*kafka.stream("--until-end", "--accept-gap", "--by", "ops"))["written"] == 5
     assert "have expired" in lake.run("history", "t", "--decisions").stdout
@@ -162,7 +164,7 @@ def test_a_topic_that_was_made_anew_and_has_grown_past_the_position_is_a_gap(
     stream.send_signal(signal.SIGCONT)
     refusal = (stream if running else background(*kafka.stream())).report(status=1)
     assert f"{kafka.topic}/0 was read to offset 3, and now has other records" in refusal["error"]
-    assert "--accept-gap" in refusal["hint"] and rows(lake) == 11
+    assert refusal["code"] == "stream_gap" and ACCEPT_GAP in refusal["remedies"] and rows(lake) == 11
 
     total = 11 + count + (count == 10)
     lake.run(*kafka.stream("--until-end", "--accept-gap"))

@@ -40,8 +40,8 @@ def test_a_job_starts_where_flink_does(lake, kafka, options, expected):
 
 def test_a_job_may_insist_on_its_groups_offsets(lake, kafka):
     kafka.commit_offsets({0: 0, 1: 0, 2: 0})
-    refusal = lake.run(*job(kafka, in_group(kafka) | {"properties.auto.offset.reset": "none"}), status=1)
-    assert f"no offset for {kafka.topic}/3" in refusal.stderr
+    refusal = lake.lines(*job(kafka, in_group(kafka) | {"properties.auto.offset.reset": "none"}), status=1)[-1]
+    assert (refusal["code"], refusal["fields"]["unread"]) == ("no_start_offset", f"{kafka.topic}/3")
 
 
 @pytest.mark.parametrize("has_groups", [True, False])
@@ -50,7 +50,7 @@ def test_a_second_job_needs_a_pipeline_of_its_own(lake, kafka, has_groups):
     kafka.send(*records(*range(8)))
     lake.run(*job(kafka, low, "id < 4"), "--until-end")
     assert "'pipeline' = 'NAME'" in lake.run(*job(kafka, high, "id >= 4"), "--until-end", status=1).stderr
-    assert "--pipeline" in lake.json(*kafka.stream("--until-end"), status=1)["hint"]
+    assert lake.json(*kafka.stream("--until-end"), status=1)["code"] == "pipeline_in_use"
     lake.run(*job(kafka, high | {"pipeline": "high"}, "id >= 4"), "--until-end")
     assert ids(lake) == list(range(8))
 

@@ -1,9 +1,12 @@
 //! `lakegate.sql`.
 
 use arrow::array::{RecordBatch, RecordBatchIterator};
-use lakegate::{Load, Outcome, Request, Result, Spell, TableHandle};
+use lakegate::{
+    Load, Outcome, Request, Result, Spell, TableHandle,
+    stream::{Event, Observer},
+};
 use lakegate_alerts::AlertOptions;
-use lakegate_kafka::{Event, Hooks, StreamOptions};
+use lakegate_kafka::StreamOptions;
 use lakegate_sql::{Interrupt, Listener, Output, Session, Settings, StatementOutcome};
 use pyo3::prelude::*;
 
@@ -80,10 +83,10 @@ impl Listener for LastResult {
 
 struct Warnings;
 
-impl Hooks for Warnings {
+impl Observer for Warnings {
     fn event(&mut self, event: Event<'_>) {
-        if let Event::Warning(text) = event {
-            warn(text);
+        if let Event::Warning { text, .. } = event {
+            warn(&text.clone().spelled(spelling_of("sql")).to_string());
         }
     }
 }

@@ -176,13 +176,6 @@ pub struct ValidationFlags {
     threads: ThreadsFlag,
 }
 
-#[cfg(feature = "kafka")]
-impl ValidationFlags {
-    pub fn request(&self, creation: &CreationFlags, actor: &ActorFlags) -> Result<lakegate::Load> {
-        Request::from_arguments(&[options(self), options(creation), options(actor)].into_iter().flatten().collect())
-    }
-}
-
 #[derive(Args, Serialize)]
 pub struct VersionFlags {
     /// An earlier version
@@ -191,15 +184,4 @@ pub struct VersionFlags {
     /// The version at this time, in UTC unless it has an offset
     #[arg(long, value_name = "TIME")]
     timestamp: Option<String>,
-}
-
-#[cfg(feature = "kafka")]
-pub fn not_blank(text: &str) -> Result<String, String> {
-    if text.trim().is_empty() { Err("it cannot be empty".into()) } else { Ok(text.to_owned()) }
-}
-
-#[cfg(feature = "kafka")]
-pub fn pair(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').ok_or("expected an = between the two parts")?;
-    Ok((key.trim().to_owned(), value.to_owned()))
 }

@@ -45,7 +45,7 @@ pub struct PartitionBuffer {
 
 impl PartitionBuffer {
     pub fn new(partition: &Partition, from: i64, end: i64, options: &StreamOptions) -> Self {
-        let (topic, columns) = (partition.topic.clone(), options.kafka_columns);
+        let (topic, columns) = (partition.topic.clone(), options.kafka.kafka_columns);
         let input = Arc::new(Input {
             query: options.query.clone(),
             lineage: options.lineage,
@@ -87,12 +87,12 @@ impl PartitionBuffer {
                 self.pieces.push_mut(Records::with_capacity(room))
             }
         };
-        let envelope = match self.input.kafka.as_ref().is_some_and(|kafka| kafka.columns) {
+        let metadata = match self.input.kafka.as_ref().is_some_and(|kafka| kafka.columns) {
             true => KafkaMetadata { key: message.key().map(Vec::from), timestamp: message.timestamp().to_millis() },
             false => KafkaMetadata::default(),
         };
-        let overhead = RECORD_OVERHEAD + envelope.key.as_ref().map_or(0, Vec::len);
-        let bytes = payload.len() + overhead * piece.push_message(offset as u64, payload, envelope);
+        let overhead = RECORD_OVERHEAD + metadata.key.as_ref().map_or(0, Vec::len);
+        let bytes = payload.len() + overhead * piece.push_message(offset as u64, payload, metadata);
         self.bytes += bytes;
         bytes
     }
@@ -169,7 +169,7 @@ impl<'a> Batch<'a> {
 
 impl SourceReader for Batch<'_> {
     fn describe(&self) -> Description {
-        let columns = KAFKA_COLUMNS.into_iter().filter(|_| self.options.kafka_columns);
+        let columns = KAFKA_COLUMNS.into_iter().filter(|_| self.options.kafka.kafka_columns);
         Description {
             declared: self.options.declared.iter().cloned().collect(),
             has_lineage: self.options.lineage,
@@ -216,7 +216,7 @@ impl Checkpoint for Batch<'_> {
         for partition in reached.keys() {
             self.job.sign(self.positions.topic_in(&mut transaction.ledger, partition), version);
         }
-        transaction.commit.parameters.insert("pipeline".into(), self.options.pipeline().into());
+        transaction.commit.parameters.insert("pipeline".into(), self.options.kafka.pipeline().into());
         Ok(())
     }
 }

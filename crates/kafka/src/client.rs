@@ -26,7 +26,7 @@ use crate::{
 };
 
 pub const REQUEST_TIME: Duration = Duration::from_secs(3);
-/// Leaving the group politely saves the others a wait, but is not worth one when the broker is away.
+/// Leaving the group cleanly saves the others a wait, but is not worth one when the broker is away.
 const CLOSING_TIME: Duration = Duration::from_secs(3);
 const MOST_LOG_LINES: usize = 1000;
 
@@ -38,8 +38,8 @@ pub struct Client {
     brokers: String,
     request_time: Duration,
     pub is_in_group: bool,
-    /// After this, a failure to sign in is more likely a broker that restarts than a wrong password.
-    pub has_signed_in: bool,
+    /// After this, a failure to authenticate is more likely a broker that restarts than a wrong password.
+    pub is_authenticated: bool,
 }
 
 struct Listener {
@@ -171,7 +171,7 @@ impl Client {
             brokers: brokers.clone(),
             request_time: REQUEST_TIME + *fetch_wait,
             is_in_group: group.is_some(),
-            has_signed_in: false,
+            is_authenticated: false,
         })
     }
 
@@ -179,10 +179,10 @@ impl Client {
         self.consumer.poll(timeout)
     }
 
-    /// Sees to the events of a client that reads nothing now, such as its need for a token.
+    /// Handles the events of a client that reads nothing now, such as its need for a token.
     pub fn serve(&self) -> Result<()> {
-        // librdkafka would only say that it could not sign in, and wait ten seconds before it asks again.
-        if let Some(oidc) = self.consumer.context().oidc.as_ref().filter(|_| !self.has_signed_in) {
+        // librdkafka would only say that it could not authenticate, and wait ten seconds before it asks again.
+        if let Some(oidc) = self.consumer.context().oidc.as_ref().filter(|_| !self.is_authenticated) {
             oidc.token()?;
         }
         while let Some(event) = self.poll(Duration::from_millis(1)) {
@@ -211,7 +211,7 @@ impl Client {
         let hint = match code {
             Some(
                 KafkaCode::Authentication | KafkaCode::SaslAuthenticationFailed | KafkaCode::UnsupportedSASLMechanism,
-            ) if !self.has_signed_in => match self.consumer.context().oidc {
+            ) if !self.is_authenticated => match self.consumer.context().oidc {
                 Some(_) => "check that the brokers take OAUTHBEARER, and this provider's tokens with their scope",
                 None => "check security.protocol, sasl.mechanism, sasl.username and sasl.password",
             },
@@ -222,7 +222,7 @@ impl Client {
             Some(KafkaCode::InvalidSessionTimeout) => "set session.timeout.ms within the broker's limits",
             Some(KafkaCode::InconsistentGroupProtocol) => "another kind of consumer uses this group; take another name",
             Some(KafkaCode::BadCompression | KafkaCode::NotImplemented | KafkaCode::BadMessage) => {
-                "a batch of records cannot be unpacked; look at that offset with another consumer"
+                "a batch of records cannot be decompressed; look at that offset with another consumer"
             }
             _ if matches!(cause, KafkaError::MessageConsumptionFatal(_)) => "start the stream again",
             _ => return Error::unavailable(doing, why).with_hint("check the brokers' address and security.protocol"),

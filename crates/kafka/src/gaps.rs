@@ -68,11 +68,11 @@ impl Gap {
             "accept it with {accept}: those partitions go on from their earliest offset",
             accept = OptionName::AcceptGap.on()
         );
-        let anew = gaps.iter().any(|gap| gap.cause != Cause::Expired).then(|| {
+        let recreated = gaps.iter().any(|gap| gap.cause != Cause::Expired).then(|| {
 text!("if the topic was recreated, or is another by the same name, read all of it under a new pipeline: {pipeline}", pipeline = OptionName::Pipeline.any())
 });
         error!(StreamGap, "the stream has a gap: {gaps}", gaps = named.join("; "))
-            .with_hint(Text::join([accept].into_iter().chain(anew), "\n"))
+            .with_hint(Text::join([accept].into_iter().chain(recreated), "\n"))
     }
 }
 
@@ -113,14 +113,14 @@ pub fn resolve(
     watermarks: &Watermarks,
 ) -> Result<Vec<Gap>> {
     retry_on_conflict(handle, || {
-        let (table, mut positions) = (Table::open(handle)?, Positions::new(options.pipeline()));
+        let (table, mut positions) = (Table::open(handle)?, Positions::new(options.kafka.pipeline()));
         positions.read(Some(&table));
         let gaps: Vec<_> =
             gaps.iter().filter(|gap| positions.of(&gap.partition) == Some(gap.position)).cloned().collect();
         if gaps.is_empty() {
             return Ok(Some(gaps));
         }
-        if !options.accept_gap {
+        if !options.kafka.accept_gap {
             return Err(Gap::refusal(&gaps));
         }
         let remaining = gaps.iter().filter(|gap| gap.cause != Cause::PartitionGone);

@@ -39,14 +39,14 @@ impl<'a> Job<'a> {
 
     /// Refuses another job's positions. A query that keeps its group, or has none and names its pipeline, was edited.
     pub fn check(&self, table: Option<&Table>) -> Result<()> {
-        let pipeline = self.options.pipeline();
+        let pipeline = self.options.kafka.pipeline();
         for (name, topic) in self.read_by_others(table) {
             if Some(topic.query_since) > self.began_at {
                 let message = format!("another query has begun to read {name} under the pipeline '{pipeline}'");
                 return Err(Error::new(Code::PipelineInUse, message).with_hint(own_pipeline()));
             }
             let (whose, as_edit) = match (&topic.group, &self.group) {
-                (None, None) if self.options.pipeline.is_some() => continue,
+                (None, None) if self.options.kafka.pipeline.is_some() => continue,
                 (None, None) => (String::new(), format!("name that pipeline, '{pipeline}'")),
                 (theirs, ours) if theirs == ours => continue,
                 (Some(group), _) => (format!(" in the group {group}"), "keep its group".into()),
@@ -61,9 +61,9 @@ impl<'a> Job<'a> {
     }
 
     fn read_by_others<'t>(&self, table: Option<&'t Table>) -> impl Iterator<Item = (&'t String, &'t Topic)> {
-        let pipeline = table.and_then(|table| table.ledger.intake.streams.get(self.options.pipeline()));
+        let pipeline = table.and_then(|table| table.ledger.intake.streams.get(self.options.kafka.pipeline()));
         pipeline.into_iter().flat_map(|pipeline| &pipeline.topics).filter(|(name, topic)| {
-            self.options.topics.contains(name) && topic.query.is_some_and(|query| query != self.query)
+            self.options.kafka.topics.contains(name) && topic.query.is_some_and(|query| query != self.query)
         })
     }
 

@@ -4,18 +4,17 @@ use std::{
     collections::BTreeMap,
     str::FromStr,
     sync::{Arc, atomic::AtomicBool},
-    time::Duration,
 };
 
 use chrono::{DateTime, Utc};
-use lakegate::{At, Error, Result, error, write::WriteOptions};
+use lakegate::{At, Error, Result, error, stream::Batching, write::WriteOptions};
 use lakegate_formats::{Declared, Query};
 
 const DEFAULT_PIPELINE: &str = "default";
 
-/// It has no `Debug`, since the settings hold passwords.
-#[derive(Clone)]
-pub struct StreamOptions {
+/// What to read. It has no `Debug`, since the settings hold passwords.
+#[derive(Clone, Default)]
+pub struct KafkaOptions {
     pub brokers: String,
     pub topics: Vec<String>,
     /// Processes in one group share the partitions. With none, this process reads them all.
@@ -28,43 +27,24 @@ pub struct StreamOptions {
     pub start: Start,
     /// Go on although records are gone from Kafka.
     pub accept_gap: bool,
-    pub max_latency: Duration,
-    pub max_batch_bytes: usize,
-    /// End at the offsets that the topics have when the stream starts.
-    pub until_end: bool,
-    /// The columns that the producer promises to send, or that the query gives.
-    pub declared: Option<Declared>,
-    /// What turns records into rows. It is stored with those that are quarantined.
-    pub query: Option<Arc<Query>>,
-    pub lineage: bool,
     pub kafka_columns: bool,
-    /// How often [`Event::Progress`] comes.
-    pub progress_every: Duration,
-    /// Set it to have the stream commit what it has read, and end.
-    pub stop: Arc<AtomicBool>,
-    pub write: WriteOptions,
 }
 
-impl StreamOptions {
-    pub fn new(brokers: String, topics: Vec<String>, write: WriteOptions) -> Self {
-        Self {
-            brokers,
-            topics,
-            group: None,
-            settings: Vec::new(),
-            pipeline: None,
-            start: Start::Earliest,
-            accept_gap: false,
-            max_latency: Duration::from_secs(5),
-            max_batch_bytes: 64 << 20,
-            until_end: false,
-            declared: None,
-            query: None,
-            lineage: false,
-            kafka_columns: false,
-            progress_every: Duration::from_secs(10),
-            stop: Arc::default(),
-            write,
+impl KafkaOptions {
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.brokers.trim().is_empty() || self.brokers.contains('@') {
+            return Err(error!(InvalidKafkaSettings, "brokers are given as host:port, separated by commas")
+                .with_hint("a user and password go in the settings sasl.username and sasl.password"));
+        }
+        let is_legal = |topic: &str| {
+            (1..250).contains(&topic.len())
+                && topic.bytes().all(|it| it.is_ascii_alphanumeric() || b"._-".contains(&it))
+        };
+        match self.topics.iter().find(|topic| !is_legal(topic)) {
+            Some(topic) => Err(error!(InvalidKafkaSettings, "'{topic}' is not a topic's name", topic)
+                .with_hint("a name has letters, digits, dots, underscores and hyphens; patterns are not supported")),
+            None if self.topics.is_empty() => Err(error!(InvalidKafkaSettings, "a stream needs a topic")),
+            None => Ok(()),
         }
     }
 
@@ -73,8 +53,30 @@ impl StreamOptions {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// All that a stream runs with. A [`StreamRequest`](crate::StreamRequest) or a SQL statement gives it.
+#[derive(Clone)]
+pub struct StreamOptions {
+    pub kafka: KafkaOptions,
+    pub batching: Batching,
+    /// The columns that the producer promises to send, or that the query gives.
+    pub declared: Option<Declared>,
+    /// What turns records into rows. It is stored with those that are quarantined.
+    pub query: Option<Arc<Query>>,
+    pub lineage: bool,
+    /// Set it to have the stream commit what it has read, and end.
+    pub stop: Arc<AtomicBool>,
+    pub write: WriteOptions,
+}
+
+impl StreamOptions {
+    pub fn new(kafka: KafkaOptions, batching: Batching, write: WriteOptions) -> Self {
+        Self { kafka, batching, declared: None, query: None, lineage: false, stop: Arc::default(), write }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Start {
+    #[default]
     Earliest,
     Latest,
     /// The offsets that the group committed to Kafka. Where it has none, `auto.offset.reset` decides.

@@ -33,7 +33,7 @@ pub struct Reader<'a> {
     /// Where reading ends, if it does. A partition that is added later has nothing to read.
     pub ends: Option<Offsets>,
     /// Whether the client must be told again where to read.
-    pub is_misplaced: bool,
+    pub needs_seek: bool,
     /// Whether Kafka may be unable to serve some position.
     pub may_have_gap: bool,
 }
@@ -41,7 +41,7 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(client: Client, options: &'a StreamOptions) -> Self {
         let (owned, buffers, paused) = Default::default();
-        Self { client, options, owned, buffers, paused, ends: None, is_misplaced: false, may_have_gap: false }
+        Self { client, options, owned, buffers, paused, ends: None, needs_seek: false, may_have_gap: false }
     }
 
     pub fn bytes(&self) -> usize {
@@ -49,15 +49,15 @@ impl<'a> Reader<'a> {
     }
 
     /// The number of offsets that were read and are not committed.
-    pub fn pending(&self) -> i64 {
-        self.buffers.iter().map(|buffer| buffer.next - buffer.from).sum()
+    pub fn pending(&self) -> u64 {
+        self.buffers.iter().map(|buffer| buffer.next.abs_diff(buffer.from)).sum()
     }
 
     pub fn buffer(&self, partition: &Partition) -> Option<&PartitionBuffer> {
         self.buffers.binary_search_by(|buffer| buffer.partition.cmp(partition)).ok().map(|at| &self.buffers[at])
     }
 
-    /// Reads for up to `time`, and returns early when the batch is full or the caller has something to see to.
+    /// Reads for up to `time`, and returns early when the batch is full or the caller has something to handle.
     pub fn read(&mut self, time: Duration) -> Result<()> {
         let (started, mut bytes, mut at) = (Instant::now(), self.bytes(), 0);
         while let Some(left) = time.checked_sub(started.elapsed()) {
@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
                     at = self.buffers.binary_search_by_key(&key, key_of).unwrap_or(usize::MAX);
                 }
                 bytes += self.buffers.get_mut(at).map_or(0, |buffer| buffer.take(&message));
-                if bytes >= self.options.max_batch_bytes {
+                if bytes >= self.options.batching.max_batch_bytes() {
                     return Ok(());
                 }
             }
@@ -149,10 +149,10 @@ impl<'a> Reader<'a> {
         self.owned.difference(&self.paused)
     }
 
-    /// Drops all that was read and is not committed.
+    /// Drops all that was read and is not committed, since it came from another topic by the same name.
     pub fn forget(&mut self) {
         self.buffers.iter_mut().for_each(|buffer| buffer.restart(buffer.from));
-        self.is_misplaced = true;
+        (self.needs_seek, self.may_have_gap) = (true, true);
     }
 
     /// What was read from a partition that the group takes is dropped: its new owner reads it again.
@@ -174,22 +174,22 @@ impl<'a> Reader<'a> {
             match self.buffers.binary_search_by(|buffer| buffer.partition.cmp(partition)) {
                 Ok(at) if self.buffers[at].from == position => {}
                 Ok(at) => {
-                    self.is_misplaced |= self.buffers[at].next != position;
+                    self.needs_seek |= self.buffers[at].next != position;
                     self.buffers[at].restart(position);
                 }
                 Err(at) => {
                     let end = self.ends.as_ref().map_or(i64::MAX, |ends| ends.get(partition).copied().unwrap_or(0));
                     self.buffers.insert(at, PartitionBuffer::new(partition, position, end, self.options));
-                    self.is_misplaced = true;
+                    self.needs_seek = true;
                 }
             }
         }
-        if self.is_misplaced && !self.buffers.is_empty() {
+        if self.needs_seek && !self.buffers.is_empty() {
             self.client.place(&self.buffers.iter().map(|buffer| (buffer.partition.clone(), buffer.next)).collect())?;
             let passed = self.client.passed();
             self.buffers.iter_mut().for_each(|buffer| buffer.stale_pass = passed.get(&buffer.partition).copied());
         }
-        self.is_misplaced = false;
+        self.needs_seek = false;
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use lakegate::{Result, error, words::listed};
 use rdkafka::Offset;
 
 use crate::{
-    Partition, Start, StreamOptions,
+    KafkaOptions, Partition, Start,
     gaps::Gap,
     options::Reset,
     partition::Offsets,
@@ -17,7 +17,7 @@ use crate::{
 
 /// The offsets that the options ask for, in the topics that are new to the table.
 pub fn asked_for(
-    options: &StreamOptions,
+    options: &KafkaOptions,
     reset: Reset,
     topic_checker: &mut TopicChecker,
     watermarks: &Watermarks,

@@ -57,14 +57,15 @@ impl TopicChecker {
         self.client.serve()?;
         // A refused password comes through polling, while the request itself only times out.
         let watermarks = Watermarks::of(&self.client, topics).or_else(|error| self.client.serve().and(Err(error)));
-        self.client.has_signed_in |= watermarks.is_ok();
+        self.client.is_authenticated |= watermarks.is_ok();
         let missing_since = self.missing_since.take();
         watermarks.map_err(|error| {
             if error.kind() != ErrorKind::Invalid {
                 return error;
             }
             let since = self.missing_since.insert(missing_since.unwrap_or_else(Instant::now));
-            let doubt = if were_read || self.client.has_signed_in { DOUBT_OF_KNOWN_TOPIC } else { DOUBT_OF_NEW_TOPIC };
+            let doubt =
+                if were_read || self.client.is_authenticated { DOUBT_OF_KNOWN_TOPIC } else { DOUBT_OF_NEW_TOPIC };
             if since.elapsed() < doubt { error.with_code(Code::Unavailable) } else { error }
         })
     }
@@ -75,7 +76,7 @@ impl TopicChecker {
             Some(client) => client,
             none => none.insert(Client::new(&self.settings.with(&[("isolation.level", "read_uncommitted")]))?),
         };
-        client.has_signed_in = true;
+        client.is_authenticated = true;
         client.serve()?;
         client.offsets_at(partitions, time)
     }

@@ -55,6 +55,7 @@ pub mod quarantine;
 mod quarantine_batches;
 pub mod review;
 pub mod rewrite;
+pub mod stream;
 mod stream_remedy;
 mod table;
 #[cfg(test)]

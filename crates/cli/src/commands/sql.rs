@@ -112,7 +112,9 @@ impl Listener for Terminal<'_> {
         };
         let signals = GracefulStop::start()?;
         options.stop = signals.flag();
-        let mut totals = lakegate_kafka::stream(handle, &options, &mut StreamLog::of(handle))?;
+        let mut log = StreamLog::of(handle);
+        log.spelling = &lakegate_sql::SqlSpelling;
+        let mut totals = lakegate_kafka::stream(handle, &options, &mut log)?;
         totals.report.spell(&lakegate_sql::SqlSpelling);
         Ok(match show(self.out, handle.location(), &totals) {
             Exit::Done if options.stop.load(std::sync::atomic::Ordering::Relaxed) => StatementOutcome::Stopped,

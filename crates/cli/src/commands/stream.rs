@@ -1,16 +1,13 @@
 //! `stream`.
 
-use std::time::Duration;
-
 use clap::Args;
 use lakegate::{Context, error, text_file};
-use lakegate_formats::Declared;
-use lakegate_kafka::{Start, StreamOptions, stream};
-use lakegate_rules::parse_duration;
+use lakegate_kafka::{StreamOptions, StreamRequest, stream};
+use serde::Serialize;
 
 use crate::{
     alerting::AlertFlags,
-    flags::{ActorFlags, CreationFlags, TableArg, ValidationFlags, not_blank, pair},
+    flags::{ActorFlags, CreationFlags, TableArg, ValidationFlags, request},
     logging::LogFlags,
     output::{
         Output, Ran,
@@ -19,95 +16,82 @@ use crate::{
     signals::GracefulStop,
 };
 
-const LONGEST_TIME: Duration = Duration::from_secs(24 * 3600);
-
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct Stream {
     #[command(flatten)]
+    #[serde(skip)]
     table: TableArg,
     /// Brokers to start from, as host:port, separated by commas
     #[arg(short, long)]
     brokers: String,
     /// A topic of JSON messages; may repeat, or be a list separated by commas
-    #[arg(short, long, required = true, value_delimiter = ',')]
+    #[arg(short, long, required = true)]
     topic: Vec<String>,
     /// A consumer group, whose processes share the partitions [default: this process reads them all]
-    #[arg(short, long, value_parser = not_blank)]
+    #[arg(short, long)]
     group: Option<String>,
     /// A setting of librdkafka or of Kafka's Java client, such as security.protocol=SASL_SSL; may repeat
-    #[arg(short = 'X', value_name = "KEY=VALUE")]
+    #[arg(short = 'X', long, value_name = "KEY=VALUE")]
     setting: Vec<String>,
     /// A file of such settings, one KEY=VALUE a line, which keeps passwords off the command line
     #[arg(short = 'F', long, value_name = "FILE")]
+    #[serde(skip)]
     settings_file: Option<String>,
-    /// Where to begin if the table has no position: earliest, latest, group, a time, or offsets as in 0=15,1=20
-    #[arg(long, default_value = "earliest", value_name = "WHERE")]
-    start: Start,
+    /// Where to begin if the table has no position: earliest, latest, group, a time, or offsets as in 0=15,1=20 [default: earliest]
+    #[arg(long, value_name = "WHERE")]
+    start: Option<String>,
     /// The name under which the table keeps this stream's positions [default: default]
-    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    #[arg(long, value_name = "NAME")]
     pipeline: Option<String>,
     /// Go on from the earliest offset where Kafka no longer has the stored position
     #[arg(long)]
     accept_gap: bool,
-    /// The longest that a record waits for its commit to begin
-    #[arg(long, default_value = "5s", value_name = "TIME", value_parser = duration)]
-    max_latency: Duration,
-    /// Commit sooner once this many MiB are waiting
-    #[arg(long, default_value_t = 64, value_name = "MIB", value_parser = clap::value_parser!(u16).range(1..))]
-    max_batch: u16,
+    /// The longest that a record waits for its commit to begin [default: 5s]
+    #[arg(long, value_name = "TIME")]
+    max_latency: Option<String>,
+    /// Commit sooner once this many MiB are waiting [default: 64]
+    #[arg(long, value_name = "MIB")]
+    max_batch: Option<String>,
     /// Stop at the offsets that the topics have at the start
     #[arg(long)]
     until_end: bool,
     /// Add _topic, _partition, _offset, _key and _timestamp to each row
     #[arg(long)]
     kafka_columns: bool,
-    /// How often to log the rate and the lag
-    #[arg(long, default_value = "10s", value_name = "TIME", value_parser = duration)]
-    log_every: Duration,
+    /// How often to log the rate and the lag [default: 10s]
+    #[arg(long, value_name = "TIME")]
+    log_every: Option<String>,
     /// Serve Prometheus metrics here, such as 127.0.0.1:9464, with no token
     #[cfg(feature = "server")]
     #[arg(long, value_name = "ADDRESS")]
+    #[serde(skip)]
     metrics_listen: Option<String>,
     #[command(flatten)]
+    #[serde(flatten)]
     validation: ValidationFlags,
     #[command(flatten)]
+    #[serde(flatten)]
     creation: CreationFlags,
     #[command(flatten)]
+    #[serde(flatten)]
     actor: ActorFlags,
     #[command(flatten)]
+    #[serde(skip)]
     pub log: LogFlags,
     #[command(flatten)]
+    #[serde(skip)]
     alerts: AlertFlags,
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    parse_duration(text)
-        .filter(|time| (Duration::from_millis(1)..=LONGEST_TIME).contains(time))
-        .ok_or("expected a time from 1ms to 24h, with its unit, as in 200ms, 5s or 2m".into())
 }
 
 impl Stream {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let topics = self.topic.iter().map(|topic| topic.trim().to_owned()).collect();
-        let load = self.validation.request(&self.creation, &self.actor)?;
-        let read = load.read_options()?;
+        let mut request: StreamRequest = request(&self)?;
+        if let Some(path) = &self.settings_file {
+            // Those of -X come last, and so win.
+            request.kafka.settings.splice(..0, settings_in(path)?);
+        }
         let signals = GracefulStop::start()?;
-        let options = StreamOptions {
-            settings: self.settings()?,
-            group: self.group,
-            pipeline: self.pipeline,
-            start: self.start,
-            accept_gap: self.accept_gap,
-            max_latency: self.max_latency,
-            max_batch_bytes: usize::from(self.max_batch) << 20,
-            until_end: self.until_end,
-            declared: read.schema.map(|schema| Declared { schema, typed: false }),
-            lineage: read.lineage,
-            kafka_columns: self.kafka_columns,
-            progress_every: self.log_every,
-            stop: signals.flag(),
-            ..StreamOptions::new(self.brokers, topics, load.write_options()?)
-        };
+        let options = StreamOptions { stop: signals.flag(), ..request.options()? };
         let (handle, _alerting) = (self.table.handle(context)?, self.alerts.start(context)?);
         let mut log = StreamLog::of(&handle);
         #[cfg(feature = "server")]
@@ -115,28 +99,23 @@ impl Stream {
         let totals = stream(&handle, &options, &mut log)?;
         Ok(show(out, handle.location(), &totals))
     }
+}
 
-    /// No message quotes a setting, since it may be a password.
-    fn settings(&self) -> lakegate::Result<Vec<(String, String)>> {
-        let mut settings = Vec::new();
-        if let Some(path) = &self.settings_file {
-            let text = text_file(path)?;
-            let mut lines = text.lines().map(str::trim).enumerate();
-            while let Some((index, line)) = lines.find(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-                let (key, mut value) = pair(line).map_err(|why| {
-                    error!(InvalidOption, "{path}:{line}: {cause}", line = index + 1, path, cause = why)
-                })?;
-                // Java's files break this long value. Any other, such as a password, may end with a backslash.
-                while key == "sasl.jaas.config" && value.ends_with('\\') {
-                    value.pop();
-                    value.extend(lines.next().map(|(_, more)| more));
-                }
-                settings.push((key, value.trim().to_owned()));
-            }
+/// No message quotes a setting, since it may be a password.
+fn settings_in(path: &str) -> lakegate::Result<Vec<(String, String)>> {
+    let (text, mut settings) = (text_file(path)?, Vec::new());
+    let mut lines = text.lines().map(str::trim).enumerate();
+    while let Some((index, line)) = lines.find(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        let (key, value) = line
+            .split_once('=')
+            .ok_or_else(|| error!(InvalidOption, "{path}:{line}: expected KEY=VALUE", line = index + 1, path))?;
+        let (key, mut value) = (key.trim(), value.to_owned());
+        // Java's files break this long value. Any other, such as a password, may end with a backslash.
+        while key == "sasl.jaas.config" && value.ends_with('\\') {
+            value.pop();
+            value.extend(lines.next().map(|(_, more)| more));
         }
-        for setting in &self.setting {
-            settings.push(pair(setting).map_err(|why| error!(InvalidOption, "-X KEY=VALUE: {cause}", cause = why))?);
-        }
-        Ok(settings)
+        settings.push((key.to_owned(), value.trim().to_owned()));
     }
+    Ok(settings)
 }

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use lakegate::{
-    TableHandle,
+    Code, CommandLine, Spell, Spelling, TableHandle,
+    stream::{Event, Observer, Progress, StreamReport},
     words::{counted, grouped, listed},
     write::{Outcome, Report},
 };
-use lakegate_kafka::{Event, Hooks, Progress, StreamReport};
 use tracing::{field::display, info, warn};
 
 use super::{Exit, Grid, Output, change, or_blank, report};
@@ -17,6 +17,8 @@ const MOST_REMEMBERED: usize = 10_000;
 /// Logs a stream's events.
 pub struct StreamLog {
     table: String,
+    /// How warnings and notes name an option.
+    pub spelling: &'static dyn Spelling,
     /// Drift goes on for batch after batch, and is logged only once.
     logged: HashSet<String>,
     #[cfg(feature = "server")]
@@ -27,15 +29,7 @@ impl StreamLog {
     pub fn of(handle: &TableHandle) -> Self {
         Self {
             table: handle.location().to_owned(),
-            logged: HashSet::new(),
-            #[cfg(feature = "server")]
-            metrics: None,
-        }
-    }
-
-    pub fn new(_: &mut Output) -> Self {
-        Self {
-            table: String::new(),
+            spelling: &CommandLine,
             logged: HashSet::new(),
             #[cfg(feature = "server")]
             metrics: None,
@@ -65,7 +59,7 @@ impl StreamLog {
                 warn!(event, table, version, kind, path, records = violation.count, "{line}");
             }
         }
-        for note in batch.notes.iter().filter(|note| is_new(note.to_string())) {
+        for note in batch.notes.clone().spelled(self.spelling).iter().filter(|note| is_new(note.to_string())) {
             info!(event = "note", table, version, "{note}");
         }
     }
@@ -97,13 +91,18 @@ impl StreamLog {
     }
 }
 
-impl Hooks for StreamLog {
+impl Observer for StreamLog {
     fn event(&mut self, event: Event<'_>) {
         let table = &self.table;
         match event {
             Event::Batch(batch) if batch.outcome == Outcome::Refused => {
                 warn!(event = "stopped", table, "a batch was refused, and is read again when the stream next starts");
-                batch.notes.iter().for_each(|note| info!(event = "note", table, "{note}"));
+                batch
+                    .notes
+                    .clone()
+                    .spelled(self.spelling)
+                    .iter()
+                    .for_each(|note| info!(event = "note", table, "{note}"));
             }
             Event::Batch(batch) => self.batch(batch),
             Event::Reading { partitions, of } => {
@@ -118,7 +117,9 @@ impl Hooks for StreamLog {
                 );
             }
             Event::Progress(progress) => self.progress(progress),
-            Event::Warning(text) => warn!(event = "warning", table, "{text}"),
+            Event::Warning { text, code } => {
+                warn!(event = "warning", table, code = code.map(Code::name), "{}", text.clone().spelled(self.spelling));
+            }
         }
     }
 }

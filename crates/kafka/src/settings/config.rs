@@ -2,11 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lakegate::{Code, Error, Result, error};
+use lakegate::{Code, Error, Result};
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel};
 
 use super::{Oidc, given::UserSettings, java};
-use crate::{Start, StreamOptions, options::Reset};
+use crate::{KafkaOptions, Start, options::Reset};
 
 /// The positions are the table's. With any other values, Kafka would skip an expired offset or store its own.
 const FIXED: [(&str, &str); 4] = [
@@ -25,7 +25,7 @@ const DEFAULTS: [(&str, &str); 5] = [
     ("topic.metadata.refresh.interval.ms", "5000"),
 ];
 
-/// A fetch is unpacked whole, so this bounds the memory. A larger message still comes, alone.
+/// A fetch is decompressed whole, so this bounds the memory. A larger message still comes, alone.
 const FETCH_BYTES: u64 = 2 << 20;
 
 /// Kafka's own default. Before 3.8, a broker abandons a read from tiered storage that takes longer than the wait.
@@ -49,8 +49,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn of(options: &StreamOptions) -> Result<Self> {
-        check_names(options)?;
+    pub fn of(options: &KafkaOptions) -> Result<Self> {
+        options.validate()?;
         let mut given: UserSettings = options.settings.iter().filter_map(java::respelled).collect();
         let takes_tokens = mechanism(&given)? == Some("OAUTHBEARER");
         java::unpack(&mut given)?;
@@ -107,22 +107,6 @@ fn mechanism(given: &UserSettings) -> Result<Option<&str>> {
     };
     Err(Error::new(Code::UnsupportedSetting, problem)
         .with_hint(format!("sasl.mechanism takes {}", MECHANISMS.join(", "))))
-}
-
-fn check_names(options: &StreamOptions) -> Result<()> {
-    if options.brokers.trim().is_empty() || options.brokers.contains('@') {
-        return Err(error!(InvalidKafkaSettings, "brokers are given as host:port, separated by commas")
-            .with_hint("a user and password go in the settings sasl.username and sasl.password"));
-    }
-    let is_legal = |topic: &str| {
-        (1..250).contains(&topic.len()) && topic.bytes().all(|it| it.is_ascii_alphanumeric() || b"._-".contains(&it))
-    };
-    match options.topics.iter().find(|topic| !is_legal(topic)) {
-        Some(topic) => Err(error!(InvalidKafkaSettings, "'{topic}' is not a topic's name", topic)
-            .with_hint("a name has letters, digits, dots, underscores and hyphens; patterns are not supported")),
-        None if options.topics.is_empty() => Err(error!(InvalidKafkaSettings, "a stream needs a topic")),
-        None => Ok(()),
-    }
 }
 
 fn is_secret(key: &str) -> bool {

@@ -10,7 +10,8 @@ mod maintenance;
 mod paging;
 mod policy;
 mod quarantine;
-mod readers;
+#[doc(hidden)]
+pub mod readers;
 mod request;
 mod review;
 mod schema;
@@ -33,7 +34,7 @@ pub use load::{FileOptions, Load, PreparedLoad, WriteMode};
 pub use paging::{CountQuarantine, HistoryPage, QuarantinePage};
 pub use policy::{PolicyReport, PolicyRequest, PolicyView};
 pub use quarantine::{CellFormats, Discard, Filter, ListQuarantine, QuarantineListing, ReplayRequest};
-pub use request::{Key, OptionMap, Options, Request, Takes, Visitor, check_known};
+pub use request::{Given, Key, OptionMap, Options, Reader, Request, Takes, Visitor, check_known};
 pub use review::Reject;
 pub use schema::object_schema;
 pub use status::{Acknowledge, StatusReport, StatusRequest};

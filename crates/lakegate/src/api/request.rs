@@ -36,15 +36,15 @@ pub struct Key {
 }
 
 /// One option's value, as it was given.
-pub(super) struct Given<'a> {
-    pub option: OptionName,
-    pub value: &'a Value,
+pub struct Given<'a> {
+    pub(super) option: OptionName,
+    pub(super) value: &'a Value,
     /// See [`Request::from_arguments`].
-    pub is_argument: bool,
+    pub(super) is_argument: bool,
 }
 
 /// How a value becomes a field.
-pub(super) struct Reader<T>(pub Takes, pub fn(&Given<'_>) -> Result<T>);
+pub struct Reader<T>(pub Takes, pub fn(&Given<'_>) -> Result<T>);
 
 /// A request, or a part that several requests share.
 pub trait Options {
@@ -67,13 +67,17 @@ impl<'a> Visitor<'a> {
         visitor
     }
 
-    pub(super) fn option<T>(
-        &mut self,
-        name: &'static str,
-        description: &'static str,
-        reader: Reader<T>,
-        field: &mut T,
-    ) {
+    /// Visits a part, and offers only these of its options.
+    pub fn only(&mut self, names: &[&str], part: &mut impl Options) {
+        let mut given = self.given.clone();
+        given.retain(|name, _| names.contains(&name.as_str()));
+        let Visitor { keys, failure, .. } = Visitor::over(part, &given, self.are_arguments);
+        self.keys.extend(keys.into_iter().filter(|key| names.contains(&key.name)));
+        self.failure = self.failure.take().or(failure);
+    }
+
+    /// Offers an option, and reads it into `field` if it was given.
+    pub fn option<T>(&mut self, name: &'static str, description: &'static str, reader: Reader<T>, field: &mut T) {
         let Reader(takes, read) = reader;
         self.keys.push(Key { name, description: description.trim_start(), takes });
         let Some(value) = self.given.get(name).filter(|value| !value.is_null() && self.failure.is_none()) else {
@@ -123,14 +127,11 @@ fn read<R: Request>(options: &OptionMap, are_arguments: bool) -> Result<R> {
 /// Refuses a name that is not among the known ones. The error's fields are `unknown` and `nearest`.
 pub fn check_known<'a>(given: impl IntoIterator<Item = &'a str>, known: &[&str]) -> Result<()> {
     let Some(unknown) = given.into_iter().find(|name| !known.contains(name)) else { return Ok(()) };
-    Err(
-        match known.iter().copied().max_by_key(|name| (strsim::jaro_winkler(name, unknown) * 1e3) as u32).unwrap_or("")
-        {
-            "" => error!(InvalidOption, "{unknown} is not an option; there are none", unknown),
-            nearest => error!(InvalidOption, "{unknown} is not an option; did you mean {nearest}?", unknown, nearest)
-                .with_hint(format!("the options are {}", known.join(", "))),
-        },
-    )
+    Err(match lakegate_rules::nearest(unknown, known.iter().copied()) {
+        "" => error!(InvalidOption, "{unknown} is not an option; there are none", unknown),
+        nearest => error!(InvalidOption, "{unknown} is not an option; did you mean {nearest}?", unknown, nearest)
+            .with_hint(format!("the options are {}", known.join(", "))),
+    })
 }
 
 /// The value of an option that the request cannot do without.

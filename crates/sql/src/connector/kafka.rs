@@ -1,8 +1,8 @@
 //! The `kafka` connector.
 
 use chrono::DateTime;
-use lakegate::{Code, Error, Result, error, write::WriteOptions};
-use lakegate_kafka::{Start, StreamOptions};
+use lakegate::{Code, Error, Result, error, stream::Batching, write::WriteOptions};
+use lakegate_kafka::{KafkaOptions, Start, StreamOptions};
 use lakegate_rules::OnViolation;
 
 use super::options::Options;
@@ -14,13 +14,7 @@ const IGNORED_PREFIXES: [&str; 3] =
 
 #[derive(Clone)]
 pub struct KafkaSource {
-    brokers: String,
-    topics: Vec<String>,
-    group: Option<String>,
-    settings: Vec<(String, String)>,
-    pipeline: Option<String>,
-    start: Start,
-    accept_gap: bool,
+    kafka: KafkaOptions,
     /// `'scan.bounded.mode' = 'latest-offset'`
     until_end: bool,
 }
@@ -39,7 +33,7 @@ pub(super) fn source(options: &mut Options) -> Result<(KafkaSource, Option<OnVio
     options.choice("value.fields-include", &["ALL"])?;
     options.ignore(&IGNORED_PREFIXES);
     let group = options.take("properties.group.id");
-    let mut source = KafkaSource {
+    let mut kafka = KafkaOptions {
         brokers: options.required("properties.bootstrap.servers")?,
         topics: options.required("topic")?.split(';').map(|topic| topic.trim().to_owned()).collect(),
         start: start(options, group.is_some())?,
@@ -47,11 +41,12 @@ pub(super) fn source(options: &mut Options) -> Result<(KafkaSource, Option<OnVio
         settings: Vec::new(),
         pipeline: options.take("pipeline").filter(|name| !name.trim().is_empty()),
         accept_gap: options.parsed("scan.accept-gap")?.unwrap_or(false),
-        until_end: options.choice("scan.bounded.mode", &["unbounded", "latest-offset"])? == Some("latest-offset"),
+        kafka_columns: false,
     };
+    let until_end = options.choice("scan.bounded.mode", &["unbounded", "latest-offset"])? == Some("latest-offset");
     let others = options.take_prefixed(CLIENT_PREFIX).into_iter();
-    source.settings.extend(others.map(|(key, value)| (key[CLIENT_PREFIX.len()..].to_owned(), value)));
-    Ok((source, options.format(prefix, "json")?))
+    kafka.settings.extend(others.map(|(key, value)| (key[CLIENT_PREFIX.len()..].to_owned(), value)));
+    Ok((KafkaSource { kafka, until_end }, options.format(prefix, "json")?))
 }
 
 fn start(options: &mut Options, has_group: bool) -> Result<Start> {
@@ -86,15 +81,6 @@ fn start(options: &mut Options, has_group: bool) -> Result<Start> {
 
 impl KafkaSource {
     pub fn stream_options(&self, write: WriteOptions) -> StreamOptions {
-        let Self { brokers, topics, group, settings, pipeline, start, accept_gap, until_end } = self.clone();
-        StreamOptions {
-            group,
-            settings,
-            pipeline,
-            start,
-            accept_gap,
-            until_end,
-            ..StreamOptions::new(brokers, topics, write)
-        }
+        StreamOptions::new(self.kafka.clone(), Batching { until_end: self.until_end, ..Batching::default() }, write)
     }
 }

@@ -29,16 +29,17 @@ impl Session {
         if options.write.operation != Operation::Append || target.columns.fields.is_empty() {
             return Err(error!(UnsupportedSql, "a stream is supported only in INSERT INTO a table that exists"));
         }
-        options.until_end |= self.settings.until_end;
-        if !options.until_end && !self.is_last {
+        options.batching.until_end |= self.settings.until_end;
+        if !options.batching.until_end && !self.is_last {
             return Err(error!(InvalidStatement, "this INSERT never ends, so the statements after it would not run")
                 .with_hint(text!(
                     "run each stream in a process of its own, or say {until_end}",
                     until_end = OptionName::UntilEnd.on()
                 )));
         }
-        for topic in &options.topics {
-            let earlier = self.streamed.insert([location, options.pipeline(), topic].map(str::to_owned), query.clone());
+        for topic in &options.kafka.topics {
+            let earlier =
+                self.streamed.insert([location, options.kafka.pipeline(), topic].map(str::to_owned), query.clone());
             if earlier.is_some_and(|earlier| earlier != query) {
                 return Err(error!(
                     InvalidStatement,
@@ -64,7 +65,7 @@ impl Session {
                 name = field.name
             ));
         }
-        options.max_latency = self.settings.max_latency.unwrap_or(options.max_latency);
+        options.batching.max_latency = self.settings.max_latency.unwrap_or(options.batching.max_latency);
         (options.declared, options.query) = (Some(Declared { schema: rows, typed: true }), Some(query));
         listener.stream(handle, options)
     }

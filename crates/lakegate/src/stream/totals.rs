@@ -1,11 +1,12 @@
 //! The reports of a stream's batches, added up in bounded space.
 
-use lakegate::{
+use lakegate_rules::Violation;
+use serde::Serialize;
+
+use crate::{
     Error,
     write::{Outcome, Report},
 };
-use lakegate_rules::Violation;
-use serde::Serialize;
 
 const MOST_ENTRIES: usize = 2000;
 
@@ -19,17 +20,17 @@ pub struct StreamReport {
 }
 
 impl StreamReport {
-    pub(crate) fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self { report: Report::new(Outcome::Skipped, None), tombstones: 0, commits: 0 }
     }
 
     /// What was written before the refusal stays counted.
-    pub(crate) fn refused(self, error: Error) -> Self {
+    pub(super) fn refused(self, error: Error) -> Self {
         Self { report: Report { outcome: Outcome::Refused, error: Some(error), ..self.report }, ..self }
     }
 
-    /// Notes are left out, since they were news only at the time.
-    pub(crate) fn add(&mut self, batch: Report) {
+    /// Notes are left out, since they were logged as they came.
+    pub(super) fn add(&mut self, batch: Report) {
         let all = &mut self.report;
         if all.read == 0 {
             all.missing = batch.missing;
@@ -44,9 +45,9 @@ impl StreamReport {
         all.rescued += batch.rescued;
         all.untyped.retain(|path| batch.changes.iter().all(|change| change.path != path.to_string()));
         all.changes.extend(batch.changes.into_iter().take(MOST_ENTRIES.saturating_sub(all.changes.len())));
-        let is_same_fault = |a: &Violation, b: &Violation| (a.kind, &a.path) == (b.kind, &b.path);
-        merge(&mut all.violations, batch.violations, is_same_fault, |all, more| all.count += more.count);
-        merge(&mut all.rescues, batch.rescues, is_same_fault, |all, more| all.count += more.count);
+        let is_same_violation = |a: &Violation, b: &Violation| (a.kind, &a.path) == (b.kind, &b.path);
+        merge(&mut all.violations, batch.violations, is_same_violation, |all, more| all.count += more.count);
+        merge(&mut all.rescues, batch.rescues, is_same_violation, |all, more| all.count += more.count);
         merge(
             &mut all.conversions,
             batch.conversions,
