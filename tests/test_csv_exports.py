@@ -143,7 +143,7 @@ def test_a_statement_may_have_more_notes_than_rows(lake):
     text = f"{title}日期,对方,商品,金额,状态,\n2026-01-01,甲,茶,8,成功,\n2026-01-02,乙,米,9,成功,\n{notes}".encode(
         "gbk"
     )
-    refusal(lake, text, "--encoding", "gbk").advises("skip_footer")
+    lake.fails("schema_violation", "load", "t", lake.write("t.csv", text), "--encoding", "gbk").names("--skip-footer")
     load(lake, text, "--encoding", "gbk", "--skip-footer", 3)
     assert column(lake, "金额") == [8, 9]
 

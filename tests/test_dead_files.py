@@ -97,7 +97,7 @@ def test_an_exports_manifest_is_left_out(lake, place):
 def test_what_may_be_a_manifest_is_loaded_only_by_name(lake, place):
     place.put("in/a.parquet", parquet(1))
     place.put("in/manifest.json", json.dumps({"n": 2, "file": "a.parquet"}))
-    assert "manifest" in lake.fails("invalid_input", "load", "t", place.url("in"), status=2)["fields"]["file"]
+    lake.fails("invalid_input", "load", "t", place.url("in"), status=2).names("manifest")
     assert lake.json("load", "t", place.url("in"), place.url("in/manifest.json"))["written"] == 2
 
 

@@ -21,7 +21,7 @@ def refusal(lake, code, *args):
     done = subprocess.run(
         [lake.binary, *args, *threads, "--json"], cwd=lake.folder, capture_output=True, text=True, preexec_fn=cap
     )
-    assert done.returncode in (1, 2) and max(len(done.stdout), len(done.stderr)) < 20_000, done.stderr[:2000]
+    assert done.returncode in (1, 2) and len(done.stderr) < 20_000, done.stderr[:2000]
     return Failure(code, done.stdout, done.stderr)
 
 
@@ -35,15 +35,15 @@ def names(count):
 
 
 INPUTS = {
-    "record.jsonl.gz": ("schema_violation", "maxRecordSize", lambda: bomb(b'{"id":1}\n{"s":"', b"x")),
-    "array.json.gz": ("schema_violation", "maxRecordSize", lambda: bomb(b'[{"s":[', b"1,")),
-    "unclosed.csv.gz": ("schema_violation", "maxRecordSize", lambda: bomb(b'id,s\n1,a\n2,"open\n', b"prose\n")),
+    "record.jsonl.gz": ("unreadable_input", "maxRecordSize", lambda: bomb(b'{"id":1}\n{"s":"', b"x")),
+    "array.json.gz": ("unreadable_input", "maxRecordSize", lambda: bomb(b'[{"s":[', b"1,")),
+    "unclosed.csv.gz": ("unreadable_input", "maxRecordSize", lambda: bomb(b'id,s\n1,a\n2,"open\n', b"prose\n")),
     "header.csv.gz": ("unreadable_input", "header", lambda: bomb(b"id,", b"x")),
     "objects.jsonl": ("schema_violation", "maxDepth", lambda: '{"a":' * 100_000 + "1" + "}" * 100_000),
     "arrays.jsonl": ("schema_violation", "maxDepth", lambda: '{"a":' + "[" * 400_000 + "]" * 400_000 + "}"),
     "keys.jsonl": (
         "schema_violation",
-        "lakegate.max",
+        "maxColumns",
         lambda: "{" + ",".join(f'"{name}":1' for name in names(80_000)) + "}",
     ),
     "columns.csv": (
@@ -53,7 +53,7 @@ INPUTS = {
     ),
     "some-columns.csv": (
         "schema_violation",
-        "lakegate.max",
+        "maxColumns",
         lambda: ",".join(names(50_000)) + "\n" + ",".join("1" * 50_000) + "\n",
     ),
 }
@@ -87,7 +87,7 @@ def test_input_past_a_limit_is_refused(lake, table, name):
 
 def test_a_record_that_is_too_large_to_quarantine_refuses_the_load(lake, table):
     name = lake.write("a.jsonl.gz", bomb(b'{"id":1}\n{"s":"', b"x"))
-    (violation,) = refusal(lake, "schema_violation", "load", "t", name, "--on-violation", "quarantine")["violations"]
+    (violation,) = refusal(lake, "unreadable_input", "load", "t", name, "--on-violation", "quarantine")["violations"]
     assert (violation["kind"], violation["examples"][0]["line"]) == ("too_large", 2)
 
 

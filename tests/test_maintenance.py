@@ -82,7 +82,7 @@ def test_a_failed_compaction_does_not_fail_the_write(lake):
     with_small_files(lake, 50)[20].write_text("damaged")
     report = lake.load("t", [{"id": 50}])
     assert (report["outcome"], files(lake), len(list(lake.path("t").glob("*.parquet")))) == ("committed", 51, 51)
-    assert "merging small files failed" in report["notes"][0]
+    assert "compaction failed" in report["notes"][0]
 
 
 def test_vacuum_keeps_every_retained_version(lake):

@@ -237,8 +237,8 @@ def test_a_new_ledger_takes_the_place_of_a_lost_one_only(lake):
     for table in ("lake/copy", "lake/whole"):
         lake.load(table, [{"id": 1}, {"id": "bad"}], "--hint", "id BIGINT", "--id", "first", *QUARANTINE)
     shutil.rmtree(lake.path("lake/copy/_lakegate"))
-    (error,) = lake.json("repair", "lake", status=2)["errors"]
-    assert "repair lake/copy --new-ledger" in str(error)
+    assert "repair lake/copy --new-ledger" in lake.run("repair", "lake", status=2).stderr
+    lake.fails("ledger_lost", "repair", "lake/copy", status=2).advises("new_ledger")
 
     copy, whole = lake.json("repair", "lake", "--new-ledger")["tables"]
     assert "quarantined records" in copy["ledger"][0] and whole["ledger"] == []

@@ -176,5 +176,5 @@ def test_a_cut_row_whose_version_has_left_the_log_refuses_the_load(lake):
     lake.delta("t").create_checkpoint()
     lake.path(f"t/_delta_log/{0:020}.json").unlink()
     append(lake, "in/a.csv", text="345\n")
-    lake.fails("concurrent_change", "load", "t", "in").advises("again")
+    lake.fails("would_duplicate", "load", "t", "in").advises("again")
     assert ids(lake) == [1]
