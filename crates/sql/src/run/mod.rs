@@ -29,8 +29,9 @@ impl Session {
             self.is_last = position + 1 == count;
             let place = format!("statement {} of {count}, at line {line}", position + 1);
             let outcome = self.execute(statement, listener).map_err(|error| {
-                let error = error.spelled(&SqlSpelling);
-                if count == 1 { error } else { error.map_message(|cause| text!("{place}: {cause}", cause)) }
+                let placed =
+                    if count == 1 { error } else { error.map_message(|cause| text!("{place}: {cause}", cause)) };
+                placed.spelled(&SqlSpelling)
             })?;
             if outcome != StatementOutcome::Done {
                 if !self.is_last {
