@@ -99,7 +99,7 @@ def test_files_load_once(lake):
         (pl.Series([1]), {}, ValueError, "invalid_input"),
         ("missing.jsonl", {}, lakegate.InvalidRequest, "no_such_file"),
         ([], {}, lakegate.Refused, "empty_input"),
-        (pa.table([[1], [2]], names=["id", "ID"]), {}, lakegate.Refused, "unsupported_type"),
+        (pa.table([[1], [2]], names=["id", "ID"]), {}, lakegate.Refused, "unreadable_input"),
     ],
 )
 def test_a_wrong_request_says_why_and_writes_nothing(lake, data, options, error, code):
@@ -195,7 +195,7 @@ def test_a_write_sends_alerts_and_a_check_does_not(lake, webhook, monkeypatch):
     lakegate.write(table, [{"id": "x"}], **options)
     monkeypatch.setenv("LAKEGATE_ALERT_URL", webhook.url)
     lakegate.sql("INSERT INTO t VALUES ('y')", lake.folder, on_violation="quarantine")
-    assert len(webhook.alerts()) == 2
+    assert len(webhook.alerts("quarantined")) == 2
 
 
 def test_threads_write_at_once(lake):

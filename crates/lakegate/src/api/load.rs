@@ -231,3 +231,37 @@ impl TableHandle {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn load(options: Value) -> Result<Load> {
+        Load::from_options(options.as_object().unwrap())
+    }
+
+    #[test]
+    fn serde_reads_names_as_a_list_or_as_one_string() {
+        for names in [json!(["day", "city"]), json!("day, city")] {
+            let load: Load = serde_json::from_value(json!({"partition_by": names, "merge_schema": "true"})).unwrap();
+            assert_eq!((load.creation.partition_by, load.merge_schema), (vec!["day".into(), "city".into()], true));
+        }
+    }
+
+    #[test]
+    fn an_unknown_key_is_refused_with_the_nearest() {
+        let error = load(json!({"mergeSchema": true})).unwrap_err();
+        assert_eq!((error.code(), &error.fields()["nearest"]), (Code::InvalidOption, &json!("merge_schema")));
+    }
+
+    #[test]
+    fn only_the_users_own_arguments_can_name_a_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "id BIGINT").unwrap();
+        let options = json!({"schema": format!("@{}", file.path().display())});
+        assert!(Load::from_arguments(options.as_object().unwrap()).unwrap().schema.is_some());
+        assert_eq!(load(options).unwrap_err().code(), Code::InvalidSchema);
+    }
+}
