@@ -30,7 +30,7 @@ pub use body::{Body, KafkaMetadata, Records};
 pub use chunk::{Chunk, Input, InputId, Query};
 pub use columns::{relabel, relabel_to};
 pub use json::JsonForm;
-pub use rescued::{move_rescued, rescued_waiting};
+pub use rescued::{move_rescued, rescued_paths, rescued_waiting, without_rescued};
 pub use revalidate::{Revalidated, revalidate};
 pub use syntax::Syntax;
 pub use text::escape_invalid;

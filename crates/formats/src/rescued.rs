@@ -111,6 +111,40 @@ pub fn rescued_waiting(batch: &RecordBatch, schema: &Schema) -> Waiting {
     waiting
 }
 
+/// The field that a rescued value's key leads to, under the policy's aliases. It need have no column.
+fn rescued_path(key: &str, names: &NameRules) -> Option<FieldPath> {
+    let mut names = names.clone();
+    let segment = |step| {
+        let segment = match &step {
+            PathStep::Field(name) => names.column_for(name)?.to_owned(),
+            PathStep::Index(_) => ELEMENT.to_owned(),
+            PathStep::Key(_) => MAP_VALUE.to_owned(),
+        };
+        names = if let PathStep::Field(_) = step { names.below(&segment).clone() } else { names.for_items(&segment) };
+        Some(segment)
+    };
+    parse_value_key(key)?.into_iter().map(segment).collect::<Option<FieldPath>>().filter(|path| !path.is_root())
+}
+
+/// The fields that a row's `_rescued_data` has values of.
+pub fn rescued_paths(rescued: &str, names: &NameRules) -> Vec<FieldPath> {
+    entries(Some(rescued)).keys().filter_map(|key| rescued_path(key, names)).collect()
+}
+
+/// A row's `_rescued_data` without the values at or inside these fields. It is none if no value is left.
+pub fn without_rescued(rescued: &str, names: &NameRules, fields: &[FieldPath]) -> Option<String> {
+    let is_inside =
+        |path: FieldPath| fields.iter().any(|it| it.overlaps(&path) && it.segments().len() <= path.segments().len());
+    let mut entries = entries(Some(rescued));
+    let before = entries.len();
+    entries.retain(|key, _| !rescued_path(key, names).is_some_and(is_inside));
+    match entries.len() {
+        left if left == before => Some(rescued.to_owned()),
+        0 => None,
+        _ => Some(serde_json::to_string(&entries).expect("entries are JSON")),
+    }
+}
+
 fn entries(rescued: Option<&str>) -> Entries {
     rescued.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }

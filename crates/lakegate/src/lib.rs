@@ -80,3 +80,4 @@ pub use ledger::Actor;
 pub use stream_remedy::StreamRemedy;
 pub use table::{At, Table};
 pub use text_file::text_file;
+pub use ticket::check_ticket;

@@ -4,7 +4,8 @@ use lakegate_rules::{Policy, TicketError};
 
 use crate::{OptionName, Result, error, ledger::Actor, text};
 
-pub(crate) fn check_ticket(policy: &Policy, actor: &Actor) -> Result<()> {
+/// Refuses an actor who lacks the ticket that the policy asks for.
+pub fn check_ticket(policy: &Policy, actor: &Actor) -> Result<()> {
     policy.check_ticket(actor.ticket.as_deref()).map_err(|cause| {
         let error = match cause {
             TicketError::Missing => {

@@ -4,6 +4,7 @@
 
 mod catalog;
 mod connector;
+mod edit;
 mod engine;
 mod errors;
 mod expressions;

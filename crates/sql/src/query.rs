@@ -9,6 +9,7 @@ use arrow::{
 use chrono::DateTime;
 use chrono_tz::Tz;
 use datafusion::{
+    catalog::TableProvider,
     common::{DFSchema, ScalarValue, tree_node::TreeNodeRecursion},
     logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast},
     physical_plan::execute_stream,
@@ -52,6 +53,16 @@ pub struct PlannedQuery {
     interrupt: Interrupt,
     drift: Drift,
     stored: Vec<Arc<DeltaTable>>,
+    /// What `plan` was made of.
+    syntax: ast::Query,
+    tables: Tables,
+}
+
+/// What the queries of one statement share: a time, a zone, and tables that the catalog does not have.
+pub struct Scope<'a> {
+    pub planner: &'a Planner,
+    pub zone: Zone,
+    pub tables: Tables,
 }
 
 #[derive(Debug, Clone)]
@@ -105,9 +116,20 @@ impl Session {
     }
 
     pub(crate) fn plan(&self, select: &Select, destination: Option<Destination<'_>>) -> Result<PlannedQuery> {
+        self.plan_in(select, destination, None)
+    }
+
+    pub(crate) fn plan_in(
+        &self,
+        select: &Select,
+        destination: Option<Destination<'_>>,
+        scope: Option<Scope<'_>>,
+    ) -> Result<PlannedQuery> {
         let (mut query, names, dialect) = self.folded(select, destination.map_or(Dialect::Spark, |it| it.dialect))?;
         let mut opened = Vec::new();
-        for reference in &names.references {
+        for reference in
+            names.references.iter().filter(|it| scope.as_ref().is_none_or(|scope| !scope.tables.contains_key(&it.key)))
+        {
             match self.open(reference) {
                 Err(_) if reference.may_be_local => {}
                 found => opened.push((reference, found?)),
@@ -123,8 +145,11 @@ impl Session {
         }
         let zones = destination.and_then(|it| it.zone).into_iter().chain(opened.iter().filter_map(|(_, it)| it.zone()));
         let zone = Zone::new(self.settings.zone, zones);
-        let (planner, drift, mut tables) = (self.engine.planner(zone.tz())?, Drift::default(), Tables::new());
-        let mut stored = Vec::new();
+        let (planner, zone, mut tables) = match scope {
+            Some(scope) => (scope.planner.clone(), scope.zone.beside(zone), scope.tables),
+            None => (self.engine.planner(zone.tz())?, zone, Tables::new()),
+        };
+        let (drift, mut stored) = (Drift::default(), Vec::new());
         for (reference, table) in &opened {
             tables.insert(
                 reference.key.clone(),
@@ -144,7 +169,7 @@ impl Session {
                 },
             );
         }
-        let plan = with_signed_counts(planner.plan(query, &tables)?)?;
+        let plan = with_signed_counts(planner.plan(query.clone(), &tables)?)?;
         zone.check_plan(&plan)?;
         let columns = selected(plan.schema(), &names, &opened);
         let (scanned, mut snapshots, mut sources) = (scanned_tables(&plan)?, Vec::new(), Vec::new());
@@ -168,6 +193,8 @@ impl Session {
             interrupt: self.settings.interrupt.clone(),
             drift,
             stored,
+            syntax: query,
+            tables,
         })
     }
 
@@ -280,13 +307,24 @@ impl PlannedQuery {
         schemas.any(|schema| schema.contains(&|it| *it == DataType::TimestampNtz))
     }
 
+    /// The same query, with other rows in place of one of its tables.
+    pub fn plan_over(&self, key: &str, rows: Arc<dyn TableProvider>) -> Result<LogicalPlan> {
+        let mut tables = self.tables.clone();
+        tables.insert(key.to_owned(), rows);
+        self.planner.plan(self.syntax.clone(), &tables)
+    }
+
+    /// The analyzer has run, and must not cast what it resolved a second time.
+    pub fn optimized(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
+        let state = &self.planner.state;
+        state.optimizer().optimize(plan.clone(), state, |_, _| ()).map_err(from_datafusion)
+    }
+
     /// Runs `plan`, which is this query's or one built on it.
     pub fn batches(&self, plan: &LogicalPlan) -> Result<BatchStream<'static>> {
         let (engine, interrupt) = (self.engine.clone(), self.interrupt.clone());
-        let state = &self.planner.state;
+        let (state, optimized) = (&self.planner.state, self.optimized(plan)?);
         let start = async {
-            // The analyzer has run, and must not cast what it resolved a second time.
-            let optimized = state.optimizer().optimize(plan.clone(), state, |_, _| ())?;
             execute_stream(state.query_planner().create_physical_plan(&optimized, state).await?, state.task_ctx())
         };
         let mut stream = engine.runtime.wait(start).map_err(from_datafusion)?;

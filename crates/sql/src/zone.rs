@@ -51,6 +51,15 @@ impl Zone {
         }
     }
 
+    /// The zone of a query that is planned in this one, and whose own tables give `own`.
+    pub fn beside(self, own: Self) -> Self {
+        match own {
+            Self::Chosen(zone) if !is_same(zone, self.tz()) => Self::Conflicting(self.tz(), zone),
+            Self::Conflicting(..) => own,
+            _ => self,
+        }
+    }
+
     pub fn chosen(self) -> Option<Tz> {
         if let Self::Chosen(zone) = self { Some(zone) } else { None }
     }

@@ -12,7 +12,7 @@ use lakegate_formats::{Declared, Query};
 use lakegate_kafka::StreamOptions;
 use lakegate_rules::{Field, Schema};
 
-use super::{source::check_writer_schema, target::Target};
+use super::{source::write_nothing, target::Target};
 use crate::{Listener, Session, StatementOutcome, output::show_write};
 
 impl Session {
@@ -51,7 +51,7 @@ impl Session {
             }
         }
         // Otherwise every record would be quarantined, one after another, for a mistake in the statement.
-        let report = check_writer_schema(handle, &rows, &options.write)?;
+        let report = write_nothing(handle, Some(&rows), &options.write)?;
         if report.outcome == Outcome::Refused {
             return Ok(show_write(handle, report, listener));
         }

@@ -30,15 +30,14 @@ use crate::{
     zone::{Zone, inherit, zone_of},
 };
 
-pub use projection::TargetProjection;
+pub use projection::{TargetProjection, is_typed};
 use source::{Precondition, StatementInput, StatementSource};
-pub use source::{already_exists, check_writer_schema};
-pub use target::Target;
-use target::check_expressions;
+pub use source::{already_exists, changed_meanwhile, write_nothing};
+pub use target::{Target, check_expressions};
 use values::{Literals, ValuesReader};
 
 /// How often a query that reads its own target runs again, when other writers keep changing that.
-const MAX_RUNS: usize = 20;
+pub const MAX_RUNS: usize = 20;
 
 impl Session {
     pub(crate) fn insert(&mut self, insert: Insert, listener: &mut dyn Listener) -> Result<StatementOutcome> {
@@ -253,7 +252,7 @@ fn with_partition_values(select: &Select, partition_values: &[PartitionValue]) -
     Select::parse(&text, select.dialect)
 }
 
-fn quoted(name: &str) -> String {
+pub fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 

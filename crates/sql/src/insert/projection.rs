@@ -53,6 +53,10 @@ fn lineage(plan: &LogicalPlan, index: usize) -> Lineage {
         found.unwrap_or(Lineage::Computed)
     };
     match plan {
+        // A merge's source keeps the lineage that it had before it was read into memory.
+        LogicalPlan::TableScan(_) if plan.schema().field(index).metadata().contains_key(BY_VALUE_KEY) => {
+            Lineage::Computed
+        }
         LogicalPlan::TableScan(_) => Lineage::Typed,
         LogicalPlan::SubqueryAlias(alias) => lineage(&alias.input, index),
         LogicalPlan::Union(_) if inputs.iter().all(|input| lineage(input, index) == Lineage::Typed) => Lineage::Typed,
@@ -74,6 +78,11 @@ fn lineage(plan: &LogicalPlan, index: usize) -> Lineage {
             same => same,
         },
     }
+}
+
+/// Whether a plan's column is validated by its type.
+pub fn is_typed(plan: &LogicalPlan, index: usize) -> bool {
+    lineage(plan, index) == Lineage::Typed
 }
 
 /// The literal in its column's type, if that changes nothing of it.

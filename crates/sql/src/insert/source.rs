@@ -105,11 +105,7 @@ impl Checkpoint for StatementSource<'_> {
             self.reads_target = read.iter().any(|it| it.metadata().id == table.metadata().id);
             self.is_stale = self.reads_target && *version != Some(table.version());
             if self.is_stale {
-                return Err(Error::cannot(
-                    Code::TableBusy,
-                    format!("write to {}", table.location()),
-                    "it changed while the query read it",
-                ));
+                return Err(changed_meanwhile(table.location()));
             }
         }
         Ok(Plan::Unchanged)
@@ -120,14 +116,18 @@ impl Checkpoint for StatementSource<'_> {
     }
 }
 
+pub fn changed_meanwhile(location: &str) -> Error {
+    Error::cannot(Code::TableBusy, format!("write to {location}"), "it changed while the query read it")
+}
+
 pub fn already_exists(location: &str) -> Error {
     error!(AlreadyExists, "there is already a table at {table}", table = location)
         .with_hint("say IF NOT EXISTS, or change it with ALTER TABLE or INSERT OVERWRITE")
 }
 
-/// A write of no records by a writer with this schema. It is refused unless the table takes such a writer.
-pub fn check_writer_schema(handle: &TableHandle, schema: &Schema, options: &WriteOptions) -> Result<Report> {
-    let declared = Some(Declared { schema: schema.clone(), typed: false });
+/// A write of no records. With a schema, it is refused unless the table takes a writer that has it.
+pub fn write_nothing(handle: &TableHandle, schema: Option<&Schema>, options: &WriteOptions) -> Result<Report> {
+    let declared = schema.map(|schema| Declared { schema: schema.clone(), typed: false });
     write(
         handle,
         &mut StatementSource::new(

@@ -11,7 +11,7 @@ use crate::{
     Listener, Output, Session, StatementOutcome,
     catalog::{Delta, Entry},
     connector::{Connector, SourceTable},
-    insert::{Target, already_exists, check_writer_schema},
+    insert::{Target, already_exists, write_nothing},
     output::show_write,
     script::{ColumnMatching, Create, Dialect, TableName},
     zone::{inherit, zone_of},
@@ -70,7 +70,7 @@ impl Session {
         match (table, &create.query) {
             (Some(table), None) if may_exist => {
                 let report =
-                    check_writer_schema(handle, if has_columns { &create.columns } else { table.schema() }, &options)?;
+                    write_nothing(handle, Some(if has_columns { &create.columns } else { table.schema() }), &options)?;
                 Ok(if report.outcome == Outcome::Refused {
                     show_write(handle, report, listener)
                 } else {

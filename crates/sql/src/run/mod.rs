@@ -47,6 +47,7 @@ impl Session {
         match statement {
             Statement::Create(create) => return self.create(*create, listener),
             Statement::Insert(insert) => return self.insert(*insert, listener),
+            Statement::Edit(edit) => return self.edit(&edit, listener),
             Statement::Alter(table, alteration) => {
                 return self.alter(&self.catalog.handle(&table)?, alteration, listener);
             }

@@ -12,9 +12,8 @@ use arrow::{
 use async_trait::async_trait;
 use datafusion::{
     catalog::{Session, TableProvider},
-    common::DFSchema,
     error::{DataFusionError, Result as DataFusionResult},
-    logical_expr::{Expr, TableProviderFilterPushDown, TableType, utils::conjunction},
+    logical_expr::{Expr, TableProviderFilterPushDown, TableType},
     physical_plan::ExecutionPlan,
 };
 use lakegate::{Code, Error, Result, threads::lock};
@@ -24,7 +23,7 @@ use lakegate_rules::Schema;
 use super::{
     exec::{Emit, PartitionReader, projected, scan_with},
     rescued::{ScanRequest, rescued_values_note},
-    skipping::may_match,
+    skipping::{may_pass, usable_filters},
 };
 use crate::{errors::to_datafusion, planner::Planner};
 
@@ -126,15 +125,9 @@ impl TableProvider for DeltaTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
-        let (mut files, all_columns) = (self.files.clone(), DFSchema::try_from(self.schema.clone())?);
-        // One with a subquery has no physical form here, and is only applied to the rows.
-        let is_usable = |filter: &&Expr| state.create_physical_expr(Expr::clone(filter), &all_columns).is_ok();
-        let filters: Vec<_> = filters.iter().filter(is_usable).cloned().collect();
-        if let Some(filter) = conjunction(filters.clone()) {
-            let predicate = state.create_physical_expr(filter, &all_columns)?;
-            let mut kept = may_match(predicate, &self.schema, &self.snapshot, &files).into_iter();
-            files.retain(|_| kept.next() != Some(false));
-        }
+        let (mut files, filters) = (self.files.clone(), usable_filters(state, filters, &self.schema)?);
+        let mut kept = may_pass(state, &filters, &self.schema, &self.snapshot, &files)?.into_iter();
+        files.retain(|_| kept.next() != Some(false));
         let (schema, stored) = (projected(&self.schema, projection)?, &self.snapshot.metadata().schema);
         let columns: Arc<[usize]> = schema.fields().iter().filter_map(|field| stored.position(field.name())).collect();
         lock(&self.scans).push(ScanRequest { columns: columns.to_vec(), filters });

@@ -11,7 +11,10 @@ use arrow::{
     datatypes::SchemaRef,
 };
 use datafusion::{
-    common::{Column, ScalarValue, pruning::PruningStatistics},
+    catalog::Session,
+    common::{Column, DFSchema, ScalarValue, pruning::PruningStatistics},
+    error::Result as DataFusionResult,
+    logical_expr::{Expr, utils::conjunction},
     physical_expr::{PhysicalExpr, utils::collect_columns},
     physical_optimizer::pruning::PruningPredicateBuilder,
 };
@@ -35,6 +38,25 @@ pub fn may_match(
     let pruning = PruningPredicateBuilder::new().with_file_schema(schema.clone()).try_build(predicate);
     // A predicate that cannot be tried on bounds only costs the reading of every file.
     pruning.and_then(|it| it.prune(&Statistics { schema, files, columns })).unwrap_or_else(|_| vec![true; files.len()])
+}
+
+/// A filter with a subquery has no physical form in a scan, and is only applied to the rows.
+pub fn usable_filters(state: &dyn Session, filters: &[Expr], schema: &SchemaRef) -> DataFusionResult<Vec<Expr>> {
+    let columns = DFSchema::try_from(schema.clone())?;
+    Ok(filters.iter().filter(|&filter| state.create_physical_expr(filter.clone(), &columns).is_ok()).cloned().collect())
+}
+
+/// [`may_match`] for all of a scan's usable filters.
+pub fn may_pass(
+    state: &dyn Session,
+    filters: &[Expr],
+    schema: &SchemaRef,
+    snapshot: &Snapshot,
+    files: &[AddFile],
+) -> DataFusionResult<Vec<bool>> {
+    let Some(filter) = conjunction(filters.to_vec()) else { return Ok(vec![true; files.len()]) };
+    let predicate = state.create_physical_expr(filter, &DFSchema::try_from(schema.clone())?)?;
+    Ok(may_match(predicate, schema, snapshot, files))
 }
 
 impl Statistics<'_> {

@@ -191,6 +191,30 @@ impl<'a> Cursor<'a> {
         self.take(found.unwrap_or(self.len()))
     }
 
+    /// The same for `WHEN` or `THEN`, where it belongs to no `CASE`.
+    pub fn until_outside_case(&mut self, word: &str) -> Self {
+        let mut open_cases = 0_usize;
+        let mut keywords = self.outermost().filter(|&at| at == 0 || self.peek(at - 1) != Some(&Token::Period));
+        let found = keywords.find(|&at| {
+            let keyword = self.keyword(at).unwrap_or_default();
+            open_cases = (open_cases + usize::from(keyword == "CASE")).saturating_sub(usize::from(keyword == "END"));
+            open_cases == 0 && keyword == word
+        });
+        self.take(found.unwrap_or(self.len()))
+    }
+
+    /// Cuts at every comma outside brackets, for a list in which `<` only compares.
+    pub fn expressions(mut self) -> Vec<Self> {
+        let mut items = Vec::new();
+        loop {
+            let comma = self.outermost().find(|&at| self.peek(at) == Some(&Token::Comma));
+            items.push(self.take(comma.unwrap_or(self.len())));
+            if !self.eat(&Token::Comma) {
+                return items;
+            }
+        }
+    }
+
     /// Takes a pair of parentheses, and returns what is between them.
     pub fn group(&mut self) -> Result<Self> {
         if self.peek(0) != Some(&Token::LParen) {

@@ -5,6 +5,7 @@ mod clauses;
 mod create;
 mod cursor;
 mod depth;
+mod edit;
 mod insert;
 mod select;
 mod statement;
@@ -13,6 +14,7 @@ mod tokens;
 
 pub use alter::Alteration;
 pub use create::{Create, Definitions};
+pub use edit::{Action, Assignment, Clause, Edit, Verb, When};
 pub use insert::{ColumnMatching, Insert, InsertMode, PartitionValue};
 pub use select::{AsOf, Select, parse_expression};
 pub use statement::{Statement, check_syntax, parse};

@@ -28,6 +28,15 @@ impl Select {
         Ok(Self { text: text.to_owned(), query, dialect })
     }
 
+    /// The query that is `start` and then the cursor's text. An error keeps its place in the script, where there is room.
+    pub(super) fn around(start: &str, cursor: &Cursor<'_>) -> Result<Self> {
+        let (place, text) = (cursor.place(), cursor.text());
+        let (lines, column) = (place.line as usize - 1, place.column as usize - 1);
+        let indent =
+            "\n".repeat(lines) + &" ".repeat(if lines == 0 { column.saturating_sub(start.len()) } else { column });
+        Ok(Self { text: format!("{start}{text}"), ..Self::parse(&format!("{start}{indent}{text}"), cursor.dialect())? })
+    }
+
     pub fn query_in(&self, dialect: Dialect) -> Result<Cow<'_, Query>> {
         match dialect == self.dialect {
             true => Ok(Cow::Borrowed(&self.query)),

@@ -7,6 +7,7 @@ use super::{
     alter::{self, Alteration},
     create::{self, Create},
     cursor::Cursor,
+    edit::{self, Edit},
     insert::{self, Insert},
     select::{AsOf, Select, select, starts_query},
     table_name::TableName,
@@ -20,6 +21,7 @@ pub enum Statement {
     Drop { table: TableName, if_exists: bool },
     Alter(TableName, Alteration),
     Insert(Box<Insert>),
+    Edit(Box<Edit>),
     Describe(TableName),
     History { table: TableName, limit: usize },
     ShowTables { database: Option<String>, pattern: Option<String> },
@@ -72,6 +74,14 @@ fn statement(cursor: &mut Cursor<'_>) -> Result<Statement> {
         Statement::Alter(cursor.table()?, alter::parse(cursor)?)
     } else if cursor.words("INSERT") {
         Statement::Insert(Box::new(insert::parse(cursor)?))
+    } else if cursor.words("MERGE") {
+        Statement::Edit(Box::new(edit::merge(cursor)?))
+    } else if cursor.words("UPDATE") {
+        Statement::Edit(Box::new(edit::update(cursor)?))
+    } else if cursor.words("DELETE") {
+        Statement::Edit(Box::new(edit::delete(cursor)?))
+    } else if cursor.words("TRUNCATE TABLE") {
+        Statement::Edit(Box::new(edit::truncate(cursor)?))
     } else if cursor.words("DESCRIBE") || cursor.words("DESC") {
         describe(cursor)?
     } else if cursor.words("SHOW TABLES") {
@@ -105,12 +115,8 @@ fn statement(cursor: &mut Cursor<'_>) -> Result<Statement> {
 
 fn unknown(cursor: &Cursor<'_>) -> Error {
     let Some(first) = cursor.keyword(0) else { return cursor.expected("a statement") };
-    let hint = match first.as_str() {
-        "DELETE" | "UPDATE" | "MERGE" | "TRUNCATE" => {
-            "replace the rows with INSERT INTO … REPLACE WHERE, or INSERT OVERWRITE"
-        }
-        _ => "lakegate runs SELECT, CREATE TABLE, ALTER TABLE, INSERT, DESCRIBE, SHOW, RESTORE, OPTIMIZE and VACUUM",
-    };
+    let hint = "lakegate runs SELECT, CREATE TABLE, ALTER TABLE, INSERT, MERGE, UPDATE, DELETE, TRUNCATE TABLE, DESCRIBE, SHOW, \
+        RESTORE, OPTIMIZE and VACUUM";
     let second = cursor.keyword(1).filter(|_| ["ALTER", "DROP", "SHOW", "EXECUTE", "BEGIN"].contains(&first.as_str()));
     cursor.unsupported(second.map_or(first.clone(), |second| format!("{first} {second}"))).with_hint(hint)
 }
