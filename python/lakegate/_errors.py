@@ -89,7 +89,8 @@ def _message(error: Fields, report: Report) -> str:
 
 def _report_of(error: Fields) -> Report:
     """The report of a request that was refused before it read a record."""
-    counts = dict.fromkeys(["read", "written", "quarantined", "rescued", "superseded"], 0)
+    names = "read written quarantined rescued inserted updated deleted superseded ddl_events skipped_events"
+    counts = dict.fromkeys(names.split(), 0)
     lists = ["changes", "violations", "rescues", "conversions", "untyped", "missing", "proposals", "notes"]
     return Report(outcome="refused", version=None, **counts, **{key: [] for key in lists}, **error)
 

@@ -25,6 +25,8 @@ class CreationOptions(ActorOptions, total=False):
     env: Literal["dev", "test", "prod"] | None
     set: Mapping[str, object] | None
     partition_by: Names | None
+    key: Names | None
+    sequence: Names | None
 
 
 class CellFormatOptions(TypedDict, total=False):
@@ -34,7 +36,8 @@ class CellFormatOptions(TypedDict, total=False):
 
 
 class FileOptions(CellFormatOptions, total=False):
-    format: Literal["json", "jsonl", "csv", "parquet"] | None
+    format: Literal["json", "jsonl", "csv", "parquet", "debezium-json", "canal-json", "maxwell-json"] | None
+    source_table: str | None
     encoding: str | None
     delimiter: str | None
     skip_rows: int | None
@@ -68,6 +71,7 @@ class WriteOptions(SqlOptions, CreationOptions, FileOptions, total=False):
     mode: Literal["append", "overwrite"] | None
     overwrite_schema: bool
     replace_where: str | None
+    delete_where: str | None
     lineage: bool
     id: str | None
     again: bool

@@ -26,7 +26,12 @@ class Report(Fields):
     written: int
     quarantined: int
     rescued: int
+    inserted: int
+    updated: int
+    deleted: int
     superseded: int
+    ddl_events: int
+    skipped_events: int
     changes: list[Fields]
     violations: list[Fields]
     rescues: list[Fields]

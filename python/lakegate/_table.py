@@ -18,6 +18,7 @@ from ._options import (
     Names,
     ReplayOptions,
     ReviewOptions,
+    SqlOptions,
     StorageOptions,
     Target,
     keywords,
@@ -31,6 +32,13 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Moment = str | datetime
+
+_UPSERT = "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+
+
+def _quoted(path: str) -> str:
+    """A dot leads into a struct, unless the name is in backquotes already."""
+    return path if "`" in path else ".".join(f"`{name}`" for name in path.split("."))
 
 
 def _call(target: Target, method: str, options: Mapping[str, object]) -> Any:
@@ -134,17 +142,40 @@ class Table:
     def verify(self) -> Fields:
         return self._one("verify")
 
+    def _edit(self, statement: str, options: Mapping[str, object], source: object | None = None) -> Report:
+        given = options_json(keywords(options, SqlOptions))
+        with translated():
+            return Report(parse(accepted(_native.edit_rows(self._target, statement, given, source))))
+
+    def delete(self, where: str, **options: Unpack[SqlOptions]) -> Report:
+        """Delete the rows, and the quarantined records, that meet a SQL predicate."""
+        return self._edit(f"DELETE FROM t WHERE {where}", options)
+
+    def update(self, set: Mapping[str, str], where: str = "true", **options: Unpack[SqlOptions]) -> Report:
+        """Set each column to its SQL expression, in the rows that meet a SQL predicate."""
+        values = ", ".join(f"{_quoted(column)} = ({value}\n)" for column, value in set.items())
+        return self._edit(f"UPDATE t SET {values} WHERE {where}", options)
+
+    def merge(self, source: object, on: str, clauses: str = _UPSERT, **options: Unpack[SqlOptions]) -> Report:
+        """Run `MERGE INTO t USING s ON on clauses`, where `t` is this table and `s` is a dataframe."""
+        if not hasattr(source, "__arrow_c_stream__"):
+            raise TypeError(f"a source has the Arrow stream interface, and a {type(source).__name__} does not")
+        return self._edit(f"MERGE INTO t USING s ON {on}\n{clauses}", options, source)
+
     def policy(
         self,
         *,
         layer: Literal["ods", "dwd", "dws", "ads"] | None = None,
         env: Literal["dev", "test", "prod"] | None = None,
+        key: Names | None = None,
+        sequence: Names | None = None,
         set: Mapping[str, object] | None = None,
         unset: Names | None = None,
         **options: Unpack[ChangeOptions],
     ) -> Fields:
         """The policy, after any change that is asked for."""
-        return self._one("policy", layer=layer, env=env, set=set, unset=unset, **keywords(options, ChangeOptions))
+        changes = {"layer": layer, "env": env, "key": key, "sequence": sequence, "set": set, "unset": unset}
+        return self._one("policy", **changes, **keywords(options, ChangeOptions))
 
     def alter(
         self,

@@ -31,6 +31,16 @@ pub fn import_batches(data: &Bound<'_, PyAny>) -> PyResult<Vec<RecordBatch>> {
     import(data)?.collect::<Result<_, _>>().map_err(unreadable)
 }
 
+/// The same after an empty batch, so that even no rows have columns.
+pub fn import_with_schema(data: &Bound<'_, PyAny>) -> PyResult<Vec<RecordBatch>> {
+    let reader = import(data)?;
+    [Ok(RecordBatch::new_empty(reader.schema()))]
+        .into_iter()
+        .chain(reader)
+        .collect::<Result<_, _>>()
+        .map_err(unreadable)
+}
+
 /// Batches that can be taken once.
 #[pyclass(frozen, module = "lakegate._native")]
 pub struct Stream(Mutex<Option<FFI_ArrowArrayStream>>);

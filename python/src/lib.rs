@@ -49,7 +49,7 @@ mod _native {
         job::{abort_job, commit_job, plan_job, stage_part},
         read_file, run,
         scan::Scan,
-        sql::run_sql,
+        sql::{edit_rows, run_sql},
         table::call,
         write::{Write, column_types, write_batches, write_files, write_records},
     };

@@ -1,4 +1,4 @@
-//! `lakegate.sql`.
+//! `lakegate.sql`, and the methods that change rows.
 
 use arrow::array::{RecordBatch, RecordBatchIterator};
 use lakegate::{
@@ -11,7 +11,7 @@ use lakegate_sql::{Interrupt, Listener, Output, Session, Settings, StatementOutc
 use pyo3::prelude::*;
 
 use crate::{
-    capsule::Stream,
+    capsule::{Stream, import_with_schema},
     context::Target,
     convert::{Answer, answer, options_from, warn, with_alerts, write_answer},
     spelling::spelling_of,
@@ -27,18 +27,47 @@ pub fn run_sql(
     options: &str,
     until_end: bool,
 ) -> PyResult<(Option<Stream>, Option<Answer>)> {
-    let LastResult { batches, answer, .. } = supervise(py, None, |caller| {
+    let LastResult { batches, answer, .. } =
+        in_session(py, &warehouse, options, until_end, |session, last| session.run(script, last))?;
+    let schema = batches.first().map(RecordBatch::schema);
+    Ok((schema.map(|schema| Stream::new(RecordBatchIterator::new(batches.into_iter().map(Ok), schema))), answer))
+}
+
+/// Runs a statement that changes the rows of `table`, which it calls `t`. It may read `source` as `s`.
+#[pyfunction]
+pub fn edit_rows(
+    py: Python<'_>,
+    table: Target,
+    statement: &str,
+    options: &str,
+    source: Option<&Bound<'_, PyAny>>,
+) -> PyResult<Option<Answer>> {
+    let source = source.map(import_with_schema).transpose()?;
+    let edit = |session: &mut Session, last: &mut LastResult| {
+        session.declare_table("t", table.context().table(&table.location)?);
+        source.iter().try_for_each(|batches| session.declare_rows("s", batches))?;
+        session.run_edit(statement, last)
+    };
+    Ok(in_session(py, &table, options, false, edit)?.answer)
+}
+
+fn in_session(
+    py: Python<'_>,
+    warehouse: &Target,
+    options: &str,
+    until_end: bool,
+    run: impl FnOnce(&mut Session, &mut LastResult) -> Result<StatementOutcome> + Send,
+) -> PyResult<LastResult> {
+    supervise(py, None, |caller| {
         let (context, mut options) = (warehouse.context(), options_from(options)?);
         let alerts = AlertOptions::take(&mut options)?;
         let (write, interrupt) = (Load::from_arguments(&options)?.write_options()?, caller.interrupt());
         let mut last = LastResult { interrupt: interrupt.clone(), ..LastResult::default() };
         let settings = Settings { until_end, interrupt, ..Settings::new(write) };
         let mut session = Session::new(&context, &warehouse.location, settings);
-        with_alerts(alerts.start(&context)?, || session.run(script, &mut last))?;
+        with_alerts(alerts.start(&context)?, || run(&mut session, &mut last))?;
         Ok(last)
-    })?;
-    let schema = batches.first().map(RecordBatch::schema);
-    Ok((schema.map(|schema| Stream::new(RecordBatchIterator::new(batches.into_iter().map(Ok), schema))), answer))
+    })
 }
 
 #[derive(Default)]

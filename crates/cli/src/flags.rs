@@ -174,6 +174,9 @@ pub struct ValidationFlags {
     /// The columns that the input has, as 'id BIGINT, name STRING' or @file
     #[arg(long, value_name = "DDL")]
     schema: Option<String>,
+    /// The table whose change events to take, as shop.orders or a regular expression [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    source_table: Option<String>,
     /// The types of some new columns; the rest are inferred
     #[arg(long, value_name = "DDL")]
     hint: Option<String>,

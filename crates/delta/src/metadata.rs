@@ -86,7 +86,7 @@ impl Metadata {
 
     pub fn column_list(&self) -> ColumnList {
         let constraints = self.constraints().map(|(name, sql)| (name.to_owned(), sql.to_owned()));
-        ColumnList { schema: self.schema.clone(), constraints: constraints.collect() }
+        ColumnList { schema: self.schema.clone(), constraints: constraints.collect(), key: Vec::new() }
     }
 
     pub fn auto_compacts(&self) -> bool {

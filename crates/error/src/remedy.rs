@@ -73,6 +73,7 @@ option_names! {
     Set "set"
     SkipAfterHeader "skip_after_header"
     SkipFooter "skip_footer"
+    SourceTable "source_table"
     SkipRows "skip_rows"
     Start "start"
     Ticket "ticket"

@@ -95,7 +95,9 @@ impl ValidatedBatch {
     /// Ties each row to the record of the row of `read` that it was computed from.
     pub fn trace_to(&mut self, read: &Self, source_row: impl Fn(usize) -> usize) {
         let rows = Vec::from_iter((0..self.batch.num_rows()).map(|row| source_row(self.offset_of(row))));
-        let record = |row: &usize| read.records.get(*row).cloned().unwrap_or(RecordRef { line: 0, bytes: *row..*row });
+        let record = |row: &usize| {
+            read.records.get(*row).cloned().unwrap_or(RecordRef { line: 0, bytes: *row..*row, excerpt: None })
+        };
         (self.records, self.typed_rows) = (rows.iter().map(record).collect(), None);
     }
 
@@ -111,6 +113,7 @@ impl ValidatedBatch {
     /// That record as it came, for a row that turns out invalid at a later step.
     pub fn invalid_record(&self, row: usize, body: &Body, faults: Vec<Fault>) -> InvalidRecord {
         let bytes = match (self.records.get(row), &self.typed_rows) {
+            (Some(RecordRef { excerpt: Some(excerpt), .. }), _) => excerpt.of(body.bytes()),
             (Some(record), None) => body.bytes()[record.bytes.clone()].to_vec(),
             (Some(record), Some(rows)) => ArrayReader::of_batch(rows, None).quarantined_form(record.bytes.start),
             (None, _) => ArrayReader::of_batch(&self.batch, None).quarantined_form(row),
@@ -171,12 +174,13 @@ impl<'r> BatchValidator<'r> {
                 RecordSource::Text { bytes, line_end: decoder.line_end(), offset: from.offset, line }
             }
             Body::Records(records) => RecordSource::Records(records),
-            Body::Batch { batch, first_line, conversions } => {
-                let rows = TypedBatch::new(batch, *first_line, conversions.clone(), &compiled.schema)?;
+            Body::Batch { batch, first_line, conversions, changes } => {
+                let mut rows = TypedBatch::new(batch, *first_line, conversions.clone(), &compiled.schema)?;
+                rows.changes.clone_from(changes);
                 if from.offset == 0
                     && let Some((batch, findings)) = cast_whole(&rows, input, compiled, rules)
                     && let Ok((batch, changes)) =
-                        check_rows(compiled, batch, Vec::new(), rules, input, SchemaState::Final)?
+                        check_rows(compiled, batch, changes.clone(), rules, input, SchemaState::Final)?
                 {
                     let mut validated = ValidatedBatch::new(compiled, batch, findings, Vec::new());
                     validated.changes = changes;
@@ -208,7 +212,7 @@ impl<'r> BatchValidator<'r> {
     ) -> Result<Attempt, ValidationError> {
         let (rules, reader) = (self.rules, ArrayReader::of_batch(&rows.batch, Some(&rows.schema)));
         let source = RecordSource::Batch { rows: &reader, count: rows.batch.num_rows(), first_line: rows.first_line };
-        let (decoder, typing) = (&RowDecoder(&reader), Some(Typing::Schema(rows.schema.clone())));
+        let (decoder, typing) = (&RowDecoder(&reader, &rows.changes), Some(Typing::Schema(rows.schema.clone())));
         let decoding = Decoding { decoder, input, typing, source, from: from.offset, change_limit };
         let mut attempt = decoding.run(self.compiled_for(draft, input.declared), rules)?;
         if let Attempt::Validated(validated) = &mut attempt {

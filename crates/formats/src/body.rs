@@ -5,6 +5,8 @@ use std::{fs::File, ops::Range, sync::Arc};
 use arrow::array::RecordBatch;
 use lakegate_rules::{Conversion, FieldPath};
 
+use crate::RowChange;
+
 /// The last millisecond of the year 9999.
 const LATEST_MILLIS: i64 = 253_402_300_799_999;
 
@@ -20,6 +22,8 @@ pub enum Body {
         first_line: u64,
         /// What was converted in reading them.
         conversions: Vec<CountedConversion>,
+        /// For each row, if they were computed from change events.
+        changes: Vec<RowChange>,
     },
     /// One record that is too large to have in memory.
     Oversize { file: Arc<File>, start: String, line: u64, arrival: Option<u64> },
@@ -27,7 +31,7 @@ pub enum Body {
 
 impl Body {
     pub fn batch(batch: RecordBatch, first_line: u64) -> Self {
-        Self::Batch { batch, first_line, conversions: Vec::new() }
+        Self::Batch { batch, first_line, conversions: Vec::new(), changes: Vec::new() }
     }
 
     pub fn metadata(&self, line: u64) -> KafkaMetadata {
@@ -110,6 +114,16 @@ impl Records {
     /// Records that have metadata are in order of line.
     pub(crate) fn metadata(&self, line: u64) -> Option<&KafkaMetadata> {
         self.metadata.get(self.spans.binary_search_by_key(&line, |span| span.line).ok()?)
+    }
+
+    /// The Kafka key of the record that has this offset.
+    pub(crate) fn key_at(&self, offset: usize) -> Option<&[u8]> {
+        self.metadata.get(self.spans.partition_point(|span| span.range.end < offset))?.key.as_deref()
+    }
+
+    /// The last record, and its Kafka key.
+    pub fn last(&self) -> Option<(&[u8], Option<&[u8]>)> {
+        self.spans.last().map(|span| (&self.bytes[span.range.clone()], self.key_at(span.range.start)))
     }
 
     pub fn byte_len(&self) -> usize {

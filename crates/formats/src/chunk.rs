@@ -55,7 +55,7 @@ pub struct Input<D = Syntax> {
 impl Input {
     /// Whether its records can be deletes, and so need a table with a key.
     pub fn has_changes(&self) -> bool {
-        self.delete_where.is_some()
+        self.delete_where.is_some() || matches!(self.syntax, Syntax::Changes(_))
     }
 }
 

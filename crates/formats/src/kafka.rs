@@ -12,8 +12,7 @@ pub struct KafkaJson;
 
 impl Decoder for KafkaJson {
     fn decode(&self, from: usize, out: &mut BatchBuilder<'_>) -> Result<usize, DecodeError> {
-        let explain = |record: &[u8], reason| registry_header(record).unwrap_or(reason);
-        Ok(JsonRecords::new(out.bytes(), from, explain).decode_separated(from, out))
+        Ok(JsonRecords::new(out.bytes(), from, explain_message).decode_separated(from, out))
     }
 }
 
@@ -50,7 +49,7 @@ fn elements(value: &[u8]) -> Option<Vec<&str>> {
 }
 
 /// Names the framing that Schema Registry's serializers put before a value: a zero, and the schema's id.
-fn registry_header(record: &[u8]) -> Option<Reason> {
-    let &[0, a, b, c, d, ..] = record else { return None };
-    Some(Reason::RegistryHeader { schema_id: u32::from_be_bytes([a, b, c, d]) })
+pub fn explain_message(record: &[u8], reason: Reason) -> Reason {
+    let &[0, a, b, c, d, ..] = record else { return reason };
+    Reason::RegistryHeader { schema_id: u32::from_be_bytes([a, b, c, d]) }
 }

@@ -6,6 +6,7 @@
 mod arrow_values;
 mod batch_validator;
 mod body;
+pub mod changes;
 mod chunk;
 pub mod columns;
 pub mod csv;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BatchBuilder, DecodeError, Decoder, JsonForm, csv::CsvSyntax, kafka::KafkaJson};
+use crate::{BatchBuilder, DecodeError, Decoder, JsonForm, changes::ChangeSyntax, csv::CsvSyntax, kafka::KafkaJson};
 
 /// How an input's records are read, the first time and in a replay. Arrow rows are quarantined as JSON lines.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -10,6 +10,7 @@ use crate::{BatchBuilder, DecodeError, Decoder, JsonForm, csv::CsvSyntax, kafka:
 pub enum Syntax {
     Json(JsonForm),
     Csv(CsvSyntax),
+    Changes(ChangeSyntax),
 }
 
 impl Syntax {
@@ -18,6 +19,7 @@ impl Syntax {
             Self::Json(_) if is_from_kafka => &KafkaJson,
             Self::Json(form) => form,
             Self::Csv(csv) => csv,
+            Self::Changes(changes) => changes,
         }
     }
 }

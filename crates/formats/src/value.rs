@@ -4,6 +4,7 @@ use std::{borrow::Cow, fmt};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{DateTime, NaiveDate};
+use lakegate_rules::Evidence;
 
 /// A value that is no struct, list or map.
 #[derive(Debug, Clone, PartialEq)]
@@ -144,12 +145,35 @@ pub enum Event<'a> {
 #[derive(Debug, Clone, Default)]
 pub struct Record<'a> {
     pub(crate) events: Vec<Event<'a>>,
+    /// By event, as far as any has one.
+    pub(crate) stated: Vec<Option<Stated<'a>>>,
 }
 
-impl Record<'_> {
+/// What a record's own schema says of a value.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Stated<'a> {
+    /// It gives a new column its type, in place of the value.
+    pub evidence: Evidence,
+    /// The text that the value was decoded from, which a string column keeps.
+    pub text: Option<&'a str>,
+}
+
+impl<'a> Record<'a> {
+    pub(crate) fn with_stated_types(fields: usize) -> Self {
+        Self { events: Vec::with_capacity(2 * fields + 2), stated: Vec::with_capacity(2 * fields + 2) }
+    }
+
+    #[inline]
+    pub(crate) fn stated_value(&mut self, value: Value<'a>, stated: Stated<'a>) {
+        self.stated.resize(self.events.len(), None);
+        self.stated.push(Some(stated));
+        self.value(value);
+    }
+
     /// Empties it for the next record, and keeps its memory.
     pub fn clear(&mut self) {
         self.events.clear();
+        self.stated.clear();
     }
 
     /// At least the length of its JSON.

@@ -8,7 +8,10 @@ use lakegate::{
     transaction::Transaction,
     write::{Checkpoint, Description, Operation, Plan, Reading, SourceReader},
 };
-use lakegate_formats::{Body, Chunk, Input, JsonForm, KAFKA_COLUMNS, KafkaMetadata, KafkaPartition, Records, Syntax};
+use lakegate_formats::{
+    Body, Chunk, Input, JsonForm, KAFKA_COLUMNS, KafkaMetadata, KafkaPartition, Records, Syntax,
+    changes::{ChangeFormat, TOMBSTONE, is_delete_event},
+};
 use lakegate_rules::Field;
 use rdkafka::{Message, message::BorrowedMessage};
 
@@ -46,11 +49,12 @@ pub struct PartitionBuffer {
 impl PartitionBuffer {
     pub fn new(partition: &Partition, from: i64, end: i64, options: &StreamOptions) -> Self {
         let (topic, columns) = (partition.topic.clone(), options.kafka.kafka_columns);
+        let syntax = options.changes.clone().map_or(Syntax::Json(JsonForm::Lines), Syntax::Changes);
         let input = Arc::new(Input {
             query: options.query.clone(),
             lineage: options.lineage,
             kafka: Some(KafkaPartition { topic, partition: partition.number, columns }),
-            ..Input::new(format!("kafka:{partition}").into(), Syntax::Json(JsonForm::Lines), options.declared.clone())
+            ..Input::new(format!("kafka:{partition}").into(), syntax, options.declared.clone())
         });
         Self {
             partition: partition.clone(),
@@ -75,7 +79,9 @@ impl PartitionBuffer {
             return 0;
         }
         (self.next, self.mark, self.may_be_drained) = (offset + 1, Some(mark_of(message)), false);
-        let Some(payload) = message.payload() else {
+        let format = if let Syntax::Changes(changes) = &self.input.syntax { Some(changes.format) } else { None };
+        let deletes = || format.is_some_and(|format| format.has_tombstones() && !self.follows_delete(format, message));
+        let Some(payload) = message.payload().or_else(|| deletes().then_some(TOMBSTONE)) else {
             self.tombstones += 1;
             return 0;
         };
@@ -89,12 +95,18 @@ impl PartitionBuffer {
         };
         let metadata = match self.input.kafka.as_ref().is_some_and(|kafka| kafka.columns) {
             true => KafkaMetadata { key: message.key().map(Vec::from), timestamp: message.timestamp().to_millis() },
-            false => KafkaMetadata::default(),
+            false => KafkaMetadata { key: format.and(message.key()).map(Vec::from), timestamp: None },
         };
         let overhead = RECORD_OVERHEAD + metadata.key.as_ref().map_or(0, Vec::len);
         let bytes = payload.len() + overhead * piece.push_message(offset as u64, payload, metadata);
         self.bytes += bytes;
         bytes
+    }
+
+    /// A tombstone has no position, so where its delete event is at hand, that one alone is applied.
+    fn follows_delete(&self, format: ChangeFormat, tombstone: &BorrowedMessage<'_>) -> bool {
+        let last = self.pieces.last().and_then(Records::last);
+        last.is_some_and(|(event, key)| key == tombstone.key() && is_delete_event(format, event))
     }
 
     /// Moves past offsets that have no record.
@@ -174,6 +186,7 @@ impl SourceReader for Batch<'_> {
             declared: self.options.declared.iter().cloned().collect(),
             has_lineage: self.options.lineage,
             own_columns: columns.map(|(name, data_type)| Field::new(name, data_type)).collect(),
+            has_changes: self.options.changes.is_some(),
             size_hint: self.planned().map(|buffer| buffer.bytes as u64).sum(),
             ..Description::default()
         }

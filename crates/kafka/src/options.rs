@@ -8,7 +8,7 @@ use std::{
 
 use chrono::{DateTime, Utc};
 use lakegate::{At, Error, Result, error, stream::Batching, write::WriteOptions};
-use lakegate_formats::{Declared, Query};
+use lakegate_formats::{Declared, Query, changes::ChangeSyntax};
 
 const DEFAULT_PIPELINE: &str = "default";
 
@@ -58,6 +58,8 @@ impl KafkaOptions {
 pub struct StreamOptions {
     pub kafka: KafkaOptions,
     pub batching: Batching,
+    /// Set if the messages are change events.
+    pub changes: Option<ChangeSyntax>,
     /// The columns that the producer promises to send, or that the query gives.
     pub declared: Option<Declared>,
     /// What turns records into rows. It is stored with those that are quarantined.
@@ -70,7 +72,16 @@ pub struct StreamOptions {
 
 impl StreamOptions {
     pub fn new(kafka: KafkaOptions, batching: Batching, write: WriteOptions) -> Self {
-        Self { kafka, batching, declared: None, query: None, lineage: false, stop: Arc::default(), write }
+        Self {
+            kafka,
+            batching,
+            changes: None,
+            declared: None,
+            query: None,
+            lineage: false,
+            stop: Arc::default(),
+            write,
+        }
     }
 }
 

@@ -6,13 +6,22 @@ use lakegate::{
     stream::Batching,
     write::Operation,
 };
-use lakegate_formats::Declared;
+use lakegate_formats::{
+    Declared, JsonForm,
+    changes::{ChangeFormat, ChangeSyntax},
+    input::{Format, ReadOptions},
+};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::{KafkaOptions, StreamOptions};
 
 /// The options of a load that a stream takes too.
-const WRITE_OPTIONS: [&str; 14] = [
+const WRITE_OPTIONS: [&str; 19] = [
+    "format",
+    "source_table",
+    "key",
+    "sequence",
+    "delete_where",
     "merge_schema",
     "on_violation",
     "max_bad",
@@ -47,7 +56,17 @@ impl StreamRequest {
         if write.operation != Operation::Append {
             return Err(error!(InvalidOption, "a stream only appends, so it takes no {mode}", mode = OptionName::Mode));
         }
+        let ReadOptions { format, source_tables, .. } = self.write.read_options()?;
+        let changes = match format {
+            Some(Format::Changes(format)) => Some(ChangeSyntax::new(format, JsonForm::Lines, source_tables)),
+            None | Some(Format::Json | Format::JsonLines) => None,
+            Some(Format::Csv | Format::Parquet) => {
+                let (option, names) = (OptionName::Format, ChangeFormat::NAMES.join(", "));
+                return Err(error!(InvalidOption, "a stream's {option} is json, or one of {names}", option, names));
+            }
+        };
         Ok(StreamOptions {
+            changes,
             declared: self.write.schema.clone().map(|list| Declared { schema: list.schema, typed: false }),
             lineage: self.write.lineage,
             ..StreamOptions::new(self.kafka.clone(), self.batching, write)

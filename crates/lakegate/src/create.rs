@@ -24,9 +24,12 @@ pub struct Creation {
 }
 
 impl Creation {
-    pub fn with_constraints(mut self, constraints: Vec<(String, String)>) -> Self {
+    /// Adds the constraints and the key of a column list.
+    pub fn with_rules_of(mut self, list: &ColumnList) -> Self {
         let property = |(name, sql): (String, String)| (format!("{CONSTRAINT_PREFIX}{}", name.to_lowercase()), sql);
-        self.properties.extend(constraints.into_iter().map(property));
+        self.properties.extend(list.constraints.iter().cloned().map(property));
+        // An option that names a key comes later, and so wins.
+        self.properties.splice(0..0, list.key_property());
         self
     }
 

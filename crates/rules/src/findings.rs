@@ -258,15 +258,29 @@ pub struct Findings {
     pub rejected: RejectedValues,
     /// The fields of typed input that declare no type.
     pub untyped: indexmap::IndexSet<FieldPath, RandomState>,
+    /// Change events that have no row, and so are not among those read. A truncate is DDL.
+    pub ddl_events: u64,
+    pub skipped_events: u64,
+    /// The first few tables that change events came from, unless the write chose them.
+    pub source_tables: Vec<String>,
 }
 
 impl Findings {
+    pub fn add_source_table(&mut self, name: &str) {
+        if self.source_tables.len() < MOST_EXAMPLES && self.source_tables.iter().all(|known| known != name) {
+            self.source_tables.push(name.to_owned());
+        }
+    }
+
     /// Adds what was found in the input that follows.
     pub fn merge(&mut self, later: Findings) {
         self.read += later.read;
         self.valid += later.valid;
         self.quarantined += later.quarantined;
         self.rescued += later.rescued;
+        self.ddl_events += later.ddl_events;
+        self.skipped_events += later.skipped_events;
+        later.source_tables.iter().for_each(|name| self.add_source_table(name));
         self.violations.merge(later.violations);
         self.rescues.merge(later.rescues);
         for (key, count) in later.conversions {

@@ -23,8 +23,8 @@ pub use coded::{
     ValueCount, details_keys, effects_keys, value_counts,
 };
 pub use ddl::{
-    Addition, ColumnList, DdlError, TimeType, parse_addition, parse_columns, parse_definition, parse_retyping,
-    parse_type, to_ddl, type_ddl,
+    Addition, ColumnList, DdlError, TimeType, parse_addition, parse_columns, parse_definition, parse_primary_key,
+    parse_retyping, parse_type, to_ddl, type_ddl,
 };
 pub use draft::{Draft, DraftField, DraftFields, DraftScalar, DraftType, RequiredFields, Shape, TypeSource};
 pub use findings::{

@@ -7,6 +7,7 @@ use lakegate_rules::{Schema, fold};
 
 use crate::{
     connector::SourceTable,
+    frame::Frame,
     script::{Definitions, TableName},
 };
 
@@ -15,6 +16,7 @@ use crate::{
 pub enum Entry {
     Delta(Delta),
     Source(SourceTable),
+    Frame(Frame),
 }
 
 #[derive(Clone)]
@@ -98,7 +100,7 @@ impl Catalog {
     pub fn delta(&self, name: &TableName) -> Result<Delta> {
         match self.find(name)? {
             Entry::Delta(delta) => Ok(delta),
-            Entry::Source(_) => Err(error!(UnsupportedSql, "{name} is a source, which can only be read", name)),
+            _ => Err(error!(UnsupportedSql, "{name} is a source, which can only be read", name)),
         }
     }
 

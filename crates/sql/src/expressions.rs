@@ -33,6 +33,7 @@ use crate::{
     row_wise::{RowWise, plan_expression, plan_over},
     scan::may_match,
     script::{Dialect, Select},
+    stored_query::StoredQuery,
 };
 
 #[derive(Debug)]
@@ -40,11 +41,6 @@ struct CompiledExpression {
     fields: Vec<FieldPath>,
     rows: RowWise,
     result: DataType,
-}
-
-struct StoredQuery {
-    rows: RowWise,
-    projection: TargetProjection,
 }
 
 /// The path that an expression names, if it is a column or a field of one.
@@ -121,7 +117,7 @@ impl Expressions for Engine {
         let select = Select::parse(&query.sql, if query.flink.is_some() { Dialect::Flink } else { Dialect::Spark })?;
         let plan = plan_over(&planner, select.query, &query.source.schema, query.flink.as_ref())?;
         let projection = TargetProjection::new(&planner, plan, &query.names, rows, zone)?;
-        Ok(Box::new(StoredQuery { rows: RowWise::new(&planner, &projection.plan)?, projection }))
+        Ok(Box::new(StoredQuery::new(RowWise::new(&planner, &projection.plan)?, projection)))
     }
 
     fn may_match(&self, predicate: &str, snapshot: &Snapshot, files: &[AddFile], zone: Tz) -> Result<Vec<bool>> {
@@ -145,12 +141,5 @@ impl Expression for CompiledExpression {
             values = take(&values, &places.collect::<UInt64Array>(), None).map_err(Error::coded(Code::QueryFailed))?;
         }
         Ok(Evaluated { values, failures })
-    }
-}
-
-impl Projection for StoredQuery {
-    fn run(&self, batch: &RecordBatch) -> Result<Projected> {
-        let projected = self.rows.run(batch)?;
-        Ok(Projected { batch: self.projection.label(&projected.batch)?, ..projected })
     }
 }

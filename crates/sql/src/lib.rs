@@ -9,6 +9,7 @@ mod engine;
 mod errors;
 mod expressions;
 mod flink;
+mod frame;
 mod insert;
 mod output;
 mod planner;
@@ -21,6 +22,7 @@ mod session;
 mod settings;
 mod spark;
 mod spelling;
+mod stored_query;
 mod zone;
 
 pub use engine::Engine;

@@ -28,6 +28,7 @@ use crate::{
     engine::Engine,
     errors::from_datafusion,
     flink::Translator,
+    frame::Frame,
     planner::{Planner, Tables},
     row_wise::{plan_over, select_of},
     scan::{DeltaTable, Drift, FileTable},
@@ -85,11 +86,14 @@ pub struct Destination<'a> {
 enum OpenedTable {
     Delta { snapshot: Snapshot, columns: Schema },
     Source(SourceTable),
+    Frame(Frame),
 }
 
 impl OpenedTable {
     fn columns(&self) -> &Schema {
-        let (Self::Delta { columns, .. } | Self::Source(SourceTable { columns, .. })) = self;
+        let (Self::Delta { columns, .. }
+        | Self::Source(SourceTable { columns, .. })
+        | Self::Frame(Frame { columns, .. })) = self;
         columns
     }
 
@@ -159,6 +163,7 @@ impl Session {
                         stored.push(table.clone());
                         table
                     }
+                    OpenedTable::Frame(frame) => frame.table(&planner)?,
                     OpenedTable::Source(SourceTable { kind: SourceKind::Files(files), columns, .. }) => {
                         let target = destination
                             .map_or_else(|| self.catalog.folder(&["_lakegate".into()]), |it| Ok(it.handle.clone()))?;
@@ -176,6 +181,7 @@ impl Session {
         for (reference, table) in opened.into_iter().filter(|(reference, _)| scanned.contains(&reference.key)) {
             match table {
                 OpenedTable::Delta { snapshot, .. } => snapshots.extend(reference.as_of.is_none().then_some(snapshot)),
+                OpenedTable::Frame(_) => {}
                 OpenedTable::Source(source) => {
                     sources.push((source, connector(reference).cloned().unwrap_or_default()))
                 }
@@ -201,7 +207,8 @@ impl Session {
     fn open(&self, reference: &Reference) -> Result<OpenedTable> {
         match (self.catalog.find(&reference.name)?, &reference.as_of) {
             (Entry::Source(source), None) => Ok(OpenedTable::Source(source)),
-            (Entry::Source(_), Some(_)) => {
+            (Entry::Frame(frame), None) => Ok(OpenedTable::Frame(frame)),
+            (Entry::Source(_) | Entry::Frame(_), Some(_)) => {
                 Err(error!(InvalidStatement, "{name} is a source, and has no versions", name = reference.name))
             }
             (Entry::Delta(Delta { handle, declared }), as_of) => {

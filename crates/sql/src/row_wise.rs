@@ -1,19 +1,19 @@
 //! A query that takes one row at a time, run straight on batches, so that each result knows its row.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use arrow::{
     array::{AsArray, RecordBatch, RecordBatchOptions},
     compute::{concat_batches, filter_record_batch},
-    datatypes::SchemaRef,
+    datatypes::{Schema as ArrowSchema, SchemaRef},
 };
 use datafusion::{
     catalog::TableProvider,
-    common::tree_node::TreeNode,
+    common::{ScalarValue, tree_node::TreeNode},
     datasource::empty::EmptyTable,
     error::Result as DataFusionResult,
     logical_expr::{Expr, LogicalPlan, Volatility},
-    physical_expr::PhysicalExpr,
+    physical_expr::{PhysicalExpr, expressions::lit, utils::collect_columns},
     sql::sqlparser::ast::{self, SelectItem, SetExpr},
 };
 use lakegate::{
@@ -31,7 +31,7 @@ use crate::{
     spark::{self, Names},
 };
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 enum Step {
     Filter(Arc<dyn PhysicalExpr>),
     Project(Vec<Arc<dyn PhysicalExpr>>, SchemaRef),
@@ -113,6 +113,11 @@ pub fn blocking_operator(plan: &LogicalPlan) -> Option<&'static str> {
     })
 }
 
+fn nullable(schema: &ArrowSchema) -> SchemaRef {
+    let fields = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+    Arc::new(ArrowSchema::new(Vec::from_iter(fields)))
+}
+
 impl RowWise {
     pub fn new(planner: &Planner, plan: &LogicalPlan) -> Result<Self> {
         if let Some(blocking_operator) = blocking_operator(plan) {
@@ -133,6 +138,39 @@ impl RowWise {
         }
         steps.reverse();
         Ok(Self { input: node.schema().inner().clone(), steps, output: plan.schema().inner().clone() })
+    }
+
+    /// For each output, the input columns that it reads, and those that the filters read.
+    pub fn inputs(&self) -> (Vec<BTreeSet<String>>, BTreeSet<String>) {
+        let mut columns =
+            Vec::from_iter(self.input.fields().iter().map(|field| BTreeSet::from([field.name().clone()])));
+        let mut filter = BTreeSet::new();
+        for step in &self.steps {
+            let read =
+                |expr| BTreeSet::from_iter(collect_columns(expr).iter().flat_map(|it| columns[it.index()].clone()));
+            match step {
+                Step::Filter(predicate) => filter.extend(read(predicate)),
+                Step::Project(exprs, _) => columns = exprs.iter().map(read).collect(),
+            }
+        }
+        (columns, filter)
+    }
+
+    /// The same query with no filter, which computes only these outputs and leaves the others null.
+    pub fn only(&self, mut wanted: BTreeSet<usize>) -> DataFusionResult<Self> {
+        let mut steps = Vec::new();
+        for step in self.steps.iter().rev() {
+            let Step::Project(exprs, schema) = step else { continue };
+            let own = std::mem::take(&mut wanted);
+            wanted.extend(own.iter().flat_map(|at| collect_columns(&exprs[*at])).map(|column| column.index()));
+            let expr = |(at, expr): (usize, &Arc<dyn PhysicalExpr>)| match own.contains(&at) {
+                true => Ok(expr.clone()),
+                false => ScalarValue::try_from(schema.field(at).data_type()).map(lit),
+            };
+            let exprs = exprs.iter().enumerate().map(expr).collect::<DataFusionResult<_>>()?;
+            steps.insert(0, Step::Project(exprs, nullable(schema)));
+        }
+        Ok(Self { input: self.input.clone(), steps, output: nullable(&self.output) })
     }
 
     /// `batch` has the table's columns by name, and may have others.

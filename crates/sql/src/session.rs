@@ -2,9 +2,16 @@
 
 use std::sync::Arc;
 
-use lakegate::Context;
+use arrow::array::RecordBatch;
+use lakegate::{Context, Result, TableHandle};
 
-use crate::{catalog::Catalog, engine::Engine, settings::Settings};
+use crate::{
+    catalog::{Catalog, Delta, Entry},
+    engine::Engine,
+    frame::Frame,
+    script::TableName,
+    settings::Settings,
+};
 
 /// The settings and the declared tables that last from one statement to the next.
 pub struct Session {
@@ -31,5 +38,20 @@ impl Session {
             #[cfg(feature = "kafka")]
             streamed: Default::default(),
         }
+    }
+
+    /// Gives a table a name, wherever it is.
+    pub fn declare_table(&mut self, name: &str, handle: TableHandle) {
+        self.catalog.declare(
+            &TableName::Named(vec![name.into()]),
+            Entry::Delta(Delta { handle, declared: None }),
+            None,
+        );
+    }
+
+    /// Gives rows in memory a name. The first batch, which may be empty, gives their columns.
+    pub fn declare_rows(&mut self, name: &str, batches: &[RecordBatch]) -> Result<()> {
+        self.catalog.declare(&TableName::Named(vec![name.into()]), Entry::Frame(Frame::new(batches)?), None);
+        Ok(())
     }
 }

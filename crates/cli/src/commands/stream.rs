@@ -27,6 +27,9 @@ pub struct Stream {
     /// A topic of JSON messages; may repeat, or be a list separated by commas
     #[arg(short, long, required = true)]
     topic: Vec<String>,
+    /// json, debezium-json, canal-json or maxwell-json [default: json]
+    #[arg(long)]
+    format: Option<String>,
     /// A consumer group, whose processes share the partitions [default: this process reads them all]
     #[arg(short, long)]
     group: Option<String>,

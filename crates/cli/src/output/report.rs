@@ -71,10 +71,13 @@ fn headline(table: &str, report: &Report) -> String {
     if report.superseded > 0 {
         counts += &format!(", {} {would}superseded", counted(report.superseded, "earlier record"));
     }
+    for (count, kind) in [(report.ddl_events, "DDL event"), (report.skipped_events, "skipped event")] {
+        counts.extend((count > 0).then(|| format!(", {}", counted(count, kind))));
+    }
     match report.outcome {
         Outcome::Committed => format!("{table} is at version {}: {counts}", or_blank(report.version)),
         Outcome::Checked => format!("checked against {table}: {counts}"),
-        Outcome::Skipped if report.read == 0 => format!("nothing to write to {table}"),
+        Outcome::Skipped if report.read + report.skipped_events == 0 => format!("nothing to write to {table}"),
         Outcome::Skipped => format!("{table} is unchanged: {counts}"),
         Outcome::Refused => format!("refused by {table}: {counts}"),
     }

@@ -7,8 +7,8 @@ mod relabel;
 mod reshape;
 mod types;
 
-pub(crate) use extensions::decode_extensions;
-pub(crate) use nanoseconds::count_lost_nanoseconds;
+pub use extensions::decode_extensions;
+pub use nanoseconds::count_lost_nanoseconds;
 pub(crate) use relabel::with_children;
 pub use relabel::{relabel, relabel_to};
 pub use reshape::{reshape, reshape_array, reshape_to};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakegate_rules::{NameRules, Schema, fold};
 
 use super::{DecimalMarks, Decompressed, Encoding, Format, Progress, TextEnd};
-use crate::{Declared, Folders, Input, Syntax, csv::CsvOptions};
+use crate::{Declared, Folders, Input, Syntax, changes::SourceTables, csv::CsvOptions};
 
 /// What the user says about the input.
 #[derive(Debug, Clone, Default)]
@@ -16,6 +16,14 @@ pub struct ReadOptions {
     /// The schema that the writer promises to send.
     pub schema: Option<Schema>,
     pub lineage: bool,
+    /// For change events.
+    pub source_tables: Option<SourceTables>,
+}
+
+impl ReadOptions {
+    pub fn has_changes(&self) -> bool {
+        matches!(self.format, Some(Format::Changes(_)))
+    }
 }
 
 /// What one reading of a file needs beyond the user's options.

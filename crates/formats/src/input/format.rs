@@ -5,6 +5,7 @@ use std::{io::Read, str::FromStr};
 use lakegate_error::{OptionName, text};
 
 use super::{InputError, InputFile, OpenFile, Progress, decompress::Decompressed};
+use crate::changes::ChangeFormat;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -12,6 +13,7 @@ pub enum Format {
     JsonLines,
     Csv,
     Parquet,
+    Changes(ChangeFormat),
 }
 
 impl FromStr for Format {
@@ -23,7 +25,9 @@ impl FromStr for Format {
             "jsonl" | "ndjson" => Ok(Self::JsonLines),
             "csv" | "tsv" | "psv" | "tab" => Ok(Self::Csv),
             "parquet" | "pq" => Ok(Self::Parquet),
-            _ => Err("expected json, jsonl, csv or parquet".into()),
+            name => ChangeFormat::of_name(name)
+                .map(Self::Changes)
+                .ok_or_else(|| "expected json, jsonl, csv, parquet, debezium-json, canal-json or maxwell-json".into()),
         }
     }
 }
@@ -31,7 +35,7 @@ impl FromStr for Format {
 impl Format {
     /// The format that a file's name claims.
     pub fn of_name(source: &str) -> Option<Self> {
-        ending(source).parse().ok()
+        ending(source).parse().ok().filter(|format| !matches!(format, Self::Changes(_)))
     }
 }
 
@@ -95,7 +99,7 @@ pub fn of_text(source: &str, given: Option<Format>, sample: &[u8]) -> Result<For
             big = OptionName::Encoding.is("utf-16be")
         )));
     }
-    match given.or(ending.parse().ok()) {
+    match given.or(Format::of_name(source)) {
         Some(format) => Ok(format),
         None if starts_as_json => Ok(Format::Json),
         None if ending == "txt" => Ok(Format::Csv),

@@ -8,6 +8,7 @@ use lakegate_rules::{Field, GENERATION_KEY, fold, is_own_column};
 use super::{Format, InputError, ReadContext, SkippedRows, context::Text, format};
 use crate::{
     JsonForm, LINEAGE_COLUMNS, Syntax,
+    changes::ChangeSyntax,
     csv::{self, CsvSyntax, RowEnds},
     json::DocumentEnds,
     valid_prefix,
@@ -59,7 +60,11 @@ impl Start {
         let is_cut = sample.len() == SAMPLE_BYTES;
         let form = JsonForm::sniff(&String::from_utf8_lossy(sample), is_cut, format == Format::JsonLines);
         let past_bracket = sample.len() - sample.trim_ascii_start().len() + 1;
-        Ok(Self::of_json(form, if form == JsonForm::Array { past_bracket } else { 0 }))
+        let mut start = Self::of_json(form, if form == JsonForm::Array { past_bracket } else { 0 });
+        if let Format::Changes(format) = format {
+            start.syntax = Syntax::Changes(ChangeSyntax::new(format, form, context.options.source_tables.clone()));
+        }
+        Ok(start)
     }
 
     fn of_json(form: JsonForm, body_offset: usize) -> Self {

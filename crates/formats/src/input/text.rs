@@ -13,7 +13,8 @@ use super::{
     start::{Ends, SAMPLE_BYTES, Start},
 };
 use crate::{
-    Body, Chunk, Declared, Decoder, Input, InputId, JsonForm, Records, Syntax, csv::CsvSyntax, text::shown_start,
+    Body, Chunk, Declared, Decoder, Input, InputId, JsonForm, Records, Syntax, changes::ChangeSyntax, csv::CsvSyntax,
+    text::shown_start,
 };
 
 /// Room for the white space around a record that is just within the limit.
@@ -211,7 +212,10 @@ impl TextReader {
     }
 
     pub fn finish(mut self) -> ReadSummary {
-        let can_grow = !matches!(self.input.syntax, Syntax::Json(JsonForm::Array));
+        let can_grow = !matches!(
+            self.input.syntax,
+            Syntax::Json(JsonForm::Array) | Syntax::Changes(ChangeSyntax { form: JsonForm::Array, .. })
+        );
         let (offset, open) = (self.offset, self.last_record_open);
         let unfinished = open && (self.ends_inside_character || self.ends.first(b"\n").is_none());
         self.skipped_rows.totals_lines = self.csv().map(|csv| csv.left_out.totals.clone()).unwrap_or_default();

@@ -7,27 +7,21 @@ use lakegate_rules::{ReadAdvice, Reason};
 use super::{DocumentEnds, JsonForm, ends::BYTE_ORDER_MARK};
 use crate::{
     BatchBuilder, DecodeError, Decoder,
+    changes::ChangeDecoder,
     json_text::{Cursor, ReadError},
 };
 
 impl Decoder for JsonForm {
     fn decode(&self, from: usize, out: &mut BatchBuilder<'_>) -> Result<usize, DecodeError> {
         out.validator.spells_non_finite |= *self == Self::Values;
-        let mut records = JsonRecords::new(out.bytes(), from, |_, reason| match reason {
-            Reason::NotUtf8 { .. } => Reason::NotUtf8 { advice: Some(ReadAdvice::Encoding) },
-            other => other,
-        });
-        Ok(match self {
-            _ if out.spans_from(from).is_some() => records.decode_separated(from, out),
-            Self::Lines | Self::Values => out.each_record(from, |out, line| records.line(out, line)),
-            Self::Sequence | Self::Array => {
-                let mut at = from;
-                while at < out.bytes().len() && !out.is_full() {
-                    at = records.document_record(out, *self, at);
-                }
-                at
-            }
-        })
+        Ok(JsonRecords::new(out.bytes(), from, explain_file).decode(*self, from, out))
+    }
+}
+
+pub fn explain_file(_: &[u8], reason: Reason) -> Reason {
+    match reason {
+        Reason::NotUtf8 { .. } => Reason::NotUtf8 { advice: Some(ReadAdvice::Encoding) },
+        other => other,
     }
 }
 
@@ -40,15 +34,36 @@ pub struct JsonRecords<'a> {
     text: &'a str,
     text_start: usize,
     explain: Explain,
+    /// Set if the records are change events.
+    events: Option<Box<ChangeDecoder<'a>>>,
 }
 
 impl<'a> JsonRecords<'a> {
     pub fn new(bytes: &'a [u8], from: usize, explain: Explain) -> Self {
-        Self { bytes, text: "", text_start: from, explain }
+        Self { bytes, text: "", text_start: from, explain, events: None }
+    }
+
+    pub fn of_events(self, events: ChangeDecoder<'a>) -> Self {
+        Self { events: Some(Box::new(events)), ..self }
+    }
+
+    /// Returns where it stopped.
+    pub fn decode(&mut self, form: JsonForm, from: usize, out: &mut BatchBuilder<'a>) -> usize {
+        match form {
+            _ if out.spans_from(from).is_some() => self.decode_separated(from, out),
+            JsonForm::Lines | JsonForm::Values => out.each_record(from, |out, line| self.line(out, line)),
+            JsonForm::Sequence | JsonForm::Array => {
+                let mut at = from;
+                while at < out.bytes().len() && !out.is_full() {
+                    at = self.document_record(out, form, at);
+                }
+                at
+            }
+        }
     }
 
     /// Decodes records that are already apart, and returns where it stopped.
-    pub fn decode_separated(&mut self, from: usize, out: &mut BatchBuilder<'_>) -> usize {
+    pub fn decode_separated(&mut self, from: usize, out: &mut BatchBuilder<'a>) -> usize {
         out.each_record(from, |out, record| self.whole_record(out, self.without_mark(record)))
     }
 
@@ -71,7 +86,7 @@ impl<'a> JsonRecords<'a> {
     }
 
     #[inline]
-    fn line(&mut self, out: &mut BatchBuilder<'_>, line: Range<usize>) {
+    fn line(&mut self, out: &mut BatchBuilder<'a>, line: Range<usize>) {
         let end = line.end - usize::from(self.bytes[line.clone()].ends_with(b"\r"));
         let record = self.without_mark(line.start..end);
         if !self.bytes[record.clone()].trim_ascii_start().is_empty() {
@@ -81,14 +96,18 @@ impl<'a> JsonRecords<'a> {
 
     /// Validates the record that is exactly these bytes.
     #[inline]
-    fn whole_record(&mut self, out: &mut BatchBuilder<'_>, record: Range<usize>) {
+    fn whole_record(&mut self, out: &mut BatchBuilder<'a>, record: Range<usize>) {
         if out.rejects_size(&record) {
             return;
         }
         let cause = match self.text_from(record.start).get(..record.len()) {
             None => Reason::NotUtf8 { advice: None },
-            Some(text) => match out.walk(Cursor::new(text, 0), record.start) {
-                Ok(end) if text[end..].trim_ascii().is_empty() => return out.end_record(record),
+            Some(text) => match self.read(out, text, &record) {
+                Ok(end) if text[end..].trim_ascii().is_empty() => {
+                    return if self.events.is_none() {
+                        out.end_record(record)
+                    };
+                }
                 Ok(_) => Reason::TextAfterObject {},
                 Err((ReadError::NotAnObject, _)) => Reason::NotAnObject {},
                 Err((ReadError::Syntax(problem), at)) => {
@@ -100,8 +119,21 @@ impl<'a> JsonRecords<'a> {
         out.push_unreadable(record.clone(), (self.explain)(&self.bytes[record], cause));
     }
 
+    #[inline]
+    fn read(
+        &mut self,
+        out: &mut BatchBuilder<'a>,
+        text: &'a str,
+        record: &Range<usize>,
+    ) -> Result<usize, (ReadError, usize)> {
+        match &mut self.events {
+            None => out.walk(Cursor::new(text, 0), record.start),
+            Some(events) => events.take(out, text, record.clone(), out.source.kafka_key(record.start)),
+        }
+    }
+
     /// Validates the next record of an array or a sequence, and returns its end.
-    fn document_record(&mut self, out: &mut BatchBuilder<'_>, form: JsonForm, at: usize) -> usize {
+    fn document_record(&mut self, out: &mut BatchBuilder<'a>, form: JsonForm, at: usize) -> usize {
         let bytes = self.bytes;
         let mut after_array = false;
         let mut separates = |byte: u8| match byte {
@@ -122,7 +154,9 @@ impl<'a> JsonRecords<'a> {
         if start == bytes.len() {
             return start;
         }
-        if let Ok(length) = out.walk(Cursor::new(self.text_from(start), 0), start) {
+        if self.events.is_none()
+            && let Ok(length) = out.walk(Cursor::new(self.text_from(start), 0), start)
+        {
             if !out.rejects_size(&(start..start + length)) {
                 out.end_record(start..start + length);
             }

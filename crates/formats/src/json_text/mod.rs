@@ -3,5 +3,5 @@
 mod cursor;
 mod writer;
 
-pub use cursor::{Cursor, Parsed, ReadError, compact, standard};
+pub use cursor::{Cursor, Parsed, ReadError, Token, compact, standard};
 pub use writer::{JsonWriter, write_json_string};

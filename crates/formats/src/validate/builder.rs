@@ -1,13 +1,13 @@
 //! One attempt at one batch: records begin, their values are validated, and each is kept or dropped as a whole.
 
-use std::{fs::File, ops::Range, sync::Arc};
+use std::{borrow::Cow, fs::File, ops::Range, sync::Arc};
 
 use lakegate_rules::{Fault, Findings, RESCUED_COLUMN, Reason, RequiredFields, ViolationKind};
 
 use super::{
     Column, ColumnKind, CompiledDraft, FolderField, InputContext, KAFKA_COLUMNS, LINEAGE_COLUMNS, RecordRef,
     RecordSource, Restriction, RowTracker, ValidationRules, Validator,
-    changes::{RowChange, Truncate},
+    changes::{Excerpt, RowChange, Truncate},
     cursor::ValueCursor,
     record_cursor::RecordCursor,
     record_state::RecordState,
@@ -52,6 +52,8 @@ pub struct BatchBuilder<'a> {
     pub(crate) quarantined: Vec<InvalidRecord>,
     pub(crate) required: Vec<RequiredFields>,
     pub(crate) tracker: Option<Box<RowTracker>>,
+    /// Set if the current record is a part of an event.
+    pub(crate) excerpt: Option<Excerpt>,
     most_rows: usize,
     change_limit: usize,
     rescued_column: Option<usize>,
@@ -97,6 +99,7 @@ impl<'a> BatchBuilder<'a> {
             quarantined: Vec::new(),
             required: Vec::new(),
             tracker: None,
+            excerpt: None,
             most_rows: MOST_CELLS / (*leaves).max(1),
             change_limit,
             root,
@@ -169,7 +172,9 @@ impl<'a> BatchBuilder<'a> {
 
     /// Says what the next record does, if it is a change event.
     pub fn set_change(&mut self, change: RowChange) {
-        self.tracker.iter_mut().for_each(|tracker| tracker.change = Some(change.clone()));
+        if let Some(tracker) = &mut self.tracker {
+            tracker.change = Some(change);
+        }
     }
 
     /// Takes the event at `offset`, which removes every row before it.
@@ -264,11 +269,15 @@ impl<'a> BatchBuilder<'a> {
         self.validator.item_steps.clear();
     }
 
+    fn quarantined_form(&self, record: Range<usize>) -> Cow<'a, [u8]> {
+        self.excerpt.as_ref().map_or_else(|| self.source.record(record), |excerpt| excerpt.of(self.bytes()).into())
+    }
+
     /// Quarantines a record that cannot be read.
     #[cold]
     fn reject(&mut self, record: Range<usize>, kind: ViolationKind, reason: Reason) {
         self.undo();
-        let start = shown_start(&self.source.record(record.clone())).into_owned();
+        let start = shown_start(&self.quarantined_form(record.clone())).into_owned();
         self.validator.quarantine(Fault::new(kind, None, reason, &start));
         self.end_record(record);
     }
@@ -299,16 +308,15 @@ impl<'a> BatchBuilder<'a> {
         if let Some(faults) = self.tracker.as_ref().and_then(|tracker| tracker.failed_checks.get(&record.start)) {
             state.get_or_insert_default().faults.extend(faults.iter().cloned());
         }
-        let (row, reference) =
-            (self.rows, RecordRef { line: self.source.line_at(record.start), bytes: record.clone() });
+        let (row, line, bytes) = (self.rows, self.source.line_at(record.start), record.clone());
         match state {
             None => self.rows += 1,
             Some(state) => self.end_unusual_record(*state, record),
         }
         let Some(tracker) = &mut self.tracker else { return };
-        let change = tracker.change.take();
+        let (change, excerpt) = (tracker.change.take(), self.excerpt.take());
         if self.rows > row {
-            tracker.records.push(reference);
+            tracker.records.push(RecordRef { line, bytes, excerpt: excerpt.map(Box::new) });
             if let Some(change) = change {
                 tracker.changes.resize(row, RowChange::default());
                 tracker.changes.push(change);
@@ -344,7 +352,7 @@ impl<'a> BatchBuilder<'a> {
                 line,
                 offset: record.start,
                 faults: state.faults,
-                bytes: RecordBytes::Inline(self.source.record(record).into_owned()),
+                bytes: RecordBytes::Inline(self.quarantined_form(record).into_owned()),
             });
         } else if !state.required.is_empty() {
             // Row checks see the row first, since a record that fails one must change no schema.

@@ -9,7 +9,7 @@ use arrow::{
 };
 use foldhash::{HashMap, HashSet};
 use lakegate_rules::{
-    DataType, DraftScalar, FieldPath, IsoDateTime, NameRules, Shape, TypeSource, ValueRules, fold, parse_date,
+    DataType, DraftScalar, Evidence, FieldPath, IsoDateTime, NameRules, Shape, TypeSource, ValueRules, fold, parse_date,
 };
 
 use super::{Location, PlainNumber, buffer::ColumnBuffer};
@@ -167,6 +167,19 @@ impl Column {
     /// Whether the column is in the draft's schema.
     pub fn is_stored(&self) -> bool {
         self.type_source != TypeSource::UnusedHint && !matches!(self.kind, ColumnKind::Untyped(_))
+    }
+
+    /// Whether its type is being inferred, and would change with this evidence.
+    #[inline]
+    pub fn is_moved_by(&self, evidence: Evidence) -> bool {
+        let outcome = |evidence: Evidence| (evidence.infer(), evidence.has_values(), evidence.is_certainly_text());
+        match &self.kind {
+            _ if self.type_source != TypeSource::Values => false,
+            ColumnKind::Scalar(DraftScalar { evidence: known, .. }) => {
+                known.with(evidence) != *known && outcome(known.with(evidence)) != outcome(*known)
+            }
+            _ => evidence.has_values(),
+        }
     }
 
     /// Stores a number if the fast path takes it.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use lakegate_rules::{Scalar, ValueRules};
+use lakegate_rules::{Evidence, Scalar, ValueRules};
 
 use super::{Column, RawInput, column::SourceType};
 use crate::{json_text::Parsed, value::Container};
@@ -39,6 +39,11 @@ pub trait ValueCursor<'t>: Clone {
     /// The type that the next key had in its source, where the input's schema says `labelled`.
     fn key_type(&self, labelled: SourceType) -> SourceType {
         labelled
+    }
+
+    /// The type that the record states for the next scalar.
+    fn stated(&self) -> Option<Evidence> {
+        None
     }
 
     fn eat_null(&mut self) -> bool;

@@ -1,5 +1,6 @@
 //! Values into columns, by the same rules for every format.
 
+mod bare_debezium;
 mod buffer;
 mod builder;
 mod changes;
@@ -28,7 +29,7 @@ mod validator;
 mod walk;
 
 pub use builder::{BatchBuilder, InvalidRecord, RecordBytes};
-pub use changes::{RowChange, Truncate};
+pub use changes::{Excerpt, RowChange, Truncate};
 pub use column::{Column, ColumnKind, FastPath, Restriction};
 pub use compile::CompiledDraft;
 pub use context::{BY_VALUE_KEY, Declared, Folders, InputContext, KAFKA_COLUMNS, KafkaPartition, LINEAGE_COLUMNS};

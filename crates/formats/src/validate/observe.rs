@@ -40,9 +40,12 @@ impl<'t, C: ValueCursor<'t>> Observer<'_, C> {
             Some(Container::Object) => self.object(shape, names, depth - 1),
             Some(Container::List) => self.array(shape.item_mut(), &names.for_items(ELEMENT), depth - 1),
             None if self.cursor.eat_null() => Ok(()),
-            None => self.cursor.scalar(SourceType::Json, |value, _, _| {
-                shape.scalars = shape.scalars.with(Evidence::of(value, self.rules.zone));
-            }),
+            None => {
+                let stated = self.cursor.stated();
+                self.cursor.scalar(SourceType::Json, |value, _, _| {
+                    shape.scalars = shape.scalars.with(stated.unwrap_or_else(|| Evidence::of(value, self.rules.zone)));
+                })
+            }
         }
     }
 

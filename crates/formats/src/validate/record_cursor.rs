@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use lakegate_rules::{Number, Scalar, ValueRules};
+use lakegate_rules::{Evidence, Number, Scalar, ValueRules};
 
 use super::{
     Column, FastPath, RawInput, Restriction,
@@ -12,19 +12,20 @@ use super::{
 };
 use crate::{
     json_text::{JsonWriter, Parsed, ReadError},
-    value::{Container, Event, Record, Value},
+    value::{Container, Event, Record, Stated, Value},
 };
 
 #[derive(Clone)]
 pub struct RecordCursor<'t> {
     events: &'t [Event<'t>],
+    stated: &'t [Option<Stated<'t>>],
     at: usize,
     style: JsonStyle,
 }
 
 impl<'t> RecordCursor<'t> {
     pub fn new(record: &'t Record<'t>, style: JsonStyle) -> Self {
-        Self { events: &record.events, at: 0, style }
+        Self { events: &record.events, stated: &record.stated, at: 0, style }
     }
 
     #[inline(always)]
@@ -82,12 +83,25 @@ impl<'t> ValueCursor<'t> for RecordCursor<'t> {
         if let Some(Event::Key(key)) = self.peek() { self.source_type(key, labelled) } else { labelled }
     }
 
+    fn stated(&self) -> Option<Evidence> {
+        self.stated.get(self.at)?.map(|stated| stated.evidence)
+    }
+
     fn eat_null(&mut self) -> bool {
         self.eat_if(matches!(self.peek(), Some(Event::Value(Value::Null))))
     }
 
     #[inline(always)]
     fn try_fast_path(&mut self, column: &mut Column, rules: &ValueRules) -> Parsed<FastOutcome> {
+        if let Some(Some(Stated { evidence, text })) = self.stated.get(self.at) {
+            if column.is_moved_by(*evidence) {
+                return Ok(FastOutcome::NotTaken);
+            }
+            let text = text.filter(|_| column.fast_path == FastPath::Text);
+            if self.eat_if(text.and_then(|text| column.push_text(text.as_bytes(), rules)).is_some()) {
+                return Ok(FastOutcome::Stored);
+            }
+        }
         Ok(match (self.peek(), column.fast_path) {
             (Some(Event::Value(Value::Null)), _) if column.restriction != Restriction::UnusedHint => {
                 self.at += 1;

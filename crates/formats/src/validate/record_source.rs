@@ -36,6 +36,10 @@ impl<'a> RecordSource<'a> {
         if let Self::Batch { count, .. } = self { *count } else { self.bytes().len() }
     }
 
+    pub fn kafka_key(&self, start: usize) -> Option<&'a [u8]> {
+        if let Self::Records(records) = self { records.key_at(start) } else { None }
+    }
+
     /// What the quarantine keeps of a record.
     pub fn record(&self, range: Range<usize>) -> Cow<'a, [u8]> {
         match self {

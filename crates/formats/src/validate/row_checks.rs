@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use foldhash::HashMap;
 use lakegate_rules::{Fault, FieldPath, Schema};
 
-use super::changes::{RowChange, Truncate};
+use super::changes::{Excerpt, RowChange, Truncate};
 
 pub trait RowChecks: Debug + Send + Sync {
     /// Columns that the checks fill, so that a record need not.
@@ -55,6 +55,7 @@ pub struct RecordRef {
     pub line: u64,
     /// Its place in the chunk's bytes.
     pub bytes: Range<usize>,
+    pub excerpt: Option<Box<Excerpt>>,
 }
 
 /// Ties rows to their records, so that a row which fails a row check is quarantined as it came.

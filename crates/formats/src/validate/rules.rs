@@ -16,6 +16,7 @@ pub struct ValidationRules {
     pub partition_columns: Vec<String>,
     /// The table's key columns, in which every record needs a value.
     pub key: Vec<String>,
+    pub sequence: Vec<String>,
     pub now_micros: i64,
     pub row_checks: Option<Arc<dyn RowChecks>>,
     /// The schema only selects, as a SQL source's does: other fields are left out and counted, and nothing is rescued.
@@ -33,12 +34,13 @@ impl ValidationRules {
             partition_columns: partition_columns.to_vec(),
             now_micros: chrono::Utc::now().timestamp_micros(),
             key: Vec::new(),
+            sequence: Vec::new(),
             row_checks: None,
             is_projection: false,
         }
     }
 
-    pub(super) fn is_computed(&self, column: &str) -> bool {
+    pub(crate) fn is_computed(&self, column: &str) -> bool {
         self.row_checks.as_ref().is_some_and(|row_checks| row_checks.computed().iter().any(|name| name == column))
     }
 

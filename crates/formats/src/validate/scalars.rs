@@ -35,11 +35,7 @@ impl Validator<'_> {
 
     /// Asks for another type if `evidence` changes what an inferred column should be.
     pub fn moves_inferred_type(&mut self, column: &mut Column, evidence: Evidence) -> bool {
-        let outcome = |evidence: Evidence| (evidence.infer(), evidence.has_values(), evidence.is_certainly_text());
-        let moves = match &column.kind {
-            ColumnKind::Scalar(scalar) => outcome(scalar.evidence.with(evidence)) != outcome(scalar.evidence),
-            _ => evidence.has_values(),
-        };
+        let moves = column.is_moved_by(evidence);
         if moves {
             self.require(&column.location, Shape::of(evidence));
             column.buffer.push_null();

@@ -14,7 +14,17 @@ use super::{
 
 impl Validator<'_> {
     /// Validates a scalar, unless it changes the type that its column should be inferred as.
-    pub fn scalar(&mut self, column: &mut Column, value: Scalar<'_>, source: SourceType, raw: RawInput<'_>) {
+    pub fn scalar(
+        &mut self,
+        column: &mut Column,
+        value: Scalar<'_>,
+        source: SourceType,
+        stated: Option<Evidence>,
+        raw: RawInput<'_>,
+    ) {
+        if self.lacks_connect_schema && self.bare_debezium(column, value, raw) {
+            return;
+        }
         if let (FastPath::Double, Scalar::Number(number)) = (column.fast_path, value)
             && source != SourceType::Float
             && let Some((double, true)) = number.to_double().filter(|_| number.significant_digits() <= DOUBLE_DIGITS)
@@ -26,8 +36,7 @@ impl Validator<'_> {
             source != SourceType::Json && it.typed_scalar(column, value, source, raw)
         };
         let by_inference = |it: &mut Self, column: &mut Column| {
-            column.type_source == TypeSource::Values
-                && it.moves_inferred_type(column, Evidence::of(value, it.rules.zone))
+            it.moves_inferred_type(column, stated.unwrap_or_else(|| Evidence::of(value, it.rules.zone)))
         };
         let is_dealt_with = match self.declared {
             Some(_) => by_type(self, column) || by_inference(self, column),
@@ -53,7 +62,7 @@ impl Validator<'_> {
         if matches!(&column.kind, ColumnKind::Scalar(scalar) if scalar.any_kind) {
             let json = self.self_describing(&column.location, raw.text().into_owned());
             self.store_as_text(column, RawInput::Json(&json));
-        } else if column.type_source != TypeSource::Values || !self.moves_inferred_type(column, Evidence::any_kind()) {
+        } else if !self.moves_inferred_type(column, Evidence::any_kind()) {
             self.mismatch(column, None, raw);
         }
     }

@@ -23,6 +23,8 @@ pub struct Validator<'a> {
     translated: OnceCell<Schema>,
     /// Whether the text `NaN` or `Infinity` is a float, as where JSON only carries typed values.
     pub spells_non_finite: bool,
+    /// Whether the record is a Debezium row that came with no schema.
+    pub lacks_connect_schema: bool,
     pub(super) source_types: Option<&'a SourceTypes>,
     can_rescue: bool,
     is_projection: bool,
@@ -40,6 +42,7 @@ impl<'a> Validator<'a> {
     pub fn new(rules: &'a ValidationRules, draft: &'a Draft, declared: Option<&'a Declared>, can_rescue: bool) -> Self {
         Self {
             spells_non_finite: declared.is_some_and(|it| it.typed),
+            lacks_connect_schema: false,
             source_types: None,
             rules: rules.values,
             is_projection: rules.is_projection,

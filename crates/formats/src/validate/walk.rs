@@ -249,8 +249,9 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
             }
             (None, _) if self.cursor.eat_null() => self.validator.null(column),
             (None, _) => {
-                let labelled = column.source_type;
-                self.cursor.scalar(labelled, |value, source, raw| self.validator.scalar(column, value, source, raw))?;
+                let (labelled, stated) = (column.source_type, self.cursor.stated());
+                self.cursor
+                    .scalar(labelled, |value, source, raw| self.validator.scalar(column, value, source, stated, raw))?;
             }
         }
         Ok(())

@@ -38,9 +38,9 @@ pub struct Created {
 impl TableHandle {
     /// Creates an empty table. It is refused if there is one.
     pub fn create(&self, request: Create) -> Result<Created> {
-        let ColumnList { schema, constraints } = required("schema", request.schema)?;
-        crate::create(self, &schema, &request.creation.with_constraints(constraints), &request.actor.or_os_user())?;
-        let changes = diff(&Schema::default(), &schema);
+        let list = required("schema", request.schema)?;
+        crate::create(self, &list.schema, &request.creation.with_rules_of(&list), &request.actor.or_os_user())?;
+        let changes = diff(&Schema::default(), &list.schema);
         Ok(Created {
             outcome: ChangeOutcome::Committed,
             version: 0,

@@ -3,6 +3,7 @@
 use std::{num::NonZero, str::FromStr};
 
 use lakegate_formats::{
+    changes::SourceTables,
     csv::CsvOptions,
     input::{Encoding, Format, ReadOptions},
 };
@@ -44,7 +45,9 @@ request! {
     /// How to read a file. Whatever is left open is detected.
     pub struct FileOptions {
         /// The input's format.
-        pub format: Option<Format> = one_of(&["json", "jsonl", "csv", "parquet"]),
+        pub format: Option<Format> = one_of(&["json", "jsonl", "csv", "parquet", "debezium-json", "canal-json", "maxwell-json"]),
+        /// Change events: the table whose events to take, as a name or a regular expression.
+        pub source_table: Option<SourceTables> = parsed(),
         /// The encoding of text that is not UTF-8, such as gbk.
         pub encoding: Option<Encoding> = parsed(),
         /// CSV: whether the first row names the columns.
@@ -118,7 +121,6 @@ impl Load {
 
     /// What it asks of the write path.
     pub fn write_options(&self) -> Result<WriteOptions> {
-        let constraints = [&self.schema, &self.hint].into_iter().flatten().flat_map(|list| list.constraints.clone());
         let defaults = WriteOptions::new(self.actor.clone().or_os_user());
         Ok(WriteOptions {
             operation: self.operation()?,
@@ -127,7 +129,10 @@ impl Load {
             hints: self.hint.as_ref().map(|list| list.schema.clone()).unwrap_or_default(),
             on_violation: self.on_violation,
             max_bad: self.max_bad,
-            creation: self.creation.clone().with_constraints(constraints.collect()),
+            creation: [&self.schema, &self.hint]
+                .into_iter()
+                .flatten()
+                .fold(self.creation.clone(), Creation::with_rules_of),
             threads: self.threads.map_or(defaults.threads, |threads| threads.get().into()),
             ..defaults
         })
@@ -135,12 +140,17 @@ impl Load {
 
     /// What it asks of the decoders.
     pub fn read_options(&self) -> Result<ReadOptions> {
-        let FileOptions { format, encoding, header, mut csv } = self.file.clone();
+        let FileOptions { format, source_table, encoding, header, mut csv } = self.file.clone();
         csv.header |= header == Some(true);
         csv.no_header |= header == Some(false);
         csv.validate().map_err(Error::coded(Code::InvalidOption))?;
         let schema = self.schema.as_ref().map(|list| list.schema.clone());
-        Ok(ReadOptions { format, encoding, csv, schema, lineage: self.lineage })
+        let read = ReadOptions { format, encoding, csv, schema, lineage: self.lineage, source_tables: source_table };
+        if read.source_tables.is_some() && !read.has_changes() {
+            let (option, format) = (OptionName::SourceTable, OptionName::Format.is("debezium-json"));
+            return Err(error!(InvalidOption, "{option} needs change events, as with {format}", option, format));
+        }
+        Ok(read)
     }
 
     fn operation(&self) -> Result<Operation> {

@@ -1,5 +1,6 @@
 //! What a SQL engine must do for the write path.
 
+use std::collections::BTreeSet;
 use std::{any::Any, fmt::Debug, sync::Arc};
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -42,6 +43,20 @@ pub struct Evaluated {
 
 pub trait Projection: Send {
     fn run(&self, batch: &RecordBatch) -> Result<Projected>;
+
+    /// Runs over changes to rows. A delete gets only the columns `identity`, whatever the filter says, and a row that
+    /// the filter leaves out is marked as one, since an earlier version of it may have passed.
+    fn run_changes(&self, batch: &RecordBatch, is_delete: &mut [bool], identity: &[String]) -> Result<Projected>;
+
+    fn inputs(&self) -> &QueryInputs;
+}
+
+/// Which of its source's columns each part of a query reads.
+#[derive(Debug, Clone, Default)]
+pub struct QueryInputs {
+    /// For each column that it gives, by the name that it is written under.
+    pub columns: Vec<(String, BTreeSet<String>)>,
+    pub filter: BTreeSet<String>,
 }
 
 pub struct Projected {

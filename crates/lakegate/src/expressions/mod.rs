@@ -7,6 +7,6 @@ mod engine;
 mod row_rules;
 
 pub(crate) use engine::SqlEngine;
-pub use engine::{CONSTRAINT_PREFIX, Evaluated, Expression, Expressions, Failures, Projected, Projection};
+pub use engine::{CONSTRAINT_PREFIX, Evaluated, Expression, Expressions, Failures, Projected, Projection, QueryInputs};
 pub use lakegate_rules::GENERATION_KEY;
 pub(crate) use row_rules::{Kind, RowRules, Rule, is_outside_predicate};

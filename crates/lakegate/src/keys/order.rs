@@ -2,6 +2,8 @@
 
 use std::{cmp::Ordering, collections::BTreeMap, fmt::Write};
 
+use lakegate_formats::changes::is_unordered;
+
 /// The sequence decides, else the position in the source's log, else the arrival.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Order<'a> {
@@ -44,8 +46,9 @@ pub type Carried = BTreeMap<String, Option<String>>;
 impl<'a> Order<'a> {
     /// Whether this change takes the place of `old`, which was met before it.
     pub fn replaces(&self, old: &Self) -> bool {
+        let is_comparable = |own: &Mark<u128>| old.position.is_none_or(|old| !is_unordered(own.value, old.value));
         Mark::is_newer(self.sequence, old.sequence)
-            .or_else(|| Mark::is_newer(self.position, old.position))
+            .or_else(|| Mark::is_newer(self.position.filter(is_comparable), old.position))
             .unwrap_or(self.arrival >= old.arrival)
     }
 

@@ -12,6 +12,8 @@ pub struct KeyState {
     pub deletes: Vec<DeleteFile>,
     /// The order of the latest truncate.
     pub truncated: Option<String>,
+    /// The table that change events have come from, where their write chose none.
+    pub source_table: Option<String>,
 }
 
 /// A Parquet file with the keys of deleted rows, and the order of each delete.

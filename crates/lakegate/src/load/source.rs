@@ -24,6 +24,7 @@ impl SourceReader for Files {
         Description {
             declared,
             has_lineage: self.options.read.lineage,
+            has_changes: self.options.read.has_changes(),
             size_hint: self.pending().map(|file| file.found.size).sum(),
             bare_columns: self.headers.clone(),
             ..Description::default()

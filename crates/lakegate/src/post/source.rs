@@ -150,6 +150,7 @@ impl SourceReader for Posts<'_> {
         Description {
             declared,
             has_lineage: self.planned().any(|post| post.read.lineage),
+            has_changes: self.planned().any(|post| post.read.has_changes()),
             size_hint: self.planned().map(|post| post.body.len() as u64).sum(),
             bare_columns: self.header.clone(),
             ..Description::default()

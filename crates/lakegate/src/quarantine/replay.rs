@@ -287,7 +287,8 @@ impl Checkpoint for ReplaySource<'_> {
         // Proposals count and pick records by their stored faults, so those must follow the table.
         let marks = report.violations.iter().map(|it| fault_mark(it.kind, it.path.as_deref()) * Wrapping(it.count));
         let has_other_faults = self.without.is_empty() && marks.sum::<Wrapping<u64>>() != self.stored_marks;
-        report.read > report.quarantined || (report.read > 0 && (has_other_faults || !self.corrections.is_empty()))
+        report.read + report.skipped_events > report.quarantined
+            || (report.read > 0 && (has_other_faults || !self.corrections.is_empty()))
     }
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {

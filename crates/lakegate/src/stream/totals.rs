@@ -14,7 +14,7 @@ const MOST_ENTRIES: usize = 2000;
 pub struct StreamReport {
     #[serde(flatten)]
     pub report: Report,
-    /// Messages with no value. They are skipped, and not counted as read.
+    /// Messages with no value that delete nothing. They are skipped, and not counted as read.
     pub tombstones: u64,
     pub commits: u64,
 }
@@ -47,6 +47,8 @@ impl StreamReport {
         all.updated += batch.updated;
         all.deleted += batch.deleted;
         all.superseded += batch.superseded;
+        all.ddl_events += batch.ddl_events;
+        all.skipped_events += batch.skipped_events;
         all.untyped.retain(|path| batch.changes.iter().all(|change| change.path != path.to_string()));
         all.changes.extend(batch.changes.into_iter().take(MOST_ENTRIES.saturating_sub(all.changes.len())));
         let is_same_violation = |a: &Violation, b: &Violation| (a.kind, &a.path) == (b.kind, &b.path);

@@ -4,6 +4,7 @@ use super::{
     Outcome, Plan, Report, Source, WriteOptions,
     commit::{self, AttemptEnd},
     removals::Removals,
+    source_table::key_of_events,
     stage::Staged,
     target::Target,
 };
@@ -31,6 +32,16 @@ pub(super) fn stage_and_commit(
             Plan::Nothing => return Ok(Some(Report::new(Outcome::Skipped, table.as_ref().map(Table::version)))),
             Plan::Changed => earlier = None,
             Plan::Unchanged => {}
+        }
+        if (table.is_none() || !target.has_key()) && source.describe().has_changes {
+            match key_of_events(source, &target)? {
+                // A stream waits for its first row.
+                None if table.is_none() && options.stream.is_some() => {
+                    return Ok(Some(Report::new(Outcome::Skipped, None)));
+                }
+                _ if target.has_key() => {}
+                named => target.take_key(&named.unwrap_or_default())?,
+            }
         }
         if let Some(faults) = target.declare(&source.describe())? {
             return commit::refuse(&target, Report::of_disagreement(&target, &faults), None);

@@ -8,6 +8,7 @@ use super::{
     events::bad_record_events,
     propose::propose,
     removals::{Attempt, Removals},
+    source_table,
     stage::Staged,
     target::Target,
 };
@@ -54,6 +55,9 @@ pub fn try_commit(
         return Ok(AttemptEnd::TooLargeToRewrite);
     }
     let mut report = Report::of_staged(target, staged, &changes);
+    if let Some(error) = source_table::refusal(target, &staged.findings) {
+        return Ok(Some(Report { violations: Vec::new(), ..report }.refused(error)).into());
+    }
     let refusal =
         advice::refusal(target, staged).map_or_else(|| removals.refusal(target, staged), |it| Ok(Some(it)))?;
     if let Some(error) = refusal {
@@ -78,7 +82,7 @@ pub fn try_commit(
     let raised = propose(target, Some(staged), WriteEnd::Committed, &mut transaction)?;
     report.note_proposals(target, &raised);
     let needs_commit = match options.operation {
-        _ if table.is_none() || raised.is_new || report.deleted + report.superseded > 0 => true,
+        _ if table.is_none() || raised.is_new || report.deleted + report.superseded + report.ddl_events > 0 => true,
         Operation::Append => source.needs_commit(&report),
         ref operation => !operation.is_statement() || report.written > 0,
     };
@@ -106,6 +110,8 @@ pub fn try_commit(
         }
         _ => 0,
     };
+    let source_table = &mut transaction.ledger.intake.keys.source_table;
+    *source_table = source_table.take().or(staged.findings.source_tables.first().cloned());
     for batch in staged.quarantined.batches() {
         batch.check_not_vacuumed(handle)?;
         transaction.ledger.quarantine(QuarantinedBatch {

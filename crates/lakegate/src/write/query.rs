@@ -16,7 +16,10 @@ use lakegate_rules::{
     AllowedChanges, Draft, Fault, FieldPath, Findings, Policy, Reason, Schema, ViolationCounts, ViolationKind,
 };
 
-use super::errors::validation_error;
+use super::{
+    errors::validation_error,
+    query_changes::{self, ProjectedChanges},
+};
 use crate::{
     Code, Error, Result,
     expressions::{Projected, Projection, SqlEngine},
@@ -61,6 +64,7 @@ impl<'r> SourceValidator<'r> {
 pub(super) struct ChunkValidator<'r> {
     engine: &'r SqlEngine,
     validator: BatchValidator<'r>,
+    rules: &'r ValidationRules,
     source_rules: &'r ValidationRules,
     compiled: Option<Compiled<'r>>,
 }
@@ -74,7 +78,7 @@ struct Compiled<'r> {
 
 impl<'r> ChunkValidator<'r> {
     pub fn new(engine: &'r SqlEngine, rules: &'r ValidationRules, source_rules: &'r ValidationRules) -> Self {
-        Self { engine, validator: BatchValidator::new(rules), source_rules, compiled: None }
+        Self { engine, validator: BatchValidator::new(rules), rules, source_rules, compiled: None }
     }
 
     pub fn validate(
@@ -91,8 +95,13 @@ impl<'r> ChunkValidator<'r> {
                 .validate(draft, chunk, from, change_limit)
                 .map_err(|error| validation_error(chunk, error));
         };
-        let compiled = self.compiled_for(query, &input)?;
+        let (rules, compiled) = (self.rules, self.compiled_for(query, &input)?);
+        let mut syntax = input.syntax.clone();
+        if let Syntax::Changes(changes) = &mut syntax {
+            changes.identity = Some(query_changes::identity(compiled.projection.inputs(), rules));
+        }
         chunk.input = Arc::new(Input {
+            syntax,
             declared: Some(query.source.clone()),
             lineage: false,
             query: None,
@@ -101,12 +110,22 @@ impl<'r> ChunkValidator<'r> {
         let read = compiled.source.validate(chunk, from);
         chunk.input = input.clone();
         let Some(mut read) = read? else { return Ok(Attempt::NeedsScan) };
-        let Projected { batch, sources, failures } = compiled.projection.run(&read.batch)?;
+        let ProjectedChanges { rows: Projected { batch, sources, failures }, changes, incomplete } = match input.syntax
+        {
+            // With no key, the rules only ask which records a predicate covers.
+            Syntax::Changes(_) if !rules.key.is_empty() => query_changes::project(&*compiled.projection, &read, rules)?,
+            _ => ProjectedChanges {
+                rows: compiled.projection.run(&read.batch)?,
+                changes: Vec::new(),
+                incomplete: Vec::new(),
+            },
+        };
 
         // A row's place in the batch stands in for its line, until it is traced back to its record.
         let input_of_rows =
             Input { syntax: Syntax::Json(JsonForm::Lines), query: None, folders: Vec::new(), ..Input::clone(&input) };
-        let rows = Chunk { input: Arc::new(input_of_rows), body: Body::batch(batch, 0) };
+        let body = Body::Batch { batch, first_line: 0, conversions: Vec::new(), changes };
+        let rows = Chunk { input: Arc::new(input_of_rows), body };
         let mut validated = match self.validate_whole(draft, &rows, change_limit)? {
             Attempt::Validated(validated) => validated,
             other => return Ok(other),
@@ -115,6 +134,7 @@ impl<'r> ChunkValidator<'r> {
             let reason = Reason::QueryFailed { cause: Some(cause.to_string()) };
             (row, vec![Fault::new(ViolationKind::TypeMismatch, None, reason, "")])
         });
+        let failed = failed.chain(incomplete.into_iter().map(|(row, fault)| (row, vec![fault])));
         let invalid = validated.quarantined.drain(..).map(|record| (sources[record.line as usize], record.faults));
         let mut quarantined = std::mem::take(&mut read.quarantined);
         quarantined.extend(failed.chain(invalid).map(|(row, faults)| read.invalid_record(row, &chunk.body, faults)));
@@ -127,10 +147,18 @@ impl<'r> ChunkValidator<'r> {
         quarantined
             .iter()
             .for_each(|record| findings.violations.add_record(&record.faults, &input.source, record.line));
-        let Findings { read: count, conversions, .. } = std::mem::take(&mut read.findings);
-        findings.merge(Findings { read: count, conversions, ..Findings::default() });
+        let Findings { read: count, conversions, ddl_events, skipped_events, source_tables, .. } =
+            std::mem::take(&mut read.findings);
+        findings.merge(Findings {
+            read: count,
+            conversions,
+            ddl_events,
+            skipped_events,
+            source_tables,
+            ..Findings::default()
+        });
         validated.trace_to(&read, |row| sources[row]);
-        (validated.quarantined, validated.rest) = (quarantined, read.rest);
+        (validated.quarantined, validated.rest, validated.truncates) = (quarantined, read.rest, read.truncates);
         Ok(Attempt::Validated(validated))
     }
 

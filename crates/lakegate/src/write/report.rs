@@ -34,6 +34,10 @@ pub struct Report {
     pub deleted: u64,
     /// Records that a later one replaced: changes to a key, quarantined records, and lines that were half written.
     pub superseded: u64,
+    /// Change events about a table's definition, truncates included. They are not among those read.
+    pub ddl_events: u64,
+    /// Other events that change no row here: heartbeats, markers, and those of tables that were not chosen.
+    pub skipped_events: u64,
     pub changes: Vec<ChangeSummary>,
     /// Why records were quarantined, or the write refused.
     pub violations: Vec<Violation>,
@@ -83,6 +87,8 @@ impl Report {
             updated: 0,
             deleted: 0,
             superseded: 0,
+            ddl_events: 0,
+            skipped_events: 0,
             changes: Vec::new(),
             violations: Vec::new(),
             rescues: Vec::new(),

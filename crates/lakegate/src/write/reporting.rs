@@ -24,6 +24,8 @@ impl Report {
             inserted: findings.valid,
             quarantined: findings.quarantined,
             rescued: findings.rescued,
+            ddl_events: findings.ddl_events,
+            skipped_events: findings.skipped_events,
             changes: changes.iter().map(Change::summary).collect(),
             violations: findings.violations.violations().cloned().collect(),
             rescues: findings.rescues.violations().cloned().collect(),

@@ -46,8 +46,6 @@ pub struct Description {
     pub own_columns: Vec<Field>,
     /// Whether it has change events, or records that a predicate of their own marks as deletes.
     pub has_changes: bool,
-    /// The key columns that those events name, if they do.
-    pub key: Vec<String>,
     /// Roughly how many bytes it has.
     pub size_hint: u64,
     /// The columns that it names without having a row, as a CSV header does. They are known once it has been read.

@@ -169,7 +169,10 @@ impl<'a> Target<'a> {
             // Only now is it certain that the source has something to make a table of.
             check_holds_no_tables(self.handle)?;
         }
-        self.take_key(input)?;
+        self.may_delete |= input.has_changes;
+        if self.may_delete && !self.has_key() {
+            self.take_key(&[])?;
+        }
         let names = NameRules::new(&self.policy, &self.left_out());
         let mut faults = Vec::new();
         for &Declared { ref schema, typed } in &input.declared {
@@ -198,13 +201,9 @@ impl<'a> Target<'a> {
     }
 
     /// Changes need a key. A new table takes the one that they name.
-    fn take_key(&mut self, input: &Description) -> Result<()> {
-        self.may_delete |= input.has_changes;
-        let (location, named) =
-            (self.handle.location(), Vec::from_iter(input.key.iter().map(|name| FieldPath::of(name))));
-        if self.has_key() || !self.may_delete {
-            return Ok(());
-        }
+    pub fn take_key(&mut self, named: &[String]) -> Result<()> {
+        let (location, names) = (self.handle.location(), NameRules::new(&self.policy, &[]));
+        let named = Vec::from_iter(named.iter().map(|name| FieldPath::of(names.column_for(name).unwrap_or(name))));
         if self.table.is_none() && !named.is_empty() {
             self.metadata.properties.insert(keys::KEY.into(), join_names(&named));
             self.policy.key = named;
@@ -219,10 +218,9 @@ impl<'a> Target<'a> {
         );
         Err(error.with_hint(match self.table {
             None => text!("name the columns that identify a row: {key}", key = OptionName::Key.is(key)),
-            Some(_) => text!(
-                "give it one: {policy}",
-                policy = Command::Policy.on(location).with(OptionName::Set.is(format!("{}={key}", keys::KEY)))
-            ),
+            Some(_) => {
+                text!("give it one: {policy}", policy = Command::Policy.on(location).with(OptionName::Key.is(key)))
+            }
         }))
     }
 
@@ -312,10 +310,11 @@ impl<'a> Target<'a> {
             }
             false => self.row_rules.clone().map(|rules| rules as _),
         };
-        let key = self.policy.key.iter().map(|key| key.name().to_owned()).collect();
+        let names = |columns: &[FieldPath]| columns.iter().map(|column| column.name().to_owned()).collect();
         ValidationRules {
             row_checks,
-            key,
+            key: names(&self.policy.key),
+            sequence: names(&self.policy.sequence),
             ..ValidationRules::new(&self.policy, &self.metadata.partition_columns, &self.left_out())
         }
     }

@@ -57,6 +57,15 @@ coded! {
         ),
         RepeatsHeader {} => ("repeats the header"),
 
+        NotAnEvent { format: String, member: String } =>
+            ("is not a {format} event: its \"{member}\" is missing, or has an unknown value"),
+        RowNotAnObject {} => ("is an event whose row is not a JSON object"),
+        TruncatesShard { table: String } =>
+            ("truncates {table}, which is only one of the source tables; delete its rows with SQL"),
+        DecimalWithoutSchema {} =>
+            ("may be a decimal in base64, which needs the event's schema; enable schemas, or set decimal.format=NUMERIC"),
+        UnavailableValue {} => ("was left out of the event as unchanged, and the query needs its value"),
+
         TooLong { limit: usize } => ("is longer than {limit} characters"),
         /// A `cause` is the SQL engine's own complaint about the row.
         BreaksConstraint { name: String, sql: String, cause: Option<String> } =>

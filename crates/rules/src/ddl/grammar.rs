@@ -100,6 +100,7 @@ fn unsupported_clause(keyword: &str) -> Option<String> {
     let clause = UNSUPPORTED.into_iter().find(|clause| clause.split(' ').next() == Some(keyword))?;
     Some(match clause {
         "GENERATED" => "GENERATED is not supported here; a new table's column takes GENERATED ALWAYS AS (…)".into(),
+        "PRIMARY KEY" => "PRIMARY KEY is not supported here; only a table's own column list has one".into(),
         "CHECK" | "CONSTRAINT" => format!("{clause} is not supported here; a table takes CONSTRAINT name CHECK (…)"),
         _ => format!("{clause} is not supported in a column list; give only names, types, NOT NULL and COMMENT"),
     })
@@ -176,6 +177,33 @@ pub(super) fn constraint(tokens: &mut Tokens, seen: &mut Seen) -> Result<Option<
     seen.add(&FieldPath::of(&name), tokens, start)?;
     tokens.advance();
     Ok(Some((name, tokens.parenthesized()?.to_owned())))
+}
+
+/// `[CONSTRAINT name] PRIMARY KEY (…)`, if that is next.
+pub(super) fn primary_key(tokens: &mut Tokens) -> Result<Option<Vec<FieldPath>>, DdlError> {
+    if tokens.is_word(2, "PRIMARY") && tokens.eat_words("CONSTRAINT") {
+        name(tokens)?;
+    }
+    if !tokens.eat_words("PRIMARY KEY") {
+        return Ok(None);
+    }
+    tokens.expect('(')?;
+    let mut seen = Seen::default();
+    let key = list(tokens, Some(')'), |tokens| path(tokens, &mut seen))?;
+    // Flink asks for these words. They mean that it does not check the key, and lakegate does.
+    tokens.eat_words("NOT ENFORCED");
+    Ok(Some(key))
+}
+
+/// Reads `PRIMARY KEY` after a column, if that is next, and what can follow it.
+pub(super) fn key_marker(tokens: &mut Tokens, field: &mut Field) -> Result<bool, DdlError> {
+    if !tokens.eat_words("PRIMARY KEY") {
+        return Ok(false);
+    }
+    tokens.eat_words("NOT ENFORCED");
+    field.nullable &= !tokens.eat_words("NOT NULL");
+    field.metadata.extend(comment(tokens)?.map(|text| ("comment".to_owned(), text.into())));
+    Ok(true)
 }
 
 /// What follows a field's name: its type, then `NOT NULL`, a comment and its expression in any order.

@@ -17,7 +17,7 @@ pub use print::{to_ddl, type_ddl};
 pub use tokens::TimeType;
 use tokens::Tokens;
 
-use crate::{ColumnPosition, DataType, Field, FieldPath, Schema, path::quote_identifier};
+use crate::{ColumnPosition, DataType, Field, FieldPath, Schema, join_names, keys, path::quote_identifier};
 
 /// A field to add to the struct at `parent`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,22 +33,41 @@ pub struct ColumnList {
     pub schema: Schema,
     /// Each CHECK constraint's name and expression.
     pub constraints: Vec<(String, String)>,
+    /// The columns of `PRIMARY KEY`.
+    pub key: Vec<FieldPath>,
 }
 
 impl ColumnList {
     pub fn parse(text: &str) -> Result<Self, DdlError> {
         let (mut list, mut seen, mut seen_constraints) = (Self::default(), Seen::default(), Seen::default());
         grammar::whole_list(text, |tokens| {
-            match grammar::constraint(tokens, &mut seen_constraints)? {
-                Some(constraint) => list.constraints.push(constraint),
-                None => list.schema.fields.push(grammar::field(tokens, Place::TABLE_COLUMN, &mut seen)?),
+            let start = tokens.offset();
+            let key = if let Some(constraint) = grammar::constraint(tokens, &mut seen_constraints)? {
+                list.constraints.push(constraint);
+                None
+            } else if let Some(key) = grammar::primary_key(tokens)? {
+                Some(key)
+            } else {
+                let field = list.schema.fields.push_mut(grammar::field(tokens, Place::TABLE_COLUMN, &mut seen)?);
+                grammar::key_marker(tokens, field)?.then(|| vec![FieldPath::of(&field.name)])
+            };
+            match key {
+                Some(_) if !list.key.is_empty() => Err(tokens.error_at(start, "a table has only one PRIMARY KEY")),
+                key => {
+                    list.key.extend(key.into_iter().flatten());
+                    Ok(())
+                }
             }
-            Ok(())
         })?;
         match list.schema.fields.is_empty() {
             true => Err(DdlError::at(text, 0, "expected a column, and found only constraints".into())),
             false => Ok(list),
         }
+    }
+
+    /// Its key as a table property.
+    pub fn key_property(&self) -> Option<(String, String)> {
+        (!self.key.is_empty()).then(|| (keys::KEY.into(), join_names(&self.key)))
     }
 }
 
@@ -58,13 +77,22 @@ impl fmt::Display for ColumnList {
         let constraint = |(name, sql): &(String, String)| {
             write!(out, ",\nCONSTRAINT {} CHECK {}", quote_identifier(name), parenthesized(sql))
         };
-        self.constraints.iter().try_for_each(constraint)
+        self.constraints.iter().try_for_each(constraint)?;
+        let key = Vec::from_iter(self.key.iter().map(|column| quote_identifier(column.name())));
+        if key.is_empty() { Ok(()) } else { write!(out, ",\nPRIMARY KEY ({})", key.join(", ")) }
     }
 }
 
 /// Reads `id BIGINT NOT NULL, geo STRUCT<lat: DOUBLE>`. Constraints are the table's, and no part of a schema.
 pub fn parse_columns(text: &str) -> Result<Schema, DdlError> {
     ColumnList::parse(text).map(|list| list.schema)
+}
+
+/// Reads `PRIMARY KEY (a, b)`, with or without the name of a constraint.
+pub fn parse_primary_key(text: &str) -> Result<Vec<FieldPath>, DdlError> {
+    let mut tokens = Tokens::new(text)?;
+    let key = grammar::primary_key(&mut tokens)?.ok_or_else(|| tokens.expected("PRIMARY KEY"))?;
+    grammar::finish(&mut tokens).map(|()| key)
 }
 
 /// What follows a column's name, and how each timestamp in it was written, in order.

@@ -16,13 +16,18 @@ const TIMESTAMP: u16 = 1 << 5;
 const TEXT: u16 = 1 << 6;
 /// An empty cell, or a word for null.
 const BLANK: u16 = 1 << 7;
-const NUMBERS: u16 = INTEGER | FRACTION;
+/// Only a record's own schema says that a value is one of these two.
+const DECIMAL: u16 = 1 << 8;
+const BYTES: u16 = 1 << 9;
+const NUMBERS: u16 = INTEGER | FRACTION | DECIMAL;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Evidence {
     kinds: u16,
     /// Whether a string column would have to store some value as its JSON.
     not_text: bool,
+    /// How many bytes the widest number takes.
+    width: u8,
     past_long: bool,
     past_double: bool,
     has_inexact_float: bool,
@@ -80,6 +85,7 @@ impl Evidence {
         let keeps_integers = |(_, same): (f64, bool)| same || number.scale() > 0;
         Self {
             not_text: true,
+            width: 8,
             past_long: number.to_long().is_none(),
             past_double: number.significant_digits() > DOUBLE_DIGITS || !number.to_double().is_some_and(keeps_integers),
             has_inexact_float: number.is_inexact_float(),
@@ -87,6 +93,32 @@ impl Evidence {
             scale: number.scale(),
             ..Self::kind(if number.is_integer_literal() { INTEGER } else { FRACTION })
         }
+    }
+
+    /// A value whose record says that it has this type.
+    pub fn of_type(data_type: &DataType) -> Self {
+        let whole_digits = data_type.whole_digits().unwrap_or(0).into();
+        let number = |kinds, width| Self { not_text: true, width, whole_digits, ..Self::kind(kinds) };
+        match *data_type {
+            DataType::Boolean => Self { not_text: true, ..Self::kind(BOOLEAN) },
+            DataType::Byte => number(INTEGER, 1),
+            DataType::Short => number(INTEGER, 2),
+            DataType::Integer => number(INTEGER, 4),
+            DataType::Long => number(INTEGER, 8),
+            DataType::Float => number(FRACTION, 4),
+            DataType::Double => number(FRACTION, 8),
+            DataType::Decimal { scale, .. } => Self::of_decimal(whole_digits, scale.into()),
+            DataType::Date => Self::kind(DATE),
+            DataType::Timestamp | DataType::TimestampNtz => Self::kind(TIMESTAMP),
+            DataType::Binary => Self::kind(BYTES),
+            _ => Self::text(),
+        }
+    }
+
+    /// The same for a decimal, which may have more digits than a column can.
+    pub fn of_decimal(whole_digits: u32, scale: u32) -> Self {
+        let past_double = whole_digits.saturating_add(scale) > DOUBLE_DIGITS;
+        Self { not_text: true, past_double, whole_digits, scale, ..Self::kind(DECIMAL) }
     }
 
     /// The same evidence from a cell, which a string column stores as it is.
@@ -99,6 +131,7 @@ impl Evidence {
         Self {
             kinds: self.kinds | other.kinds,
             not_text: self.not_text | other.not_text,
+            width: self.width.max(other.width),
             past_long: self.past_long | other.past_long,
             past_double: self.past_double | other.past_double,
             has_inexact_float: self.has_inexact_float | other.has_inexact_float,
@@ -134,8 +167,19 @@ impl Evidence {
             NON_FINITE if self.not_text => Some(DataType::Double),
             0 | NON_FINITE => None,
             BOOLEAN => Some(DataType::Boolean),
-            INTEGER if !self.past_long => Some(DataType::Long),
-            INTEGER => self.decimal(0),
+            BYTES => Some(DataType::Binary),
+            INTEGER if self.past_long => self.decimal(0),
+            INTEGER => Some(match self.width {
+                1 => DataType::Byte,
+                2 => DataType::Short,
+                4 => DataType::Integer,
+                _ => DataType::Long,
+            }),
+            kinds if kinds & !INTEGER == DECIMAL => self.decimal(0).map(|_| DataType::Decimal {
+                precision: (self.whole_digits + self.scale).max(1) as u8,
+                scale: self.scale as u8,
+            }),
+            kinds if kinds & !NON_FINITE == FRACTION && self.width == 4 => Some(DataType::Float),
             DATE => Some(DataType::Date),
             kinds if kinds & !(DATE | TIMESTAMP) == 0 => Some(DataType::Timestamp),
             kinds if kinds & !(NUMBERS | NON_FINITE) == 0 && !self.past_double => Some(DataType::Double),

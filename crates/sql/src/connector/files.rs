@@ -9,6 +9,7 @@ use lakegate::{
 };
 use lakegate_formats::{
     Chunk, Declared, Input, InputId,
+    changes::ChangeFormat,
     csv::{CsvOptions, Symbol},
     input::{Format, ReadOptions},
 };
@@ -29,11 +30,14 @@ pub struct FileSource {
 
 pub(super) fn source(options: &mut Options) -> Result<(FileSource, Option<OnViolation>)> {
     let path = options.required("path")?;
-    let format = options.choice("format", &["json", "csv", "parquet"])?;
+    let format = options.choice("format", &[&["json", "csv", "parquet"][..], &ChangeFormat::NAMES].concat())?;
     let format = format.ok_or_else(|| error!(InvalidStatement, "the option 'format' is missing"))?;
     let (mut read, mut header) = (ReadOptions { format: format.parse().ok(), ..ReadOptions::default() }, None);
     if format != "parquet" {
         read.encoding = options.parsed("encoding")?;
+    }
+    if read.has_changes() {
+        read.source_tables = options.source_tables("", format)?;
     }
     if format == "csv" {
         header = options.parsed("csv.header")?;
@@ -78,6 +82,10 @@ fn delimiter(text: &str) -> Result<u8> {
 }
 
 impl FileSource {
+    pub fn has_changes(&self) -> bool {
+        self.read.has_changes()
+    }
+
     /// The columns as a chunk's input declares them.
     pub fn declared(&self, columns: &Schema) -> Declared {
         Declared { schema: columns.clone(), typed: self.read.format == Some(Format::Parquet) }

@@ -2,6 +2,10 @@
 
 use chrono::DateTime;
 use lakegate::{Code, Error, Result, error, stream::Batching, write::WriteOptions};
+use lakegate_formats::{
+    JsonForm,
+    changes::{ChangeFormat, ChangeSyntax},
+};
 use lakegate_kafka::{KafkaOptions, Start, StreamOptions};
 use lakegate_rules::OnViolation;
 
@@ -15,28 +19,43 @@ const IGNORED_PREFIXES: [&str; 3] =
 #[derive(Clone)]
 pub struct KafkaSource {
     kafka: KafkaOptions,
+    pub(super) changes: Option<ChangeSyntax>,
     /// `'scan.bounded.mode' = 'latest-offset'`
     until_end: bool,
 }
 
-pub(super) fn source(options: &mut Options) -> Result<(KafkaSource, Option<OnViolation>)> {
-    let prefix = match (options.choice("format", &["json"])?, options.choice("value.format", &["json"])?) {
-        (Some(_), None) => "",
-        (None, Some(_)) => "value.",
+/// `is_upsert` is for `upsert-kafka`.
+pub(super) fn source(options: &mut Options, is_upsert: bool) -> Result<(KafkaSource, Option<OnViolation>)> {
+    let formats = [&["json"][..], if is_upsert { &[] } else { &ChangeFormat::NAMES }].concat();
+    let (prefix, format) = match (options.choice("format", &formats)?, options.choice("value.format", &formats)?) {
+        (Some(format), None) => ("", format),
+        (None, Some(format)) => ("value.", format),
         _ => return Err(error!(InvalidStatement, "give one of the options 'format' and 'value.format'")),
     };
     if options.take("topic-pattern").is_some() {
         return Err(error!(UnsupportedSql, "the option 'topic-pattern' is not supported")
             .with_hint("list the topics: 'topic' = 'a;b'"));
     }
-    // With all the columns in the value, none is read from the key.
-    options.choice("value.fields-include", &["ALL"])?;
+    let changes = if is_upsert {
+        options
+            .choice("key.format", &["json"])?
+            .ok_or_else(|| error!(InvalidStatement, "the option 'key.format' is missing"))?;
+        options.choice("key.fields-prefix", &[""])?;
+        options.choice("value.fields-include", &["ALL", "EXCEPT_KEY"])?;
+        Some(ChangeSyntax::new(ChangeFormat::Upsert, JsonForm::Lines, None))
+    } else {
+        // With all the columns in the value, none is read from the key.
+        options.choice("value.fields-include", &["ALL"])?;
+        let syntax =
+            |it| Ok::<_, Error>(ChangeSyntax::new(it, JsonForm::Lines, options.source_tables(prefix, format)?));
+        ChangeFormat::of_name(format).map(syntax).transpose()?
+    };
     options.ignore(&IGNORED_PREFIXES);
     let group = options.take("properties.group.id");
     let mut kafka = KafkaOptions {
         brokers: options.required("properties.bootstrap.servers")?,
         topics: options.required("topic")?.split(';').map(|topic| topic.trim().to_owned()).collect(),
-        start: start(options, group.is_some())?,
+        start: start(options, group.is_some() && !is_upsert)?,
         group,
         settings: Vec::new(),
         pipeline: options.take("pipeline").filter(|name| !name.trim().is_empty()),
@@ -46,7 +65,7 @@ pub(super) fn source(options: &mut Options) -> Result<(KafkaSource, Option<OnVio
     let until_end = options.choice("scan.bounded.mode", &["unbounded", "latest-offset"])? == Some("latest-offset");
     let others = options.take_prefixed(CLIENT_PREFIX).into_iter();
     kafka.settings.extend(others.map(|(key, value)| (key[CLIENT_PREFIX.len()..].to_owned(), value)));
-    Ok((KafkaSource { kafka, until_end }, options.format(prefix, "json")?))
+    Ok((KafkaSource { kafka, changes, until_end }, options.format(prefix, format)?))
 }
 
 fn start(options: &mut Options, has_group: bool) -> Result<Start> {
@@ -81,6 +100,7 @@ fn start(options: &mut Options, has_group: bool) -> Result<Start> {
 
 impl KafkaSource {
     pub fn stream_options(&self, write: WriteOptions) -> StreamOptions {
-        StreamOptions::new(self.kafka.clone(), Batching { until_end: self.until_end, ..Batching::default() }, write)
+        let batching = Batching { until_end: self.until_end, ..Batching::default() };
+        StreamOptions { changes: self.changes.clone(), ..StreamOptions::new(self.kafka.clone(), batching, write) }
     }
 }

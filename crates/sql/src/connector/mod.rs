@@ -38,6 +38,16 @@ pub enum SourceKind {
     Kafka(KafkaSource),
 }
 
+impl SourceKind {
+    pub fn has_changes(&self) -> bool {
+        match self {
+            Self::Files(files) => files.has_changes(),
+            #[cfg(feature = "kafka")]
+            Self::Kafka(kafka) => kafka.changes.is_some(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct SourceTable {
     pub columns: Schema,
@@ -55,7 +65,7 @@ impl Connector {
             return Err(error!(InvalidStatement, "the option '{key}' is given twice", key));
         }
         let mut options = Options(given);
-        let connector = match options.choice("connector", &["delta", "filesystem", "kafka"])? {
+        let connector = match options.choice("connector", &["delta", "filesystem", "kafka", "upsert-kafka"])? {
             Some("delta") => {
                 let properties = [options.take_prefixed("delta."), options.take_prefixed("lakegate.")].concat();
                 Self::Delta { path: options.required("table-path")?, properties }
@@ -66,8 +76,8 @@ impl Connector {
                 Self::Source(SourceKind::Files(files), on_violation)
             }
             #[cfg(feature = "kafka")]
-            Some(_) => {
-                let (kafka, on_violation) = kafka::source(&mut options)?;
+            Some(name) => {
+                let (kafka, on_violation) = kafka::source(&mut options, name == "upsert-kafka")?;
                 Self::Source(SourceKind::Kafka(kafka), on_violation)
             }
             #[cfg(not(feature = "kafka"))]

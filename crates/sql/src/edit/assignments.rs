@@ -37,9 +37,9 @@ impl Queries<'_> {
             && fold(&names[0]) == fold(&self.edit.alias)
             && (columns.field(&names[1]).is_some() || columns.field(&names[0]).is_none());
         let path: FieldPath = names[usize::from(is_qualified)..].iter().cloned().collect();
-        let (mut parent, mut field) = (Some(columns), None);
+        let mut parent = Some(columns);
         for name in path.segments() {
-            field = parent.and_then(|parent| parent.field(name));
+            let field = parent.and_then(|parent| parent.field(name));
             if field.is_none() && !(self.evolves() && parent.is_some() && name == path.name()) {
                 let hint = (self.edit.verb == Verb::Merge && !self.evolves())
                     .then_some("to add it, say MERGE WITH SCHEMA EVOLUTION");

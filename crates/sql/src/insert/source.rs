@@ -61,6 +61,7 @@ impl SourceReader for StatementSource<'_> {
                 StatementInput::Batches(batches) => batches.describe().size_hint,
                 StatementInput::Files(files, _) => files.describe().size_hint,
             },
+            has_changes: matches!(&self.rows, StatementInput::Files(files, _) if files.describe().has_changes),
             reads_target: self.reads_target,
             volatile_columns: self.volatile_columns.clone(),
             ..Description::default()

@@ -32,6 +32,8 @@ impl Session {
         let is_flink = create.connector.is_some();
         let location = match create.connector.take() {
             Some(Connector::Source(kind, on_violation)) => {
+                // A delete may have only its key.
+                create.columns.fields.iter_mut().for_each(|field| field.nullable |= kind.has_changes());
                 let source = SourceTable { columns: create.columns, kind, on_violation };
                 self.catalog.declare(&name, Entry::Source(source), Some(create.definitions));
                 return Ok(StatementOutcome::Done);
@@ -102,7 +104,7 @@ impl Session {
                 table = handle.location()
             )),
             _ => match handle.create(lakegate::Create {
-                schema: Some(ColumnList { schema: create.columns.clone(), constraints: Vec::new() }),
+                schema: Some(ColumnList { schema: create.columns.clone(), ..ColumnList::default() }),
                 creation: inherit(&create.creation, self.settings.zone)?,
                 actor: options.actor,
             }) {

@@ -43,6 +43,14 @@ impl Session {
         Ok(StatementOutcome::Done)
     }
 
+    /// Runs a `MERGE`, an `UPDATE` or a `DELETE` that a program has put together, and refuses anything more.
+    pub fn run_edit(&mut self, statement: &str, listener: &mut dyn Listener) -> Result<StatementOutcome> {
+        match &script::parse(statement)?[..] {
+            [(_, Statement::Edit(edit))] => self.edit(edit, listener),
+            _ => Err(error!(InvalidStatement, "a predicate, a value or a clause cannot end its statement")),
+        }
+    }
+
     fn execute(&mut self, statement: Statement, listener: &mut dyn Listener) -> Result<StatementOutcome> {
         match statement {
             Statement::Create(create) => return self.create(*create, listener),

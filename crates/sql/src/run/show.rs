@@ -87,6 +87,7 @@ pub fn properties(handle: &TableHandle, key: Option<&str>, listener: &mut dyn Li
 impl Session {
     pub(super) fn describe(&self, name: &TableName, listener: &mut dyn Listener) -> Result<()> {
         let (schema, partitions) = match self.catalog.find(name)? {
+            Entry::Frame(frame) => (frame.columns, Vec::new()),
             Entry::Source(source) => (source.columns, Vec::new()),
             Entry::Delta(delta) => {
                 let metadata = At::Latest.snapshot(&delta.handle)?.metadata().clone();

@@ -48,6 +48,13 @@ impl FileTable {
     }
 
     fn read(&self, emit: Emit<'_>) -> Result<()> {
+        if self.source.has_changes() {
+            return Err(error!(
+                UnsupportedSql,
+                "change events can only be selected and filtered, into a table with a key"
+            )
+            .with_hint("INSERT them into such a table, and query that"));
+        }
         let (mut files, rules) = (self.source.open(&self.columns, &self.target)?, source_rules(&self.policy, &[]));
         // Rows that have gone to the query cannot be read again, so CSV is scanned from the start.
         files.rewind(Reading { policy: self.policy.clone(), schema: self.columns.clone(), scan: true })?;

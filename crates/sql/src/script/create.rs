@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use datafusion::sql::sqlparser::tokenizer::Token;
 use lakegate::{Creation, Result, expressions::GENERATION_KEY};
-use lakegate_rules::{DataType, Field, Schema, fold, parse_columns};
+use lakegate_rules::{ColumnList, DataType, FieldPath, Schema, fold, parse_primary_key};
 
 use super::{
     clauses::{constraint, properties, stored_expression},
@@ -25,6 +25,8 @@ pub struct Create {
     /// Empty where a query or an existing table gives them.
     pub columns: Schema,
     pub definitions: Definitions,
+    /// The columns of `PRIMARY KEY`.
+    key: Vec<FieldPath>,
     pub creation: Creation,
     pub location: Option<String>,
     /// Set in Flink's form.
@@ -42,9 +44,9 @@ pub fn parse(cursor: &mut Cursor<'_>) -> Result<Create> {
             .map_or(cursor.expected("TABLE"), |word| cursor.unsupported(format!("CREATE {word}"))));
     }
     let (if_not_exists, table) = (cursor.words("IF NOT EXISTS"), cursor.table()?);
-    let (columns, definitions, creation, location, connector, query) = Default::default();
+    let (columns, definitions, key, creation, location, connector, query) = Default::default();
     let mut create =
-        Create { table, if_not_exists, or_replace, columns, definitions, creation, location, connector, query };
+        Create { table, if_not_exists, or_replace, columns, definitions, key, creation, location, connector, query };
     if cursor.peek(0) == Some(&Token::LParen) && !starts_query(cursor) {
         create.column_list(cursor.group()?.items())?;
     }
@@ -57,6 +59,12 @@ pub fn parse(cursor: &mut Cursor<'_>) -> Result<Create> {
         return Err(start.error(format!("PARTITIONED BY {name}: there is no such column")));
     }
     let has_settings = !create.creation.properties.is_empty() || (!partitions.is_empty() && !reads_files);
+    if let Some(name) = create.key.iter().find(|name| create.columns.field_at(name).is_none()) {
+        return Err(start.error(format!("PRIMARY KEY ({name}): there is no such column")));
+    }
+    // A source's key says nothing that is needed: the key of the table that it fills decides.
+    let key = ColumnList { key: std::mem::take(&mut create.key), ..ColumnList::default() };
+    create.creation.properties.splice(0..0, key.key_property());
     let problem = match (create.columns.fields.is_empty(), &create.query) {
         (false, Some(_)) => "a column list together with AS SELECT",
         (_, None) if or_replace => "CREATE OR REPLACE without AS SELECT",
@@ -118,6 +126,11 @@ impl Create {
             } else if item.is_at("CONSTRAINT") && item.keyword(2).as_deref() == Some("CHECK") {
                 item.take(1);
                 self.creation.properties.push(constraint(&mut item)?);
+            } else if item.is_at("PRIMARY KEY")
+                || (item.is_at("CONSTRAINT") && item.keyword(2).as_deref() == Some("PRIMARY"))
+            {
+                let start = item;
+                self.set_key(item.take(item.len()).ddl(parse_primary_key)?, start)?;
             } else {
                 self.add_column(&mut item)?;
             }
@@ -128,10 +141,18 @@ impl Create {
         unknown.map_or(Ok(()), |(item, name)| Err(item.error(format!("WATERMARK FOR {name}: there is no such column"))))
     }
 
+    fn set_key(&mut self, key: Vec<FieldPath>, item: Cursor<'_>) -> Result<()> {
+        if !key.is_empty() && !self.key.is_empty() {
+            return Err(item.error("a table has only one PRIMARY KEY"));
+        }
+        self.key.extend(key);
+        Ok(())
+    }
+
     fn add_column(&mut self, item: &mut Cursor<'_>) -> Result<()> {
         let (start, mut after_name) = (*item, *item);
         after_name.take(item.len().min(1));
-        let declared_as = after_name.until(&["GENERATED"]);
+        let declared_as = after_name.until(&["GENERATED", "PRIMARY"]);
         let mut definition = item.take(item.len().min(1) + declared_as.len());
         let mut generation = None;
         if item.words("GENERATED") {
@@ -141,7 +162,9 @@ impl Create {
             generation = Some(stored_expression(item.group()?)?);
         }
         let trailer = item.take(item.len()).text();
-        let mut field: Field = definition.ddl(|text| parse_columns(&format!("{text} {trailer}")))?.fields.remove(0);
+        let mut list = definition.ddl(|text| ColumnList::parse(&format!("{text} {trailer}")))?;
+        let mut field = list.schema.fields.remove(0);
+        self.set_key(list.key, start)?;
         field.metadata.extend(generation.map(|sql| (GENERATION_KEY.to_owned(), sql.into())));
         if self.columns.field(&field.name).is_some() {
             return Err(start.error(format!("{} is named twice; names match ignoring case", field.name)));

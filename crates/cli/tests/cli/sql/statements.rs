@@ -91,7 +91,6 @@ fn nothing_runs_unless_every_statement_can_be_read() {
         ("OPTIMIZE t WHERE a = 1", "WHERE"),
         ("VACUUM t LITE", "LITE"),
         ("ALTER TABLE t ALTER COLUMN a AFTER b", "AFTER"),
-        ("MERGE INTO t USING u ON true", "MERGE"),
         ("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"),
     ] {
         after_create(statement, "unsupported_sql").names(name);

@@ -105,7 +105,10 @@ impl ParquetReader {
         let first_line = self.next_line;
         self.next_line += batch.num_rows() as u64;
         self.progress.add((self.bytes_per_row * batch.num_rows() as f64) as u64);
-        Ok(Some(Chunk { input: self.input.clone(), body: Body::Batch { batch, first_line, conversions } }))
+        Ok(Some(Chunk {
+            input: self.input.clone(),
+            body: Body::Batch { batch, first_line, conversions, changes: Vec::new() },
+        }))
     }
 
     pub fn finish(self) -> ReadSummary {

@@ -77,7 +77,8 @@ impl Log {
 
     /// How far each writer has come.
     pub fn positions(&self) -> Vec<(&String, &Value)> {
-        self.jobs.iter().collect()
+        // A job's own id is random.
+        self.jobs.iter().filter(|(name, _)| uuid::Uuid::parse_str(name).is_err()).collect()
     }
 
     pub fn property(&self, key: &str) -> &str {
