@@ -6,6 +6,8 @@ use lakegate::{
 };
 use serde_json::Value;
 
+const FORMATS: &[&str] = &["json", "jsonl", "csv", "debezium-json", "canal-json", "maxwell-json"];
+
 /// A request that a route takes.
 pub trait Offered: Request {
     /// The options that a client may give. Any other could name a file of the server, a URL or another person, so an
@@ -15,7 +17,7 @@ pub trait Offered: Request {
     fn offered_keys() -> Vec<Key> {
         let offered = Self::keys().into_iter().filter(|key| Self::OPTIONS.contains(&key.name));
         let as_offered = |key: Key| match key.name {
-            "format" => Key { takes: Takes::OneOf(&["json", "jsonl", "csv"]), ..key },
+            "format" => Key { takes: Takes::OneOf(FORMATS), ..key },
             name => Key { name: http_name(name), ..key },
         };
         offered.map(as_offered).collect()
@@ -32,6 +34,7 @@ macro_rules! offered {
 
 offered! {
     Load: format encoding merge_schema on_violation max_bad schema hint lineage layer env partition_by set
+        key sequence delete_where source_table
         delimiter quote escape backslash_quotes null header no_header skip_rows skip_after_header skip_footer totals
         decimal date_order date_format;
     HistoryPage: limit decisions skip;

@@ -65,6 +65,11 @@ fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
+/// The values of these keys of a report.
+pub fn counts<const N: usize>(report: &Value, keys: [&str; N]) -> [u64; N] {
+    keys.map(|key| report[key].as_u64().unwrap_or_else(|| panic!("{key} is no count in {report}")))
+}
+
 /// Splits a command line at spaces, except inside single quotes.
 fn words(line: &str) -> Vec<&str> {
     let parts = line.split('\'').enumerate();
@@ -120,6 +125,21 @@ impl Lake {
         let mut rows = self.list(&format!("read {table}"));
         rows.sort_by_cached_key(Value::to_string);
         rows
+    }
+
+    /// These columns of the table `t`, row by row and sorted.
+    #[track_caller]
+    pub fn tuples(&self, columns: &str) -> Value {
+        let pick = |row: &Value| columns.split(", ").map(|name| row[name].clone()).collect::<Value>();
+        let mut tuples = Vec::from_iter(self.list("read t").iter().map(pick));
+        tuples.sort_by_cached_key(Value::to_string);
+        tuples.into()
+    }
+
+    /// Loads records into the table `t`.
+    #[track_caller]
+    pub fn load_all(&self, records: &[Value], flags: &str) -> Value {
+        self.load(&String::from_iter(records.iter().map(|record| format!("{record}\n"))), flags, 0)
     }
 
     /// Writes a new file with this ending, and returns its name.

@@ -1,11 +1,13 @@
 //! Drives the binary as a user would. One test binary keeps linking short.
 
 mod by_hand;
+mod changes;
 mod csv;
 mod faults;
 mod folders;
 mod going_back;
 mod inputs;
+mod keys;
 mod lake;
 mod live_files;
 mod load;

@@ -107,7 +107,7 @@ pub const TEMPLATES: &[(&str, usize, &str)] = &[
     ("to_timestamp", 2, "spark_parse_time($1, $2)"),
     ("try_to_timestamp", 1, "TRY_CAST($1 AS TIMESTAMP)"),
     ("try_to_timestamp", 2, "spark_try_parse_time($1, $2)"),
-    ("from_utc_timestamp", 2, "spark_from_utc_timestamp(CAST($1 AS TIMESTAMP), $2)"),
+    ("from_utc_timestamp", 2, "spark_from_utc(CAST($1 AS TIMESTAMP), $2)"),
     ("to_utc_timestamp", 2, "spark_to_utc(CAST($1 AS TIMESTAMP), $2)"),
     ("date_format", 2, "spark_format_time(CAST($1 AS TIMESTAMP), $2)"),
     ("date_trunc", 2, "spark_truncate_time(CAST($2 AS TIMESTAMP), $1)"),

@@ -1,6 +1,7 @@
 //! `sql`, and expressions at every front end.
 
 mod constraints;
+mod edit;
 mod flink;
 mod insert;
 mod query;

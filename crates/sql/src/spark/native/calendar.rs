@@ -1,7 +1,8 @@
 //! The date and time functions that `datafusion-spark` lacks or gets wrong.
 //!
 //! Its `trunc` and `date_trunc` fail on an unknown unit, and its `trunc` after the year 2262. Its `to_utc_timestamp` is an
-//! hour off around a daylight saving change. Its `date_add` wraps around as Spark's does, which would store a wrong date.
+//! hour off around a daylight saving change, and its `from_utc_timestamp` knows fewer spellings of a zone, such as `GMT+8`.
+//! Its `date_add` wraps around as Spark's does, which would store a wrong date.
 
 use std::sync::Arc;
 
@@ -41,7 +42,8 @@ pub fn functions(zone: Tz) -> Vec<ScalarUDF> {
         native("spark_add_days", |_| Ok(vec![Date32, Int32]), date.clone(), add_days),
         native("spark_truncate_date", |_| Ok(vec![Date32, Utf8]), date, truncate_dates),
         native("spark_truncate_time", time_and_text, time.clone(), truncate_times),
-        native("spark_to_utc", time_and_text, time, to_utc),
+        native("spark_from_utc", time_and_text, time.clone(), |args, result| shift(args, result, |it| (it, Tz::UTC))),
+        native("spark_to_utc", time_and_text, time, |args, result| shift(args, result, |it| (Tz::UTC, it))),
     ]
 }
 
@@ -109,9 +111,11 @@ fn truncate_times(args: &[ArrayRef], result: &DataType) -> Result<ArrayRef> {
     Ok(Arc::new(times.with_timezone(zone.name())))
 }
 
-fn to_utc(args: &[ArrayRef], result: &DataType) -> Result<ArrayRef> {
-    let zone = |name: &str| parse_time_zone(name).map_err(|why| exec_datafusion_err!("{why}"));
+/// Reads each time's clock in one zone, and takes it for a clock in another. `zones` gives both from the one that is named.
+fn shift(args: &[ArrayRef], result: &DataType, zones: fn(Tz) -> (Tz, Tz)) -> Result<ArrayRef> {
+    let zone = |name: &str| parse_time_zone(name).map(zones).map_err(|why| exec_datafusion_err!("{why}"));
     let times = args[0].as_primitive::<TimestampMicrosecondType>().iter();
-    let times = with_pattern(times, &args[1], zone, |micros, zone| Ok(micros_at(wall_clock(micros, Tz::UTC)?, *zone)))?;
+    let times =
+        with_pattern(times, &args[1], zone, |micros, (from, to)| Ok(micros_at(wall_clock(micros, *from)?, *to)))?;
     Ok(Arc::new(TimestampMicrosecondArray::from(times).with_timezone(zone_of(result)?.name())))
 }

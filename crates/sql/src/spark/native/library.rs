@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType::{self, Binary, Boolean, Date32, Float64, Int32, Int64, Utf8};
-use chrono_tz::Tz;
 use datafusion::{
     common::plan_err,
     error::Result,
@@ -11,14 +10,11 @@ use datafusion::{
 };
 use datafusion_spark::function::{array, datetime, hash, math, string, url};
 
-use super::{
-    udf::{Coerce, ReturnType, as_given, from_library},
-    zones::timestamp_in,
-};
+use super::udf::{Coerce, ReturnType, as_given, from_library};
 
 pub const CONCAT: &str = "spark_concat";
 
-pub fn functions(zone: Tz) -> Vec<ScalarUDF> {
+pub fn functions() -> Vec<ScalarUDF> {
     let function = |function, coerce: Coerce, result| from_library(function, coerce, ReturnType::Fixed(result));
     let like_first = || ReturnType::ByArguments(|types| types[0].clone());
     let mut functions = vec![
@@ -36,7 +32,6 @@ pub fn functions(zone: Tz) -> Vec<ScalarUDF> {
         from_library(string::substring(), |types| Ok(vec![string_or_binary(&types[..1]), Int64, Int64]), like_first()),
         function(url::url_decode(), |_| Ok(vec![Utf8]), Utf8),
         function(url::url_encode(), |_| Ok(vec![Utf8]), Utf8),
-        function(datetime::from_utc_timestamp(), |types| Ok(vec![types[0].clone(), Utf8]), timestamp_in(zone)),
         function(datetime::last_day(), |_| Ok(vec![Date32]), Date32),
         function(datetime::monthname(), |_| Ok(vec![Date32]), Utf8),
         function(datetime::unix_micros(), as_given, Int64),

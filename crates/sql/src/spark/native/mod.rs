@@ -27,7 +27,7 @@ pub fn functions(zone: Tz) -> impl Iterator<Item = ScalarUDF> {
         vec![arithmetic::pow(), json_path::function(), lists::size(), to_json::function()],
         regexes::functions(),
         rounding::functions(),
-        library::functions(zone),
+        library::functions(),
         time_patterns::functions(zone),
         sum_avg::functions(),
     ];
