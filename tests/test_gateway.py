@@ -138,7 +138,9 @@ def test_the_json_schema_takes_what_the_table_takes(lake, watcher):
     lines = "\n".join(json.dumps(record) for record in records)
     assert post(watcher, "t/records?on_violation=quarantine", data=lines).json()["written"] > 100
     quarantined = {record["line"] for record in lake.lines("quarantine", "list", "lake/t")}
-    assert [record for line, record in enumerate(records, 1) if validator.is_valid(record) == (line in quarantined)] == []
+    assert [
+        record for line, record in enumerate(records, 1) if validator.is_valid(record) == (line in quarantined)
+    ] == []
 
 
 def test_a_warehouse_on_s3(lake, s3, watcher):

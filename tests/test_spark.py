@@ -80,6 +80,13 @@ def test_the_examples_of_the_manual(spark):
     assert lakegate.Table("lake/orders").verify().problems == []
 
 
+def test_a_job_upserts_and_deletes_by_key(lake, spark):
+    save(spark.range(8, numPartitions=2).selectExpr("id % 4 AS id", "8 - id AS v"), lake, key="id", sequence="v")
+    save(spark.range(2, 6, numPartitions=2).selectExpr("id", "9L AS v"), lake, deleteWhere="id = 3")
+    assert sorted((row["id"], row["v"]) for row in lake.query("t")) == [(0, 8), (1, 7), (2, 9), (4, 9), (5, 9)]
+    assert stray_files(lake) == []
+
+
 def test_every_type_comes_back_and_sparks_own_reader_reads_the_files(lake, spark):
     frame = spark.range(3000, numPartitions=2).selectExpr(*EVERY_TYPE)
     save(frame, lake, hint="local TIMESTAMP_NTZ")

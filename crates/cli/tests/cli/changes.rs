@@ -52,6 +52,24 @@ fn events_count_in_the_order_of_their_log() {
 }
 
 #[test]
+fn the_log_of_another_server_counts_by_arrival() {
+    let at = |file, server: u32, hour: u64| {
+        let mut source = binlog(file, 4);
+        (source["server_id"], source["ts_ms"]) = (server.into(), (hour * 3_600_000).into());
+        source
+    };
+    for (after_failover, qty) in
+        [(at(2, 8, 5), 2), (at(2, 0, 6), 2), (at(2, 7, 6), 2), (at(2, 7, 5), 1), (at(2, 0, 4), 1)]
+    {
+        let lake = Lake::new();
+        let first = [debezium("t", Value::Null, at(8, 7, 5)), debezium("c", json!({"id": 1, "qty": 1}), at(9, 7, 5))];
+        lake.load_all(&first, DEBEZIUM);
+        lake.load_all(&[debezium("u", json!({"id": 1, "qty": 2}), after_failover)], DEBEZIUM);
+        assert_eq!(lake.tuples("qty"), json!([[qty]]));
+    }
+}
+
+#[test]
 fn events_with_no_known_key_are_refused() {
     let lake = Lake::new();
     let file = lake.file("jsonl", debezium("c", json!({"id": 1}), binlog(1, 4)).to_string());

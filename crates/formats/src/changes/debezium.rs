@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{
     connect_schema,
     event::{Action, Event, elements, present, read_object, text},
-    position,
+    position::{self, Binlog},
     types::{RowTypes, TypeCache},
 };
 use crate::json_text::{Cursor, Parsed};
@@ -32,6 +32,8 @@ struct Source<'a> {
     file: Option<&'a str>,
     pos: Option<&'a str>,
     row: Option<&'a str>,
+    millis: Option<&'a str>,
+    server: Option<&'a str>,
     sequence: Option<&'a str>,
     lsn: Option<&'a str>,
 }
@@ -112,6 +114,8 @@ impl<'a> Source<'a> {
             "file" => self.file = value,
             "pos" => self.pos = value,
             "row" => self.row = value,
+            "ts_ms" => self.millis = value,
+            "server_id" => self.server = value,
             "sequence" => self.sequence = value,
             "lsn" => self.lsn = value,
             _ => {}
@@ -121,8 +125,9 @@ impl<'a> Source<'a> {
     fn position(&self, is_snapshot: bool) -> Option<u128> {
         let number = |json: &str| json.trim_matches('"').parse::<u64>().ok();
         if let Some((file, offset)) = self.file.zip(self.pos) {
-            let row = self.row.and_then(|row| row.parse().ok()).unwrap_or(0);
-            return position::of_binlog(&text(file)?, number(offset)?, row);
+            let [row, millis, server] = [self.row, self.millis, self.server].map(|it| it.and_then(number).unwrap_or(0));
+            let place = Binlog::at(&text(file)?, number(offset)?)?;
+            return Binlog { row, seconds: millis / 1000, server, ..place }.position();
         }
         // It is an array, written as a string.
         let sequence = self.sequence.map(|json| text(json).unwrap_or(json.into()));

@@ -2,12 +2,13 @@
 
 use super::{
     event::{Action, Event, members, present, read_object, text},
-    position,
+    position::Binlog,
 };
 use crate::json_text::{Cursor, Parsed};
 
 pub fn read<'a>(cursor: &mut Cursor<'a>) -> Parsed<Event<'a>> {
-    let mut event = Event::default();
+    let (mut event, mut place, mut seconds, mut server) = (Event::default(), None, 0, 0);
+    let number = |json: Option<&str>| json.and_then(|json| json.parse().ok()).unwrap_or(0);
     read_object(cursor, |name, cursor| {
         let value = present(cursor)?;
         match name {
@@ -17,11 +18,14 @@ pub fn read<'a>(cursor: &mut Cursor<'a>) -> Parsed<Event<'a>> {
             "database" => event.table[0] = value,
             "table" => event.table[1] = value,
             "primary_key_columns" => event.key_names = value,
-            "position" => event.position = value.and_then(binlog_position),
+            "position" => place = value.and_then(binlog_place),
+            "ts" => seconds = number(value),
+            "server_id" => server = number(value),
             _ => {}
         }
         Ok(())
     })?;
+    event.position = place.and_then(|place| Binlog { seconds, server, ..place }.position());
     event.action = match &*event.operation.and_then(text).unwrap_or_default() {
         "insert" | "update" | "bootstrap-insert" | "delete" if event.rows.is_none() => Action::Unknown("data"),
         "insert" | "update" | "bootstrap-insert" => Action::Upsert,
@@ -34,10 +38,10 @@ pub fn read<'a>(cursor: &mut Cursor<'a>) -> Parsed<Event<'a>> {
 }
 
 /// From text such as `master.000006:800911`.
-fn binlog_position(json: &str) -> Option<u128> {
+fn binlog_place(json: &str) -> Option<Binlog> {
     let text = text(json)?;
     let (file, offset) = text.rsplit_once(':')?;
-    position::of_binlog(file, offset.parse().ok()?, 0)
+    Binlog::at(file, offset.parse().ok()?)
 }
 
 /// The columns that a Kafka key names, as `pk.id`.

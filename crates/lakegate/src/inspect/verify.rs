@@ -145,6 +145,11 @@ fn check_ledger(store: &Store, ledger: &Ledger, verified: &mut Verified) -> Resu
     verified.attempt(ledger.intake.jobs.check(store))?;
     verified.attempt(ledger.proposals.check(store))?;
     verified.attempt(ledger.decisions.check(store))?;
+    for file in &ledger.intake.keys.deletes {
+        if store.size(&file.path)?.is_none() {
+            verified.problems.push(text!("{file} is in the ledger, and missing", file = store.describe(&file.path)));
+        }
+    }
     let Some(batches) = verified.attempt(ledger.quarantined_batches(store))? else { return Ok(()) };
     for batch in &batches {
         verified.quarantined += verified.attempt(check_quarantined_batch(store, batch))?.unwrap_or(0);

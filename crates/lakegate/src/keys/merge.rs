@@ -10,7 +10,7 @@ use std::{
 
 use arrow::{array::AsArray, error::ArrowError};
 use lakegate_delta::AddFile;
-use lakegate_formats::RowRenderer;
+use lakegate_formats::{RowRenderer, changes::is_unordered};
 use lakegate_rules::{ORDER_COLUMN, Policy, Schema, join_names};
 use roaring::RoaringTreemap;
 
@@ -293,7 +293,8 @@ fn rows_before(table: &Table, file: &AddFile, position: Option<u128>) -> Result<
     let mut positions = table.snapshot.live_positions(file)?;
     for batch in table.snapshot.scan_file(file, &[column], None)? {
         for (text, at) in batch?.column(0).as_string::<i32>().iter().zip(&mut positions) {
-            if text.and_then(|text| Order::parse(text).0.position).is_some_and(|own| own.value > floor) {
+            let own = text.and_then(|text| Order::parse(text).0.position);
+            if own.is_some_and(|own| own.value > floor && !is_unordered(floor, own.value)) {
                 rows.remove(at);
             }
         }

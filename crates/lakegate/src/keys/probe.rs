@@ -68,9 +68,7 @@ impl KeyRange {
 pub struct Probe<'a> {
     pub table: &'a Table,
     pub key: &'a Columns,
-
     pub sequence: Option<&'a Columns>,
-
     /// None to take the key of every row, and nothing else.
     pub filter: Option<&'a KeyFilter>,
     pub threads: usize,

@@ -1,5 +1,7 @@
 //! Decides, for one key at a time, which version counts.
 
+use lakegate_formats::changes::is_unordered;
+
 use super::{
     order::{Carried, Mark, Order},
     versions::{Effect, Fill, Kind, RowAddress, Version},
@@ -21,7 +23,7 @@ impl Floor {
 
     fn is_below(&self, change: &Version<'_>) -> bool {
         match self.position.zip(change.order.position) {
-            Some((floor, own)) if floor != own.value => own.value > floor,
+            Some((floor, own)) if !is_unordered(own.value, floor) => own.value > floor,
             _ if change.kind == Kind::Deleted => true,
             _ => (change.order.arrival, Some(change.address)) >= (self.arrival, self.before),
         }

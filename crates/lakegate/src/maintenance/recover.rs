@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use lakegate_delta::{AddFile, LoggedFiles, Metadata, Snapshot, canonical_path, earliest_version, reads_as};
-use lakegate_rules::{Detail, RepairOutcome};
+use lakegate_rules::{Detail, Policy, RepairOutcome};
 
 use super::{
     overwritten::{Counted, Overwritten},
@@ -105,6 +105,11 @@ impl Recovery<'_> {
         }
         if let Some(version) = remains.lost.rows_replaced_at {
             return Ok(RepairOutcome::RowsReplacedSince { version });
+        }
+        // Later changes may have had the same keys, and neither these rows nor their input could be ordered against them.
+        let has_key = !Policy::from_readable_properties(&self.table.metadata().properties).key.is_empty();
+        if has_key && !remains.later.added.is_empty() {
+            return Ok(RepairOutcome::Unrecoverable {});
         }
         if !is_entangled && self.can_return(remains, &missing)? {
             self.due.retain(|path, _| !removed.contains(path));
