@@ -24,7 +24,7 @@ def answer(spark: SparkSession, expression: str) -> str:
 
 
 def main() -> None:
-    spark = SparkSession.builder.master("local[1]").config(map=SETTINGS).getOrCreate()
+    spark = SparkSession.builder.master("local[1]").config(map={**SETTINGS}).getOrCreate()
     spark.sparkContext.setLogLevel("OFF")
     lines = CASES.read_text(encoding="utf-8").splitlines()
     answered = [line if "\t" in line else f"{line}\t{answer(spark, line)}" for line in lines]

@@ -78,7 +78,7 @@ def test_the_rule_on_quarantined_records_fires_for_the_table_that_has_many(tmp_p
     ]
     fired = {
         "exp_labels": {"severity": "critical", "table": "bad"},
-        "exp_annotations": {"summary": "bad holds 10% of its new records"},
+        "exp_annotations": {"summary": "bad quarantines 10% of its new records"},
     }
     check = {"eval_time": "20m", "alertname": "LakegateManyRecordsQuarantined", "exp_alerts": [fired]}
     test = {"interval": "1m", "input_series": series, "alert_rule_test": [check]}

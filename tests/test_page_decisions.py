@@ -188,7 +188,7 @@ def test_a_card_says_what_it_changes(lake, watcher, orders, say):
     edits = ["--rename", "id=order_id", "--drop", "tags", "--type", "items.qty BIGINT"]
     lake.run("alter", ORDERS, *edits, *(f"--add={it}" for it in columns.split(", ")), "--rewrite", status=1)
     proposal = card(orders(), say, 2)
-    expect(proposal.locator(".tally")).to_have_text(
+    expect(proposal.locator(".change-counts")).to_have_text(
         say(
             "43 changes · 1 renamed · 1 dropped · 1 with a new type · 40 added",
             "共 43 项变更 · 重命名 1 项 · 删除 1 项 · 修改类型 1 项 · 新增 40 项",

@@ -159,7 +159,7 @@ class Table:
     def merge(self, source: object, on: str, clauses: str = _UPSERT, **options: Unpack[SqlOptions]) -> Report:
         """Run `MERGE INTO t USING s ON on clauses`, where `t` is this table and `s` is a dataframe."""
         if not hasattr(source, "__arrow_c_stream__"):
-            raise TypeError(f"a source has the Arrow stream interface, and a {type(source).__name__} does not")
+            raise TypeError(f"the source must be a dataframe or an Arrow table, not a {type(source).__name__}")
         return self._edit(f"MERGE INTO t USING s ON {on}\n{clauses}", options, source)
 
     def policy(

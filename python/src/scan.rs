@@ -30,7 +30,7 @@ pub struct Scan(Snapshot);
 #[pymethods]
 impl Scan {
     #[new]
-    fn new(py: Python<'_>, target: Target, version: Option<u64>, timestamp: Option<&str>) -> PyResult<Self> {
+    fn new(py: Python<'_>, target: Target, version: Option<i64>, timestamp: Option<&str>) -> PyResult<Self> {
         let options =
             [("version".into(), version.into()), ("timestamp".into(), timestamp.into())].into_iter().collect();
         detached(py, || target.table()?.snapshot(AsOf::from_options(&options)?)).map(Self)
@@ -54,8 +54,9 @@ impl Scan {
     fn read(&self, py: Python<'_>, part: Option<&str>, columns: Option<Vec<String>>) -> PyResult<Stream> {
         let (snapshot, schema) = (self.0.clone(), &self.0.metadata().schema);
         let position = |name: &String| {
-            let missing =
-                || error!(InvalidOption, "{table} has no column {name}", table = snapshot.store().location(), name);
+            let missing = || {
+                error!(NoSuchField, "{table} has no column {path}", table = snapshot.store().location(), path = name)
+            };
             schema.position(name).ok_or_else(missing).map_err(raised)
         };
         let positions: Vec<_> = match columns {

@@ -119,4 +119,8 @@ impl Spelling for Statements {
             _ => SqlSpelling.setting(setting),
         }
     }
+
+    fn call(&self, call: &Call) -> String {
+        Keywords.call(call)
+    }
 }

@@ -91,9 +91,9 @@ impl Listener for LastResult {
                 report.notes.iter().filter(|_| report.error.is_none()).for_each(|note| warn(&note.to_string()));
                 self.answer = Some(write_answer(report.clone(), spelling_of("sql")));
             }
-            Output::Changed { table, report } => {
-                report.notes.iter().filter(|_| report.code.is_none()).for_each(|note| warn(&note.to_string()));
-                self.answer = Some(answer(report, report.refusal(table)));
+            Output::Changed { report, .. } => {
+                report.notes.iter().filter(|_| report.error.is_none()).for_each(|note| warn(&note.to_string()));
+                self.answer = Some(answer(report, report.error.clone()));
             }
             Output::Done { report, .. } => self.answer = Some(answer(&report, None)),
             Output::Note(note) => warn(&note),

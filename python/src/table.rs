@@ -20,7 +20,7 @@ fn request<R: Request>(options: &OptionMap) -> Result<R> {
 
 fn dispatch(table: &TableHandle, method: &str, options: &OptionMap) -> Result<Answer> {
     let changed = |report: ChangeReport| {
-        let refusal = report.refusal(table.location());
+        let refusal = report.error.clone();
         answer(&report.spelled(&Keywords), refusal)
     };
     let decided = |mut decided: Decided| {
@@ -35,12 +35,13 @@ fn dispatch(table: &TableHandle, method: &str, options: &OptionMap) -> Result<An
         "verify" => {
             let mut verification = table.verify()?;
             verification.found.spell(&Keywords);
-            answer(&verification, verification.refusal())
+            verification.error.spell(&Keywords);
+            answer(&verification, verification.error.clone())
         }
         "policy" => {
             let mut report = table.policy(request(options)?)?;
             report.change.spell(&Keywords);
-            answer(&report, report.change.as_ref().and_then(|change| change.refusal(table.location())))
+            answer(&report, report.change.as_ref().and_then(|change| change.error.clone()))
         }
         "alter" => changed(table.alter(request(options)?)?),
         "apply" => changed(table.apply(request(options)?)?),

@@ -11,7 +11,8 @@ from pathlib import Path
 import maven
 from services import eventually, free_port
 
-PROGRAMS = maven.CACHE / "databases"
+IS_ROOT = os.geteuid() == 0
+PROGRAMS = (Path("/var/cache/lakegate") if IS_ROOT else maven.CACHE) / "databases"
 DEBEZIUM = "io.debezium:debezium-connector-{}:3.7.1.Final"
 CONNECT = ["org.apache.kafka:connect-runtime:4.3.1", DEBEZIUM.format("postgres"), DEBEZIUM.format("mysql")]
 
@@ -39,16 +40,13 @@ class Database(contextlib.ExitStack):
 
 class Postgres(Database):
     def start(self):
-        user, programs = None, PROGRAMS
-        if os.geteuid() == 0:
-            # It does not run as root, and no other user can read root's cache.
-            user, programs = "nobody", self.folder / "programs"
-            shutil.copytree(PROGRAMS, programs, symlinks=True, ignore=shutil.ignore_patterns("mysql*", "include"))
+        user = "nobody" if IS_ROOT else None
+        if user:
             shutil.chown(self.folder, user)
         data, there = ["-D", self.folder / "data"], {"user": user, "cwd": self.folder}
-        subprocess.run([programs / "bin/initdb", *data, "-U", "shop", "-E", "UTF8", "--no-locale"], check=True, **there)
+        subprocess.run([PROGRAMS / "bin/initdb", *data, "-U", "shop", "-E", "UTF8", "--no-locale"], check=True, **there)
         settings = ["-h", "127.0.0.1", "-p", str(self.port), "-k", self.folder, "-c", "wal_level=logical"]
-        return subprocess.Popen([programs / "bin/postgres", *data, *settings], **there)
+        return subprocess.Popen([PROGRAMS / "bin/postgres", *data, *settings], **there)
 
     def client(self):
         return [
@@ -70,7 +68,7 @@ class Postgres(Database):
 class MySql(Database):
     def start(self):
         server = [PROGRAMS / "bin/mysqld", "--no-defaults", f"--datadir={self.folder}/data"]
-        server += ["--user=root"] if os.geteuid() == 0 else []
+        server += ["--user=root"] if IS_ROOT else []
         subprocess.run([*server, "--initialize-insecure"], check=True)
         (self.folder / "start.sql").write_text("CREATE DATABASE shop;\n")
         server += [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self.folder}/socket", "--mysqlx=OFF"]

@@ -1,34 +1,32 @@
 //! Deletion vectors: the rows of a data file that no longer count.
 
-use std::{collections::BTreeMap, error::Error as StdError, io::Read};
+use std::{error::Error as StdError, io::Read};
 
 use lakegate_error::{Error, Result};
 use lakegate_store::Store;
 use parquet::file::reader::ChunkReader;
 use roaring::{RoaringBitmap, RoaringTreemap};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::{AddFile, locate, location::encode_uri};
+use crate::{locate, location::encode_uri};
 
-const PORTABLE_MAGIC: u32 = 1_681_511_377;
+pub(crate) const PORTABLE_MAGIC: u32 = 1_681_511_377;
 const NATIVE_MAGIC: u32 = 1_681_511_376;
 const ENCODED_UUID_LENGTH: usize = 20;
 /// A file starts with the byte that gives its format.
 const FIRST_OFFSET: u32 = 1;
-const FORMAT: u8 = 1;
 
 type Fallible<T> = Result<T, Box<dyn StdError>>;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DeletionVector {
-    storage_type: String,
-    path_or_inline_dv: String,
+    pub(crate) storage_type: String,
+    pub(crate) path_or_inline_dv: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    offset: Option<u32>,
-    size_in_bytes: u32,
+    pub(crate) offset: Option<u32>,
+    pub(crate) size_in_bytes: u32,
     /// How many rows it deletes.
     pub cardinality: u64,
 }
@@ -95,41 +93,6 @@ impl DeletionVector {
         }
         Ok(rows)
     }
-}
-
-/// Writes one file with a vector for each of these data files, which has all of its deleted positions. It gives that
-/// file's path, and the actions that put the data files back with their vectors.
-pub fn write_deletion_vectors(store: &Store, files: Vec<(AddFile, RoaringTreemap)>) -> Result<(String, Vec<AddFile>)> {
-    let (id, mut content, mut adds) = (Uuid::new_v4(), vec![FORMAT], Vec::new());
-    for (file, mut positions) in files {
-        let mut bitmap = PORTABLE_MAGIC.to_le_bytes().to_vec();
-        positions.optimize();
-        positions.serialize_into(&mut bitmap).map_err(|cause| Error::storage("encode a deletion vector", cause))?;
-        let too_large = |cause| Error::storage("write the deletion vectors", cause);
-        let [offset, size] = [content.len(), bitmap.len()].map(|length| i32::try_from(length).map_err(too_large));
-        let (offset, size_in_bytes) = (Some(offset? as u32), size? as u32);
-        let mut crc = flate2::Crc::new();
-        crc.update(&bitmap);
-        content.extend([&size_in_bytes.to_be_bytes()[..], &bitmap, &crc.sum().to_be_bytes()].concat());
-        let (storage_type, path_or_inline_dv) = ("u".into(), z85::encode(id.as_bytes()));
-        let vector =
-            DeletionVector { storage_type, path_or_inline_dv, offset, size_in_bytes, cardinality: positions.len() };
-        adds.push(AddFile {
-            deletion_vector: Some(vector),
-            stats: file.stats.as_deref().map(with_wide_bounds),
-            ..file
-        });
-    }
-    let path = format!("deletion_vector_{id}.bin");
-    store.put(&path, content.into()).map(|()| (path, adds))
-}
-
-/// A deleted row may have been the least or the greatest.
-fn with_wide_bounds(statistics: &str) -> String {
-    // Raw values keep every digit of a decimal.
-    let mut keys: BTreeMap<String, &RawValue> = serde_json::from_str(statistics).unwrap_or_default();
-    keys.insert("tightBounds".into(), RawValue::FALSE);
-    serde_json::to_string(&keys).expect("it was read from JSON")
 }
 
 fn word(bytes: &mut &[u8]) -> std::io::Result<[u8; 4]> {

@@ -86,7 +86,8 @@ impl Metadata {
 
     pub fn column_list(&self) -> ColumnList {
         let constraints = self.constraints().map(|(name, sql)| (name.to_owned(), sql.to_owned()));
-        ColumnList { schema: self.schema.clone(), constraints: constraints.collect(), key: Vec::new() }
+        let key = lakegate_rules::Policy::from_readable_properties(&self.properties).key;
+        ColumnList { schema: self.schema.clone(), constraints: constraints.collect(), key }
     }
 
     pub fn auto_compacts(&self) -> bool {

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, MutexGuard},
 };
 
-use lakegate_error::{Code, Error, Result, error, threads::lock};
+use lakegate_error::{Error, Result, error, threads::lock};
 use lakegate_store::Store;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -60,8 +60,14 @@ impl Snapshot {
         let latest = listing.latest().ok_or_else(|| no_table(log))?;
         if !(listing.earliest().unwrap_or(0)..=latest).contains(&version) {
             let earliest = earliest_version(log)?;
-            let message = format!("{location} has no version {version}: its versions are {earliest} to {latest}");
-            return Err(Error::new(Code::NoSuchVersion, message));
+            return Err(error!(
+                NoSuchVersion,
+                "{table} has no version {version}: its versions are {earliest} to {latest}",
+                table = location,
+                version,
+                earliest,
+                latest
+            ));
         }
         Self::load(log, &listing, version)
     }

@@ -118,8 +118,8 @@ impl Error {
             let value = match argument {
                 Argument::Words(words) => Value::from(words.as_str()),
                 Argument::Number(number) => Value::from(*number),
-                Argument::Option(option) => Value::from(option.name()),
-                Argument::Remedy(_) | Argument::Text(_) | Argument::Private(_) => continue,
+                Argument::Option(option) if name == "option" => Value::from(option.name()),
+                Argument::Option(_) | Argument::Remedy(_) | Argument::Text(_) | Argument::Private(_) => continue,
             };
             fields.entry(name).or_insert(value);
         }

@@ -11,13 +11,11 @@ use arrow::{
 use lakegate_rules::{Draft, Fault, Findings, RequiredFields, Schema, ViolationKind};
 
 use crate::{
-    BatchBuilder, Body, CheckedRows, Chunk, Declared, DecodeError, Decoder, InvalidRecord, RecordBytes, SchemaState,
-    Typing, ValidationRules,
+    BatchBuilder, Body, CheckedRows, Chunk, Declared, DecodeError, Decoder, InvalidRecord, RecordBytes, RowChange,
+    SchemaState, Truncate, Typing, ValidationRules,
     arrow_values::ArrayReader,
     typed_batch::{RowDecoder, TypedBatch, cast_whole},
-    validate::{
-        CompiledDraft, InputContext, RecordRef, RecordSource, RowChange, RowContext, RowTracker, Truncate, Validator,
-    },
+    validate::{CompiledDraft, InputContext, RecordRef, RecordSource, RowContext, RowTracker, Validator},
 };
 
 /// A place between two records of a chunk. The default is its start.

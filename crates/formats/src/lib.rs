@@ -19,6 +19,7 @@ mod json_text;
 mod kafka;
 mod rescued;
 mod revalidate;
+mod row_change;
 mod syntax;
 mod text;
 mod typed_batch;
@@ -31,14 +32,14 @@ pub use body::{Body, KafkaMetadata, Records};
 pub use chunk::{Chunk, Input, InputId, Query};
 pub use columns::{relabel, relabel_to};
 pub use json::JsonForm;
-pub use rescued::{move_rescued, rescued_paths, rescued_waiting, without_rescued};
+pub use rescued::{move_rescued, rescued_paths, rescued_waiting, with_rescued_from, without_rescued};
 pub use revalidate::{Revalidated, revalidate};
+pub use row_change::{RowChange, Truncate};
 pub use syntax::Syntax;
 pub use text::escape_invalid;
 use text::valid_prefix;
 pub use validate::{
     BY_VALUE_KEY, BatchBuilder, CheckedRows, Declared, DecodeError, Decoder, Folders, InvalidRecord, KAFKA_COLUMNS,
-    KafkaPartition, LINEAGE_COLUMNS, RecordBytes, RowChange, RowChecks, RowContext, SchemaState, Truncate, Typing,
-    ValidationRules,
+    KafkaPartition, LINEAGE_COLUMNS, RecordBytes, RowChecks, RowContext, SchemaState, Typing, ValidationRules,
 };
 pub use value::{Record, Value, ValueWriter};

@@ -145,6 +145,23 @@ pub fn without_rescued(rescued: &str, names: &NameRules, fields: &[FieldPath]) -
     }
 }
 
+/// A row's `_rescued_data`, with the values at or inside `field` from that of another row in place of its own.
+pub fn with_rescued_from(
+    own: Option<&str>,
+    other: Option<&str>,
+    names: &NameRules,
+    field: &FieldPath,
+) -> Option<String> {
+    let own = own.and_then(|own| without_rescued(own, names, std::slice::from_ref(field)));
+    let mut taken = entries(other);
+    taken.retain(|key, _| rescued_path(key, names).is_some_and(|path| path.overlaps(field)));
+    if taken.is_empty() {
+        return own;
+    }
+    taken.extend(entries(own.as_deref()));
+    Some(serde_json::to_string(&taken).expect("entries are JSON"))
+}
+
 fn entries(rescued: Option<&str>) -> Entries {
     rescued.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }

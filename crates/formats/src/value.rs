@@ -220,3 +220,13 @@ impl<'a> ValueWriter<'a> for Record<'a> {
         self.events.push(Event::End(Container::List));
     }
 }
+
+/// A count of a second's `digits`-th decimal place since 1970. Nanoseconds that a timestamp would lose are text,
+/// so that their rounding is counted.
+pub fn wall_clock(count: i64, digits: u32) -> Option<Value<'static>> {
+    Some(match digits.checked_sub(6).map(|finer| 10i64.pow(finer)) {
+        None => Value::TimestampNtz(count.checked_mul(10i64.pow(6 - digits))?),
+        Some(unit) if count % unit == 0 => Value::TimestampNtz(count / unit),
+        Some(_) => Value::Text(format!("{:?}", DateTime::from_timestamp_nanos(count).naive_utc()).into()),
+    })
+}

@@ -1,6 +1,6 @@
 //! Keeps a pipeline's positions to one query. Two that shared them would each miss what the other has read.
 
-use lakegate::{Code, Error, OptionName, Result, Table, Text, error, ledger::Topic, text};
+use lakegate::{OptionName, Result, Table, Text, error, ledger::Topic, text};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::StreamOptions;
@@ -42,8 +42,13 @@ impl<'a> Job<'a> {
         let pipeline = self.options.kafka.pipeline();
         for (name, topic) in self.read_by_others(table) {
             if Some(topic.query_since) > self.began_at {
-                let message = format!("another query has begun to read {name} under the pipeline '{pipeline}'");
-                return Err(Error::new(Code::PipelineInUse, message).with_hint(own_pipeline()));
+                let error = error!(
+                    PipelineInUse,
+                    "another query has begun to read {topic} under the pipeline '{pipeline}'",
+                    topic = name,
+                    pipeline
+                );
+                return Err(error.with_hint(own_pipeline()));
             }
             let (whose, as_edit) = match (&topic.group, &self.group) {
                 (None, None) if self.options.kafka.pipeline.is_some() => continue,

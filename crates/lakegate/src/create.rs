@@ -7,7 +7,7 @@ use lakegate_rules::{
 };
 
 use crate::{
-    Code, Command, Error, OptionName, Result, Table, TableHandle, Text, error,
+    Call, Code, Command, Error, OptionName, Result, Table, TableHandle, Text, error,
     expressions::{CONSTRAINT_PREFIX, RowRules, SqlEngine},
     ledger::Actor,
     text,
@@ -107,9 +107,16 @@ pub fn check_generates(metadata: &Metadata, declared: &Schema) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a list with an expression that the table does not have.
-pub fn check_has_expressions(metadata: &Metadata, list: &ColumnList) -> Result<()> {
+/// Refuses a list with a key or an expression that the table does not have.
+pub(crate) fn check_has_rules(metadata: &Metadata, list: &ColumnList) -> Result<()> {
     check_generates(metadata, &list.schema)?;
+    let folded = |key: &[FieldPath]| Vec::from_iter(key.iter().map(|column| fold(column.name()).to_string()));
+    let own = Policy::from_readable_properties(&metadata.properties).key;
+    if let Some((_, columns)) = list.key_property().filter(|_| folded(&list.key) != folded(&own)) {
+        let policy = Call::from(Command::Policy).with(OptionName::Key.is(&columns));
+        return Err(error!(DefinitionMismatch, "the table's key is not ({columns})", columns)
+            .with_hint(text!("set it with {policy}", policy)));
+    }
     let lacks = |(name, sql): &&(String, String)| {
         !metadata.constraints().any(|(own, own_sql)| fold(own) == fold(name) && own_sql == sql)
     };
@@ -166,6 +173,9 @@ pub(crate) fn check_key(policy: &Policy, schema: &Schema) -> Result<()> {
     for (path, property) in policy.key.iter().map(|path| (path, keys::KEY)).chain(sequence) {
         match schema.field_at(path).map(|field| &field.data_type) {
             None => return unusable(path, property, "the table would have no such column"),
+            _ if policy.ignore.iter().any(|ignored| ignored.same_as(path)) => {
+                return unusable(path, property, "lakegate.ignore would leave its values out");
+            }
             Some(DataType::Float | DataType::Double) if property == keys::KEY => {
                 return unusable(path, property, "floating-point numbers have no exact equality");
             }

@@ -70,7 +70,7 @@ pub mod write;
 
 pub use api::*;
 pub use context::{Context, TableHandle};
-pub use create::{Creation, check_has_expressions, create};
+pub use create::{Creation, create};
 pub use lakegate_error::{
     Call, Cause, Code, Command, CommandLine, Error, ErrorKind, OptionName, OptionValue, Private, Remedy, Result,
     Setting, Spell, Spelling, Text, error, error_keys, text, threads, words,

@@ -263,6 +263,8 @@ pub struct Findings {
     pub skipped_events: u64,
     /// The first few tables that change events came from, unless the write chose them.
     pub source_tables: Vec<String>,
+    /// A key that change events state, if it has the table's key columns and more.
+    pub wider_key: Vec<String>,
 }
 
 impl Findings {
@@ -281,6 +283,9 @@ impl Findings {
         self.ddl_events += later.ddl_events;
         self.skipped_events += later.skipped_events;
         later.source_tables.iter().for_each(|name| self.add_source_table(name));
+        if self.wider_key.is_empty() {
+            self.wider_key = later.wider_key;
+        }
         self.violations.merge(later.violations);
         self.rescues.merge(later.rescues);
         for (key, count) in later.conversions {

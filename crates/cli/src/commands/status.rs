@@ -46,7 +46,7 @@ impl Status {
         }
         let failures = report.tables.failures();
         failures.iter().chain(&report.backlogs).for_each(|error| out.error(error));
-        Ok(if failures.is_empty() { Exit::refused_if(report.code.is_some()) } else { Exit::CannotRun })
+        Ok(if failures.is_empty() { Exit::refused_if(report.error.is_some()) } else { Exit::CannotRun })
     }
 }
 
@@ -82,7 +82,7 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
         let verification = self.table.handle(context)?.verify()?;
-        let (Verification { found, code }, table) = (&verification, &self.table.location);
+        let (Verification { found, error }, table) = (&verification, &self.table.location);
         if out.json {
             out.object(&verification);
         } else if found.problems.is_empty() {
@@ -96,6 +96,6 @@ impl Verify {
             out.line(format!("{table} has {}:", counted(found.problems.len() as u64, "problem")));
             found.problems.iter().for_each(|problem| out.line(format!("  {problem}")));
         }
-        Ok(Exit::refused_if(code.is_some()))
+        Ok(Exit::refused_if(error.is_some()))
     }
 }

@@ -34,9 +34,8 @@ pub fn show_within(out: &mut Output, table: &str, change: &ChangeReport, whole: 
         }
     }
     out.notes(&change.notes);
-    let refusal = change.refusal(table);
-    refusal.iter().for_each(|refusal| out.hint(refusal));
-    Exit::refused_if(refusal.is_some())
+    change.error.iter().for_each(|refusal| out.hint(refusal));
+    Exit::refused_if(change.error.is_some())
 }
 
 pub fn diff(changes: &[ChangeSummary]) -> Grid {

@@ -195,3 +195,51 @@ fn what_is_no_event_is_quarantined() {
         assert_eq!(counts(&report, ["read", "quarantined"]), [3, 3], "{format}");
     }
 }
+
+#[test]
+fn a_value_that_only_debezium_explains_is_not_rescued() {
+    let lake = Lake::new();
+    let table = "--layer ods --set lakegate.timeZone=Asia/Shanghai";
+    lake.run(&format!("create t --schema 'id INT PRIMARY KEY, price DECIMAL(10,2), at TIMESTAMP' {table}"), 0);
+    let rows = [json!({"id": 1, "price": "1234"}), json!({"id": 2, "at": 28_800_000})];
+    assert_eq!(lake.load_all(&rows.map(|row| debezium("c", row, wal(1, 8))), DEBEZIUM)["quarantined"], 2);
+    lake.run("policy t --set lakegate.epochUnit=ms", 0);
+    lake.run("quarantine replay t", 0);
+    assert_eq!(lake.tuples("id, at"), json!([[2, "1970-01-01T00:00:00Z"]]));
+}
+
+#[test]
+fn a_rescued_value_that_an_update_left_out_stays() {
+    let lake = Lake::new();
+    lake.run("create t --schema 'id INT PRIMARY KEY' --layer dwd --set lakegate.validation=lenient", 0);
+    let event = |id: u8, at, body| debezium("u", json!({"id": id, "body": body, "n": at}), wal(at, at));
+    lake.load_all(&[event(1, 8, "first"), event(2, 8, "second"), event(2, 16, TOAST)], DEBEZIUM);
+    lake.load_all(&[event(1, 24, TOAST)], DEBEZIUM);
+    lake.run("approve t 1", 0);
+    assert_eq!(lake.tuples("id, n, body"), json!([[1, 24, "first"], [2, 16, "second"]]));
+}
+
+#[test]
+fn a_late_value_finds_its_renamed_column() {
+    let lake = Lake::new();
+    lake.run("create t --schema 'id INT PRIMARY KEY, n INT, doc STRING' --set lakegate.onViolation=quarantine", 0);
+    let event = |at, n: u64, doc| debezium("u", json!({"id": 1, "n": n, "doc": doc}), wal(at, at));
+    lake.load_all(&[event(8, 1, "first"), event(16, 1 << 40, "second"), event(24, 3, TOAST)], DEBEZIUM);
+    lake.run("alter t --type 'n BIGINT' --rename doc=body --rewrite", 0);
+    lake.run("policy t --set lakegate.aliases=doc=body", 0);
+    lake.run("quarantine replay t", 0);
+    assert_eq!(lake.tuples("n, body"), json!([[3, "second"]]));
+}
+
+#[test]
+fn a_source_key_that_gains_a_column_is_refused() {
+    let lake = Lake::new();
+    lake.load_all(&[canal("INSERT", json!([{"id": "1", "qty": "1"}]), Value::Null)], CANAL);
+    let mut event = canal("INSERT", json!([{"id": "1", "qty": "2"}, {"id": "1", "qty": "3"}]), Value::Null);
+    event["pkNames"] = json!(["id", "qty"]);
+    let load = format!("load t {} {CANAL}", lake.file("jsonl", event.to_string()));
+    lake.fails(&load, 1, "source_key_changed").advises("--key");
+    lake.run(&format!("check{} --key id", &load[4..]), 0);
+    lake.run("policy t --key id,qty", 0);
+    assert_eq!(lake.report(&load, 0)["inserted"], 2);
+}

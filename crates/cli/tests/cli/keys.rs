@@ -111,3 +111,56 @@ fn racing_writers_leave_one_row_for_each_key() {
     assert!([3, 5, 1, 4, 2].map(start).iter_mut().all(|writer| writer.wait().unwrap().success()));
     assert_eq!(lake.tuples("id, v"), Value::from_iter((0..9).map(|id| json!([id, 5]))));
 }
+
+#[test]
+fn a_column_list_has_the_key() {
+    let lake = Lake::new();
+    lake.run("create t --schema 'id INT, qty INT' --key id", 0);
+    let list = lake.file("ddl", lake.run("schema t --ddl", 0).stdout);
+    lake.run(&format!("apply t --schema @{list}"), 0);
+    lake.run(&format!("create copy --schema @{list}"), 0);
+    assert_eq!(lake.report("policy copy", 0)["properties"]["lakegate.key"], "id");
+    lake.fails("apply t --schema 'id INT, qty INT PRIMARY KEY'", 1, "definition_mismatch").advises("--key");
+}
+
+#[test]
+fn what_orders_or_deletes_a_row_is_never_rescued() {
+    let lake = Lake::new();
+    lake.run("create t --schema 'id INT, at TIMESTAMP, qty INT' --key id --sequence at --layer ods", 0);
+    lake.load_all(&[json!({"id": 1, "at": "2024-06-01T00:00:00Z", "qty": 1})], "");
+    let changes = [
+        json!({"id": 1, "at": 1_600_000_000_000_u64, "qty": 2}),
+        json!({"id": 1, "at": "2025-01-01T00:00:00Z", "qty": "n/a"}),
+    ];
+    let report = lake.load_all(&changes, "--delete-where 'qty IS NULL'");
+    assert_eq!(counts(&report, ["quarantined", "rescued", "deleted"]), [2, 0, 0]);
+    lake.run("policy t --set lakegate.epochUnit=ms", 0);
+    assert_eq!(lake.report("quarantine replay t --path at", 0)["superseded"], 1);
+    assert_eq!(lake.tuples("id, qty"), json!([[1, 1]]));
+    lake.fails("policy t --set lakegate.ignore=at", 1, "invalid_key");
+}
+
+#[test]
+fn a_restore_must_bring_back_one_row_for_each_key() {
+    let lake = Lake::new();
+    lake.load_all(&[json!({"qty": 1}), json!({"qty": 2})], "");
+    lake.run("sql -e 'ALTER TABLE t ADD COLUMN id BIGINT; UPDATE t SET id = 1; UPDATE t SET id = qty'", 0);
+    lake.run("policy t --key id", 0);
+    for (version, code) in [(0, "invalid_key"), (1, "duplicate_key"), (2, "duplicate_key")] {
+        lake.fails(&format!("restore t --to {version}"), 1, code);
+    }
+    lake.run("restore t --to 3", 0);
+}
+
+#[test]
+fn deletes_outlast_a_change_of_type_and_not_a_truncate() {
+    let lake = Lake::new();
+    lake.run("create t --schema 'id INT, day DATE, v INT' --key id,day --sequence v", 0);
+    lake.load_all(&[json!({"id": 1, "day": "2024-01-01", "v": 5})], "--delete-where true");
+    lake.fails("alter t --type 'day TIMESTAMP' --rewrite", 1, "field_in_use");
+    lake.run("alter t --type 'id STRING' --rewrite", 0);
+    let older = [json!({"id": "1", "day": "2024-01-01", "v": 1}), json!({"id": "2", "day": "2024-01-01", "v": 1})];
+    assert_eq!(lake.load_all(&older, "")["written"], 1);
+    lake.run("sql -e 'UPDATE t SET v = 9; TRUNCATE TABLE t'", 0);
+    assert_eq!(lake.load_all(&older, "")["inserted"], 2);
+}

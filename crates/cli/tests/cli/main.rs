@@ -7,6 +7,7 @@ mod faults;
 mod folders;
 mod going_back;
 mod inputs;
+#[cfg(feature = "sql")]
 mod keys;
 mod lake;
 mod live_files;

@@ -1,8 +1,9 @@
 //! Canal's flat message, which TiCDC and Flink write too.
 
 use super::{
-    event::{Action, Event, present, read_object, text},
+    event::{Action, Event},
     mysql_types,
+    raw_json::{present, read_object, text},
     types::TypeCache,
 };
 use crate::json_text::{Cursor, Parsed};

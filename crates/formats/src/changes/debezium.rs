@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use super::{
     connect_schema,
-    event::{Action, Event, elements, present, read_object, text},
+    event::{Action, Event},
     position::{self, Binlog},
+    raw_json::{elements, present, read_object, text},
     types::{RowTypes, TypeCache},
 };
 use crate::json_text::{Cursor, Parsed};

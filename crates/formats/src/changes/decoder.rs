@@ -6,18 +6,19 @@ use lakegate_rules::Reason;
 
 use super::{
     ChangeFormat, ChangeSyntax, canal, debezium,
-    event::{Action, Event, elements, members, present, text},
+    event::{Action, Event},
     maxwell,
+    raw_json::{elements, members, present, text},
     row::{KeyColumns, with_key},
     types::{RowTypes, TypeCache, typed_row},
     unavailable,
 };
 use crate::{
-    BatchBuilder, Body, Chunk, DecodeError, Decoder, RowChange, Syntax,
-    json::{JsonRecords, explain_file},
+    BatchBuilder, Body, DecodeError, Decoder, RowChange,
+    json::{EventReader, JsonRecords, explain_file},
     json_text::{Cursor, Parsed, ReadError},
     kafka::explain_message,
-    validate::Excerpt,
+    row_change::Excerpt,
 };
 
 /// The record of a Kafka message with no value, as Kafka's own tools print it.
@@ -51,9 +52,8 @@ pub fn is_delete_event(format: ChangeFormat, message: &[u8]) -> bool {
 
 /// The key columns that the chunk's first change to a row names, which may be none. None if all of the chunk is events
 /// that change no row.
-pub fn named_key(chunk: &Chunk) -> Option<Vec<String>> {
-    let Syntax::Changes(syntax) = &chunk.input.syntax else { return Some(Vec::new()) };
-    let (bytes, mut at, mut json, mut types) = (chunk.body.bytes(), 0, "", TypeCache::default());
+pub fn named_key(syntax: &ChangeSyntax, body: &Body) -> Option<Vec<String>> {
+    let (bytes, mut at, mut json, mut types) = (body.bytes(), 0, "", TypeCache::default());
     let mut has_records = false;
     while let Some(skipped) = bytes[at..].iter().position(|byte| !b" \t\r\n[],".contains(byte)) {
         let start = at + skipped;
@@ -73,23 +73,28 @@ pub fn named_key(chunk: &Chunk) -> Option<Vec<String>> {
         if syntax.source_tables.as_ref().is_some_and(|tables| !tables.includes(&database, &table)) {
             continue;
         }
-        let key = if let Body::Records(records) = &chunk.body { records.key_at(start) } else { None };
+        let key = if let Body::Records(records) = body { records.key_at(start) } else { None };
         let key = key.and_then(|key| debezium::read_key(key, &mut TypeCache::default())).map_or("", |(row, _)| row);
-        return Some(match (event.key_names, syntax.format) {
-            (Some(names), _) => elements(names).filter_map(text).map(String::from).collect(),
-            (None, ChangeFormat::Maxwell) => maxwell::key_names(key),
-            (None, ChangeFormat::Canal) => Vec::new(),
-            (None, _) => members(key).map(|(name, _)| name.into_owned()).collect(),
-        });
+        return Some(key_names(syntax.format, &event, key));
     }
-    (has_records || matches!(chunk.body, Body::Oversize { .. })).then(Vec::new)
+    (has_records || matches!(body, Body::Oversize { .. })).then(Vec::new)
+}
+
+/// `kafka_key` is the row of the message's key, or empty.
+fn key_names(format: ChangeFormat, event: &Event<'_>, kafka_key: &str) -> Vec<String> {
+    match (event.key_names, format) {
+        (Some(names), _) => elements(names).filter_map(text).map(String::from).collect(),
+        (None, ChangeFormat::Maxwell) => maxwell::key_names(kafka_key),
+        (None, ChangeFormat::Canal) => Vec::new(),
+        (None, _) => members(kafka_key).map(|(name, _)| name.into_owned()).collect(),
+    }
 }
 
 fn table_name(event: &Event<'_>) -> [String; 2] {
     event.table.map(|part| part.and_then(text).unwrap_or_default().into_owned())
 }
 
-pub struct ChangeDecoder<'a> {
+struct ChangeDecoder<'a> {
     syntax: ChangeSyntax,
     columns: KeyColumns<'a>,
     types: TypeCache<'a>,
@@ -107,20 +112,14 @@ struct Change<'c> {
     excerpt: Option<Excerpt>,
 }
 
-impl<'a> ChangeDecoder<'a> {
-    fn new(syntax: ChangeSyntax, columns: KeyColumns<'a>) -> Self {
-        Self { syntax, columns, types: TypeCache::default(), key_types: TypeCache::default(), last_table: None }
-    }
-
-    /// Takes the event that `text`, the record at `range`, starts with, unless more follows it. Like
-    /// [`BatchBuilder::walk`], it returns the position past the event or that of the error.
-    pub fn take(
+impl<'a> EventReader<'a> for ChangeDecoder<'a> {
+    fn take(
         &mut self,
-        out: &mut BatchBuilder<'_>,
+        out: &mut BatchBuilder<'a>,
         text: &'a str,
         range: Range<usize>,
-        kafka_key: Option<&'a [u8]>,
     ) -> Result<usize, (ReadError, usize)> {
+        let kafka_key = out.source.kafka_key(range.start);
         let (format, mut cursor) = (self.syntax.format, Cursor::new(text, 0));
         let event = read_event(format, &mut cursor, &mut self.types).map_err(|error| (error, cursor.at))?;
         if !text[cursor.at..].trim_ascii().is_empty() {
@@ -143,9 +142,18 @@ impl<'a> ChangeDecoder<'a> {
             Action::Delete | Action::Tombstone if event.rows.is_none() => {
                 self.delete_key(out, range, &event, kafka_key)
             }
-            _ => self.push_rows(out, range, &event, kafka_key),
+            _ => {
+                self.note_wider_key(out, &event, kafka_key);
+                self.push_rows(out, range, &event, kafka_key);
+            }
         }
         Ok(cursor.at)
+    }
+}
+
+impl<'a> ChangeDecoder<'a> {
+    fn new(syntax: ChangeSyntax, columns: KeyColumns<'a>) -> Self {
+        Self { syntax, columns, types: TypeCache::default(), key_types: TypeCache::default(), last_table: None }
     }
 
     fn takes_table(&mut self, event: &Event<'a>, out: &mut BatchBuilder<'_>) -> bool {
@@ -163,6 +171,26 @@ impl<'a> ChangeDecoder<'a> {
         };
         self.last_table = Some((event.table, is_taken));
         is_taken
+    }
+
+    /// Rows that the source tells apart by more columns than the table does would take each other's place.
+    fn note_wider_key(&mut self, out: &mut BatchBuilder<'_>, event: &Event<'_>, kafka_key: Option<&'a [u8]>) {
+        let is_plainly_narrow = |json: &[u8]| memchr::memchr_iter(b',', json).count() < out.rules.key.len();
+        let stated = event.key_names.map(str::as_bytes).or(kafka_key);
+        if self.syntax.identity.is_some() || !out.findings.wider_key.is_empty() || stated.is_none_or(is_plainly_narrow)
+        {
+            return;
+        }
+        let key = kafka_key.and_then(|key| debezium::read_key(key, &mut self.key_types)).map_or("", |(row, _)| row);
+        let mut names = key_names(self.syntax.format, event, key);
+        if names.len() > out.rules.key.len() {
+            // Debezium's routing adds a field to the key that the row does not have.
+            let row = event.rows.into_iter().flat_map(elements).next().unwrap_or_default();
+            names.retain(|name| members(row).any(|(own, _)| own == **name));
+            if self.columns.is_part_of(&names) {
+                out.findings.wider_key = names;
+            }
+        }
     }
 
     fn kafka_key(&mut self, key: Option<&'a [u8]>) -> Option<(&'a str, Option<Rc<RowTypes>>)> {

@@ -1,8 +1,9 @@
 //! Maxwell's message.
 
 use super::{
-    event::{Action, Event, members, present, read_object, text},
+    event::{Action, Event},
     position::Binlog,
+    raw_json::{members, present, read_object, text},
 };
 use crate::json_text::{Cursor, Parsed};
 

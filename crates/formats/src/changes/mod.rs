@@ -10,6 +10,7 @@ mod event;
 mod maxwell;
 mod mysql_types;
 mod position;
+mod raw_json;
 mod row;
 mod source_tables;
 mod types;
@@ -19,11 +20,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::JsonForm;
 
-pub(crate) use decoder::ChangeDecoder;
 pub use decoder::{TOMBSTONE, is_delete_event, named_key};
 pub use position::is_unordered;
 pub use source_tables::SourceTables;
-pub(crate) use types::wall_clock;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

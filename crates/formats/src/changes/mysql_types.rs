@@ -3,7 +3,7 @@
 use lakegate_rules::{DataType, Evidence};
 
 use super::{
-    event::{members, text},
+    raw_json::{members, text},
     types::{ColumnType, Encoding, RowTypes},
 };
 

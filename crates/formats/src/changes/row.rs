@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use lakegate_rules::fold;
 
-use super::{ChangeSyntax, event::members};
+use super::{ChangeSyntax, raw_json::members};
 use crate::{ValidationRules, Value, ValueWriter, json_text::JsonWriter, value::Container};
 
 pub struct KeyColumns<'a> {
@@ -35,6 +35,12 @@ impl<'a> KeyColumns<'a> {
 
     pub fn has_key(&self, row: &str) -> bool {
         self.needs_whole_row || self.key_of(row).count() == self.key.len()
+    }
+
+    /// Whether these names are the key's and more.
+    pub fn is_part_of(&self, names: &[String]) -> bool {
+        let shared = names.iter().filter(|name| self.is_among(&self.key, name)).count();
+        shared > 0 && shared == self.key.len() && shared < names.len()
     }
 
     /// What a delete needs of its row, so that drift in the other columns cannot keep it out.

@@ -4,16 +4,15 @@ use std::{borrow::Cow, rc::Rc};
 
 use arrow::datatypes::i256;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use chrono::DateTime;
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexMap;
 use lakegate_rules::{Evidence, IsoDateTime, MAX_DECIMAL_DIGITS, Number};
 
-use super::event::{DEEPEST_EVENT, members, text};
+use super::raw_json::{DEEPEST_EVENT, members, text};
 use crate::{
     Record, Value, ValueWriter,
     json_text::{Cursor, Parsed, Token},
-    value::Stated,
+    value::{Stated, wall_clock},
 };
 
 /// What Spark and Flink make of a database's decimal that has no size: 20 digits before the point, and 18 after.
@@ -229,15 +228,6 @@ fn unscaled(base64: &str, scale: i32) -> Option<Value<'static>> {
         _ => format!("{digits}e{}", -i64::from(scale)),
     };
     Some(Number::parse(&text).and_then(exact).unwrap_or(Value::Text(text.into())))
-}
-
-/// Nanoseconds that a timestamp would lose are text, so that their rounding is counted.
-pub fn wall_clock(count: i64, digits: u32) -> Option<Value<'static>> {
-    Some(match digits.checked_sub(6).map(|finer| 10i64.pow(finer)) {
-        None => Value::TimestampNtz(count.checked_mul(10i64.pow(6 - digits))?),
-        Some(unit) if count % unit == 0 => Value::TimestampNtz(count / unit),
-        Some(_) => Value::Text(format!("{:?}", DateTime::from_timestamp_nanos(count).naive_utc()).into()),
-    })
 }
 
 /// MySQL's time can be negative, or longer than a day.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use memchr::memmem::Finder;
 
-use super::event::members;
+use super::raw_json::members;
 use crate::json_text::compact;
 
 const TEXT: &str = "__debezium_unavailable_value";

@@ -7,7 +7,6 @@ use lakegate_rules::{ReadAdvice, Reason};
 use super::{DocumentEnds, JsonForm, ends::BYTE_ORDER_MARK};
 use crate::{
     BatchBuilder, DecodeError, Decoder,
-    changes::ChangeDecoder,
     json_text::{Cursor, ReadError},
 };
 
@@ -28,6 +27,18 @@ pub fn explain_file(_: &[u8], reason: Reason) -> Reason {
 /// Adds what a source knows to the reason for which a record is not one JSON object.
 type Explain = fn(&[u8], Reason) -> Reason;
 
+/// Reads records that are envelopes around their rows.
+pub trait EventReader<'a> {
+    /// Takes the event that `text`, the record at `range`, starts with, unless more follows it. Like
+    /// [`BatchBuilder::walk`], it returns the position past the event or that of the error.
+    fn take(
+        &mut self,
+        out: &mut BatchBuilder<'a>,
+        text: &'a str,
+        range: Range<usize>,
+    ) -> Result<usize, (ReadError, usize)>;
+}
+
 pub struct JsonRecords<'a> {
     bytes: &'a [u8],
     /// The longest run of UTF-8 from `text_start` on, checked once for all the records in it.
@@ -35,7 +46,7 @@ pub struct JsonRecords<'a> {
     text_start: usize,
     explain: Explain,
     /// Set if the records are change events.
-    events: Option<Box<ChangeDecoder<'a>>>,
+    events: Option<Box<dyn EventReader<'a> + 'a>>,
 }
 
 impl<'a> JsonRecords<'a> {
@@ -43,7 +54,7 @@ impl<'a> JsonRecords<'a> {
         Self { bytes, text: "", text_start: from, explain, events: None }
     }
 
-    pub fn of_events(self, events: ChangeDecoder<'a>) -> Self {
+    pub fn of_events(self, events: impl EventReader<'a> + 'a) -> Self {
         Self { events: Some(Box::new(events)), ..self }
     }
 
@@ -128,7 +139,7 @@ impl<'a> JsonRecords<'a> {
     ) -> Result<usize, (ReadError, usize)> {
         match &mut self.events {
             None => out.walk(Cursor::new(text, 0), record.start),
-            Some(events) => events.take(out, text, record.clone(), out.source.kafka_key(record.start)),
+            Some(events) => events.take(out, text, record.clone()),
         }
     }
 

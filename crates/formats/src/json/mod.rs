@@ -4,6 +4,6 @@ mod decoder;
 mod ends;
 mod form;
 
-pub use decoder::{JsonRecords, explain_file};
+pub use decoder::{EventReader, JsonRecords, explain_file};
 pub use ends::DocumentEnds;
 pub use form::JsonForm;

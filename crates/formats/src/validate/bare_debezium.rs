@@ -4,10 +4,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use lakegate_rules::{DataType, EpochUnit, Reason, Scalar, TypeSource};
 
 use super::{Column, ColumnKind, RawInput, Validator};
-use crate::{Value, changes::wall_clock};
+use crate::{Value, value::wall_clock};
 
 impl Validator<'_> {
-    /// Says whether the value has been dealt with.
+    /// Says whether the value has been dealt with. None is rescued, since it would later be read as plain JSON.
     pub(super) fn bare_debezium(&mut self, column: &mut Column, value: Scalar<'_>, raw: RawInput<'_>) -> bool {
         let (ColumnKind::Scalar(scalar), false) = (&column.kind, column.type_source == TypeSource::Values) else {
             return false;
@@ -21,7 +21,12 @@ impl Validator<'_> {
                     EpochUnit::Millis => 3,
                     EpochUnit::Micros => 6,
                 });
-                count.to_long().zip(digits).and_then(|(count, digits)| wall_clock(count, digits))
+                let time = count.to_long().zip(digits).and_then(|(count, digits)| wall_clock(count, digits));
+                if time.is_none() {
+                    self.without_rescue(|validator| validator.validate_scalar(column, value, raw));
+                    return true;
+                }
+                time
             }
             // Even `1234` is base64.
             (Scalar::Text(text), to)
@@ -29,7 +34,7 @@ impl Validator<'_> {
                     || (to.is_number() && self.rules.as_number(to, value).is_some()))
                     && BASE64_STANDARD.decode(text).is_ok_and(|bytes| !bytes.is_empty()) =>
             {
-                self.refuse(column, Reason::DecimalWithoutSchema {}, raw);
+                self.without_rescue(|validator| validator.refuse(column, Reason::DecimalWithoutSchema {}, raw));
                 return true;
             }
             _ => None,

@@ -6,16 +6,18 @@ use lakegate_rules::{Fault, Findings, RESCUED_COLUMN, Reason, RequiredFields, Vi
 
 use super::{
     Column, ColumnKind, CompiledDraft, FolderField, InputContext, KAFKA_COLUMNS, LINEAGE_COLUMNS, RecordRef,
-    RecordSource, Restriction, RowTracker, ValidationRules, Validator,
-    changes::{Excerpt, RowChange, Truncate},
-    cursor::ValueCursor,
-    record_cursor::RecordCursor,
-    record_state::RecordState,
-    rescued_json::rescued_json,
-    source_types::JsonStyle,
+    RecordSource, Restriction, RowTracker, ValidationRules, Validator, cursor::ValueCursor,
+    record_cursor::RecordCursor, record_state::RecordState, rescued_json::rescued_json, source_types::JsonStyle,
     walk::Walker,
 };
-use crate::{Record, body::Span, json_text::ReadError, text::shown_start, value::Container};
+use crate::{
+    Record,
+    body::Span,
+    json_text::ReadError,
+    row_change::{Excerpt, RowChange, Truncate},
+    text::shown_start,
+    value::Container,
+};
 
 /// Rows times leaves in one batch. Nulls take space too, so a wide, sparse table gets shorter batches.
 const MOST_CELLS: usize = 2 << 20;
@@ -306,7 +308,14 @@ impl<'a> BatchBuilder<'a> {
     #[inline(never)]
     fn end_tracked_record(&mut self, mut state: Option<Box<RecordState>>, record: Range<usize>) {
         if let Some(faults) = self.tracker.as_ref().and_then(|tracker| tracker.failed_checks.get(&record.start)) {
-            state.get_or_insert_default().faults.extend(faults.iter().cloned());
+            let RecordState { faults: all, rescues, .. } = &mut **state.get_or_insert_default();
+            // A check that needed a rescued value fails for the reason that the value was rescued.
+            let with_reason = |fault: &Fault| {
+                let is_about = |rescue: &&Fault| rescue.path.is_some() && rescue.path == fault.path;
+                let rescue = rescues.iter().find(is_about).filter(|_| fault.kind == ViolationKind::TypeMismatch);
+                rescue.unwrap_or(fault).clone()
+            };
+            all.extend(faults.iter().map(with_reason));
         }
         let (row, line, bytes) = (self.rows, self.source.line_at(record.start), record.clone());
         match state {

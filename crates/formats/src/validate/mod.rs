@@ -3,7 +3,6 @@
 mod bare_debezium;
 mod buffer;
 mod builder;
-mod changes;
 mod column;
 mod compile;
 mod context;
@@ -29,7 +28,6 @@ mod validator;
 mod walk;
 
 pub use builder::{BatchBuilder, InvalidRecord, RecordBytes};
-pub use changes::{Excerpt, RowChange, Truncate};
 pub use column::{Column, ColumnKind, FastPath, Restriction};
 pub use compile::CompiledDraft;
 pub use context::{BY_VALUE_KEY, Declared, Folders, InputContext, KAFKA_COLUMNS, KafkaPartition, LINEAGE_COLUMNS};

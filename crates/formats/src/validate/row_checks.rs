@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use foldhash::HashMap;
 use lakegate_rules::{Fault, FieldPath, Schema};
 
-use super::changes::{Excerpt, RowChange, Truncate};
+use crate::row_change::{Excerpt, RowChange, Truncate};
 
 pub trait RowChecks: Debug + Send + Sync {
     /// Columns that the checks fill, so that a record need not.

@@ -6,7 +6,7 @@ use std::{cell::OnceCell, sync::Arc};
 
 use lakegate_rules::{
     AllowedChanges, Conversion, Draft, Fault, FieldPath, NameRules, Reason, RequiredChangeKind, Schema, Shape,
-    ValueRules, ViolationKind,
+    ValueRules, ViolationKind, fold,
 };
 
 use super::{
@@ -27,6 +27,8 @@ pub struct Validator<'a> {
     pub lacks_connect_schema: bool,
     pub(super) source_types: Option<&'a SourceTypes>,
     can_rescue: bool,
+    /// The columns that order changes. A change cannot take its place without their values, so none is rescued.
+    sequence: &'a [String],
     is_projection: bool,
     pub(super) pinned: &'a [FieldPath],
     /// None for the usual record, about which there is nothing to say.
@@ -52,6 +54,7 @@ impl<'a> Validator<'a> {
             names: &rules.names,
             translated: OnceCell::new(),
             can_rescue,
+            sequence: &rules.sequence,
             state: None,
             item_steps: Vec::new(),
             provisional: false,
@@ -73,6 +76,12 @@ impl<'a> Validator<'a> {
         let declared = self.declared.take();
         run(self);
         self.declared = declared;
+    }
+
+    pub(super) fn without_rescue(&mut self, run: impl FnOnce(&mut Self)) {
+        let can_rescue = std::mem::take(&mut self.can_rescue);
+        run(self);
+        self.can_rescue = can_rescue;
     }
 
     /// Whether typed input has a type for this field, which even `[]` then has.
@@ -105,7 +114,8 @@ impl<'a> Validator<'a> {
 
     /// Rescues the value on a lenient table, and quarantines the record on a strict one.
     pub fn rescue_or_quarantine(&mut self, location: &Location, fault: Fault, raw: RawInput<'_>) {
-        if !self.can_rescue {
+        let is_in = |column: &String| location.path.segments().first().is_some_and(|own| fold(own) == fold(column));
+        if !self.can_rescue || self.sequence.iter().any(is_in) {
             return self.quarantine(fault);
         }
         let (key, json) = (location.value_key(&self.item_steps), self.self_describing(location, raw.json()));

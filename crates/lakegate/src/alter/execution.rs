@@ -2,19 +2,17 @@
 
 use lakegate_delta::{Metadata, Protocol, check_metadata};
 use lakegate_rules::{
-    Change, DataType, Field, FieldPath, ORDER_COLUMN, Policy, RESCUED_COLUMN, Schema, Waiting, apply_all,
-    edit_properties, value_counts,
+    Action, Change, DataType, Field, ORDER_COLUMN, Policy, RESCUED_COLUMN, Schema, Waiting, apply_all, edit_properties,
+    value_counts,
 };
 
 use super::Restorer;
 use crate::{
     At, Code, Command, Error, OptionName, Result, Table,
-    create::check_key,
-    create::check_schema,
-    create::partitions_hint,
+    create::{check_key, check_schema, partitions_hint},
     error,
     expressions::RowRules,
-    keys::check_unique,
+    keys::{check_new_key, key_of},
     ledger::{DroppedValues, Request},
     rewrite::{
         ConstraintCheck, Conversion, DropCounter, FileScan, Memo, Rewrite, Rewrites, evolved_metadata,
@@ -46,6 +44,7 @@ impl Effect {
             Request::Restore { to, changes } => {
                 let mut metadata = before.restored_to(&At::Version(*to).snapshot(table.handle())?)?;
                 follow_statistics_columns(&mut metadata, &before.schema, changes);
+                check_key(&Policy::from_readable_properties(&metadata.properties), &metadata.schema)?;
                 metadata
             }
             Request::Alter { changes } | Request::Rollback { changes, .. } => {
@@ -67,6 +66,7 @@ impl Effect {
                     .with_hint(partitions_hint()));
                 }
                 check_schema(table.engine(), &mut metadata, &before.schema)?;
+                changes.iter().try_for_each(|change| check_keeps_deletes(table, change))?;
                 check_rescued_column(&before.schema, &metadata.schema)?;
                 if metadata.schema.field(ORDER_COLUMN).is_none()
                     && before.schema.field(ORDER_COLUMN).is_some()
@@ -100,26 +100,19 @@ impl Effect {
     }
 }
 
-fn key_of(metadata: &Metadata) -> Vec<FieldPath> {
-    Policy::from_readable_properties(&metadata.properties).key
-}
-
-/// Refuses a key that the stored rows do not have, or that would leave quarantined records with no place in the order.
-fn check_new_key(table: &Table, after: &Metadata, threads: usize) -> Result<()> {
-    let (old, new) = (key_of(table.metadata()), key_of(after));
-    if new.is_empty() || new == old {
+/// Remembered deletes are not rewritten. They are cast when read, which agrees with a rewrite only for integers and widenings.
+fn check_keeps_deletes(table: &Table, Change { path, action }: &Change) -> Result<()> {
+    let Policy { key, sequence, .. } = Policy::from_readable_properties(&table.metadata().properties);
+    let is_integer =
+        |it: &DataType| matches!(it, DataType::Byte | DataType::Short | DataType::Integer | DataType::Long);
+    let is_lost = matches!(action, Action::Retype { from, .. } if !is_integer(from))
+        && key.iter().chain(&sequence).any(|column| column.same_as(path))
+        && !table.ledger.intake.keys.deletes.is_empty();
+    if !is_lost {
         return Ok(());
     }
-    if old.is_empty() && table.ledger.quarantined_records() > 0 {
-        let cause = "its quarantined records could be older or newer than its rows";
-        return Err(error!(InvalidKey, "{table} cannot take a key yet: {cause}", table = table.location()).with_hint(
-            text!(
-                "discard them first, or write them with {replay}",
-                replay = Command::QuarantineReplay.on(table.location())
-            ),
-        ));
-    }
-    check_unique(table, &new, threads)
+    Err(error!(FieldInUse, "cannot change the type of {path}: the table remembers deletes by it", path)
+        .with_hint("a write forgets them after lakegate.deleteRetention, or load the rows into a new table"))
 }
 
 fn check_rescued_column(before: &Schema, after: &Schema) -> Result<()> {

@@ -7,6 +7,7 @@ use lakegate_rules::Detail;
 
 use crate::{
     At, Result, Store, Table, TableHandle, error,
+    keys::{check_new_key, key_of},
     ledger::{head_of, head_path},
     rewrite::{ConstraintCheck, FileScan, Memo},
     threads::in_parallel,
@@ -108,9 +109,11 @@ impl Restorer {
         in_parallel(unseen, handle.calls_at_once(), |uri: &String| check_not_vacuumed(handle, uri, version))?;
         check_not_being_vacuumed(table, &needed, version)?;
         old.found.extend(needed);
-        // The constraints stay as they are today, so the rows that come back must meet them.
+        // The key and the constraints stay as they are today, so the rows that come back must meet them.
+        check_new_key(&old.table, metadata, threads)?;
         self.constraints.run(&old.table, metadata, threads)?;
-        Ok(Rewind { old: old.table.clone(), leaving, returning })
+        let has_same_key = key_of(old.table.metadata()) == key_of(metadata);
+        Ok(Rewind { old: old.table.clone(), leaving, returning, has_same_key })
     }
 }
 
@@ -119,15 +122,19 @@ pub(super) struct Rewind {
     old: Table,
     leaving: Vec<AddFile>,
     returning: Vec<AddFile>,
+    has_same_key: bool,
 }
 
 impl Rewind {
     /// Rewinds the files, and with them all that says what has been loaded, so that the input can be loaded again, once.
     pub fn put_in(self, transaction: &mut Transaction<'_>) {
-        let Self { old, leaving, returning } = self;
+        let Self { old, leaving, returning, has_same_key } = self;
         transaction.remove(leaving, DataChange::Yes);
         transaction.add(returning, DataChange::Yes);
         transaction.ledger.intake = old.ledger.intake.clone();
+        if !has_same_key {
+            transaction.ledger.intake.keys.deletes.clear();
+        }
         transaction.commit.features.extend(old.snapshot.features_for_its_files());
         transaction.commit.parameters.insert("version".into(), old.version().to_string());
         transaction.restored = Some(old.version());

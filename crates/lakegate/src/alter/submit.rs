@@ -61,8 +61,8 @@ pub struct ChangeReport {
     pub proposal: Option<u64>,
     pub notes: Vec<Text>,
     /// Set when the change waits as a proposal, as the request's failure.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub code: Option<Code>,
+    #[serde(flatten)]
+    pub error: Option<Error>,
 }
 
 impl Spell for ChangeReport {
@@ -70,6 +70,7 @@ impl Spell for ChangeReport {
         self.details.spell(spelling);
         self.effects.spell(spelling);
         self.notes.spell(spelling);
+        self.error.spell(spelling);
     }
 }
 
@@ -109,7 +110,7 @@ pub(crate) fn submit(
             rewrite_bytes: execution.rewrite_bytes(&table, &effect)?,
             proposal: None,
             notes,
-            code: None,
+            error: None,
         };
         if effect.is_nothing(&table, &request) {
             return Ok(Some(report));
@@ -144,7 +145,11 @@ pub(crate) fn submit(
             report.notes.extend(
                 policy.require_ticket.then(|| text!("approving it needs {ticket}", ticket = OptionName::Ticket)),
             );
-            return propose(&table, request, options, ChangeReport { code: Some(Code::ApprovalRequired), ..report });
+            let with_error = |report: ChangeReport| ChangeReport {
+                error: Some(approval_required(&table, report.proposal)),
+                ..report
+            };
+            return Ok(propose(&table, request, options, report)?.map(with_error));
         }
         if options.dry_run {
             let lacks_ticket =
@@ -219,6 +224,13 @@ pub(crate) fn frozen(table: &Table) -> Error {
         "write a new table, or propose to unfreeze this one: {unfreeze}",
         unfreeze = Command::Policy.on(location).with(OptionName::Set.is("lakegate.evolution=review"))
     ))
+}
+
+fn approval_required(table: &Table, proposal: Option<u64>) -> Error {
+    let Some(proposal) = proposal else { return error!(ApprovalRequired, "the change needs approval") };
+    let approve = Command::Approve.on(table.location()).proposal(proposal);
+    error!(ApprovalRequired, "the change waits as proposal {proposal}", proposal)
+        .with_hint(text!("someone else can approve it: {approve}", approve))
 }
 
 fn propose(

@@ -8,9 +8,10 @@ use super::{
     schema::serde_and_schema,
 };
 use crate::{
-    At, Command, Error, OptionName, Result, TableHandle,
-    alter::{self, ChangeOptions, ChangeOutcome, ChangeReport, Edits},
-    check_has_expressions, error, text,
+    At, OptionName, Result, TableHandle,
+    alter::{self, ChangeOptions, ChangeReport, Edits},
+    create::check_has_rules,
+    error,
 };
 
 /// Adds, changes, drops or renames fields.
@@ -122,7 +123,7 @@ impl TableHandle {
     /// Like [`Self::alter`], with the edits that lead to the given columns.
     pub fn apply(&self, Apply { schema, options }: Apply) -> Result<ChangeReport> {
         let wanted = required("schema", schema)?;
-        check_has_expressions(At::Latest.snapshot(self)?.metadata(), &wanted)?;
+        check_has_rules(At::Latest.snapshot(self)?.metadata(), &wanted)?;
         alter::apply(self, &wanted.schema, &options.or_os_user())
     }
 
@@ -134,19 +135,5 @@ impl TableHandle {
     /// Returns to an earlier version, if the table's policy allows.
     pub fn restore(&self, Restore { to, options }: Restore) -> Result<ChangeReport> {
         alter::restore(self, required("to", to)?, &ChangeOptions { rewrite: true, ..options.or_os_user() })
-    }
-}
-
-impl ChangeReport {
-    /// Why the change to `table` was not made, if it needs approval.
-    pub fn refusal(&self, table: &str) -> Option<Error> {
-        (self.outcome == ChangeOutcome::Proposed).then(|| match self.proposal {
-            Some(proposal) => {
-                let approve = Command::Approve.on(table).proposal(proposal);
-                error!(ApprovalRequired, "the change waits as proposal {proposal}", proposal)
-                    .with_hint(text!("someone else can approve it: {approve}", approve))
-            }
-            None => error!(ApprovalRequired, "the change needs approval"),
-        })
     }
 }

@@ -90,16 +90,9 @@ pub struct Verification {
     /// The counts and the problems.
     #[serde(flatten)]
     pub found: Verified,
-    /// Set if there is a problem.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub code: Option<Code>,
-}
-
-impl Verification {
-    /// The problems as one error.
-    pub fn refusal(&self) -> Option<Error> {
-        Some(Error::new(self.code?, Text::join(self.found.problems.clone(), "\n")))
-    }
+    /// The problems as one error, if there are any.
+    #[serde(flatten)]
+    pub error: Option<Error>,
 }
 
 impl TableHandle {
@@ -162,6 +155,7 @@ impl TableHandle {
     /// Checks the log, the files and the ledger against each other. Damage is a finding, and not an `Err`.
     pub fn verify(&self) -> Result<Verification> {
         let found = inspect::verify(self)?;
-        Ok(Verification { code: (!found.problems.is_empty()).then_some(Code::VerificationFailed), found })
+        let error = Error::new(Code::VerificationFailed, Text::join(found.problems.clone(), "\n"));
+        Ok(Verification { error: (!found.problems.is_empty()).then_some(error), found })
     }
 }

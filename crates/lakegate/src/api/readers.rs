@@ -64,7 +64,7 @@ impl Given<'_> {
     pub fn some_of<T>(&self, chosen: Vec<T>) -> Result<Vec<T>> {
         match chosen.is_empty() {
             true => Err(error!(InvalidOption, "{option} is empty, and would select nothing", option = self.option)
-                .with_hint("leave it out to select everything")),
+                .with_hint("name at least one")),
             false => Ok(chosen),
         }
     }

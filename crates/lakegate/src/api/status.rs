@@ -8,7 +8,7 @@ use super::{
     tables::Tables,
 };
 use crate::{
-    Actor, Code, Error, OptionName, Result, Table, TableHandle, error,
+    Actor, Error, OptionName, Result, Table, TableHandle, error,
     inspect::{self, Acknowledged, HistoryEntry, Status},
 };
 
@@ -42,9 +42,9 @@ pub struct StatusReport {
     /// The state of each table.
     #[serde(flatten)]
     pub tables: Tables<Status>,
-    /// Set if the check failed and every table could be read.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub code: Option<Code>,
+    /// The first of the backlogs, if every table could be read.
+    #[serde(flatten)]
+    pub error: Option<Error>,
     /// One error for each table that failed the check.
     #[serde(skip)]
     pub backlogs: Vec<Error>,
@@ -70,8 +70,8 @@ impl TableHandle {
             (!backlog.is_empty()).then(|| error!(BacklogFound, "{table} has {backlog}", table = status.table))
         };
         let backlogs: Vec<_> = tables.reports().iter().filter(|_| check).filter_map(backlog).collect();
-        let code = backlogs.first().filter(|_| tables.failures().is_empty()).map(Error::code);
-        Ok(StatusReport { tables, code, backlogs, acknowledged })
+        let error = backlogs.first().filter(|_| tables.failures().is_empty()).cloned();
+        Ok(StatusReport { tables, error, backlogs, acknowledged })
     }
 
     /// Acknowledges the changes from outside, so that [`Self::status`] stops listing them.

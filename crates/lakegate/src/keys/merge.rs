@@ -11,7 +11,7 @@ use std::{
 use arrow::{array::AsArray, error::ArrowError};
 use lakegate_delta::AddFile;
 use lakegate_formats::{RowRenderer, changes::is_unordered};
-use lakegate_rules::{ORDER_COLUMN, Policy, Schema, join_names};
+use lakegate_rules::{NameRules, ORDER_COLUMN, Policy, Schema, join_names};
 use roaring::RoaringTreemap;
 
 use super::{
@@ -197,7 +197,11 @@ impl Merge<'_> {
     }
 
     fn resolve(&self, versions: &Buckets, records: u64, threads: usize, mut merged: Merged) -> Result<Merged> {
-        let resolver = Resolver { floors: &merged.floors, is_statement: self.is_statement };
+        let resolver = Resolver {
+            floors: &merged.floors,
+            names: NameRules::new(self.policy, &[]),
+            is_statement: self.is_statement,
+        };
         let batches = self.changes.batch_count() + merged.extra.batch_count();
         let found = Mutex::new((std::mem::take(&mut merged.edits), HashMap::<u32, RoaringTreemap>::new()));
         let [inserted, updated, effective, incomplete] = [0; 4].map(AtomicU64::new);

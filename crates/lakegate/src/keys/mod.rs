@@ -10,6 +10,7 @@
 
 mod deletes;
 mod digest;
+mod fill;
 mod merge;
 mod order;
 mod output;
@@ -22,6 +23,6 @@ mod versions;
 
 pub(crate) use deletes::DeleteFiles;
 pub(crate) use merge::{Merge, Merged};
-pub(crate) use staged::{ChangeBatch, PackedChanges, StagedChanges};
-pub(crate) use unique::check_unique;
+pub(crate) use staged::{ChangeBatch, SavedChanges, StagedChanges};
+pub(crate) use unique::{check_new_key, check_unique, key_of};
 pub use versions::RowAddress;

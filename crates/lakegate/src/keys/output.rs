@@ -1,15 +1,14 @@
 //! Writes the rows that a merge puts in the table, and remembers its deletes.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     sync::{Arc, Mutex},
 };
 
 use arrow::{
     array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, StringBuilder, UInt64Array, new_null_array},
-    compute::{filter_record_batch, interleave, not, take, take_record_batch},
+    compute::{filter_record_batch, not, take_record_batch},
     datatypes::SchemaRef,
-    error::ArrowError,
 };
 use lakegate_delta::{AddFile, ChangeFeed, ChangeType, Copier, FileSink, FileWriter, Metadata};
 use lakegate_formats::columns::{arrow_schema, reshape_to};
@@ -18,6 +17,7 @@ use roaring::RoaringTreemap;
 
 use super::{
     deletes::{DeleteFiles, DeleteLayout, DeleteWriter},
+    fill::{Loan, fill},
     merge::{Merge, Merged, merge_failure},
     order::{Carried, Order},
     resolve::Floor,
@@ -41,7 +41,7 @@ pub struct Written {
 }
 
 /// Where the stored rows that lend values have been staged: for each file, its batches with the rank of their first row.
-type Loans = HashMap<u32, Vec<(u64, u32)>>;
+type StagedLenders = HashMap<u32, Vec<(u64, u32)>>;
 
 struct Output<'a> {
     merge: &'a Merge<'a>,
@@ -50,7 +50,7 @@ struct Output<'a> {
     lax: SchemaRef,
     /// The files' columns, which end with the two of row tracking if the table has it.
     stored: Arc<Schema>,
-    loans: Loans,
+    lenders: StagedLenders,
     /// By file, the updated rows' positions and their ids.
     row_ids: HashMap<u32, (&'a RoaringTreemap, Vec<Option<i64>>)>,
     feed: Option<&'a ChangeFeed>,
@@ -81,10 +81,10 @@ impl Merge<'_> {
         let stored =
             copier.filter(|_| !row_ids.is_empty()).map_or_else(|| metadata.schema.clone(), |it| it.schema().clone());
         let lax = metadata.schema.fields.iter().map(|field| Field { nullable: true, ..field.clone() });
-        let (lax, stored, loans) =
+        let (lax, stored, lenders) =
             (arrow_schema(&Schema::new(lax.collect())), Arc::new(stored), self.borrow_rows(merged)?);
         let output =
-            Output { merge: self, merged, lax, stored, loans, row_ids, feed, deletes: &deletes, has_quarantine };
+            Output { merge: self, merged, lax, stored, lenders, row_ids, feed, deletes: &deletes, has_quarantine };
         let files = output.write_all(FileSink::new(self.handle, metadata, self.policy.has_zoned_partitions()))?;
         let mut state = self.state.clone();
         if merged.forgets_deletes() {
@@ -102,8 +102,10 @@ impl Merge<'_> {
     }
 
     /// Stages the stored rows that lend values, so that each file is read once.
-    fn borrow_rows(&self, merged: &Merged) -> Result<Loans> {
-        let (Some(table), loans) = (self.table, Mutex::new(Loans::new())) else { return Ok(Loans::new()) };
+    fn borrow_rows(&self, merged: &Merged) -> Result<StagedLenders> {
+        let (Some(table), lenders) = (self.table, Mutex::new(StagedLenders::new())) else {
+            return Ok(StagedLenders::new());
+        };
         in_parallel(merged.lenders.iter().collect(), self.threads, |(part, positions)| {
             let (mut batches, mut rank) = (Vec::new(), 0);
             for rows in table.snapshot.read_positions(&merged.files[*part as usize], table.schema(), positions)? {
@@ -113,10 +115,10 @@ impl Merge<'_> {
                 batches.push((rank, self.changes.batch_count() + place));
                 rank += count as u64;
             }
-            lock(&loans).insert(*part, batches);
+            lock(&lenders).insert(*part, batches);
             Ok(())
         })?;
-        Ok(unshared(loans))
+        Ok(unshared(lenders))
     }
 }
 
@@ -166,7 +168,7 @@ impl Output<'_> {
         match origin {
             Origin::Staged(part, position) => RowAddress { part, position },
             Origin::Stored(file, position) => {
-                let (rank, batches) = (self.merged.lenders[&file].rank(position) - 1, &self.loans[&file]);
+                let (rank, batches) = (self.merged.lenders[&file].rank(position) - 1, &self.lenders[&file]);
                 let (first, part) = batches[batches.partition_point(|(first, _)| *first <= rank) - 1];
                 RowAddress { part, position: rank - first }
             }
@@ -183,7 +185,10 @@ impl Output<'_> {
         };
         let fills: Vec<Vec<Fill>> = effects.iter().map(|effect| parse(effect.fills)).collect();
         let mut columns = rows.columns().to_vec();
-        self.fill(&mut columns, &fills)?;
+        let loans = fills.iter().enumerate().flat_map(|(row, fills)| {
+            fills.iter().filter_map(move |fill| Some(Loan { row, column: &fill.column, from: self.staged(fill.from?) }))
+        });
+        fill(&mut columns, loans.collect(), self.merge, |part| self.rows_of(part))?;
         if let Some(at) = self.merge.schema.position(ORDER_COLUMN).filter(|_| !self.merged.key.is_empty()) {
             columns[at] = orders(effects, &fills);
         }
@@ -206,36 +211,6 @@ impl Output<'_> {
             }
         }
         writer.write(&self.stored, rows)
-    }
-
-    /// Puts the values that other rows lend in place of those that these rows' changes did not carry.
-    fn fill(&self, columns: &mut [ArrayRef], fills: &[Vec<Fill>]) -> Result<()> {
-        let mut wanted = BTreeMap::<u32, BTreeMap<usize, Vec<(usize, u64)>>>::new();
-        for (row, fill) in fills.iter().enumerate().flat_map(|(row, fills)| fills.iter().map(move |fill| (row, fill))) {
-            if let Some((from, column)) =
-                fill.from.map(|from| self.staged(from)).zip(self.merge.schema.position(&fill.column))
-            {
-                wanted.entry(from.part).or_default().entry(column).or_default().push((row, from.position));
-            }
-        }
-        let mut mixes = BTreeMap::<usize, (Vec<ArrayRef>, Vec<(usize, usize)>)>::new();
-        for (part, by_column) in wanted {
-            let lender = self.rows_of(part)?;
-            for (column, rows) in by_column {
-                let own = || (vec![columns[column].clone()], (0..fills.len()).map(|row| (0, row)).collect());
-                let (arrays, picks) = mixes.entry(column).or_insert_with(own);
-                rows.iter().enumerate().for_each(|(at, (row, _))| picks[*row] = (arrays.len(), at));
-                let positions = UInt64Array::from_iter_values(rows.iter().map(|(_, position)| *position));
-                arrays.push(take(lender.column(column), &positions, None).map_err(merge_failure)?);
-            }
-        }
-        mixes
-            .into_iter()
-            .try_for_each(|(column, (arrays, picks))| {
-                columns[column] = interleave(&Vec::from_iter(arrays.iter().map(AsRef::as_ref)), &picks)?;
-                Ok::<_, ArrowError>(())
-            })
-            .map_err(merge_failure)
     }
 }
 

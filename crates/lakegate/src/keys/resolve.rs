@@ -1,6 +1,7 @@
 //! Decides, for one key at a time, which version counts.
 
 use lakegate_formats::changes::is_unordered;
+use lakegate_rules::NameRules;
 
 use super::{
     order::{Carried, Mark, Order},
@@ -32,6 +33,7 @@ impl Floor {
 
 pub struct Resolver<'a> {
     pub floors: &'a [Floor],
+    pub names: NameRules,
     /// Set for a statement, whose rows count whatever their order, and must not meet another row's key.
     pub is_statement: bool,
 }
@@ -86,23 +88,34 @@ impl Resolver<'_> {
             && count(Kind::Upsert) > 0
             && stored.len() + count(Kind::Upsert) > count(Kind::Removal) + 1;
         let row = winner.or(stored.last().filter(|_| !changes.is_empty()));
-        let fills = row.map_or_else(Vec::new, |row| fills(row, stored.iter().chain(changes.iter().filter(counts))));
+        let fills = row
+            .map_or_else(Vec::new, |row| fills(row, &self.names, stored.iter().chain(changes.iter().filter(counts))));
         // A change that is too old to count can still have a value that the stored row is waiting for.
         let winner = winner.or(row.filter(|_| fills.iter().any(|fill| fill.from.is_some())));
         Resolved { stored, winner: winner.zip(current), fills, is_duplicate }
     }
 }
 
-fn carried(version: &Version<'_>) -> Carried {
-    if version.carried.is_empty() { Carried::new() } else { serde_json::from_str(version.carried).unwrap_or_default() }
+/// A stored row may name a column as it was before a rename, which an alias then leads from.
+fn carried(version: &Version<'_>, names: &NameRules) -> Carried {
+    if version.carried.is_empty() {
+        return Carried::new();
+    }
+    let carried: Carried = serde_json::from_str(version.carried).unwrap_or_default();
+    carried.into_iter().map(|(name, order)| (names.column_for(&name).unwrap_or(&name).to_owned(), order)).collect()
 }
 
 /// For each column that `row`'s change left out, the newest value among the key's versions.
-fn fills<'a: 'v, 'v>(row: &Version<'a>, versions: impl Iterator<Item = &'v Version<'a>> + Clone) -> Vec<Fill> {
+fn fills<'a: 'v, 'v>(
+    row: &Version<'a>,
+    names: &NameRules,
+    versions: impl Iterator<Item = &'v Version<'a>> + Clone,
+) -> Vec<Fill> {
     let fill = |(column, order): (String, Option<String>)| {
         let mut fill = Fill { column, from: None, order };
         for other in versions.clone().filter(|it| matches!(it.kind, Kind::Stored | Kind::Upsert)) {
-            let Some(order) = carried(other).remove(&fill.column).unwrap_or_else(|| Some(other.order.text())) else {
+            let Some(order) = carried(other, names).remove(&fill.column).unwrap_or_else(|| Some(other.order.text()))
+            else {
                 continue;
             };
             let is_newer = |known: &String| *known != order && Order::parse(&order).0.replaces(&Order::parse(known).0);
@@ -113,5 +126,5 @@ fn fills<'a: 'v, 'v>(row: &Version<'a>, versions: impl Iterator<Item = &'v Versi
         }
         fill
     };
-    carried(row).into_iter().map(fill).collect()
+    carried(row, names).into_iter().map(fill).collect()
 }

@@ -75,7 +75,7 @@ pub struct ChangeBatch {
 
 /// Staged changes as a file of the table, for another process to commit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct PackedChanges {
+pub struct SavedChanges {
     pub path: String,
     batches: Vec<Range<u64>>,
     summary: Summary,
@@ -182,7 +182,7 @@ impl StagedChanges {
         }
     }
 
-    pub fn pack(&self, store: &Store, path: String) -> Result<PackedChanges> {
+    pub fn save(&self, store: &Store, path: String) -> Result<SavedChanges> {
         let (mut upload, mut batches, mut end) = (store.create(&path)?, Vec::new(), 0);
         for place in 0..self.batch_count() {
             let bytes = encode(&self.get(place)?.joined().map_err(spill_failure)?)?;
@@ -190,13 +190,13 @@ impl StagedChanges {
             batches.push(end..end + bytes.len() as u64);
             end += bytes.len() as u64;
         }
-        upload.finish().map(|_| PackedChanges { path, batches, summary: self.summary() })
+        upload.finish().map(|_| SavedChanges { path, batches, summary: self.summary() })
     }
 
     /// Adds the changes of a task, before whose first this many records of the write were quarantined.
-    pub fn unpack(&self, store: &Store, packed: &PackedChanges, quarantined_before: u64) -> Result<()> {
-        let (file, first) = (store.reader(&packed.path)?, self.batch_count());
-        for range in &packed.batches {
+    pub fn load(&self, store: &Store, saved: &SavedChanges, quarantined_before: u64) -> Result<()> {
+        let (file, first) = (store.reader(&saved.path)?, self.batch_count());
+        for range in &saved.batches {
             let bytes = file.get_bytes(range.start, (range.end - range.start) as usize);
             let mut batch =
                 decode(&bytes.map_err(|cause| file.failure(&cause))?).map_err(|cause| file.failure(&cause))?;
@@ -204,7 +204,7 @@ impl StagedChanges {
             batch.marks[1] = Arc::new(arrivals.unary::<_, UInt64Type>(|arrival| quarantined_before + arrival));
             self.push(&batch)?;
         }
-        for &Truncate { before: (part, row), position, arrival } in &packed.summary.truncates {
+        for &Truncate { before: (part, row), position, arrival } in &saved.summary.truncates {
             self.truncate(RowAddress { part: first + part, position: row }, position, quarantined_before + arrival);
         }
         Ok(())

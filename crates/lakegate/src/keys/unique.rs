@@ -1,7 +1,8 @@
 //! Whether a table's rows can have a key.
 
+use lakegate_delta::Metadata;
 use lakegate_formats::RowRenderer;
-use lakegate_rules::{FieldPath, join_names};
+use lakegate_rules::{FieldPath, Policy, join_names};
 use roaring::RoaringTreemap;
 
 use super::{
@@ -11,9 +12,32 @@ use super::{
     versions::{RowAddress, Version},
 };
 use crate::{
-    Result, Table, error,
+    Command, Result, Table, error,
     rewrite::{answers_for, cannot_rewrite},
+    text,
 };
+
+pub fn key_of(metadata: &Metadata) -> Vec<FieldPath> {
+    Policy::from_readable_properties(&metadata.properties).key
+}
+
+/// Refuses a key that the stored rows do not have, or that would leave quarantined records with no place in the order.
+pub fn check_new_key(table: &Table, after: &Metadata, threads: usize) -> Result<()> {
+    let (old, new) = (key_of(table.metadata()), key_of(after));
+    if new.is_empty() || new == old {
+        return Ok(());
+    }
+    if old.is_empty() && table.ledger.quarantined_records() > 0 {
+        let cause = "its quarantined records could be older or newer than its rows";
+        return Err(error!(InvalidKey, "{table} cannot take a key yet: {cause}", table = table.location()).with_hint(
+            text!(
+                "discard them first, or write them with {replay}",
+                replay = Command::QuarantineReplay.on(table.location())
+            ),
+        ));
+    }
+    check_unique(table, &new, threads)
+}
 
 /// Refuses a key that a row lacks, or that two rows share.
 pub fn check_unique(table: &Table, names: &[FieldPath], threads: usize) -> Result<()> {
@@ -22,7 +46,7 @@ pub fn check_unique(table: &Table, names: &[FieldPath], threads: usize) -> Resul
     let candidates = Vec::from_iter(files.iter().zip(0..).map(|(file, part)| Candidate { part, file, gone: None }));
     let probe = Probe { table, key, sequence: None, filter: None, threads };
     let (location, columns) = (table.location(), join_names(names));
-    if probe.run(&candidates, &versions)?.is_some() {
+    if key.schema.fields.len() < names.len() || probe.run(&candidates, &versions)?.is_some() {
         return Err(error!(
             DuplicateKey,
             "a row of {table} has no value for the key {columns}",

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use lakegate_delta::{AddFile, LoggedFiles, Metadata, Snapshot, canonical_path, earliest_version, reads_as};
-use lakegate_rules::{Detail, Policy, RepairOutcome};
+use lakegate_rules::{Detail, RepairOutcome};
 
 use super::{
     overwritten::{Counted, Overwritten},
@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     Result, Table,
+    keys::key_of,
     ledger::{CommitRecord, Governed, Ledger},
     transaction::{DataChange, Transaction},
 };
@@ -107,7 +108,7 @@ impl Recovery<'_> {
             return Ok(RepairOutcome::RowsReplacedSince { version });
         }
         // Later changes may have had the same keys, and neither these rows nor their input could be ordered against them.
-        let has_key = !Policy::from_readable_properties(&self.table.metadata().properties).key.is_empty();
+        let has_key = !key_of(self.table.metadata()).is_empty();
         if has_key && !remains.later.added.is_empty() {
             return Ok(RepairOutcome::Unrecoverable {});
         }

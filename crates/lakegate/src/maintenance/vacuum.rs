@@ -138,10 +138,14 @@ fn retention(table: &Table, options: &VacuumOptions) -> Result<TimeDelta> {
     let asked = options.retention.map_or(own, |asked| TimeDelta::from_std(asked).unwrap_or(TimeDelta::MAX));
     if asked < own && !options.force {
         let (asked, own) = (in_words(asked), in_words(own));
-        let message = format!(
-            "a retention of {asked} is shorter than the {own} of {location}: readers of earlier versions would fail"
+        let error = error!(
+            RetentionTooShort,
+            "a retention of {asked} is shorter than the {retention} of {table}: readers of earlier versions would fail",
+            asked,
+            retention = own,
+            table = location
         );
-        return Err(Error::new(Code::RetentionTooShort, message).with_hint(text!(
+        return Err(error.with_hint(text!(
             "shorten {FILE_RETENTION}, or use {force}",
             force = Call::from(Command::Vacuum).with(OptionName::Force.on())
         )));

@@ -70,15 +70,17 @@ impl<'a> Conversion<'a> {
                     field.set_takes_any_kind(true);
                 }
                 let refitted =
-                    self.refit_columns(&batch, stored, std::slice::from_ref(&change.path), &lenient, false)?;
+                    self.revalidate_columns(&batch, stored, std::slice::from_ref(&change.path), &lenient, false)?;
                 lost_value(change, &refitted.findings).map_or_else(|| self.merge(&batch, refitted, schema), Err)
             }
-            Step::Rescue(paths) => self.merge(&batch, self.refit_columns(&batch, stored, paths, schema, true)?, schema),
+            Step::Rescue(paths) => {
+                self.merge(&batch, self.revalidate_columns(&batch, stored, paths, schema, true)?, schema)
+            }
         })
     }
 
     /// Refits only the columns that hold `paths`.
-    fn refit_columns(
+    fn revalidate_columns(
         &self,
         batch: &RecordBatch,
         stored: &Schema,

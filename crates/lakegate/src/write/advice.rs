@@ -122,8 +122,12 @@ pub fn hint(target: &Target<'_>, violations: &[Violation], staged: Option<&Stage
             set = setting("lakegate.epochUnit=ms")
         ));
     }
+    let is_statement = target.options.operation.is_statement();
+    if is_statement && has(ViolationKind::TypeMismatch) {
+        lines.push("no value is rounded or cut to fit its column; say how with CAST or round".into());
+    }
     let quarantine = OptionName::OnViolation.is("quarantine");
-    lines.extend(staged.map(|staged| match staged.findings.valid {
+    lines.extend(staged.filter(|_| !is_statement).map(|staged| match staged.findings.valid {
         0 if staged.findings.quarantined == 1 => text!("quarantine it instead: {quarantine}", quarantine),
         0 => text!("quarantine them instead: {quarantine}", quarantine),
         valid => {

@@ -26,8 +26,9 @@ use super::{
     target::Target,
 };
 use crate::{
-    Cause, Code, Error, OptionName, Result, Table,
+    Cause, Error, OptionName, Result, Table,
     changes::schema_changes,
+    error,
     ledger::{Decision, DroppedValues, Governed, SourceFile},
     rewrite::{Conversion, RowEdits},
     text,
@@ -164,9 +165,13 @@ fn check_is_newer(table: &Table, origin: &SourceFile, changed: u64, cause: &Erro
         return Ok(());
     }
     let (path, cause) = (&origin.path, cause.message());
-    let message = format!("a line of {path} was loaded half written, and the table has changed since: {cause}");
-    Err(Error::new(Code::WouldDuplicate, message)
-        .with_hint(text!("delete the file's rows, and load it with {again}", again = OptionName::Again.on())))
+    Err(error!(
+        WouldDuplicate,
+        "a line of {file} was loaded half written, and the table has changed since: {cause}",
+        file = path,
+        cause
+    )
+    .with_hint(text!("delete the file's rows, and load it with {again}", again = OptionName::Again.on())))
 }
 
 /// The rows that the lines came to in an earlier version, carried through the changes since.

@@ -19,7 +19,7 @@ use crate::{
     Code, Error, OptionName, Result, Store, Table, TableHandle, Text,
     create::check_schema,
     error,
-    keys::{PackedChanges, StagedChanges},
+    keys::{SavedChanges, StagedChanges},
     ledger::{QuarantineFiles, QuarantinedBatch},
     rewrite::NewFiles,
     text,
@@ -53,7 +53,7 @@ pub struct Part {
     untyped: Vec<FieldPath>,
     files: Vec<AddFile>,
     /// In place of files, if the table has a key.
-    pub(super) changes: Option<PackedChanges>,
+    pub(super) changes: Option<SavedChanges>,
     quarantined: Vec<QuarantinedBatch>,
 }
 
@@ -113,15 +113,15 @@ impl Job {
         }
         let Staged { schema, findings, untyped, mut files, changes, mut quarantined, .. } =
             Staged::new(&target, source)?;
-        let pack =
-            |changes: StagedChanges| changes.pack(handle, format!("_lakegate/changes/{}.arrows", Uuid::new_v4()));
+        let save =
+            |changes: StagedChanges| changes.save(handle, format!("_lakegate/changes/{}.arrows", Uuid::new_v4()));
         let mut part = Part {
             manifest: String::new(),
             schema: (findings.valid > 0 && schema != self.schema).then_some(schema),
             findings,
             untyped,
             files: files.all().to_vec(),
-            changes: changes.map(pack).transpose()?,
+            changes: changes.map(save).transpose()?,
             quarantined: quarantined.batches().to_vec(),
         };
         part.manifest = TaskManifests::of(handle, &self.id).write(&part.paths()?)?;
@@ -142,8 +142,8 @@ impl Job {
         let (mut findings, mut untyped, mut schemas) = (Findings::default(), indexmap::IndexSet::new(), Vec::new());
         for mut part in parts {
             part.quarantined.iter_mut().for_each(|batch| batch.first_arrival = findings.quarantined);
-            if let Some((changes, packed)) = changes.as_ref().zip(part.changes.as_ref()) {
-                changes.unpack(target.handle, packed, findings.quarantined)?;
+            if let Some((changes, saved)) = changes.as_ref().zip(part.changes.as_ref()) {
+                changes.load(target.handle, saved, findings.quarantined)?;
             }
             files.extend(part.files);
             quarantined.adopt(part.quarantined);

@@ -5,10 +5,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use chrono_tz::Tz;
-use lakegate_formats::{CheckedRows, RowChecks, RowContext, SchemaState};
-use lakegate_rules::{DataType, Fault, FieldPath, Policy, Reason, Schema, ViolationKind, fold};
+use lakegate_formats::{CheckedRows, RowChecks, RowContext, SchemaState, rescued_paths};
+use lakegate_rules::{
+    DataType, Fault, FieldPath, NameRules, Policy, RESCUED_COLUMN, Reason, Schema, ViolationKind, fold,
+};
 
 use crate::{
     Result,
@@ -22,6 +24,7 @@ use crate::{
 pub struct KeyChecks {
     engine: SqlEngine,
     zone: Tz,
+    names: NameRules,
     key: Vec<FieldPath>,
     rules: Option<Arc<RowRules>>,
     /// The NOT NULL columns outside the key, and the generated ones.
@@ -37,10 +40,38 @@ impl KeyChecks {
         let generated = rules.iter().flat_map(|rules| rules.computed()).cloned();
         let unchecked = required.map(|field| field.name.clone()).chain(generated).collect();
         let (key, predicates) = (policy.key.clone(), Mutex::default());
-        Self { engine: engine.clone(), zone: policy.time_zone, key, rules, unchecked, predicates }
+        Self {
+            engine: engine.clone(),
+            zone: policy.time_zone,
+            names: NameRules::new(policy, &[]),
+            key,
+            rules,
+            unchecked,
+            predicates,
+        }
     }
 
-    fn evaluate(&self, predicate: &str, schema: &Arc<Schema>, batch: &RecordBatch) -> Result<Evaluated> {
+    /// It fails on a row in which a value that it reads has been rescued, and so only looks like a null.
+    fn evaluate(
+        &self,
+        predicate: &str,
+        schema: &Arc<Schema>,
+        batch: &RecordBatch,
+    ) -> Result<(ArrayRef, Vec<(usize, Fault)>)> {
+        let expression = self.compiled(predicate, schema)?;
+        let Evaluated { values, failures } = expression.evaluate(batch)?;
+        let fault = |path, cause| Fault::new(ViolationKind::TypeMismatch, path, Reason::QueryFailed { cause }, "");
+        let mut faults = Vec::from_iter(failures.into_iter().map(|(row, cause)| (row, fault(None, Some(cause)))));
+        let rescued = batch.column_by_name(RESCUED_COLUMN).and_then(|column| column.as_string_opt::<i32>());
+        for (row, json) in rescued.into_iter().flatten().enumerate() {
+            let paths = json.into_iter().flat_map(|json| rescued_paths(json, &self.names));
+            let read = paths.filter(|path| expression.fields().iter().any(|field| field.overlaps(path)));
+            faults.extend(read.map(|path| (row, fault(Some(Arc::new(path)), None))));
+        }
+        Ok((values, faults))
+    }
+
+    fn compiled(&self, predicate: &str, schema: &Arc<Schema>) -> Result<Arc<dyn Expression>> {
         let known = lock(&self.predicates).get(predicate).filter(|(known, _)| known == schema).cloned();
         let compile = || {
             let engine = self.engine.require("a predicate that marks deletes")?;
@@ -50,7 +81,7 @@ impl KeyChecks {
             lock(&self.predicates).insert(predicate.into(), (schema.clone(), compiled.clone()));
             Ok(compiled)
         };
-        known.map_or_else(compile, |(_, compiled)| Ok::<_, crate::Error>(compiled))?.evaluate(batch)
+        known.map_or_else(compile, |(_, compiled)| Ok(compiled))
     }
 }
 
@@ -79,7 +110,7 @@ impl RowChecks for KeyChecks {
         let mut failed = Vec::new();
         if let Some(predicate) = context.delete_where.filter(|_| !rows.is_empty()) {
             match self.evaluate(predicate, schema, batch) {
-                Ok(Evaluated { values, failures }) => {
+                Ok((values, failures)) => {
                     checked.deletes = values
                         .as_boolean()
                         .iter()
@@ -105,10 +136,7 @@ impl RowChecks for KeyChecks {
         if !is_final {
             return Ok(checked);
         }
-        let fails = |(row, cause)| {
-            (row, Fault::new(ViolationKind::TypeMismatch, None, Reason::QueryFailed { cause: Some(cause) }, ""))
-        };
-        checked.faults.extend(failed.into_iter().map(fails));
+        checked.faults.extend(failed);
         let missing = |row, path: &FieldPath| {
             (row, Fault::new(ViolationKind::MissingRequired, Some(Arc::new(path.clone())), Reason::MissingValue {}, ""))
         };

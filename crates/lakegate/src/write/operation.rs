@@ -34,6 +34,13 @@ pub struct EditedRows {
 }
 
 impl Operation {
+    /// The predicate of a `DELETE` with no condition, and so of `TRUNCATE`.
+    pub const EVERY_ROW: &str = "true";
+
+    pub(super) fn truncates(&self) -> bool {
+        matches!(self, Self::Delete(predicate) if predicate == Self::EVERY_ROW)
+    }
+
     pub fn predicate(&self) -> Option<&str> {
         if let Self::Replace(predicate) | Self::Delete(predicate) = self { Some(predicate) } else { None }
     }

@@ -85,7 +85,11 @@ impl Removals {
                 true => ledger.intake.rescued = Default::default(),
                 false => ledger.forget_loaded(version),
             }
-            ledger.intake.keys = KeyState { arrivals: ledger.intake.keys.arrivals, ..KeyState::default() };
+        }
+        let truncates = target.options.operation.truncates();
+        if truncates || !target.keeps_rows() {
+            let keys = &mut transaction.ledger.intake.keys;
+            *keys = KeyState { arrivals: keys.arrivals, ..KeyState::default() };
         }
         let (mut removed, mut cut_rows) = (RowEdits::default(), 0);
         if let Some(table) = target.table {
@@ -94,7 +98,7 @@ impl Removals {
             report.superseded = self.quarantined.count() + cut_rows;
             self.quarantined.drop_examples(transaction)?;
         }
-        let Some(changes) = &staged.changes else {
+        let Some(changes) = staged.changes.as_ref().filter(|_| !truncates) else {
             report.deleted += removed.deleted_rows() - cut_rows;
             return Ok(Found::Removed(removed));
         };

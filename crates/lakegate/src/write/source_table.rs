@@ -1,16 +1,17 @@
 //! What change events say of their source: its key, and which table it is.
 
-use lakegate_formats::changes::named_key;
-use lakegate_rules::Findings;
+use lakegate_formats::{Syntax, changes::named_key};
+use lakegate_rules::{FieldPath, Findings, join_names, keys};
 
 use super::{Reading, SourceReader, target::Target};
-use crate::{Error, OptionName, Result, error, text};
+use crate::{Command, Error, OptionName, Result, error, text};
 
 /// The key columns that the input's first change to a row names. None if all its events change no row.
 pub fn key_of_events(source: &mut dyn SourceReader, target: &Target<'_>) -> Result<Option<Vec<String>>> {
     source.rewind(Reading { policy: target.policy.clone(), schema: target.schema.clone(), scan: false })?;
     while let Some(chunk) = source.next_chunk(target.options.chunk_bytes)? {
-        if let Some(key) = named_key(&chunk) {
+        let Syntax::Changes(syntax) = &chunk.input.syntax else { return Ok(Some(Vec::new())) };
+        if let Some(key) = named_key(syntax, &chunk.body) {
             // A query can give the columns other names.
             return Ok(Some(if chunk.input.query.is_some() { Vec::new() } else { key }));
         }
@@ -18,8 +19,31 @@ pub fn key_of_events(source: &mut dyn SourceReader, target: &Target<'_>) -> Resu
     Ok(None)
 }
 
-/// One topic often has a whole database. Rows of two tables would take each other's place wherever their keys are equal.
+/// Refuses events whose rows would take each other's place, although the source tells them apart.
 pub fn refusal(target: &Target<'_>, findings: &Findings) -> Option<Error> {
+    several_tables(target, findings).or_else(|| wider_key(target, findings))
+}
+
+fn wider_key(target: &Target<'_>, findings: &Findings) -> Option<Error> {
+    let is_chosen = target.options.creation.properties.iter().any(|(name, _)| name == keys::KEY);
+    if is_chosen || findings.wider_key.is_empty() {
+        return None;
+    }
+    let (table, key) = (target.handle.location(), join_names(&target.policy.key));
+    let source_key = join_names(&Vec::from_iter(findings.wider_key.iter().map(|name| FieldPath::of(name))));
+    let (change, keep) = (Command::Policy.on(table).with(OptionName::Key.is(&source_key)), OptionName::Key.is(&key));
+    let error = error!(
+        SourceKeyChanged,
+        "the events' key is {source_key}, and that of {table} is only {key}; nothing was written",
+        source_key,
+        table,
+        key
+    );
+    Some(error.with_hint(text!("take the source's key with {change}, or keep the table's with {keep}", change, keep)))
+}
+
+/// One topic often has a whole database.
+fn several_tables(target: &Target<'_>, findings: &Findings) -> Option<Error> {
     let earlier =
         target.table.filter(|_| target.keeps_rows()).and_then(|it| it.ledger.intake.keys.source_table.as_ref());
     let first = earlier.or(findings.source_tables.first())?;

@@ -121,10 +121,10 @@ fn read_until_stable(
 
 /// A header with no rows still names a new table's columns.
 fn with_bare_columns(draft: &Draft, source: &dyn SourceReader, names: &NameRules) -> Draft {
-    let (mut draft, mut wants) = (draft.clone(), RequiredFields::default());
+    let (mut draft, mut required) = (draft.clone(), RequiredFields::default());
     for name in source.describe().bare_columns.iter().filter_map(|name| names.column_for(name)) {
-        wants.shape.field_mut(name).scalars = Evidence::blank();
+        required.shape.field_mut(name).scalars = Evidence::blank();
     }
-    draft.evolve([wants]);
+    draft.evolve([required]);
     draft
 }

@@ -156,9 +156,11 @@ impl<'a> Target<'a> {
         self.metadata.schema.fields.is_empty()
     }
 
-    /// Whether a constraint or a generated column rules this change out.
+    /// Whether the key, a constraint or a generated column rules this change out.
     pub fn is_pinned(&self, change: &Change) -> bool {
-        self.row_rules.as_ref().is_some_and(|rules| rules.check_change(change).is_err())
+        let is_key = self.policy.key.iter().any(|key| key.same_as(&change.path));
+        (is_key && matches!(change.new_type(), Some(DataType::Float | DataType::Double)))
+            || self.row_rules.as_ref().is_some_and(|rules| rules.check_change(change).is_err())
     }
 
     /// Makes the changes that the source's declared types ask for. A writer's own schema must agree with the table

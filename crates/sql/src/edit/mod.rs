@@ -81,7 +81,7 @@ impl Session {
     }
 
     fn edit_options(&self, edit: &Edit) -> WriteOptions {
-        let predicate = || edit.clauses[0].condition.clone().unwrap_or_else(|| "true".into());
+        let predicate = || edit.clauses[0].condition.clone().unwrap_or_else(|| Operation::EVERY_ROW.into());
         let (operation, history_name) = match edit.verb {
             Verb::Merge => (Operation::Merge, "MERGE"),
             Verb::Update => (Operation::Update, "UPDATE"),

@@ -22,7 +22,7 @@ use object_store::{
 use super::{
     failure::{self, explain, is_missing_object},
     settings,
-    variables::variables,
+    variables::{check_names, variables},
 };
 use crate::{Backend, Bucket, StorageOptions, odd_keys, runtime::Runtime};
 
@@ -40,6 +40,7 @@ pub(crate) fn connect(name: &str, options: &StorageOptions, runtime: &Arc<Runtim
         return Err(error!(InvalidLocation, "an S3 URL starts with a bucket's name, as in s3://bucket/folder")
             .with_hint("keys and the server's address go in AWS_* variables or a profile"));
     }
+    check_names(options)?;
     let client = settings::builder(name, &variables(options))?.build().map_err(settings::unusable)?;
     Ok(Arc::new(S3Bucket {
         name: name.into(),

@@ -1,5 +1,9 @@
 //! Storage options as the `AWS_*` variables that they stand for.
 
+use lakegate_error::{Result, error};
+use lakegate_rules::nearest;
+use object_store::aws::AmazonS3ConfigKey;
+
 use crate::options::{Settings, StorageOptions};
 
 /// An explicit option displaces its whole group from the environment. Otherwise another spelling could win, or keys
@@ -19,8 +23,37 @@ const GROUPS: [&[&str]; 3] = [
     ],
 ];
 
+/// What is read besides those and the client's own settings, and what delta-rs's users pass that is not needed here.
+const OTHERS: [&str; 11] = [
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_EC2_METADATA_DISABLED",
+    "AWS_EC2_METADATA_SERVICE_ENDPOINT",
+    "AWS_ENDPOINT_URL_SSO",
+    "AWS_ENDPOINT_URL_STS",
+    "AWS_READ_TIMEOUT",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AWS_ROLE_SESSION_NAME",
+    "AWS_S3_ALLOW_UNSAFE_RENAME",
+    "AWS_FORCE_CREDENTIAL_LOAD",
+];
+
+fn variable(name: &str) -> String {
+    format!("AWS_{}", name.strip_prefix("AWS_").unwrap_or(name))
+}
+
+/// A misspelt key would leave the environment's identity in force.
+pub(super) fn check_names(options: &StorageOptions) -> Result<()> {
+    let ours = || GROUPS.into_iter().flatten().chain(&OTHERS).copied();
+    let is_known =
+        |name: &str| ours().any(|it| it == name) || name.to_ascii_lowercase().parse::<AmazonS3ConfigKey>().is_ok();
+    options.explicit.keys().find(|name| !is_known(&variable(name))).map_or(Ok(()), |name| {
+        Err(error!(InvalidStorageSettings, "there is no storage option {name}", name)
+            .with_hint(format!("did you mean {}?", nearest(&variable(name), ours()))))
+    })
+}
+
 pub(super) fn variables(options: &StorageOptions) -> Settings {
-    let variable = |name: &str| format!("AWS_{}", name.strip_prefix("AWS_").unwrap_or(name));
     let explicit: Settings = options.explicit.iter().map(|(name, value)| (variable(name), value.clone())).collect();
     // `skip_signature=false` names no identity.
     let is_given = |name: &&str| explicit.get(*name).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
@@ -48,6 +81,16 @@ mod tests {
         let found = over(&["AWS_ENDPOINT_URL_S3", "AWS_REGION"], &[("endpoint", "a"), ("Allow_Http", "true")]);
         assert_eq!(found, ["AWS_ALLOW_HTTP=true", "AWS_ENDPOINT=a", "AWS_REGION=env"]);
         assert_eq!(over(&["AWS_READ_TIMEOUT"], &[("read_timeout", "")]), [""; 0]);
+    }
+
+    #[test]
+    fn a_misspelt_option_is_refused() {
+        let check = |name| check_names(&StorageOptions::default().with([(name, "x")]));
+        for name in ["allow_http", "aws_endpoint", "conditional_put", "AWS_CONFIG_FILE", "virtual_hosted_style_request"]
+        {
+            check(name).unwrap();
+        }
+        assert_eq!(check("aws_acess_key_id").unwrap_err().fields()["name"], "AWS_ACESS_KEY_ID");
     }
 
     #[test]

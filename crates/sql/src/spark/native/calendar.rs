@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{ArrayRef, AsArray, Date32Array, TimestampMicrosecondArray},
+    array::{ArrayRef, AsArray, Date32Array, TimestampMicrosecondArray, timezone::Tz},
     compute::try_binary,
     datatypes::{
         DataType::{self, Date32, Int32, Int64, Utf8},
@@ -15,8 +15,7 @@ use arrow::{
     },
     error::ArrowError,
 };
-use chrono::{Datelike, NaiveDate, Timelike, Weekday};
-use chrono_tz::Tz;
+use chrono::{Datelike, NaiveDate, Timelike, Utc, Weekday};
 use datafusion::{
     common::{exec_datafusion_err, exec_err, plan_err},
     error::Result,
@@ -30,7 +29,7 @@ use super::{
 };
 
 /// Those that take a timestamp are given one in `zone`.
-pub fn functions(zone: Tz) -> Vec<ScalarUDF> {
+pub fn functions(zone: chrono_tz::Tz) -> Vec<ScalarUDF> {
     let (time, date) = (ReturnType::Fixed(timestamp_in(zone)), ReturnType::Fixed(Date32));
     let integers = |types: &[DataType]| match types.iter().all(|it| it.is_integer() || it.is_null()) {
         true => Ok(vec![Int64, Int64]),
@@ -42,8 +41,8 @@ pub fn functions(zone: Tz) -> Vec<ScalarUDF> {
         native("spark_add_days", |_| Ok(vec![Date32, Int32]), date.clone(), add_days),
         native("spark_truncate_date", |_| Ok(vec![Date32, Utf8]), date, truncate_dates),
         native("spark_truncate_time", time_and_text, time.clone(), truncate_times),
-        native("spark_from_utc", time_and_text, time.clone(), |args, result| shift(args, result, |it| (it, Tz::UTC))),
-        native("spark_to_utc", time_and_text, time, |args, result| shift(args, result, |it| (Tz::UTC, it))),
+        native("spark_from_utc", time_and_text, time.clone(), |args, result| shift(args, result, from_utc)),
+        native("spark_to_utc", time_and_text, time, |args, result| shift(args, result, to_utc)),
     ]
 }
 
@@ -111,11 +110,21 @@ fn truncate_times(args: &[ArrayRef], result: &DataType) -> Result<ArrayRef> {
     Ok(Arc::new(times.with_timezone(zone.name())))
 }
 
-/// Reads each time's clock in one zone, and takes it for a clock in another. `zones` gives both from the one that is named.
-fn shift(args: &[ArrayRef], result: &DataType, zones: fn(Tz) -> (Tz, Tz)) -> Result<ArrayRef> {
-    let zone = |name: &str| parse_time_zone(name).map(zones).map_err(|why| exec_datafusion_err!("{why}"));
+fn from_utc(micros: i64, zone: Tz) -> Result<i64> {
+    Ok(micros_at(wall_clock(micros, zone)?, Utc))
+}
+
+fn to_utc(micros: i64, zone: Tz) -> Result<i64> {
+    Ok(micros_at(wall_clock(micros, Utc)?, zone))
+}
+
+fn shift(args: &[ArrayRef], result: &DataType, by: fn(i64, Tz) -> Result<i64>) -> Result<ArrayRef> {
+    let zone = |name: &str| match parse_time_zone(name) {
+        Ok(zone) => Ok(zone.name().parse()?),
+        // A table's zone cannot be an offset with minutes, and this one can.
+        Err(why) => name.parse().map_err(|_| exec_datafusion_err!("{why}")),
+    };
     let times = args[0].as_primitive::<TimestampMicrosecondType>().iter();
-    let times =
-        with_pattern(times, &args[1], zone, |micros, (from, to)| Ok(micros_at(wall_clock(micros, *from)?, *to)))?;
+    let times = with_pattern(times, &args[1], zone, |micros, zone| by(micros, *zone))?;
     Ok(Arc::new(TimestampMicrosecondArray::from(times).with_timezone(zone_of(result)?.name())))
 }

@@ -20,17 +20,17 @@ pub fn zone_of(data_type: &DataType) -> Result<Tz, ArrowError> {
     }
 }
 
-pub fn instant(micros: i64, zone: Tz) -> Result<DateTime<Tz>, ArrowError> {
+pub fn instant<Z: TimeZone>(micros: i64, zone: Z) -> Result<DateTime<Z>, ArrowError> {
     let instant = DateTime::from_timestamp_micros(micros).map(|instant| instant.with_timezone(&zone));
     instant.ok_or_else(|| ArrowError::CastError(format!("{micros} microseconds from 1970 is out of range")))
 }
 
-pub fn wall_clock(micros: i64, zone: Tz) -> Result<NaiveDateTime, ArrowError> {
+pub fn wall_clock(micros: i64, zone: impl TimeZone) -> Result<NaiveDateTime, ArrowError> {
     instant(micros, zone).map(|instant| instant.naive_local())
 }
 
 /// As in Java, a time that the clocks showed twice is the first, and one that they skipped has the offset from before.
-pub fn micros_at(wall_clock: NaiveDateTime, zone: Tz) -> i64 {
+pub fn micros_at(wall_clock: NaiveDateTime, zone: impl TimeZone) -> i64 {
     let offset = zone.offset_from_local_datetime(&wall_clock).earliest().unwrap_or_else(|| {
         zone.offset_from_utc_datetime(&wall_clock.checked_sub_signed(TimeDelta::days(1)).unwrap_or(wall_clock))
     });
