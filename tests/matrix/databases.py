@@ -93,11 +93,12 @@ class Debezium(contextlib.AbstractContextManager):
 
     def __init__(self, database, kafka):
         converter = "org.apache.kafka.connect.json.JsonConverter"
+        self.offsets = database.folder / "offsets"
         worker = {
             "bootstrap.servers": kafka.address,
             "key.converter": converter,
             "value.converter": converter,
-            "offset.storage.file.filename": database.folder / "offsets",
+            "offset.storage.file.filename": self.offsets,
             "offset.flush.interval.ms": 5000,
             "listeners": f"http://127.0.0.1:{free_port()}",
             "plugin.discovery": "service_load",

@@ -78,6 +78,8 @@ def test_the_table_ends_equal_to_the_database(lake, apache_kafka, background, sp
         with Debezium(database, kafka) as debezium:
             stream = background(*arguments)
             eventually(has_caught_up, 180)
+            # With no stored offset, a restart takes a new snapshot and never tells of the deletes before it.
+            eventually(debezium.offsets.exists)
             shop.trade()
             database.sql("ALTER TABLE orders ADD COLUMN coupon VARCHAR(20)")
             shop.columns.append("coupon")
