@@ -11,7 +11,8 @@ use uuid::Uuid;
 use crate::feature_names::{CHANGE_TYPE, COLUMNS};
 
 /// A change to one row rewrites its whole file.
-const UPSERTED_FILE_BYTES: u64 = 16 << 20;
+/// It is a little less than a full row group, so that each file has one.
+const UPSERTED_FILE_BYTES: u64 = 14 << 20;
 const DEFAULT_FILE_BYTES: u64 = 128 << 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -219,7 +219,7 @@ pub fn create(handle: &TableHandle, schema: &Schema, creation: &Creation, actor:
         let mut transaction = Transaction::begin(handle, None, "CREATE TABLE", actor)?;
         transaction.decide(&diff(&Schema::default(), schema), creation_details(&metadata), None);
         transaction.commit.metadata = Some(metadata.clone());
-        Ok(transaction.commit(|| ())?)
+        transaction.commit(|| ())
     })?;
     Table::open(handle)
 }

@@ -167,7 +167,7 @@ impl Session {
                     OpenedTable::Source(SourceTable { kind: SourceKind::Files(files), columns, .. }) => {
                         let target = destination
                             .map_or_else(|| self.catalog.folder(&["_lakegate".into()]), |it| Ok(it.handle.clone()))?;
-                        Arc::new(FileTable::new(files.clone(), columns.clone(), target, &planner, drift.clone()))
+                        Arc::new(FileTable::new((**files).clone(), columns.clone(), target, &planner, drift.clone()))
                     }
                     #[cfg(feature = "kafka")]
                     OpenedTable::Source(source) => crate::row_wise::placeholder_table(&planner, &source.columns),

@@ -149,5 +149,5 @@ fn is_positional(name: &str) -> bool {
 
 /// Whether the column is one that a write adds to what the input has.
 fn is_added(name: &str) -> bool {
-    is_own_column(&name) || LINEAGE_COLUMNS.iter().any(|(lineage, _)| name == *lineage)
+    is_own_column(name) || LINEAGE_COLUMNS.iter().any(|(lineage, _)| name == *lineage)
 }

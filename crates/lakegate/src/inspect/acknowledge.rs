@@ -34,7 +34,7 @@ pub fn acknowledge(handle: &TableHandle, actor: &Actor, through: Option<u64>) ->
         let mut transaction = Transaction::on(&table, "ACKNOWLEDGE", actor)?;
         transaction.ledger.acknowledged = table.ledger.acknowledged.max(Some(through));
         transaction.decide(&[], vec![Detail::Acknowledged { version: through }], None);
-        Ok(transaction.commit(|| ())?)
+        transaction.commit(|| ())
     })?;
     Ok(Acknowledged { version, changes })
 }

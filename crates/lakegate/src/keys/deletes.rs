@@ -195,7 +195,7 @@ impl DeleteWriter<'_> {
             columns.extend(key.values_in(rows)?.arrays);
             if !sequence.is_empty() {
                 let sequences = orders.iter().map(|order| order.sequence.map(|mark| mark.value));
-                columns.extend(sequence.from_sortable(&Vec::from_iter(sequences))?);
+                columns.extend(sequence.values_of_sortable(&Vec::from_iter(sequences))?);
             }
             RecordBatch::try_new(schema.clone(), columns)
         };

@@ -64,7 +64,7 @@ impl Columns {
     }
 
     /// The values that gave these bytes, and nulls where there are none.
-    pub fn from_sortable(&self, rows: &[Option<&[u8]>]) -> Result<Vec<ArrayRef>, ArrowError> {
+    pub fn values_of_sortable(&self, rows: &[Option<&[u8]>]) -> Result<Vec<ArrayRef>, ArrowError> {
         let null = |field: &arrow::datatypes::FieldRef| arrow::array::new_null_array(field.data_type(), 1);
         let nulls = self.converter.convert_columns(&Vec::from_iter(self.arrow.fields().iter().map(null)))?;
         let parser = self.converter.parser();

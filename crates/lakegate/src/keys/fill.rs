@@ -55,7 +55,7 @@ pub fn fill(
             }
             let Some((at, own)) = &mut rescued else { continue };
             for (Loan { row, column, .. }, other) in loans.iter().zip(lent(*at)?.as_string::<i32>()) {
-                own[*row] = with_rescued_from(own[*row].as_deref(), other, &names, &FieldPath::of(*column));
+                own[*row] = with_rescued_from(own[*row].as_deref(), other, &names, &FieldPath::of(column));
             }
         }
     }

@@ -96,7 +96,7 @@ fn delete(
         let parameters =
             [("status", "COMPLETED".into()), ("retention", in_words(retention)), ("files", files.len().to_string())];
         transaction.commit.parameters.extend(parameters.map(|(key, value)| (key.to_owned(), value)));
-        Ok(transaction.commit(|| ())?)
+        transaction.commit(|| ())
     };
     retry_on_conflict(handle, record).map(Some).map_err(|error| {
         let deleted = counted(files.len() as u64, "file");
@@ -124,7 +124,7 @@ fn announce(handle: &TableHandle, needs: &mut Needs, retention: TimeDelta, actor
     let mut transaction = Transaction::on(&table, "VACUUM START", actor)?;
     transaction.ledger.vacuumed_before = table.ledger.vacuumed_before.max(Some(needs.oldest_retained()));
     transaction.commit.parameters.insert("retention".into(), in_words(retention));
-    Ok(transaction.commit(|| ())?)
+    transaction.commit(|| ())
 }
 
 fn retention(table: &Table, options: &VacuumOptions) -> Result<TimeDelta> {

@@ -139,24 +139,29 @@ impl Part {
         let (sink, copier) =
             (FileSink::new(table.store(), metadata, zoned), Copier::new(&table.snapshot, &metadata.schema));
         let feed = ChangeFeed::new(table.store(), metadata, zoned).filter(|_| has_feed);
-        // Writers pass from file to file, so that small files merge.
+        // Writers pass from file to file, so that small files merge. A large one stays alone, and keeps its bounds.
         let idle = Mutex::new(Vec::new());
         let writers = || lock(&idle);
+        let finish = |(writer, changes): (FileWriter, Option<FileWriter>)| {
+            writer.finish().and_then(|()| changes.map_or(Ok(()), FileWriter::finish))
+        };
         in_parallel(sources.iter().collect(), threads, |file| {
             let new_writers = || (sink.writer(), feed.as_ref().map(ChangeFeed::writer));
-            let (mut writer, mut changes) = writers().pop().unwrap_or_else(new_writers);
+            let is_small = file.size < metadata.target_file_bytes() / 2;
+            let (mut writer, mut changes) = is_small.then(|| writers().pop()).flatten().unwrap_or_else(new_writers);
             let mut transform = transform.for_file(file);
             copier.copy(file, &mut writer, |before| {
                 let after = transform(before.clone())?;
                 let feed = feed.as_ref().zip(changes.as_mut());
                 feed.map_or(Ok(()), |(feed, changes)| feed.note(changes, &before, &after)).map(|()| after)
             })?;
+            if !is_small {
+                return finish((writer, changes));
+            }
             writers().push((writer, changes));
             Ok(())
         })?;
-        in_parallel(std::mem::take(&mut *writers()), threads, |(writer, changes)| {
-            writer.finish().and_then(|()| changes.map_or(Ok(()), FileWriter::finish))
-        })?;
+        in_parallel(std::mem::take(&mut *writers()), threads, finish)?;
         let [mut files, mut changes] = [(); 2].map(|()| NewFiles::new(table.store()));
         files.extend(sink.finish(copier.schema(), threads)?);
         changes.extend(feed.map_or(Ok(Vec::new()), |feed| feed.finish(threads))?);

@@ -30,8 +30,10 @@ pub struct KeyChecks {
     /// The NOT NULL columns outside the key, and the generated ones.
     unchecked: Vec<String>,
     /// Each predicate as it was compiled for the latest schema.
-    predicates: Mutex<HashMap<String, (Arc<Schema>, Arc<dyn Expression>)>>,
+    predicates: Mutex<HashMap<String, Compiled>>,
 }
+
+type Compiled = (Arc<Schema>, Arc<dyn Expression>);
 
 impl KeyChecks {
     pub fn new(engine: &SqlEngine, policy: &Policy, schema: &Schema, rules: Option<Arc<RowRules>>) -> Self {

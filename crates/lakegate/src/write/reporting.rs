@@ -75,10 +75,8 @@ fn missing(schema: &Schema, staged: &Staged) -> Vec<FieldPath> {
     }
     let is_missing = |path: &FieldPath| {
         let is_computed = schema.field_at(path).is_some_and(|field| field.metadata.contains_key(GENERATION_KEY));
-        !is_computed
-            && !carried.contains(path)
-            && visited.contains(&path.parent())
-            && !(path.segments().len() == 1 && is_own_column(path.name()))
+        let is_ours = is_computed || (path.segments().len() == 1 && is_own_column(path.name()));
+        !is_ours && !carried.contains(path) && visited.contains(&path.parent())
     };
     schema.walk().into_iter().map(|(path, _)| path).filter(is_missing).collect()
 }

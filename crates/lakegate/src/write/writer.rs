@@ -19,8 +19,10 @@ pub struct Writer {
     handle: TableHandle,
     job: Job,
     schema: SchemaRef,
-    running: Option<(SyncSender<Result<RecordBatch>>, JoinHandle<Result<Part>>)>,
+    running: Option<Running>,
 }
+
+type Running = (SyncSender<Result<RecordBatch>>, JoinHandle<Result<Part>>);
 
 impl Writer {
     /// It fails at once if the policy would refuse rows of this schema.

@@ -135,8 +135,10 @@ fn show_columns(paths: &[crate::FieldPath]) -> Option<String> {
 
 fn show_retention(retention: &std::time::Duration) -> Option<String> {
     let seconds = retention.as_secs();
-    let (size, unit) =
-        [(86_400, "days"), (3600, "hours")].into_iter().find(|(size, _)| seconds % size == 0).unwrap_or((1, "seconds"));
+    let (size, unit) = [(86_400, "days"), (3600, "hours")]
+        .into_iter()
+        .find(|(size, _)| seconds.is_multiple_of(*size))
+        .unwrap_or((1, "seconds"));
     Some(format!("{} {unit}", seconds / size))
 }
 

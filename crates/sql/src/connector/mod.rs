@@ -33,9 +33,9 @@ pub enum Connector {
 
 #[derive(Clone)]
 pub enum SourceKind {
-    Files(FileSource),
+    Files(Box<FileSource>),
     #[cfg(feature = "kafka")]
-    Kafka(KafkaSource),
+    Kafka(Box<KafkaSource>),
 }
 
 impl SourceKind {
@@ -73,12 +73,12 @@ impl Connector {
             Some("filesystem") => {
                 options.choice("partition.default-name", &["__DEFAULT_PARTITION__", "__HIVE_DEFAULT_PARTITION__"])?;
                 let (files, on_violation) = files::source(&mut options)?;
-                Self::Source(SourceKind::Files(files), on_violation)
+                Self::Source(SourceKind::Files(Box::new(files)), on_violation)
             }
             #[cfg(feature = "kafka")]
             Some(name) => {
                 let (kafka, on_violation) = kafka::source(&mut options, name == "upsert-kafka")?;
-                Self::Source(SourceKind::Kafka(kafka), on_violation)
+                Self::Source(SourceKind::Kafka(Box::new(kafka)), on_violation)
             }
             #[cfg(not(feature = "kafka"))]
             Some(_) => return Err(error!(NotBuiltIn, "this build of lakegate does not have the kafka connector")),

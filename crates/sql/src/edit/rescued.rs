@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, BooleanArray, RecordBatch, StringArray};
+use arrow::array::{Array, AsArray, RecordBatch, StringArray};
 use datafusion::{
     common::{DFSchema, tree_node::TreeNodeRecursion},
     logical_expr::{Expr, LogicalPlan, TableScan, col},
@@ -96,7 +96,7 @@ impl Queries<'_> {
                 let batch = reshape_to(&batch?, &schema).map_err(Error::coded(Code::QueryFailed))?;
                 let verdicts = Vec::from_iter(filters.iter().filter_map(|(columns, filter)| {
                     let passes = filter.evaluate(&batch).and_then(|it| it.into_array(batch.num_rows())).ok()?;
-                    Some((columns, passes.as_boolean_opt().map(BooleanArray::clone)?))
+                    Some((columns, passes.as_boolean_opt().cloned()?))
                 }));
                 for (row, rescued) in batch.column(positions.len() - 1).as_string::<i32>().iter().enumerate() {
                     let unseen = reads.among(rescued);

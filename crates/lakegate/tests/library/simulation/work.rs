@@ -206,7 +206,7 @@ impl Work {
         };
         let sequence = Sequence { writer: "query".into(), number: batch as i64 };
         let parts = vec![job.stage(store, &mut rows, options)?];
-        if batch % 2 == 0 {
+        if batch.is_multiple_of(2) {
             return job.commit(store, parts, Some(&sequence), options);
         }
         // As a sink does: the commit is stored, and made again from there after a failure.
