@@ -119,7 +119,9 @@ def test_another_engines_rename_is_no_drop(lake):
     lake.load("t", [{"uid": 1}])
     log.commit(metadata([old | {"name": "user_id"}], properties))
     (outside,) = lake.json("status", "t")["outside_changes"]
-    assert outside["changes"] == [{"kind": "rename", "path": "uid", "type": None, "detail": "to user_id", "new_name": "user_id"}]
+    assert outside["changes"] == [
+        {"kind": "rename", "path": "uid", "type": None, "detail": "to user_id", "new_name": "user_id"}
+    ]
 
 
 @pytest.mark.parametrize(

@@ -76,24 +76,40 @@ def test_a_job_commits_beside_what_others_add_meanwhile(lake):
     "change",
     [
         lambda table: table.policy(set={"lakegate.evolution": "frozen"}),
-        lambda table: table.policy(set={"lakegate.ignore": "day"}),
         lambda table: table.policy(set={"lakegate.maxColumns": 2}),
         lambda table: table.policy(set={"lakegate.maxRecordSize": 4}),
         lambda table: table.policy(set={"delta.constraints.large": "id > 5"}),
-        lambda table: table.policy(set={"delta.columnMapping.mode": "name"}),
         lambda table: table.apply("id BIGINT, other INT NOT NULL"),
         lambda table: table.alter(add="day DATE"),
-        lambda table: table.alter(drop="id", rewrite=True),
     ],
 )
-def test_a_job_whose_files_are_no_longer_valid_is_refused(lake, change):
+def test_a_job_whose_rows_are_no_longer_valid_is_refused(lake, change):
     table = lakegate.Table.create(lake.path("t"), "id BIGINT, other INT")
     job = writer(lake, mergeSchema="true")
     messages = [task(job, 1)]
     change(table)
-    with fails("concurrent_change"):
+    with fails("schema_violation"):
         job.commit(messages)
     assert (table.version(), stray_files(lake)) == (1, [])
+
+
+@pytest.mark.parametrize("flags", [{}, {"partition_by": "part"}, {"key": "id"}])
+@pytest.mark.parametrize(
+    ("change", "row"),
+    [
+        (lambda table: table.policy(set={"lakegate.ignore": "day"}), {"other": None}),
+        (lambda table: table.policy(set={"delta.columnMapping.mode": "name"}), {"other": None, "day": "a"}),
+        (lambda table: table.alter(drop="other", rewrite=True), {"day": "a"}),
+        (lambda table: table.alter(rename="other=day", type="other STRING", rewrite=True), {"day": "a"}),
+    ],
+)
+def test_a_job_whose_files_no_longer_suit_the_table_is_validated_again(lake, change, row, flags):
+    table = lakegate.Table.create(lake.path("t"), "id BIGINT, other INT, part INT", **flags)
+    job = writer(lake, mergeSchema="true")
+    messages = [task(job, 1)]
+    change(table)
+    job.commit(messages)
+    assert (table.to_arrow().to_pylist(), stray_files(lake)) == ([{"id": 1, "part": None} | row], [])
 
 
 @pytest.mark.parametrize("mapping", ["none", "name"])
@@ -127,15 +143,14 @@ def test_a_job_does_not_give_its_new_column_the_id_of_anothers(lake):
     job = writer(lake, mergeSchema="true")
     messages = [task(job, 1)]
     table.alter(add="more STRING")
-    with fails("concurrent_change"):
-        job.commit(messages)
+    job.commit(messages)
+    assert lake.query("t") == [{"id": 1, "more": None, "day": "a"}]
 
 
 @pytest.mark.parametrize(
     ("change", "refusal"),
     [
         ("ADD COLUMNS (more INT)", None),
-        ("ALTER COLUMN id DROP NOT NULL", "concurrent_change"),
         ("SET TBLPROPERTIES ('lakegate.maxBad' = '0')", "too_many_bad_records"),
     ],
 )
@@ -147,6 +162,15 @@ def test_quarantined_rows_are_checked_against_the_table_as_it_is_at_the_commit(l
     with fails(refusal) if refusal else nullcontext():
         job.commit(messages)
     assert (ids(lake), len(table.quarantine()), stray_files(lake)) == (([], 0, []) if refusal else ([1], 1, []))
+
+
+def test_a_quarantined_row_that_has_become_valid_is_written(lake):
+    table = lakegate.Table.create(lake.path("t"), "id BIGINT NOT NULL, day STRING")
+    job = writer(lake, onViolation="quarantine")
+    messages = [task(job, 1, None)]
+    lake.run("sql", "-e", "ALTER TABLE t ALTER COLUMN id DROP NOT NULL")
+    job.commit(messages)
+    assert (table.to_arrow()["id"].to_pylist(), table.quarantine(), stray_files(lake)) == ([1, None], [], [])
 
 
 def test_a_job_that_wrote_no_files_for_its_refusal_is_not_saved_by_a_looser_policy(lake):

@@ -8,8 +8,12 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
 import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.api.TableResult;
 
-/** Runs one statement for each line of JSON on standard input, and answers with its rows or its error. */
+/**
+ * Runs one statement for each line of JSON on standard input, and answers with its rows or its error. Its arguments
+ * are settings, as KEY=VALUE.
+ */
 public class FlinkDriver {
     public static void main(String[] arguments) throws Exception {
         var output = System.out;
@@ -19,16 +23,23 @@ public class FlinkDriver {
             settings.setString(key, "127.0.0.1");
         }
         settings.setString("parallelism.default", "1");
-        var batch = EnvironmentSettings.newInstance().inBatchMode().withConfiguration(settings).build();
-        var flink = TableEnvironment.create(batch);
+        settings.setString("execution.runtime-mode", "batch");
+        for (var argument : arguments) {
+            settings.setString(argument.split("=", 2)[0], argument.split("=", 2)[1]);
+        }
+        var flink = TableEnvironment.create(EnvironmentSettings.newInstance().withConfiguration(settings).build());
         var json = new ObjectMapper();
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = input.readLine()) != null; ) {
             var request = json.readTree(line);
-            flink.getConfig().set("table.local-time-zone", request.get("zone").asText());
+            request.get("settings").fields()
+                    .forEachRemaining(it -> flink.getConfig().set(it.getKey(), it.getValue().asText()));
             Object answer;
             try {
-                answer = Map.of("rows", rows(flink, request.get("sql").asText()));
+                var result = flink.executeSql(request.get("sql").asText());
+                answer = request.get("detach").asBoolean()
+                        ? Map.of("job", result.getJobClient().orElseThrow().getJobID().toString())
+                        : Map.of("rows", rows(result));
             } catch (Throwable failure) {
                 while (failure.getCause() != null) {
                     failure = failure.getCause();
@@ -41,9 +52,9 @@ public class FlinkDriver {
         System.exit(0);
     }
 
-    static List<List<Object>> rows(TableEnvironment flink, String sql) throws Exception {
+    static List<List<Object>> rows(TableResult result) throws Exception {
         var rows = new ArrayList<List<Object>>();
-        try (var results = flink.executeSql(sql).collect()) {
+        try (var results = result.collect()) {
             results.forEachRemaining(row -> {
                 var values = new ArrayList<Object>();
                 for (int at = 0; at < row.getArity(); at++) {

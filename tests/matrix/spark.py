@@ -38,12 +38,12 @@ def delta(path):
 class Spark:
     """A session whose time zone is UTC, and whose relative paths start at `folder`."""
 
-    def __init__(self, version, folder):
+    def __init__(self, version, folder, settings=None, class_path=()):
         self.version = version
         packages, (library, release) = installed(version), DELTA_FOR_SPARK[version]
         jars = maven.jars(f"io.delta:{library}:{release}", f"io.delta:delta-storage:{release}", transitive=False)
         env = os.environ | {
-            "PYTHONPATH": str(packages),
+            "PYTHONPATH": os.pathsep.join([str(packages), *filter(None, [os.environ.get("PYTHONPATH")])]),
             "SPARK_HOME": str(packages / "pyspark"),
             "PYSPARK_PYTHON": sys.executable,
             "SPARK_LOCAL_IP": "127.0.0.1",
@@ -52,7 +52,12 @@ class Spark:
         }
         self.log = Path(folder) / "spark.log"
         with self.log.open("w") as log:
-            command = [sys.executable, Path(__file__).with_name("spark_driver.py"), f"{jars}/*"]
+            command = [
+                sys.executable,
+                Path(__file__).with_name("spark_driver.py"),
+                os.pathsep.join([f"{jars}/*", *map(str, class_path)]),
+            ]
+            command += [f"{key}={value}" for key, value in (settings or {}).items()]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
             self.driver = subprocess.Popen(command, cwd=folder, env=env, **pipes)
 

@@ -1,4 +1,7 @@
-"""The process behind `spark.Spark`: runs each snippet that comes on standard input. Its argument is Delta's jars."""
+"""The process behind `spark.Spark`: runs each snippet that comes on standard input.
+
+Its arguments are a class path, and settings as KEY=VALUE.
+"""
 
 import os
 import pickle
@@ -32,7 +35,7 @@ answers = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
 
 builder = SparkSession.builder
-for key, value in SETTINGS.items():
+for key, value in (SETTINGS | dict(it.split("=", 1) for it in sys.argv[2:])).items():
     builder = builder.config(key, value)
 spark = builder.getOrCreate()
 

@@ -27,6 +27,9 @@ pub const UNCOMMITTED_GRACE: TimeDelta = TimeDelta::hours(1);
 impl Commit {
     /// Adds what the table's features ask of a commit after `base`. It holds for that version alone.
     pub fn complete(&mut self, base: Option<&Snapshot>) -> Result<()> {
+        if self.foreign.is_some() {
+            return Ok(());
+        }
         let after_last = self.time_of_last(base)?.map_or(0, |last| last.saturating_add(1));
         let timestamp = Utc::now().timestamp_millis().max(after_last);
         let mut protocol = match (&mut self.metadata, base) {
@@ -89,6 +92,9 @@ impl CommitOutcome {
 
 /// Tries once to write the version after `base`, or to create the table if there is no base.
 pub fn commit(store: &Store, base: Option<&Snapshot>, commit: &Commit) -> Result<CommitOutcome> {
+    if let Some(foreign) = &commit.foreign {
+        return put_version(store, foreign.version, &foreign.with(&commit.info, &txns(commit)));
+    }
     base.map_or(Ok(()), Snapshot::check_writable)?;
     let (Some(completion), Some(metadata)) = (&commit.completion, commit.metadata_after(base)) else {
         let mut completed = commit.clone();
@@ -115,7 +121,10 @@ fn put(store: &Store, base: Option<&Snapshot>, commit: &Commit, content: &Bytes)
         return Ok(CommitOutcome::Conflict);
     }
     check_data_files(store, commit)?;
-    let version = base.map_or(0, |base| base.version() + 1);
+    put_version(store, base.map_or(0, |base| base.version() + 1), content)
+}
+
+fn put_version(store: &Store, version: u64, content: &Bytes) -> Result<CommitOutcome> {
     let path = commit_path(version);
     let put = || resolve_put(store.put_if_absent(&path, content.clone()), || store.get(&path), content, version);
     // Once the version exists, a request that is still on its way can no longer take effect. So sending it again resolves it.
@@ -185,8 +194,7 @@ fn serialize(
     let now = completion.timestamp;
     let protocol = Some(&completion.protocol).filter(|needed| Some(*needed) != base.map(Snapshot::protocol));
     let metadata = commit.metadata.as_ref().map(Metadata::to_stored);
-    let txn = |(app_id, version): (String, i64)| Txn { app_id, version, last_updated: Some(NEVER_EXPIRES) };
-    let txns: Vec<_> = commit.txns.iter().cloned().map(txn).collect();
+    let txns = txns(commit);
     let removes: Vec<_> = commit.removes.iter().map(|removal| tombstone(removal, now)).collect();
     let mut info = commit_info(base, commit, now);
     if commit.metadata_after(base).is_some_and(|metadata| metadata.is_enabled(IN_COMMIT_TIMESTAMPS)) {
@@ -212,6 +220,11 @@ fn serialize(
         lines.push(b'\n');
     }
     Ok(lines.into())
+}
+
+fn txns(commit: &Commit) -> Vec<Txn> {
+    let txn = |(app_id, version): (String, i64)| Txn { app_id, version, last_updated: Some(NEVER_EXPIRES) };
+    commit.txns.iter().cloned().map(txn).collect()
 }
 
 fn tombstone(Removal { file, data_change }: &Removal, now: i64) -> RemoveFile {

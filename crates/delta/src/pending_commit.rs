@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use crate::{AddFile, Metadata, Protocol, Snapshot, actions::Domain};
+use crate::{AddFile, ForeignCommit, Metadata, Protocol, Snapshot, actions::Domain};
 
 #[derive(Debug, Clone, Default)]
 pub struct Commit {
@@ -25,6 +25,8 @@ pub struct Commit {
     pub is_exclusive: bool,
     /// As in [`crate::FileSink::new`], for the change files that the commit itself writes.
     pub zoned_partitions: bool,
+    /// Set if another engine has made the actions. Only `info` and `txns` are then added to them.
+    pub foreign: Option<ForeignCommit>,
     /// Set by [`Self::complete`].
     pub completion: Option<Completion>,
 }

@@ -26,10 +26,10 @@ use parquet::{
 use roaring::RoaringTreemap;
 
 use crate::{
-    AddFile, Snapshot,
+    AddFile, Metadata, Snapshot,
     footer::read_footer,
     locate,
-    mapping::{Mapping, stored_id},
+    mapping::{Assigner, Mapping, stored_id},
     partition,
 };
 
@@ -118,6 +118,20 @@ impl Snapshot {
             Scan { schema, partition_columns, mapping: self.mapping(), row_groups, rows },
         )
     }
+}
+
+/// Reads a file that no commit names yet, which was written in `schema` for a table with this metadata.
+pub fn read_uncommitted(store: &Store, metadata: &Metadata, schema: &Schema, file: &AddFile) -> Result<FileBatches> {
+    let (mut schema, mapping) = (schema.clone(), Mapping::of(metadata));
+    if mapping != Mapping::None {
+        Assigner::of(metadata).assign(&mut schema);
+    }
+    let partition_columns = &metadata.partition_columns;
+    FileBatches::open(
+        store,
+        file,
+        Scan { schema: &schema, partition_columns, mapping, row_groups: None, rows: Selected::Stored },
+    )
 }
 
 /// What to read of a file.

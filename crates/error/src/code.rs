@@ -82,6 +82,7 @@ codes! {
         FieldInUse "field_in_use" "A constraint, generated column, partition or clustering depends on the field."
         SchemaTooLarge "schema_too_large" "The schema would exceed the table's limit on columns or depth."
         InvalidPartitioning "invalid_partitioning" "The table cannot be partitioned by these columns or values."
+        KeyedTable "keyed_table" "Another engine would change the rows of a table with a key."
         SourceKeyChanged "source_key_changed" "Change events state a key that has more columns than the table's."
         SeveralSourceTables "several_source_tables" "Change events come from more than one table, and none was chosen."
         InvalidKey "invalid_key" "A column cannot be part of the table's key or sequence, or the key cannot change now."

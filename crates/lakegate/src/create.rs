@@ -33,6 +33,10 @@ impl Creation {
         self
     }
 
+    pub(crate) fn has_key(&self) -> bool {
+        self.properties.iter().any(|(name, _)| name.eq_ignore_ascii_case(keys::KEY))
+    }
+
     /// The metadata of a table with these columns, which [`check_schema`] has yet to see.
     pub fn metadata(&self, schema: Schema) -> Result<Metadata> {
         let properties =
@@ -131,16 +135,7 @@ pub(crate) fn check_has_rules(metadata: &Metadata, list: &ColumnList) -> Result<
 pub(crate) fn check_schema(engine: &SqlEngine, metadata: &mut Metadata, before: &Schema) -> Result<()> {
     let Metadata { schema, partition_columns, properties, .. } = metadata;
     let policy = Policy::from_properties(properties).map_err(Error::coded(Code::InvalidProperty))?;
-    let past = |what: &str, count: usize, key: &str, most: usize| {
-        error!(SchemaTooLarge, "the schema would have {count} {what}, and {key} is {most}", count, key, most)
-            .with_hint(text!("raise the limit with {set}", set = OptionName::Set.is(format!("{key}=N"))))
-    };
-    if schema.leaf_count() > policy.max_columns.max(before.leaf_count()) {
-        return Err(past("columns", schema.leaf_count(), keys::MAX_COLUMNS, policy.max_columns));
-    }
-    if schema.depth() > policy.max_depth.max(before.depth()) {
-        return Err(past("levels of nesting", schema.depth(), keys::MAX_DEPTH, policy.max_depth));
-    }
+    check_limits(&policy, schema, before)?;
     for position in 0..partition_columns.len() {
         let name = &partition_columns[position];
         let unusable =
@@ -158,6 +153,20 @@ pub(crate) fn check_schema(engine: &SqlEngine, metadata: &mut Metadata, before: 
         return Err(error!(InvalidPartitioning, "a table needs a column that is not a partition column"));
     }
     RowRules::of(engine, metadata, None).map(drop)
+}
+
+pub(crate) fn check_limits(policy: &Policy, schema: &Schema, before: &Schema) -> Result<()> {
+    let past = |what: &str, count: usize, key: &str, most: usize| {
+        error!(SchemaTooLarge, "the schema would have {count} {what}, and {key} is {most}", count, key, most)
+            .with_hint(text!("raise the limit with {set}", set = OptionName::Set.is(format!("{key}=N"))))
+    };
+    if schema.leaf_count() > policy.max_columns.max(before.leaf_count()) {
+        return Err(past("columns", schema.leaf_count(), keys::MAX_COLUMNS, policy.max_columns));
+    }
+    if schema.depth() > policy.max_depth.max(before.depth()) {
+        return Err(past("levels of nesting", schema.depth(), keys::MAX_DEPTH, policy.max_depth));
+    }
+    Ok(())
 }
 
 pub(crate) fn check_key(policy: &Policy, schema: &Schema) -> Result<()> {

@@ -204,7 +204,7 @@ impl ViolationCounts {
 }
 
 /// The scalars that one column could not store.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MismatchedValues {
     pub column: DataType,
     pub numbers: Evidence,
@@ -212,9 +212,10 @@ pub struct MismatchedValues {
 }
 
 /// The values that were quarantined or rescued, as far as a schema change could help them.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RejectedValues {
     pub fields: Shape,
+    #[serde(with = "indexmap::map::serde_seq")]
     pub mismatches: IndexMap<Arc<FieldPath>, MismatchedValues, RandomState>,
     names: usize,
 }
@@ -233,7 +234,7 @@ impl RejectedValues {
     }
 }
 
-/// Its stored form is whole only for typed input, which has no `rejected` and names no flag.
+/// Its stored form lacks the flags that would resolve violations, which only CSV has.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub read: u64,
@@ -254,7 +255,6 @@ pub struct Findings {
     /// The columns that some record had a key for.
     #[serde(rename = "carried")]
     pub present: foldhash::HashSet<Arc<FieldPath>>,
-    #[serde(skip)]
     pub rejected: RejectedValues,
     /// The fields of typed input that declare no type.
     pub untyped: indexmap::IndexSet<FieldPath, RandomState>,

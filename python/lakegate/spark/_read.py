@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 from pyspark.sql.datasource import DataSourceReader, InputPartition
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from .. import _native
 from .._errors import InvalidRequest, translated
+from ._arrow import arrow_schema
 from ._options import Options
 
 

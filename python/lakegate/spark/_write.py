@@ -4,11 +4,12 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pyspark import TaskContext
-from pyspark.sql.datasource import DataSourceArrowWriter, DataSourceStreamArrowWriter, WriterCommitMessage
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql import datasource
+from pyspark.sql.datasource import DataSourceArrowWriter, DataSourceStreamWriter, WriterCommitMessage
 from pyspark.sql.types import ArrayType, DataType, MapType, StructType, VariantType
 
 from .. import _native
@@ -16,9 +17,17 @@ from .._errors import InvalidRequest, accepted, translated
 from .._options import Target, options_json
 from .._reports import parse
 from .._write import no_rows
+from ._arrow import arrow_schema
 from ._options import KEYWORDS, Options
 
 Messages = Sequence[WriterCommitMessage | None]
+
+if TYPE_CHECKING or hasattr(datasource, "DataSourceStreamArrowWriter"):
+    from pyspark.sql.datasource import DataSourceStreamArrowWriter
+else:
+
+    class DataSourceStreamArrowWriter(DataSourceStreamWriter, DataSourceArrowWriter):
+        """Spark 4.0 has no such class, and gives batches to any writer that is of both these."""
 
 
 @dataclass
@@ -44,7 +53,7 @@ class Steps:
         for field in schema:
             if _has_variant(field.dataType):
                 raise InvalidRequest(f"{field.name} contains a variant, which lakegate cannot store; use to_json()")
-        self.schema = to_arrow_schema(schema, timezone="UTC")
+        self.schema = arrow_schema(schema)
 
     def _request(self, source: str = "Spark", threads: int | None = None) -> _native.Write:
         options = options_json({"threads": threads, **self.options})

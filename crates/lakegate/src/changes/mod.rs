@@ -7,5 +7,5 @@ mod still_needed;
 pub use outside::property_changes;
 pub(crate) use outside::{decisions_made, outside_changes, policy_changes};
 pub use renames::schema_changes;
-pub(crate) use renames::{path_after, path_before, renames};
+pub(crate) use renames::{outside_schema_changes, path_after, path_before, renames};
 pub(crate) use still_needed::still_needed;

@@ -27,7 +27,7 @@ pub(crate) fn renames(table: &Table, from: &Snapshot, to: &Snapshot) -> Result<(
 }
 
 /// The changes that another engine made in one commit. Only column mapping can tell of a rename.
-pub(super) fn outside_schema_changes(from: &Schema, to: &Schema) -> Vec<Change> {
+pub(crate) fn outside_schema_changes(from: &Schema, to: &Schema) -> Vec<Change> {
     let (renames, renamed) = renames_after(from, &[], &[], to).unwrap_or_else(|_| (Vec::new(), from.clone()));
     [renames, diff(&renamed, to)].concat()
 }

@@ -11,7 +11,7 @@ pub(crate) const PRIVATE_FOLDER: PrivateFolder = PrivateFolder {
     name: LEDGER_FOLDER,
     // It sorts before every version, so a listing of the log that starts at one does not pass through it.
     relocated: "_delta_log/.lakegate",
-    durable: &["heads", "segments", "held", "deletes"],
+    durable: &["heads", "segments", "held", "deletes", "pending"],
     probe_file: PROBE_FILE,
 };
 

@@ -12,6 +12,7 @@ use super::needed::Needs;
 use crate::{
     Actor, Call, Code, Command, Error, OptionName, Result, Store, Table, TableHandle, error,
     ledger::{LEDGER_FOLDER, PROBE_FILE, format_1, head_at},
+    sink::SPOOL_FOLDER,
     text,
     threads::in_parallel,
     transaction::{Transaction, retry_on_conflict},
@@ -20,6 +21,8 @@ use crate::{
 
 /// No commit ever names what is in these, and nobody writes to a file there for long.
 const JOURNALS: [&str; 2] = ["_lakegate/events/", "_lakegate/alerts/"];
+/// A sink's checkpoint may wait for its commit for as long as its job is down.
+const SPOOL_RETENTION: TimeDelta = TimeDelta::days(30);
 
 #[derive(Debug, Clone, Default)]
 pub struct VacuumOptions {
@@ -56,7 +59,12 @@ pub fn vacuum(handle: &TableHandle, options: &VacuumOptions) -> Result<Vacuumed>
     needs.catch_up()?;
     files.retain(|StoredFile { path, modified, .. }| {
         let is_journal = JOURNALS.iter().any(|folder| path.starts_with(folder));
-        let is_obsolete = needs.was_committed(path) || *modified <= if is_journal { cutoff } else { abandoned };
+        let last_obsolete = match path.starts_with(SPOOL_FOLDER) {
+            true => abandoned.min(before(SPOOL_RETENTION)),
+            false if is_journal => cutoff,
+            false => abandoned,
+        };
+        let is_obsolete = needs.was_committed(path) || *modified <= last_obsolete;
         is_obsolete && !needs.includes(path) && !handle.is_behind_link(path)
     });
     let version = if options.dry_run { None } else { delete(handle, &mut files, needs, retention, &options.actor)? };

@@ -2,7 +2,10 @@
 
 use lakegate_formats::{Body, ValidatedBatch};
 
-use crate::keys::{ChangeBatch, RowAddress, StagedChanges};
+use crate::{
+    Result, error,
+    keys::{ChangeBatch, RowAddress, StagedChanges},
+};
 
 /// Numbers the records of one batch. A record that is replayed keeps the number that it had.
 pub struct Arrivals {
@@ -22,13 +25,19 @@ impl Arrivals {
     }
 
     /// The batch goes in at `place`.
-    pub fn stage(
-        &self,
-        changes: &StagedChanges,
-        place: u32,
-        validated: &ValidatedBatch,
-        body: &Body,
-    ) -> crate::Result<()> {
+    pub fn stage(&self, changes: &StagedChanges, place: u32, validated: &ValidatedBatch, body: &Body) -> Result<()> {
+        // The quarantine keeps a typed row without its mark, so a replay would take it for an upsert.
+        if let Body::Batch { changes, .. } = body
+            && let Some(delete) =
+                validated.quarantined.iter().find(|it| changes.get(it.offset).is_some_and(|it| it.is_delete))
+        {
+            let cause = &delete.faults[0].reason;
+            return Err(error!(
+                SchemaViolation,
+                "the key of a delete is not valid: {cause}; nothing was written", cause
+            )
+            .with_hint("give the table's key and sequence the types that the job has"));
+        }
         for truncate in &validated.truncates {
             let rows = (0..validated.batch.num_rows()).filter(|row| validated.offset_of(*row) < truncate.offset);
             let before = RowAddress { part: place, position: rows.count() as u64 };

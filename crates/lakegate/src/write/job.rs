@@ -1,7 +1,7 @@
 //! One write across many processes, as on a Spark cluster.
 //!
 //! The driver plans a [`Job`], which fixes the schema. Each task stages a [`Part`] of files and findings, and the driver
-//! commits them all as one write. Both are plain data, and no row travels with them. The input must be typed.
+//! commits them all as one write. Both are plain data, and no row travels with them. The input must not be CSV.
 
 use lakegate_delta::{AddFile, Metadata};
 use lakegate_formats::Declared;
@@ -21,7 +21,7 @@ use crate::{
     error,
     keys::{SavedChanges, StagedChanges},
     ledger::{QuarantineFiles, QuarantinedBatch},
-    rewrite::NewFiles,
+    rewrite::{NewFiles, answers_for},
     text,
     transaction::retry_on_conflict,
 };
@@ -58,7 +58,7 @@ pub struct Part {
 }
 
 impl Part {
-    pub(super) fn paths(&self) -> Result<Vec<String>> {
+    pub(crate) fn paths(&self) -> Result<Vec<String>> {
         let quarantined = self.quarantined.iter().flat_map(QuarantinedBatch::files);
         let others = quarantined.chain(self.changes.iter().map(|changes| &changes.path)).cloned().map(Ok);
         self.files.iter().map(AddFile::store_path).chain(others).collect()
@@ -96,6 +96,22 @@ impl Job {
         Ok(plan)
     }
 
+    /// Like [`Self::plan`], but a stream too is refused for its types. It is none for records that declare none.
+    pub(crate) fn check(
+        handle: &TableHandle,
+        source: &dyn SourceReader,
+        options: &WriteOptions,
+    ) -> Result<Option<JobPlan>> {
+        let (table, description) = (Table::find(handle)?, source.describe());
+        let mut target = Target::new(handle, table.as_ref(), options, true)?;
+        if description.declared.is_empty() {
+            // Events may yet name a new table's key.
+            return if table.is_some() { target.declare(&description).map(|_| None) } else { Ok(None) };
+        }
+        let options = WriteOptions { on_violation: Some(target.on_violation()), stream: None, ..options.clone() };
+        Self::plan(handle, source, &options).map(Some)
+    }
+
     /// The table as it was planned for, without reading its log.
     pub(super) fn target<'a>(&self, handle: &'a TableHandle, options: &'a WriteOptions) -> Result<Target<'a>> {
         let policy = Policy::from_properties(&self.base.properties).map_err(Error::coded(Code::UnreadablePolicy))?;
@@ -104,6 +120,37 @@ impl Job {
 
     /// Writes one task's rows. A task may run any number of times, since only the parts given to the commit count.
     pub fn stage(&self, handle: &TableHandle, source: &mut dyn SourceReader, options: &WriteOptions) -> Result<Part> {
+        let mut staged = self.stage_files(handle, source, options)?;
+        let mut part = self.part_of(&staged, handle)?;
+        part.manifest = TaskManifests::of(handle, &self.id).write(&part.paths()?)?;
+        staged.files.keep();
+        staged.quarantined.keep();
+        Ok(part)
+    }
+
+    /// A part that no manifest lists. It is none if a violation kept the files from being finished.
+    pub(crate) fn stage_whole(
+        &self,
+        handle: &TableHandle,
+        source: &mut dyn SourceReader,
+        options: &WriteOptions,
+    ) -> Result<Option<Part>> {
+        let mut staged = self.stage_files(handle, source, options)?;
+        if staged.refusal.is_some() {
+            return Ok(None);
+        }
+        let part = self.part_of(&staged, handle)?;
+        staged.files.keep();
+        staged.quarantined.keep();
+        Ok(Some(part))
+    }
+
+    fn stage_files(
+        &self,
+        handle: &TableHandle,
+        source: &mut dyn SourceReader,
+        options: &WriteOptions,
+    ) -> Result<Staged> {
         // The limit on bad records is for the whole job.
         let options = WriteOptions { max_bad: None, ..options.clone() };
         let mut target = self.target(handle, &options)?;
@@ -111,23 +158,48 @@ impl Job {
         if source.describe().declared != self.declared || target.declare(&source.describe())?.is_some() {
             return Err(error!(InvalidInput, "a task's rows do not have the schema that its job was planned for"));
         }
-        let Staged { schema, findings, untyped, mut files, changes, mut quarantined, .. } =
-            Staged::new(&target, source)?;
+        Staged::new(&target, source)
+    }
+
+    fn part_of(&self, staged: &Staged, handle: &TableHandle) -> Result<Part> {
+        let Staged { schema, findings, untyped, files, changes, quarantined, .. } = staged;
         let save =
-            |changes: StagedChanges| changes.save(handle, format!("_lakegate/changes/{}.arrows", Uuid::new_v4()));
-        let mut part = Part {
+            |changes: &StagedChanges| changes.save(handle, format!("_lakegate/changes/{}.arrows", Uuid::new_v4()));
+        Ok(Part {
             manifest: String::new(),
-            schema: (findings.valid > 0 && schema != self.schema).then_some(schema),
-            findings,
-            untyped,
+            schema: (findings.valid > 0 && *schema != self.schema).then(|| schema.clone()),
+            findings: findings.clone(),
+            untyped: untyped.clone(),
             files: files.all().to_vec(),
-            changes: changes.map(save).transpose()?,
+            changes: changes.as_ref().map(save).transpose()?,
             quarantined: quarantined.batches().to_vec(),
-        };
-        part.manifest = TaskManifests::of(handle, &self.id).write(&part.paths()?)?;
-        files.keep();
-        quarantined.keep();
-        Ok(part)
+        })
+    }
+
+    /// Parts that were planned apart as one write, if they saw the same table, agree on its next schema, and still have
+    /// their files.
+    pub(crate) fn join_alike(
+        staged: Vec<(Self, Part)>,
+        handle: &TableHandle,
+        options: &WriteOptions,
+    ) -> Result<Option<Staged>> {
+        let (jobs, parts): (Vec<_>, Vec<_>) = staged.into_iter().unzip();
+        let Some(job) = jobs.first().filter(|job| jobs.iter().all(|other| job.is_like(other))) else { return Ok(None) };
+        let paths = parts.iter().map(Part::paths).collect::<Result<Vec<_>>>()?.concat();
+        if answers_for(&paths, handle.calls_at_once(), |path| handle.size(path))?.contains(&None) {
+            return Ok(None);
+        }
+        // A refusal is for the table as it is now to make.
+        Ok(job.join(parts, &job.target(handle, options)?).ok().filter(|staged| staged.refusal.is_none()))
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        // Each plan gives a new table an id of its own.
+        let Metadata { id, created_time, .. } =
+            if self.base.schema.fields.is_empty() { &self.base } else { &other.base };
+        self.base == Metadata { id: id.clone(), created_time: *created_time, ..other.base.clone() }
+            && (self.rights, &self.declared, self.has_lineage, &self.schema)
+                == (other.rights, &other.declared, other.has_lineage, &other.schema)
     }
 
     /// Deletes what the tasks wrote. Once a commit has been prepared, it does nothing.

@@ -1,11 +1,14 @@
 //! A commit that is plain data, and has one effect however often it is made.
 
+use std::sync::Arc;
+
 use lakegate_formats::Chunk;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Checkpoint, Description, Job, Operation, Outcome, Part, Plan, Reading, Report, SourceReader, WriteOptions,
     manifests::{TaskManifests, lost_files},
+    restage::{Chunks, Restaging},
     run::write_to,
 };
 use crate::{Code, Result, Table, TableHandle, error, threads::in_parallel, transaction::Transaction};
@@ -69,13 +72,21 @@ impl PreparedCommit {
             return Ok(Report::new(Outcome::Skipped, Some(table.version())));
         }
         let staged = self.job.join(self.parts.clone(), &self.job.target(handle, options)?)?;
-        let mut source = StagedSource { prepared: self, handle, has_files: false };
+        let mut source = StagedSource {
+            prepared: self,
+            handle,
+            options,
+            has_files: false,
+            must_restage: false,
+            restaging: None,
+            chunks: None,
+        };
         let report =
             write_to(handle, &|| Table::find(handle), &mut source, options, Some(staged), self.job.may_rewrite)?;
-        for changes in self.parts.iter().flat_map(|part| &part.changes).filter(|_| report.outcome == Outcome::Committed)
-        {
+        if report.outcome == Outcome::Committed {
+            let changes = self.parts.iter().flat_map(|part| &part.changes).map(|changes| changes.path.clone());
             // Vacuum deletes whatever this leaves.
-            let _ = handle.delete(&changes.path).map(|()| handle.remove_empty_folders(&changes.path));
+            let _ = delete_all(handle, if source.restaging.is_some() { self.paths()? } else { changes.collect() });
         }
         Ok(report)
     }
@@ -85,9 +96,7 @@ impl PreparedCommit {
         if Table::find(handle)?.map_or(Ok(false), |table| self.is_in(&table))? {
             return Ok(());
         }
-        in_parallel(self.paths()?, handle.calls_at_once(), |path| {
-            handle.delete(&path).map(|()| handle.remove_empty_folders(&path))
-        })
+        delete_all(handle, self.paths()?)
     }
 
     fn paths(&self) -> Result<Vec<String>> {
@@ -104,27 +113,59 @@ impl PreparedCommit {
     }
 }
 
-/// The rows as the committer sees them: staged already, and not to be read again.
+pub(crate) fn delete_all(handle: &TableHandle, paths: Vec<String>) -> Result<()> {
+    in_parallel(paths, handle.calls_at_once(), |path| handle.delete(&path).map(|()| handle.remove_empty_folders(&path)))
+}
+
+/// The rows as the committer sees them: staged already, and read again only if the table has changed under them.
 struct StagedSource<'a> {
     prepared: &'a PreparedCommit,
     handle: &'a TableHandle,
+    options: &'a WriteOptions,
     has_files: bool,
+    must_restage: bool,
+    restaging: Option<Arc<Restaging>>,
+    chunks: Option<Chunks<'a>>,
 }
 
 impl SourceReader for StagedSource<'_> {
     fn describe(&self) -> Description {
+        if let Some(restaging) = &self.restaging {
+            return restaging.describe();
+        }
         let job = &self.prepared.job;
         Description { declared: job.declared.clone(), has_lineage: job.has_lineage, ..Description::default() }
     }
 
     fn rewind(&mut self, _: Reading) -> Result<()> {
+        if let Some(restaging) = self.restaging.clone() {
+            self.chunks = Some(restaging.chunks(self.handle));
+            return Ok(());
+        }
+        self.must_restage = true;
         let cause = "changed while the job ran, so its rows must be validated again; nothing was written";
         Err(error!(ConcurrentChange, "the schema or policy of {table} {cause}", table = self.handle.location())
             .with_hint("run the job again"))
     }
 
     fn next_chunk(&mut self, _: usize) -> Result<Option<Chunk>> {
-        Ok(None)
+        self.chunks.as_mut().and_then(Iterator::next).transpose()
+    }
+
+    fn starts_over(&mut self) -> bool {
+        if !std::mem::take(&mut self.must_restage) {
+            return false;
+        }
+        let PreparedCommit { job, parts, .. } = self.prepared;
+        let staged = job.target(self.handle, self.options).and_then(|target| job.join(parts.clone(), &target));
+        // A task that met a refusal has finished no files.
+        let staged = staged.ok().filter(|staged| staged.refusal.is_none());
+        self.restaging = staged.and_then(|staged| Restaging::of(staged, &job.declared, job.has_lineage)).map(Arc::new);
+        self.restaging.is_some()
+    }
+
+    fn annotate(&self, report: &mut Report) {
+        self.restaging.iter().for_each(|restaging| restaging.annotate(report));
     }
 }
 

@@ -23,7 +23,7 @@ pub fn dry_run(table: &Table, source: &mut dyn Source, options: &WriteOptions) -
 }
 
 /// Commits, and then journals a refusal or compacts the table.
-pub(super) fn write_to(
+pub(crate) fn write_to(
     handle: &TableHandle,
     find: &dyn Fn() -> Result<Option<Table>>,
     source: &mut dyn Source,

@@ -1,7 +1,7 @@
 //! What change events say of their source: its key, and which table it is.
 
 use lakegate_formats::{Syntax, changes::named_key};
-use lakegate_rules::{FieldPath, Findings, join_names, keys};
+use lakegate_rules::{FieldPath, Findings, join_names};
 
 use super::{Reading, SourceReader, target::Target};
 use crate::{Command, Error, OptionName, Result, error, text};
@@ -25,8 +25,7 @@ pub fn refusal(target: &Target<'_>, findings: &Findings) -> Option<Error> {
 }
 
 fn wider_key(target: &Target<'_>, findings: &Findings) -> Option<Error> {
-    let is_chosen = target.options.creation.properties.iter().any(|(name, _)| name == keys::KEY);
-    if is_chosen || findings.wider_key.is_empty() {
+    if target.options.creation.has_key() || findings.wider_key.is_empty() {
         return None;
     }
     let (table, key) = (target.handle.location(), join_names(&target.policy.key));

@@ -1,11 +1,12 @@
 //! What input showed of fields that a schema lacks or cannot store.
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{Evidence, fold};
 
 /// The kinds of value seen at one path, and below it. The default has seen only null.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
     pub scalars: Evidence,
     /// By folded name, with the first spelling, in order of first appearance. Set once an object is seen.

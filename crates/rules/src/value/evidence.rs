@@ -21,7 +21,7 @@ const DECIMAL: u16 = 1 << 8;
 const BYTES: u16 = 1 << 9;
 const NUMBERS: u16 = INTEGER | FRACTION | DECIMAL;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Evidence {
     kinds: u16,
     /// Whether a string column would have to store some value as its JSON.

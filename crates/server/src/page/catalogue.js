@@ -32,6 +32,7 @@ export const ERRORS = {
   invalid_partitioning: "无法按这些字段或值分区。",
   invalid_key: ["{path} 不能作为主键或顺序列。", "表 {table} 的隔离区中还有记录，暂不能设置主键。", "不能这样设置主键。"],
   duplicate_key: ["表 {table} 中 {columns} 为 {value} 的行不止一行。", "表 {table} 中有的行缺少主键 {columns} 的值。", "主键不唯一。"],
+  keyed_table: "这张表有主键，其他引擎不能修改其中的行。",
   source_key_changed: "源表的主键比本表的主键多了字段，请先修改本表的主键。",
   several_source_tables: "变更事件来自多张源表，请指定要同步哪些表。",
   key_required: "输入会更新或删除行，但此表没有主键。",

@@ -1,0 +1,102 @@
+//! What a sink writes, and where.
+
+use arrow::datatypes::SchemaRef;
+use lakegate_formats::{
+    Declared, Input, JsonForm, Syntax, Typing,
+    changes::ChangeSyntax,
+    input::{Format, checked_schema},
+};
+use lakegate_rules::keys;
+
+use super::source::{Feed, FeedReader};
+use crate::{
+    Creation, OptionName, PreparedLoad, Result, Table, TableHandle, error,
+    write::{Job, JobPlan, Recent, Report, WriteOptions, input_error},
+};
+
+/// What the pushed batches hold.
+#[derive(Debug, Clone)]
+pub enum Content {
+    /// Rows of this schema.
+    Rows(SchemaRef),
+    /// The same, followed by a boolean column that marks deletes.
+    Changelog(SchemaRef),
+    /// One binary column, with a JSON record or a change event in each value.
+    Records,
+}
+
+/// Each process of a job makes its own, from the same request.
+#[derive(Debug, Clone)]
+pub struct Sink {
+    pub(super) handle: TableHandle,
+    pub(super) feed: Feed,
+    options: WriteOptions,
+    again: bool,
+}
+
+impl Sink {
+    /// `source` names the records in the quarantine. A stream quarantines what is invalid, unless it is told otherwise.
+    pub fn new(load: PreparedLoad, content: &Content, source: &str, is_stream: bool) -> Result<Self> {
+        let PreparedLoad { table: handle, mut options, load, .. } = load;
+        let (read, lines) = (load.read, Syntax::Json(JsonForm::Lines));
+        let mut input = match (content, read.format) {
+            (Content::Rows(schema) | Content::Changelog(schema), None) => {
+                let schema = checked_schema(schema).map_err(|error| input_error(source, error))?;
+                let typing = Some(Typing::Schema(schema.clone().into()));
+                Input { typing, ..Input::new(source.into(), lines, Some(Declared { schema, typed: true })) }
+            }
+            (Content::Records, Some(Format::Json | Format::JsonLines)) => Input::new(source.into(), lines, None),
+            (Content::Records, Some(Format::Changes(format))) => {
+                let syntax = ChangeSyntax::new(format, JsonForm::Lines, read.source_tables);
+                Input::new(source.into(), Syntax::Changes(syntax), None)
+            }
+            _ => {
+                let option = OptionName::Format;
+                return Err(error!(InvalidOption, "a sink's {option} is json or a change format", option));
+            }
+        };
+        (input.lineage, options.stream) = (read.lineage, is_stream.then(Recent::default));
+        options.history_name = if is_stream { "STREAMING UPDATE" } else { "WRITE" };
+        let feed = Feed { input: input.into(), is_changelog: matches!(content, Content::Changelog(_)) };
+        Ok(Self { handle, feed, options, again: load.again })
+    }
+
+    pub fn table(&self) -> &TableHandle {
+        &self.handle
+    }
+
+    /// The refusal that the job's first rows would meet, if any. It may raise a proposal.
+    pub fn check(&self) -> Result<Option<Report>> {
+        let plan = Job::check(&self.handle, &FeedReader::of_nothing(&self.feed), &self.options)?;
+        Ok(plan.and_then(|plan| if let JobPlan::Refused(report) = plan { Some(*report) } else { None }))
+    }
+
+    /// Whether a job may go on as `writer` from a state whose last checkpoint had this number. If not, the table has
+    /// later ones, and the job must take a new name to write those records again.
+    pub fn can_resume(&self, writer: &str, number: i64) -> Result<bool> {
+        let Some(table) = Table::find(&self.handle)? else { return Ok(true) };
+        match table.ledger.intake.jobs.get(&self.handle, writer)? {
+            Some(last) if last > number && (self.again || !table.policy()?.key.is_empty()) => Ok(false),
+            Some(last) if last > number => Err(error!(
+                WouldDuplicate,
+                "{table} has records that this job wrote after the state that it starts from",
+                table = table.location()
+            )
+            .with_hint(crate::text!(
+                "start from its latest checkpoint, or write them a second time with {again}",
+                again = OptionName::Again.on()
+            ))),
+            _ => Ok(true),
+        }
+    }
+
+    /// The properties were checked when the job was submitted. The policy may change while it runs.
+    pub(super) fn options_for(&self, table: Option<&Table>) -> WriteOptions {
+        let mut options = self.options.clone();
+        if table.is_some() {
+            options.creation.properties.retain(|(key, _)| key == keys::KEY);
+            options.creation = Creation { properties: options.creation.properties, ..Creation::default() };
+        }
+        options
+    }
+}

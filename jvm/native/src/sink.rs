@@ -1,0 +1,75 @@
+//! One operator's side of a sink.
+
+use std::sync::Arc;
+
+use arrow::{
+    buffer::Buffer,
+    datatypes::{DataType, Schema, SchemaRef},
+};
+use lakegate::{
+    Code, Error, Result, error,
+    sink::{Committed, Content, Sink, SinkPart, SinkWriter},
+    write::Report,
+};
+
+use crate::{columns, options, summary::refusal};
+
+/// The source of its records in the quarantine and in lineage columns.
+const SOURCE: &str = "flink";
+
+pub struct OpenSink {
+    pub sink: Sink,
+    writer: SinkWriter,
+    /// That of the pushed batches.
+    schema: SchemaRef,
+}
+
+impl OpenSink {
+    /// A changelog's last column marks its deletes.
+    pub fn new(given: &[(String, String)], columns: &[String], is_changelog: bool, is_stream: bool) -> Result<Self> {
+        let load = options::load(given)?;
+        let mut schema = Arc::new(columns::schema(columns).map_err(Error::coded(Code::InvalidSchema))?);
+        let content = match (&schema.fields()[..], load.load.read.format) {
+            ([rows @ .., _], None) if is_changelog => Content::Changelog(Arc::new(Schema::new(rows.to_vec()))),
+            (_, None) => Content::Rows(schema.clone()),
+            ([record], Some(_)) if matches!(record.data_type(), DataType::Utf8 | DataType::Binary) => {
+                // Text that is not UTF-8 is one bad record, and no fault of the batch.
+                schema = Arc::new(Schema::new(vec![record.as_ref().clone().with_data_type(DataType::Binary)]));
+                Content::Records
+            }
+            (_, Some(_)) => {
+                return Err(error!(
+                    InvalidSchema,
+                    "with a 'format', a sink has one STRING or BYTES column, and no PRIMARY KEY"
+                )
+                .with_hint("leave 'format' out to write rows, or name the records' key with 'key'"));
+            }
+        };
+        let sink = Sink::new(load, &content, SOURCE, is_stream)?;
+        Ok(Self { writer: SinkWriter::new(sink.clone()), sink, schema })
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.sink.check()?.as_ref().and_then(refusal).map_or(Ok(()), Err)
+    }
+
+    pub fn push(&mut self, rows: usize, buffers: Vec<Buffer>) -> Result<()> {
+        self.writer.push(columns::batch(&self.schema, rows, buffers).map_err(Error::coded(Code::InvalidInput))?)
+    }
+
+    /// The part as JSON.
+    pub fn flush(&mut self) -> Result<Option<String>> {
+        self.writer.flush()?.map(|part| serde_json::to_string(&part)).transpose().map_err(Error::coded(Code::Internal))
+    }
+
+    /// None if the parts must come again with the next ones.
+    pub fn commit(&self, writer: &str, numbers: &[i64], parts: &[String], is_last: bool) -> Result<Option<Report>> {
+        let part = |(number, json): (&i64, &String)| Ok((*number, serde_json::from_str::<SinkPart>(json)?));
+        let parts = numbers.iter().zip(parts).map(part).collect::<serde_json::Result<Vec<_>>>();
+        let parts = parts.map_err(|cause| Error::damaged("read the checkpoint", cause))?;
+        match self.sink.commit(writer, &parts, is_last)? {
+            Committed::Done(report) => refusal(&report).map_or(Ok(Some(*report)), Err),
+            Committed::Deferred => Ok(None),
+        }
+    }
+}
