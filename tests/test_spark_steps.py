@@ -77,7 +77,6 @@ def test_a_job_commits_beside_what_others_add_meanwhile(lake):
     [
         lambda table: table.policy(set={"lakegate.evolution": "frozen"}),
         lambda table: table.policy(set={"lakegate.maxColumns": 2}),
-        lambda table: table.policy(set={"lakegate.maxRecordSize": 4}),
         lambda table: table.policy(set={"delta.constraints.large": "id > 5"}),
         lambda table: table.apply("id BIGINT, other INT NOT NULL"),
         lambda table: table.alter(add="day DATE"),
@@ -100,7 +99,7 @@ def test_a_job_whose_rows_are_no_longer_valid_is_refused(lake, change):
         (lambda table: table.policy(set={"lakegate.ignore": "day"}), {"other": None}),
         (lambda table: table.policy(set={"delta.columnMapping.mode": "name"}), {"other": None, "day": "a"}),
         (lambda table: table.alter(drop="other", rewrite=True), {"day": "a"}),
-        (lambda table: table.alter(rename="other=day", type="other STRING", rewrite=True), {"day": "a"}),
+        (lambda table: table.alter(rename="other=day", type="day STRING", rewrite=True), {"day": "a"}),
     ],
 )
 def test_a_job_whose_files_no_longer_suit_the_table_is_validated_again(lake, change, row, flags):

@@ -41,7 +41,7 @@ class Reader(DataSourceReader):
             return [InputPartition(part) for part in _native.Scan(self.table, self.version, None).parts()]
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
-        expected = to_arrow_schema(self.schema, timezone="UTC")
+        expected = arrow_schema(self.schema)
         with translated("spark"):
             rows = _native.Scan(self.table, self.version, None).read(partition.value, expected.names)
         for batch in pa.RecordBatchReader.from_stream(rows):

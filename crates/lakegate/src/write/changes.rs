@@ -26,18 +26,6 @@ impl Arrivals {
 
     /// The batch goes in at `place`.
     pub fn stage(&self, changes: &StagedChanges, place: u32, validated: &ValidatedBatch, body: &Body) -> Result<()> {
-        // The quarantine keeps a typed row without its mark, so a replay would take it for an upsert.
-        if let Body::Batch { changes, .. } = body
-            && let Some(delete) =
-                validated.quarantined.iter().find(|it| changes.get(it.offset).is_some_and(|it| it.is_delete))
-        {
-            let cause = &delete.faults[0].reason;
-            return Err(error!(
-                SchemaViolation,
-                "the key of a delete is not valid: {cause}; nothing was written", cause
-            )
-            .with_hint("give the table's key and sequence the types that the job has"));
-        }
         for truncate in &validated.truncates {
             let rows = (0..validated.batch.num_rows()).filter(|row| validated.offset_of(*row) < truncate.offset);
             let before = RowAddress { part: place, position: rows.count() as u64 };
@@ -46,4 +34,17 @@ impl Arrivals {
         let arrivals = (0..validated.batch.num_rows()).map(|row| self.at(validated.offset_of(row), body)).collect();
         changes.put(place, &ChangeBatch::new(validated.batch.clone(), &validated.changes, arrivals))
     }
+}
+
+/// The quarantine keeps a typed row without its mark, so a replay would take a delete for an upsert.
+pub fn check_no_delete_is_quarantined(validated: &ValidatedBatch, body: &Body) -> Result<()> {
+    if let Body::Batch { changes, .. } = body
+        && let Some(delete) =
+            validated.quarantined.iter().find(|it| changes.get(it.offset).is_some_and(|it| it.is_delete))
+    {
+        let cause = &delete.faults[0].reason;
+        return Err(error!(SchemaViolation, "the key of a delete is not valid: {cause}; nothing was written", cause)
+            .with_hint("give the table's key and sequence the types that the job has"));
+    }
+    Ok(())
 }

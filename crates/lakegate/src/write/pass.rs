@@ -15,7 +15,11 @@ use lakegate_delta::{FileSink, FileWriter};
 use lakegate_formats::{Attempt, Body, Chunk, ChunkOffset, Input, ValidatedBatch, ValidationRules};
 use lakegate_rules::{Draft, Findings, OnViolation, RequiredFields, Schema};
 
-use super::{SourceReader, changes::Arrivals, query::ChunkValidator};
+use super::{
+    SourceReader,
+    changes::{Arrivals, check_no_delete_is_quarantined},
+    query::ChunkValidator,
+};
 use crate::{
     Code, Error, Result,
     expressions::SqlEngine,
@@ -212,6 +216,7 @@ impl Running<'_, '_> {
                 }
                 Attempt::Validated(validated) if revised || (grew && !self.is_final(&validated)) => {}
                 Attempt::Validated(mut validated) => {
+                    check_no_delete_is_quarantined(&validated, &chunk.body)?;
                     let arrivals = Arrivals::new(ordered.passed.findings.quarantined, &validated);
                     let wanted = self.accept(&mut ordered, &chunk, from, &mut validated, &arrivals)?;
                     if let Some(changes) = self.pass.changes.filter(|_| chunk.body.is_replayed()) {

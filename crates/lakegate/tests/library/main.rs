@@ -7,3 +7,4 @@ mod no_engine;
 mod posting;
 mod pushing;
 mod simulation;
+mod sinking;

@@ -8,6 +8,7 @@ mod oracle;
 mod races;
 mod reader;
 mod repairs;
+mod sinks;
 mod store;
 mod work;
 mod world;
