@@ -21,11 +21,18 @@ BATCH_RECORDS = 150_000
 def serve(records: int) -> None:
     """Start a broker, fill the topic, print the address, and serve until standard input ends."""
     from broker import MockBroker
-    from confluent_kafka import Producer
 
     broker, partitions = MockBroker(), max(4, -(-records // RECORDS_PER_PARTITION))
     broker.create_topic(TOPIC, partitions)
-    settings = {"bootstrap.servers": broker.address, "compression.type": "zstd", "batch.size": 256 << 10}
+    fill(broker.address, records, partitions)
+    print(broker.address, flush=True)
+    sys.stdin.read()
+
+
+def fill(address: str, records: int, partitions: int) -> None:
+    from confluent_kafka import Producer
+
+    settings = {"bootstrap.servers": address, "compression.type": "zstd", "batch.size": 256 << 10}
     producer = Producer({**settings, "linger.ms": 2000})
     for number, event in enumerate(events(records, drifting=False)):
         value = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
@@ -33,8 +40,6 @@ def serve(records: int) -> None:
         if number % 50_000 == 0:
             producer.flush()
     producer.flush()
-    print(broker.address, flush=True)
-    sys.stdin.read()
 
 
 def consume(address: str, table: str, records: int) -> None:

@@ -8,7 +8,7 @@ from layers import Crate
 
 ROOT = Path(__file__).parent.parent
 CRATES = [manifest.parent.relative_to(ROOT).as_posix() for manifest in sorted(ROOT.glob("crates/*/Cargo.toml"))]
-CRATES.append("python")
+CRATES += ["jvm/native", "python"]
 
 
 @pytest.mark.parametrize("crate", CRATES)
@@ -19,7 +19,7 @@ def test_modules_form_no_cycle(crate):
 
 def test_each_crate_depends_only_on_those_above_it_in_the_manual():
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
-    order = re.findall(r"^\| `(crates/\w+|python)` \|", page, re.MULTILINE)
+    order = re.findall(r"^\| `(crates/\w+|jvm/native|python)` \|", page, re.MULTILINE)
     assert sorted(order) == sorted(CRATES)
     folders = dict(re.findall(r'^([\w-]+) = \{ path = "([^"]+)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE))
     for position, crate in enumerate(order):

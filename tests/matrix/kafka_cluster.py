@@ -2,13 +2,15 @@
 
 import contextlib
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import maven
 import pytest
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
-from services import eventually, free_port
+from services import Kafka, eventually, free_port
 
 VERSION = "4.1.0"
 CLUSTER_ID = "bGFrZWdhdGUtdGVzdHMtMQ"
@@ -96,3 +98,11 @@ def apache_kafka(tmp_path_factory):
     """One plain broker, at `.address`. `services.Kafka(address)` makes a topic there and sends to it."""
     with Cluster(tmp_path_factory.mktemp("kafka")) as cluster:
         yield cluster
+
+
+if __name__ == "__main__":
+    # For the benchmarks: a broker with the topic `events`, until standard input ends.
+    with tempfile.TemporaryDirectory() as folder, Cluster(folder) as started:
+        Kafka(started.address).create_topic("events")
+        print(f"address {started.address}", flush=True)
+        sys.stdin.read()

@@ -78,12 +78,32 @@ def test_the_statements_of_the_manual_give_a_ticket(lake, governed):
     lake.run("create", "t", "--schema", "id BIGINT", "--env", "prod", "--set", "lakegate.evolution=ddl")
     (script,) = re.findall(r"^```sql\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)
     ticket, alter = script.replace("/lake/orders", str(lake.path("t"))).strip("\n;").split(";\n")
-    with pytest.raises(SparkError, match="schema_violation"):
-        append(governed, lake.path("t"), "SELECT 1L AS id, 'a' AS coupon")
+    for query in (
+        "SELECT 1L AS id, 'a' AS coupon",
+        "SELECT 1L AS id, 'a' AS coupon WHERE false",
+        "SELECT 1L AS id, NULL AS n",
+    ):
+        with pytest.raises(SparkError, match="schema_violation"):
+            append(governed, lake.path("t"), query)
     with pytest.raises(SparkError, match="SET lakegate.ticket"):
         governed.sql(alter)
     governed.sql(ticket, alter, "RESET lakegate.ticket")
     assert decisions(lake) == [("ADD COLUMNS", "coupon", "DATA-7")]
+
+
+def test_what_only_lakegate_can_do_is_refused_and_a_restore_stays_outside(lake, governed):
+    lake.load("t", [{"id": 1}], "--set", "lakegate.ignore=card", "--set", "lakegate.aliases=key=id")
+    table = delta(lake.path("t"))
+    for column in ("card", "key"):
+        with pytest.raises(SparkError, match="schema_violation"):
+            append(governed, lake.path("t"), f"SELECT 2L AS id, 'x' AS {column}")
+    manifests = "delta.compatibility.symlinkFormatManifest.enabled"
+    for key, code in [("lakegate.exclusive", "invalid_property"), (manifests, "unsupported_feature")]:
+        with pytest.raises(SparkError, match=code):
+            governed.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ('{key}' = 'true')")
+    lake.load("t", [{"id": 3}])
+    governed.sql(f"RESTORE TABLE {table} TO VERSION AS OF 0")
+    assert [it["operation"] for it in lake.json("status", "t")["outside_changes"]] == ["RESTORE"]
 
 
 def test_a_table_with_a_key_takes_no_rows_and_a_table_with_no_policy_is_left_alone(lake, governed):

@@ -3,20 +3,20 @@
 use bytes::Bytes;
 use lakegate_error::{Code, Error, Result};
 use lakegate_store::Store;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
-use crate::{Metadata, actions::Txn, log::parse_actions, stored_metadata::StoredMetadata};
+use crate::{Metadata, Snapshot, actions::Txn, log::parse_actions, stored_metadata::StoredMetadata};
 
 #[derive(Debug, Clone)]
 pub struct ForeignCommit {
     pub version: u64,
     pub operation: String,
     pub metadata: Option<Result<Metadata>>,
-    /// Whether it adds a file with `dataChange`, and whether it adds or removes one.
-    pub adds_rows: bool,
+    /// Whether it adds or removes a file with `dataChange`.
     pub changes_rows: bool,
-    pub(crate) content: Bytes,
+    changes_protocol: bool,
+    content: Bytes,
 }
 
 #[derive(Deserialize)]
@@ -24,6 +24,7 @@ pub struct ForeignCommit {
 struct Action {
     commit_info: Option<Value>,
     meta_data: Option<StoredMetadata>,
+    protocol: Option<IgnoredAny>,
     add: Option<File>,
     remove: Option<File>,
 }
@@ -37,16 +38,30 @@ struct File {
 impl ForeignCommit {
     /// `content` has an action on each line.
     pub fn parse(store: &Store, version: u64, content: Bytes) -> Result<Self> {
-        let (mut operation, mut metadata, mut adds_rows, mut removes_rows) = (None, None, false, false);
+        let (mut operation, mut metadata, mut changes_rows, mut changes_protocol) = (None, None, false, false);
         for action in parse_actions(&content) {
-            let Action { commit_info, meta_data, add, remove } = action.map_err(Error::coded(Code::InvalidInput))?;
+            let Action { commit_info, meta_data, protocol, add, remove } =
+                action.map_err(Error::coded(Code::InvalidInput))?;
             operation = operation.or(commit_info.and_then(|info| info["operation"].as_str().map(String::from)));
             metadata = meta_data.map(|stored| Metadata::from_stored(stored, store.location())).or(metadata);
-            adds_rows |= add.is_some_and(|file| file.data_change);
-            removes_rows |= remove.is_some_and(|file| file.data_change);
+            changes_rows |= add.or(remove).is_some_and(|file| file.data_change);
+            changes_protocol |= protocol.is_some();
         }
-        let (operation, changes_rows) = (operation.unwrap_or_else(|| "UNKNOWN".into()), adds_rows || removes_rows);
-        Ok(Self { version, operation, metadata, adds_rows, changes_rows, content })
+        let operation = operation.unwrap_or_else(|| "UNKNOWN".into());
+        Ok(Self { version, operation, metadata, changes_rows, changes_protocol, content })
+    }
+
+    /// Whether its operation writes a job's rows, even if there are none.
+    pub fn is_write(&self) -> bool {
+        ["WRITE", "STREAMING UPDATE", "MERGE"].contains(&&*self.operation) || self.operation.ends_with("AS SELECT")
+    }
+
+    /// Refuses a commit that would keep lakegate from writing a table which it can write now.
+    pub fn check_leaves_writable(&self, base: &Snapshot) -> Result<()> {
+        match (self.changes_protocol || self.metadata.is_some()) && base.check_writable().is_ok() {
+            true => base.clone().next(&self.content)?.check_writable(),
+            false => Ok(()),
+        }
     }
 
     /// Its actions, with more keys in its `commitInfo` and more `txn`s. The other lines stay byte for byte.

@@ -74,6 +74,11 @@ impl Metadata {
         }
     }
 
+    /// How many fields of Spark's type `void` the stored schema has. They are no part of [`Self::schema`].
+    pub fn void_count(&self) -> usize {
+        self.stored_schema.as_ref().map_or(0, |schema| schema.to_string().matches(r#":"void""#).count())
+    }
+
     /// Column mapping wants an id and a physical name on every field, a `void` one too.
     fn map_void(&mut self, name: &str, about: &mut Map<String, Value>) {
         if Mapping::of(self) != Mapping::None {

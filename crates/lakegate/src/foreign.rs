@@ -1,10 +1,12 @@
 //! Another engine's commit under the table's policy. Only its schema and properties are checked, and no row is read.
 
 use lakegate_delta::{Commit, ForeignCommit, Metadata, forget_mapping};
-use lakegate_rules::{Action, Change, Detail, Field, Policy, Requester, Schema, Verdict, decide, keys, loosenings};
+use lakegate_rules::{
+    Action, Change, Detail, Field, FieldPath, Policy, Requester, Schema, Verdict, decide, keys, loosenings,
+};
 
 use crate::{
-    Actor, Code, Command, Error, Result, Table, TableHandle,
+    Actor, Code, Command, Error, OptionName, Result, Table, TableHandle,
     alter::Effect,
     changes::{outside_schema_changes, policy_changes},
     check_ticket,
@@ -40,6 +42,7 @@ impl TableHandle {
             return Err(error!(KeyedTable, "{table} {cause}", table = self.location())
                 .with_hint("write it with lakegate's data source, or with lakegate's SQL"));
         }
+        table.iter().filter(|_| is_governed).try_for_each(|table| commit.check_leaves_writable(&table.snapshot))?;
         match (table, after) {
             (Some(table), Some(after)) => Review::of(&table, commit, after, actor).run(),
             (_, after) => {
@@ -85,8 +88,7 @@ impl<'a> Review<'a> {
             }
         }
         // Spark changes a schema in a write only if the job asks for that.
-        let is_write = commit.adds_rows && commit.operation != "RESTORE";
-        let requester = if is_write { Requester::MergingWrite } else { Requester::Person };
+        let requester = if commit.is_write() { Requester::MergingWrite } else { Requester::Person };
         Self { table, commit, after, actor, changes, requester }
     }
 
@@ -97,15 +99,19 @@ impl<'a> Review<'a> {
         let repartitions = before.partition_columns != after.partition_columns;
         details.extend(repartitions.then(|| Detail::PartitionedBy { columns: after.partition_columns.clone() }));
         check_rules(after, &before.schema)?;
+        self.check_keeps_policy(&policy)?;
         let looser = loosenings(&before.properties, &after.properties).map_err(Error::coded(Code::InvalidProperty))?;
         if policy.evolution.is_guarded() && !looser.is_empty() {
             return self.propose(property_request(&details), &listed(&looser));
         }
-        if !self.changes.is_empty() || repartitions {
-            let what = if repartitions { "other partitions".to_owned() } else { listed(&self.changes) };
+        // No proposal could make these.
+        let others = [(repartitions, "other partitions"), (after.void_count() > before.void_count(), "a void column")];
+        let other = others.into_iter().find_map(|(is_made, change)| is_made.then_some(change));
+        if !self.changes.is_empty() || other.is_some() {
+            let what = other.map_or_else(|| listed(&self.changes), String::from);
             match decide(policy.evolution, self.requester) {
                 Verdict::Apply => {}
-                Verdict::Propose if !repartitions => {
+                Verdict::Propose if other.is_none() => {
                     return self.propose(Request::Alter { changes: self.changes.clone() }, &what);
                 }
                 _ => return Err(self.refusal(&policy, &what)),
@@ -116,6 +122,10 @@ impl<'a> Review<'a> {
             check_ticket(&policy, self.actor)?;
         }
         check_new_key(table, after, available_threads())?;
+        // It does not rewind the ledger, so `status` must go on saying that another engine made it.
+        if self.commit.operation == "RESTORE" {
+            return put(table.handle(), self.commit);
+        }
         let mut transaction = Transaction::on(table, &self.commit.operation, self.actor)?;
         if key_of(before) != key_of(after) {
             transaction.ledger.intake.keys.deletes.clear();
@@ -125,6 +135,28 @@ impl<'a> Review<'a> {
         }
         (transaction.commit.metadata, transaction.commit.foreign) = (Some(self.after), Some(self.commit));
         Ok(transaction.commit(|| ())?.is_some())
+    }
+
+    /// Refuses what the policy asks for, and only lakegate can do.
+    fn check_keeps_policy(&self, policy: &Policy) -> Result<()> {
+        let table = self.table.location();
+        if self.after.is_enabled(keys::EXCLUSIVE) {
+            let set = Command::Policy.on(table).with(OptionName::Set.is(format!("{}=true", keys::EXCLUSIVE)));
+            return Err(error!(InvalidProperty, "only lakegate can set {key}", key = keys::EXCLUSIVE)
+                .with_hint(text!("use {set}", set)));
+        }
+        let is_new = |path: &&FieldPath| {
+            self.table.schema().type_at(path).is_none() && self.after.schema.type_at(path).is_some()
+        };
+        let mut unwanted = policy.ignore.iter().chain(policy.aliases.iter().map(|alias| &alias.from));
+        match unwanted.find(is_new).filter(|_| self.requester != Requester::Person) {
+            Some(path) => Err(error!(
+                SchemaViolation,
+                "{table} ignores {path} or takes it as an alias, so it cannot be a column", table, path
+            )
+            .with_hint("drop or rename it in the job, or write with lakegate's data source")),
+            None => Ok(()),
+        }
     }
 
     fn refusal(&self, policy: &Policy, change: &str) -> Error {

@@ -8,7 +8,7 @@ use jni::{
     objects::{JByteArray, JClass, JIntArray, JLongArray, JObjectArray, JString},
     sys::{jboolean, jint, jlong},
 };
-use lakegate::{Actor, Context, Request, Result};
+use lakegate::{Actor, Context, Error, Request, Result, sink::SinkPart};
 
 use crate::{
     boundary::{from_java, guarded, pairs, string, strings, to_strings},
@@ -88,14 +88,27 @@ extern "system" fn Java_io_lakegate_Native_flush<'j>(mut env: JNIEnv<'j>, _: JCl
 }
 
 #[unsafe(no_mangle)]
-extern "system" fn Java_io_lakegate_Native_canResume(
-    mut env: JNIEnv,
+extern "system" fn Java_io_lakegate_Native_resume<'j>(
+    mut env: JNIEnv<'j>,
     _: JClass,
     handle: jlong,
     writer: JString,
     number: jlong,
-) -> jboolean {
-    with_sink(&mut env, handle, |env, sink| sink.sink.can_resume(&string(env, &writer)?, number).map(jboolean::from))
+    numbers: JLongArray,
+    parts: JObjectArray,
+) -> JObjectArray<'j> {
+    with_sink(&mut env, handle, |env, sink| {
+        let pending = sink.resume(&string(env, &writer)?, number, &numbered(env, &numbers, &parts)?)?;
+        pending.map_or(Ok(JObjectArray::default()), |pending| to_strings(env, &pending).map_err(from_java))
+    })
+}
+
+fn numbered(env: &mut JNIEnv, numbers: &JLongArray, parts: &JObjectArray) -> Result<Vec<(i64, SinkPart)>> {
+    let parts = strings(env, parts)?;
+    let mut checkpoints = vec![0; parts.len()];
+    env.get_long_array_region(numbers, 0, &mut checkpoints).map_err(from_java)?;
+    let part = |json: &String| serde_json::from_str(json).map_err(|cause| Error::damaged("read the checkpoint", cause));
+    checkpoints.into_iter().zip(&parts).map(|(number, json)| Ok((number, part(json)?))).collect()
 }
 
 #[unsafe(no_mangle)]
@@ -109,10 +122,7 @@ extern "system" fn Java_io_lakegate_Native_commit<'j>(
     is_last: jboolean,
 ) -> JObjectArray<'j> {
     with_sink(&mut env, handle, |env, sink| {
-        let (writer, parts) = (string(env, &writer)?, strings(env, &parts)?);
-        let mut checkpoints = vec![0; parts.len()];
-        env.get_long_array_region(&numbers, 0, &mut checkpoints).map_err(from_java)?;
-        let Some(report) = sink.commit(&writer, &checkpoints, &parts, is_last != 0)? else {
+        let Some(report) = sink.commit(&string(env, &writer)?, &numbered(env, &numbers, &parts)?, is_last != 0)? else {
             return Ok(JObjectArray::default());
         };
         let mut answer = Vec::from([report.written, report.quarantined, report.rescued].map(|count| count.to_string()));

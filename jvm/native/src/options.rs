@@ -83,6 +83,7 @@ impl Spelling for TableOptions {
     fn setting(&self, Setting { option, value }: &Setting) -> String {
         let quoted = |text: &str| format!("'{}'", text.replace('\'', "''"));
         match (option, value) {
+            (OptionName::Schema, _) => "`lakegate create`".into(),
             (OptionName::Set, OptionValue::Given(pair)) if let Some((key, value)) = pair.split_once('=') => {
                 format!("{} = {}", quoted(key), quoted(value))
             }

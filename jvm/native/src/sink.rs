@@ -18,7 +18,7 @@ use crate::{columns, options, summary::refusal};
 const SOURCE: &str = "flink";
 
 pub struct OpenSink {
-    pub sink: Sink,
+    sink: Sink,
     writer: SinkWriter,
     /// That of the pushed batches.
     schema: SchemaRef,
@@ -59,17 +59,23 @@ impl OpenSink {
 
     /// The part as JSON.
     pub fn flush(&mut self) -> Result<Option<String>> {
-        self.writer.flush()?.map(|part| serde_json::to_string(&part)).transpose().map_err(Error::coded(Code::Internal))
+        self.writer.flush()?.as_ref().map(to_json).transpose()
+    }
+
+    /// As [`Sink::resume`], with the parts as JSON.
+    pub fn resume(&self, writer: &str, number: i64, parts: &[(i64, SinkPart)]) -> Result<Option<Vec<String>>> {
+        self.sink.resume(writer, number, parts)?.map(|pending| pending.iter().map(to_json).collect()).transpose()
     }
 
     /// None if the parts must come again with the next ones.
-    pub fn commit(&self, writer: &str, numbers: &[i64], parts: &[String], is_last: bool) -> Result<Option<Report>> {
-        let part = |(number, json): (&i64, &String)| Ok((*number, serde_json::from_str::<SinkPart>(json)?));
-        let parts = numbers.iter().zip(parts).map(part).collect::<serde_json::Result<Vec<_>>>();
-        let parts = parts.map_err(|cause| Error::damaged("read the checkpoint", cause))?;
-        match self.sink.commit(writer, &parts, is_last)? {
+    pub fn commit(&self, writer: &str, parts: &[(i64, SinkPart)], is_last: bool) -> Result<Option<Report>> {
+        match self.sink.commit(writer, parts, is_last)? {
             Committed::Done(report) => refusal(&report).map_or(Ok(Some(*report)), Err),
             Committed::Deferred => Ok(None),
         }
     }
+}
+
+fn to_json(part: &SinkPart) -> Result<String> {
+    serde_json::to_string(part).map_err(Error::coded(Code::Internal))
 }

@@ -3,7 +3,12 @@
 use lakegate_formats::Chunk;
 use lakegate_rules::Policy;
 
-use super::{Sink, SinkPart, source::Feed, spool::Spool};
+use super::{
+    Sink, SinkPart,
+    progress::{self, Numbered},
+    source::Feed,
+    spool::Spool,
+};
 use crate::{
     Code, Error, Result, Table, TableHandle,
     transaction::Transaction,
@@ -21,9 +26,8 @@ pub enum Committed {
 }
 
 impl Sink {
-    /// Each part has the number of its checkpoint among those of `writer`, and they are in order. Those that the table
-    /// has already are left out. With `is_last`, no more parts will come.
-    pub fn commit(&self, writer: &str, parts: &[(i64, SinkPart)], is_last: bool) -> Result<Committed> {
+    /// The parts that the table already has from `writer` are left out. With `is_last`, no more parts will come.
+    pub fn commit(&self, writer: &str, parts: &Numbered, is_last: bool) -> Result<Committed> {
         let (handle, table) = (&self.handle, Table::find(&self.handle)?);
         let options = self.options_for(table.as_ref());
         let mut source = SpoolSource { sink: self, writer, parts, planned: parts, reading: None, was_read: false };
@@ -54,16 +58,16 @@ impl Sink {
 struct SpoolSource<'a> {
     sink: &'a Sink,
     writer: &'a str,
-    parts: &'a [(i64, SinkPart)],
+    parts: &'a Numbered,
     /// Those that the table lacks.
-    planned: &'a [(i64, SinkPart)],
+    planned: &'a Numbered,
     reading: Option<SpoolReading<'a>>,
     was_read: bool,
 }
 
 struct SpoolReading<'a> {
     policy: Policy,
-    unread: &'a [(i64, SinkPart)],
+    unread: &'a Numbered,
     /// With the number of its rows so far.
     current: Option<(&'a Feed, BatchStream<'static>, u64)>,
 }
@@ -107,10 +111,10 @@ fn lost(handle: &TableHandle, spool: &str) -> Error {
 
 impl Checkpoint for SpoolSource<'_> {
     fn plan(&mut self, table: Option<&Table>, _: &Operation) -> Result<Plan> {
-        let last = table.map_or(Ok(None), |table| table.ledger.intake.jobs.get(table.store(), self.writer))?;
-        let planned = &self.parts[self.parts.partition_point(|(number, _)| Some(*number) <= last)..];
+        let planned = progress::uncommitted(table, self.writer, self.parts)?;
+        let planned = planned.ok_or_else(|| progress::overtaken(self.sink.handle.location()))?;
         Ok(match std::mem::replace(&mut self.planned, planned).len() {
-            _ if planned.is_empty() && last.is_some() => Plan::Nothing,
+            _ if planned.is_empty() && progress::last_number(table, self.writer)?.is_some() => Plan::Nothing,
             earlier if earlier == planned.len() => Plan::Unchanged,
             _ => Plan::Changed,
         })
@@ -121,7 +125,7 @@ impl Checkpoint for SpoolSource<'_> {
     }
 
     fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
-        transaction.ledger.intake.jobs.put(self.writer, self.planned.last().map_or(0, |(number, _)| *number));
+        progress::record(transaction, self.writer, self.planned);
         Ok(())
     }
 }

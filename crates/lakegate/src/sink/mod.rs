@@ -10,6 +10,7 @@
 
 mod commit;
 mod part;
+mod progress;
 mod request;
 mod source;
 mod spool;

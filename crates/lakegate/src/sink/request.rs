@@ -11,7 +11,7 @@ use lakegate_rules::keys;
 use super::source::{Feed, FeedReader};
 use crate::{
     Creation, OptionName, PreparedLoad, Result, Table, TableHandle, error,
-    write::{Job, JobPlan, Recent, Report, WriteOptions, input_error},
+    write::{Job, JobPlan, Operation, Recent, Report, WriteOptions, input_error},
 };
 
 /// What the pushed batches hold.
@@ -31,13 +31,20 @@ pub struct Sink {
     pub(super) handle: TableHandle,
     pub(super) feed: Feed,
     options: WriteOptions,
-    again: bool,
+    pub(super) again: bool,
 }
 
 impl Sink {
     /// `source` names the records in the quarantine. A stream quarantines what is invalid, unless it is told otherwise.
     pub fn new(load: PreparedLoad, content: &Content, source: &str, is_stream: bool) -> Result<Self> {
         let PreparedLoad { table: handle, mut options, load, .. } = load;
+        if is_stream && options.operation != Operation::Append {
+            return Err(error!(
+                InvalidOption,
+                "a stream cannot overwrite, since each checkpoint would replace the last"
+            )
+            .with_hint("run the job in batch mode"));
+        }
         let (read, lines) = (load.read, Syntax::Json(JsonForm::Lines));
         let mut input = match (content, read.format) {
             (Content::Rows(schema) | Content::Changelog(schema), None) => {
@@ -69,25 +76,6 @@ impl Sink {
     pub fn check(&self) -> Result<Option<Report>> {
         let plan = Job::check(&self.handle, &FeedReader::of_nothing(&self.feed), &self.options)?;
         Ok(plan.and_then(|plan| if let JobPlan::Refused(report) = plan { Some(*report) } else { None }))
-    }
-
-    /// Whether a job may go on as `writer` from a state whose last checkpoint had this number. If not, the table has
-    /// later ones, and the job must take a new name to write those records again.
-    pub fn can_resume(&self, writer: &str, number: i64) -> Result<bool> {
-        let Some(table) = Table::find(&self.handle)? else { return Ok(true) };
-        match table.ledger.intake.jobs.get(&self.handle, writer)? {
-            Some(last) if last > number && (self.again || !table.policy()?.key.is_empty()) => Ok(false),
-            Some(last) if last > number => Err(error!(
-                WouldDuplicate,
-                "{table} has records that this job wrote after the state that it starts from",
-                table = table.location()
-            )
-            .with_hint(crate::text!(
-                "start from its latest checkpoint, or write them a second time with {again}",
-                again = OptionName::Again.on()
-            ))),
-            _ => Ok(true),
-        }
     }
 
     /// The properties were checked when the job was submitted. The policy may change while it runs.

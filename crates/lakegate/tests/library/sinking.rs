@@ -113,8 +113,28 @@ fn a_new_table_waits_for_a_record_that_gives_it_a_column() {
     let parts = [(1, records(&sink, &[json!("text")])), (2, records(&sink, &[json!({"id": 1})]))];
     assert!(matches!(sink.commit("job", &parts[..1], false).unwrap(), Committed::Deferred));
     assert_eq!((commit(&sink, &parts).quarantined, rows_of(&table).len()), (1, 1));
-    assert!(sink.can_resume("job", 2).unwrap());
-    assert_eq!(sink.can_resume("job", 1).unwrap_err().code(), Code::WouldDuplicate);
+    assert!(sink.resume("job", 2, &parts).unwrap().is_none());
+    assert_eq!(sink.resume("job", 1, &[]).unwrap_err().code(), Code::WouldDuplicate);
+}
+
+#[test]
+fn a_second_job_from_one_savepoint_is_not_taken_for_the_first() {
+    let (_folder, table, sink) = table_with(Some(json!({"schema": "id BIGINT"})));
+    let [first, second] = [1, 2].map(|id| [(1, records(&sink, &[json!({"id": id})]))]);
+    commit(&sink, &first);
+    assert_eq!(sink.commit("job", &second, false).err().unwrap().code(), Code::WouldDuplicate);
+    assert_eq!(sink.resume("job", 1, &second).unwrap_err().code(), Code::WouldDuplicate);
+    let again = sink_of(&table, &Content::Records, json!({"format": "json", "again": true}));
+    let pending = again.resume("job", 1, &second).unwrap().unwrap();
+    again.commit("new name", &Vec::from_iter(pending.into_iter().map(|part| (1, part))), false).unwrap();
+    assert_eq!(rows_of(&table), [json!({"id": 1}), json!({"id": 2})]);
+}
+
+#[test]
+fn a_stream_cannot_overwrite() {
+    let (_folder, table, _) = table_with(None);
+    let load = table.prepare(request(json!({"format": "json", "mode": "overwrite"}))).unwrap();
+    assert_eq!(Sink::new(load, &Content::Records, "job", true).unwrap_err().code(), Code::InvalidOption);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use lakegate::{
-    Actor, ErrorKind, Result, Table, TableHandle, inspect,
+    Actor, Code, ErrorKind, Result, Table, TableHandle, inspect,
     sink::{Committed, Content, Sink, SinkPart},
 };
 use lakegate_rules::{DataType, Field};
@@ -72,7 +72,10 @@ fn simulate(seed: u64) {
             };
             if world.revive(actor) {
                 table = new_process(&world, actor);
-            } else if let Err(error) = outcome {
+            } else if let Err(error) = outcome
+// The committer that is behind is the zombie.
+&& error.code() != Code::WouldDuplicate
+            {
                 assert!(matches!(error.kind(), ErrorKind::Storage | ErrorKind::Unavailable), "seed {seed}: {error}");
             }
         }

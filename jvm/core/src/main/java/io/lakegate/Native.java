@@ -51,7 +51,7 @@ final class Native {
 
     static native String flush(long sink);
 
-    static native boolean canResume(long sink, String writer, long number);
+    static native String[] resume(long sink, String writer, long number, long[] numbers, String[] parts);
 
     static native String[] commit(long sink, String writer, long[] numbers, String[] parts, boolean isLast);
 

@@ -43,9 +43,9 @@ public final class NativeSink implements AutoCloseable {
         return Optional.ofNullable(Native.flush(open()));
     }
 
-    /** If not, the job goes on under a new name. */
-    public synchronized boolean canResume(String writer, long number) {
-        return Native.canResume(open(), writer, number);
+    /** It is empty if the job goes on as this writer. Else it takes a new name, and commits the returned parts. */
+    public synchronized Optional<String[]> resume(String writer, long number, long[] numbers, String[] parts) {
+        return Optional.ofNullable(Native.resume(open(), writer, number, numbers, parts));
     }
 
     /** It is empty if the parts must come again with the next ones. */

@@ -26,6 +26,7 @@ final class Column {
 
     final Bytes values = new Bytes();
     final Column[] children;
+    String name = "item";
     int count;
 
     private final String type;
@@ -34,7 +35,6 @@ final class Column {
     private final Encoder encoder;
     private final Bytes validity = new Bytes();
     private final Bytes offsets = new Bytes();
-    private String name = "item";
 
     /** The type is spelled as Arrow prints it. Only a fixed layout has a width. */
     Column(String type, Layout layout, int width, Encoder encoder, Column... children) {

@@ -111,7 +111,13 @@ final class Columns {
         ArrayData.ElementGetter keys = ArrayData.createElementGetter(key.copy(true));
         ArrayData.ElementGetter values = ArrayData.createElementGetter(value.copy(true));
         Encoder entries = (to, it) -> {
-            addAll(to.children[0], ((MapData) it).keyArray(), keys);
+            ArrayData all = ((MapData) it).keyArray();
+            for (int at = 0; at < all.size(); at++) {
+                if (all.isNullAt(at)) {
+                    throw new IllegalArgumentException("Delta cannot store the null key of a map in " + to.name);
+                }
+            }
+            addAll(to.children[0], all, keys);
             addAll(to.children[1], ((MapData) it).valueArray(), values);
         };
         return new Column("Map", Layout.ITEMS, 0, entries, of(key).named("key"), of(value).named("value"));

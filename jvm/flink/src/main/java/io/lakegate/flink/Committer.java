@@ -27,8 +27,8 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 /**
  * Commits all writers' parts once their checkpoint is complete.
  *
- * <p>The table remembers a name and a number, which are both in this operator's state. Flink's ids would not do: a job's
- * id changes with a savepoint, and a checkpoint's starts again with a job that has no state.
+ * <p>The table remembers a name and a number, which are both in this operator's state. Flink's ids would not do:
+ * a job's id changes with a savepoint, and a checkpoint's starts again with a job that has no state.
  */
 final class Committer extends AbstractStreamOperator<Void>
         implements OneInputStreamOperator<String, Void>, BoundedOneInput {
@@ -82,13 +82,16 @@ final class Committer extends AbstractStreamOperator<Void>
         String job = getRuntimeContext().getJobInfo().getJobId().toString();
         name = "flink:" + (hasCheckpoints() ? UUID.randomUUID() : submission + ":" + job);
         for (Tuple2<Long, String> stored : storedName.get()) {
-            if (sink.canResume(stored.f1, stored.f0)) {
+            Optional<String[]> pending = sink.resume(stored.f1, stored.f0, numbers(parts), texts(parts));
+            if (pending.isEmpty()) {
                 number = stored.f0;
                 name = stored.f1;
                 commitThrough(number);
             } else {
-                // The table has later checkpoints, and so this one too.
                 parts.clear();
+                for (String part : pending.get()) {
+                    parts.add(Tuple2.of(number + 1, part));
+                }
             }
         }
     }
@@ -102,7 +105,7 @@ final class Committer extends AbstractStreamOperator<Void>
 
     @Override
     public void processElement(StreamRecord<String> part) {
-        parts.add(Tuple2.of(number + 1, part.getValue()));
+        parts.add(Tuple2.of(hasCheckpoints() ? number + 1 : 0, part.getValue()));
     }
 
     @Override
@@ -137,16 +140,22 @@ final class Committer extends AbstractStreamOperator<Void>
 
     private void commitThrough(long last) {
         List<Tuple2<Long, String>> due = parts.stream().filter(part -> part.f0 <= last).collect(Collectors.toList());
-        long[] numbers = due.stream().mapToLong(part -> part.f0).toArray();
-        String[] texts = due.stream().map(part -> part.f1).toArray(String[]::new);
-        Optional<NativeSink.Report> done = sink.commit(name, numbers, texts, hasEnded && due.size() == parts.size());
-        done.ifPresent(report -> {
+        boolean isLast = hasEnded && due.size() == parts.size();
+        sink.commit(name, numbers(due), texts(due), isLast).ifPresent(report -> {
             parts.subList(0, due.size()).clear();
             written.inc(report.written);
             quarantined.inc(report.quarantined);
             rescued.inc(report.rescued);
             report.news.lines().forEach(line -> LOG.warn("{}: {}", getOperatorName(), line));
         });
+    }
+
+    private static long[] numbers(List<Tuple2<Long, String>> numbered) {
+        return numbered.stream().mapToLong(part -> part.f0).toArray();
+    }
+
+    private static String[] texts(List<Tuple2<Long, String>> numbered) {
+        return numbered.stream().map(part -> part.f1).toArray(String[]::new);
     }
 
     @Override

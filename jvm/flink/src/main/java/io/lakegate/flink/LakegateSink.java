@@ -9,6 +9,7 @@ import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
@@ -58,9 +59,9 @@ public final class LakegateSink {
             Optional<Integer> parallelism,
             Function<String, Optional<String>> uids) {
         StreamExecutionEnvironment job = rows.getExecutionEnvironment();
-        if (target.isStream && !job.getConfiguration().get(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH)) {
-            String key = CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH.key();
-            throw new IllegalArgumentException("a job's last records would never be committed while " + key + " is off");
+        ConfigOption<Boolean> lastCheckpoint = CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH;
+        if (target.isStream && !job.getConfiguration().get(lastCheckpoint)) {
+            throw new IllegalArgumentException("the last records are committed only with " + lastCheckpoint.key());
         }
         try (NativeSink sink = target.open()) {
             sink.check();

@@ -45,9 +45,9 @@ public final class LakegateLogStore extends HadoopFileSystemLogStore {
         ByteArrayOutputStream lines = new ByteArrayOutputStream();
         actions.forEachRemaining(action -> lines.writeBytes((action + "\n").getBytes(StandardCharsets.UTF_8)));
         URI table = file.getParent().getParent().toUri();
-        boolean isLocal = isOnDisk(file);
-        String location = isLocal ? table.getPath() : table.getScheme() + "://" + table.getAuthority() + table.getPath();
-        Map<String, String> storage = isLocal ? Map.of() : new S3Settings(hadoop, table.getAuthority()).storageOptions();
+        String bucket = table.getAuthority();
+        String location = (isOnDisk(file) ? "" : table.getScheme() + "://" + bucket) + table.getPath();
+        Map<String, String> storage = isOnDisk(file) ? Map.of() : new S3Settings(hadoop, bucket).storageOptions();
         NativeContext context = contexts.computeIfAbsent(storage, NativeContext::new);
         if (!context.commit(location, Long.parseLong(commit.group(1)), lines.toByteArray(), actor(hadoop))) {
             throw new FileAlreadyExistsException(path.toString());
