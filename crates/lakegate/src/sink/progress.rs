@@ -41,7 +41,7 @@ pub(super) fn uncommitted<'a>(
 pub(super) fn record(transaction: &mut Transaction<'_>, writer: &str, parts: &Numbered) {
     let jobs = &mut transaction.ledger.intake.jobs;
     jobs.put(writer, parts.last().map_or(0, |(number, _)| *number));
-    parts.last().into_iter().for_each(|(_, part)| jobs.put(&hash_key(writer), hash_of(part)));
+    parts.last().into_iter().for_each(|(_, part)| jobs.put(hash_key(writer), hash_of(part)));
 }
 
 pub(super) fn overtaken(table: &str) -> Error {
