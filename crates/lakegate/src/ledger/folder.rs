@@ -3,6 +3,8 @@
 use lakegate_store::PrivateFolder;
 
 pub(crate) const LEDGER_FOLDER: &str = "_lakegate";
+/// A sink's input, until its checkpoint is committed.
+pub(crate) const SPOOL_FOLDER: &str = "_lakegate/pending/";
 pub(crate) const PROBE_FILE: &str = "_lakegate/put-if-absent";
 
 /// Trino's vacuum deletes all that is outside `_delta_log`, so in a bucket, the only storage that Trino writes to, the

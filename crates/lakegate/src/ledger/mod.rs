@@ -25,7 +25,7 @@ pub(crate) use commit_record::CommitRecord;
 pub use commit_record::Link;
 pub use decision::{Actor, Decision, Governed};
 pub use folder::{HEADS_FOLDER, LEDGER_TXN, head_path};
-pub(crate) use folder::{LEDGER_FOLDER, PRIVATE_FOLDER, PROBE_FILE};
+pub(crate) use folder::{LEDGER_FOLDER, PRIVATE_FOLDER, PROBE_FILE, SPOOL_FOLDER};
 pub use head::{head_among, head_at, head_of};
 pub use key_index::KeyIndex;
 pub use keys::{DeleteFile, KeyState};

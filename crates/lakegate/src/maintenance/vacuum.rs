@@ -11,8 +11,7 @@ use serde::Serialize;
 use super::needed::Needs;
 use crate::{
     Actor, Call, Code, Command, Error, OptionName, Result, Store, Table, TableHandle, error,
-    ledger::{LEDGER_FOLDER, PROBE_FILE, format_1, head_at},
-    sink::SPOOL_FOLDER,
+    ledger::{LEDGER_FOLDER, PROBE_FILE, SPOOL_FOLDER, format_1, head_at},
     text,
     threads::in_parallel,
     transaction::{Transaction, retry_on_conflict},

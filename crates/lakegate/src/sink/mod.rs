@@ -19,5 +19,4 @@ mod writer;
 pub use commit::Committed;
 pub use part::SinkPart;
 pub use request::{Content, Sink};
-pub(crate) use spool::SPOOL_FOLDER;
 pub use writer::SinkWriter;

@@ -10,9 +10,8 @@ use arrow::{
 use lakegate_store::Upload;
 use uuid::Uuid;
 
-use crate::{Result, Store, write::BatchStream};
+use crate::{Result, Store, ledger::SPOOL_FOLDER, write::BatchStream};
 
-pub const SPOOL_FOLDER: &str = "_lakegate/pending/";
 /// A spool lives for one checkpoint and is seldom read, so speed counts for more than size.
 const ZSTD_LEVEL: i32 = -1;
 
