@@ -82,7 +82,12 @@ class ChangeOptions(ActorOptions, total=False):
     threads: int | None
 
 
+class BreakingOptions(ChangeOptions, total=False):
+    break_: Names | None
+
+
 class ReviewOptions(ActorOptions, total=False):
+    break_: Names | None
     only: Names | None
     expect: str | None
     threads: int | None
@@ -146,7 +151,7 @@ def _json_value(name: str, value: object) -> object:
 
 
 def options_json(options: Mapping[str, object]) -> str:
-    """`from_` is the option `from`."""
+    """`from_` and `break_` are the options `from` and `break`."""
     given = {name.rstrip("_"): _json_value(name, value) for name, value in options.items() if value is not None}
     return json.dumps(given, ensure_ascii=False)
 

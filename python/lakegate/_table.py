@@ -10,6 +10,7 @@ from . import _native
 from ._errors import accepted, translated
 from ._options import (
     ActorOptions,
+    BreakingOptions,
     ChangeOptions,
     CreationOptions,
     DiscardOptions,
@@ -184,17 +185,30 @@ class Table:
         type: Names | None = None,
         drop: Names | None = None,
         rename: Mapping[str, str] | str | None = None,
+        merge: Mapping[str, str] | str | None = None,
+        using: str | None = None,
         rewrite: bool = False,
-        **options: Unpack[ChangeOptions],
+        **options: Unpack[BreakingOptions],
     ) -> Fields:
-        edits = {"add": add, "type": type, "drop": drop, "rename": rename}
+        edits = {"add": add, "type": type, "drop": drop, "rename": rename, "merge": merge}
         if not any(edits.values()):
-            raise TypeError("alter needs one of add, type, drop and rename")
-        return self._one("alter", **edits, rewrite=rewrite, **keywords(options, ChangeOptions))
+            raise TypeError("alter needs one of add, type, drop, rename and merge")
+        return self._one("alter", **edits, using=using, rewrite=rewrite, **keywords(options, BreakingOptions))
 
-    def apply(self, schema: str, *, rewrite: bool = False, **options: Unpack[ChangeOptions]) -> Fields:
+    def apply(self, schema: str, *, rewrite: bool = False, **options: Unpack[BreakingOptions]) -> Fields:
         """Make the table match a column list."""
-        return self._one("apply", schema=schema, rewrite=rewrite, **keywords(options, ChangeOptions))
+        return self._one("apply", schema=schema, rewrite=rewrite, **keywords(options, BreakingOptions))
+
+    def consumers(
+        self,
+        *,
+        add: str | None = None,
+        reads: Names | None = None,
+        remove: Names | None = None,
+        **options: Unpack[ActorOptions],
+    ) -> list[Fields]:
+        """Those who read the table, after any change that is asked for."""
+        return self._list("consumers", add=add, reads=reads, remove=remove, **keywords(options, ActorOptions))
 
     def proposals(self) -> list[Fields]:
         return self._list("proposals")
@@ -219,13 +233,13 @@ class Table:
         """Discard quarantined records: all of them, or those that the filters pick."""
         return self._one("discard", **keywords(options, DiscardOptions))
 
-    def rollback(self, to: int | Moment, *, yes: bool = False, **options: Unpack[ChangeOptions]) -> Fields:
+    def rollback(self, to: int | Moment, *, yes: bool = False, on_violation: Literal["fail", "quarantine"] | None = None, **options: Unpack[BreakingOptions]) -> Fields:
         """Return to an earlier version's schema, and keep every later row."""
-        return self._one("rollback", to=to, yes=yes, **keywords(options, ChangeOptions))
+        return self._one("rollback", to=to, yes=yes, on_violation=on_violation, **keywords(options, BreakingOptions))
 
-    def restore(self, to: int | Moment, **options: Unpack[ChangeOptions]) -> Fields:
+    def restore(self, to: int | Moment, **options: Unpack[BreakingOptions]) -> Fields:
         """Return to an earlier version's data and schema."""
-        return self._one("restore", to=to, **keywords(options, ChangeOptions))
+        return self._one("restore", to=to, **keywords(options, BreakingOptions))
 
     def optimize(self, **options: Unpack[ChangeOptions]) -> Fields:
         return self._one("optimize", **keywords(options, ChangeOptions))

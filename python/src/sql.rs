@@ -26,9 +26,12 @@ pub fn run_sql(
     warehouse: Target,
     options: &str,
     until_end: bool,
+    full_refresh: bool,
+    variables: std::collections::BTreeMap<String, String>,
 ) -> PyResult<(Option<Stream>, Option<Answer>)> {
+    let adjust = |usual| Settings { until_end, full_refresh, variables, ..usual };
     let LastResult { batches, answer, .. } =
-        in_session(py, &warehouse, options, until_end, |session, last| session.run(script, last))?;
+        in_session(py, &warehouse, options, adjust, |session, last| session.run(script, last))?;
     let schema = batches.first().map(RecordBatch::schema);
     Ok((schema.map(|schema| Stream::new(RecordBatchIterator::new(batches.into_iter().map(Ok), schema))), answer))
 }
@@ -48,14 +51,14 @@ pub fn edit_rows(
         source.iter().try_for_each(|batches| session.declare_rows("s", batches))?;
         session.run_edit(statement, last)
     };
-    Ok(in_session(py, &table, options, false, edit)?.answer)
+    Ok(in_session(py, &table, options, |usual| usual, edit)?.answer)
 }
 
 fn in_session(
     py: Python<'_>,
     warehouse: &Target,
     options: &str,
-    until_end: bool,
+    adjust: impl FnOnce(Settings) -> Settings + Send,
     run: impl FnOnce(&mut Session, &mut LastResult) -> Result<StatementOutcome> + Send,
 ) -> PyResult<LastResult> {
     supervise(py, None, |caller| {
@@ -63,7 +66,7 @@ fn in_session(
         let alerts = AlertOptions::take(&mut options)?;
         let (write, interrupt) = (Load::from_arguments(&options)?.write_options()?, caller.interrupt());
         let mut last = LastResult { interrupt: interrupt.clone(), ..LastResult::default() };
-        let settings = Settings { until_end, interrupt, ..Settings::new(write) };
+        let settings = adjust(Settings { interrupt, ..Settings::new(write) });
         let mut session = Session::new(&context, &warehouse.location, settings);
         with_alerts(alerts.start(&context)?, || run(&mut session, &mut last))?;
         Ok(last)

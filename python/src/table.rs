@@ -47,6 +47,7 @@ fn dispatch(table: &TableHandle, method: &str, options: &OptionMap) -> Result<An
         "apply" => changed(table.apply(request(options)?)?),
         "rollback" => changed(table.rollback(request(options)?)?),
         "restore" => changed(table.restore(request(options)?)?),
+        "consumers" => answer(&table.consumers(request(options)?)?, None),
         "proposals" => answer(&table.proposals()?, None),
         "approve" => decided(table.approve(request(options)?)?),
         "reject" => decided(table.reject(request(options)?)?),

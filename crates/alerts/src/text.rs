@@ -79,6 +79,7 @@ fn headline_in_english(event: &Event) -> String {
         EventKind::SchemaChange => "the schema changed".into(),
         EventKind::PolicyChange => "the policy changed".into(),
         EventKind::OutsideChange => "changed from outside lakegate".into(),
+        EventKind::JobFailed => "a job that fills it has failed".into(),
         EventKind::ShareBroken => "a share's recipients can no longer read it".into(),
     };
     let version = event.version.map(|version| format!("version {version}"));
@@ -98,6 +99,7 @@ fn headline_in_chinese(event: &Event) -> String {
         EventKind::SchemaChange => "表结构已变更".into(),
         EventKind::PolicyChange => "表策略已变更".into(),
         EventKind::OutsideChange => "表被 lakegate 以外的引擎修改".into(),
+        EventKind::JobFailed => "写入此表的作业运行失败".into(),
         EventKind::ShareBroken => "表不再符合共享约定，接收方无法读取".into(),
     };
     let version = event.version.map(|version| format!("版本 {version}"));

@@ -51,6 +51,8 @@ pub(crate) enum Command {
     Alter(change::Alter),
     /// Make a table match a schema, such as one kept in git
     Apply(change::Apply),
+    /// List, add or remove those who read a table
+    Consumers(crate::commands::consumers::Consumers),
     /// List the changes that wait for approval, or show one
     Proposals(review::Proposals),
     /// Apply a proposal, and write the records that wait for it
@@ -67,7 +69,19 @@ pub(crate) enum Command {
     /// Run Spark or Flink SQL
     #[cfg(feature = "sql")]
     Sql(crate::commands::sql::Sql),
-    /// Merge a table's small files
+    /// Write a small warehouse project that runs
+    #[cfg(feature = "project")]
+    Init(crate::commands::project::Init),
+    /// Show how a warehouse differs from its project, and check every job
+    #[cfg(feature = "project")]
+    Plan(crate::commands::project::Plan),
+    /// Make a warehouse as its project says, under each table's policy
+    #[cfg(feature = "project")]
+    Deploy(crate::commands::project::Deploy),
+    /// Run a project's loads, streams and jobs
+    #[cfg(feature = "project")]
+    Run(crate::commands::project::Run),
+    /// Merge the small files of a table, or of every table in a warehouse
     Optimize(maintenance::Optimize),
     /// Delete the files that no version within the retention needs
     Vacuum(maintenance::Vacuum),
@@ -89,6 +103,8 @@ impl Command {
             Self::Sql(command) => command.log.log_format,
             #[cfg(feature = "server")]
             Self::Serve(command) => command.log.log_format,
+            #[cfg(feature = "project")]
+            Self::Run(command) => command.log.log_format,
             _ => LogFormat::Text,
         }
     }
@@ -117,6 +133,15 @@ impl Command {
             Self::Restore(command) => command.run(context, out),
             #[cfg(feature = "sql")]
             Self::Sql(command) => command.run(context, out),
+            #[cfg(feature = "project")]
+            Self::Init(command) => command.run(out),
+            #[cfg(feature = "project")]
+            Self::Plan(command) => command.run(context, out),
+            #[cfg(feature = "project")]
+            Self::Deploy(command) => command.run(context, out),
+            #[cfg(feature = "project")]
+            Self::Run(command) => command.run(context, out),
+            Self::Consumers(command) => command.run(context, out),
             Self::Optimize(command) => command.run(context, out),
             Self::Vacuum(command) => command.run(context, out),
             Self::Repair(command) => command.run(context, out),

@@ -148,6 +148,14 @@ pub struct ChangeFlags {
     actor: ActorFlags,
 }
 
+#[derive(Args, Serialize)]
+pub struct BreakFlag {
+    /// A consumer that the change may break; may repeat
+    #[arg(long = "break", value_name = "NAME")]
+    #[serde(rename = "break")]
+    consumers: Vec<String>,
+}
+
 /// What becomes of invalid records.
 #[derive(Args, Serialize)]
 pub struct DriftFlags {

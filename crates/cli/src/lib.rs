@@ -5,6 +5,8 @@ mod command;
 mod commands;
 mod flags;
 mod logging;
+#[cfg(feature = "kafka")]
+mod metrics;
 mod output;
 #[cfg(feature = "kafka")]
 mod signals;

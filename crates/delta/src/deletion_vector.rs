@@ -33,7 +33,7 @@ pub struct DeletionVector {
 
 impl DeletionVector {
     /// With a file's path, this names a logical file.
-    pub(crate) fn unique_id(&self) -> String {
+    pub fn unique_id(&self) -> String {
         let offset = self.offset.map(|offset| format!("@{offset}")).unwrap_or_default();
         format!("{}{}{offset}", self.storage_type, self.path_or_inline_dv)
     }

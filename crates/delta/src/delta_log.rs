@@ -12,7 +12,7 @@ use lakegate_store::Store;
 
 use crate::table_state::State;
 
-const MOST_TABLES: usize = 256;
+const MOST_TABLES: usize = 4096;
 
 /// The last version seen of each table, by location, the one used last at the end. It is only a head start: the log is
 /// asked before each use. Clones share it.

@@ -34,7 +34,7 @@ impl LogEntry {
         self.info["operation"].as_str().unwrap_or("UNKNOWN")
     }
 
-    fn parse(store: &Store, version: u64, content: &[u8]) -> Result<Option<Self>> {
+    pub(crate) fn parse(store: &Store, version: u64, content: &[u8]) -> Result<Option<Self>> {
         let (mut info, mut metadata, mut txns) = (Value::Null, None, Vec::new());
         for action in actions_in::<TableAction>(store, &commit_path(version), content) {
             let action = action?;

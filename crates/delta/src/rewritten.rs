@@ -68,8 +68,25 @@ impl Rewritten {
                     (ChangeType::UpdatePostimage, filter_record_batch(rows, &updated)?),
                 ]
             }
-            Self::Filtered { kept, .. } => vec![(ChangeType::Delete, filter_record_batch(before, &not(kept)?)?)],
+            Self::Filtered { rows, kept } => {
+                vec![(ChangeType::Delete, as_far_as_they_fit(&filter_record_batch(before, &not(kept)?)?, rows)?)]
+            }
         })
+    }
+}
+
+/// A row that was deleted for not fitting a new type has null in that column.
+fn as_far_as_they_fit(deleted: &RecordBatch, after: &RecordBatch) -> Result<RecordBatch, ArrowError> {
+    let column = |field: &FieldRef| {
+        let fitted =
+            deleted.column_by_name(field.name()).and_then(|old| arrow::compute::cast(old, field.data_type()).ok());
+        (field.name().clone(), fitted.unwrap_or_else(|| new_null_array(field.data_type(), deleted.num_rows())), true)
+    };
+    let is_retyped =
+        |field: &FieldRef| deleted.column_by_name(field.name()).is_some_and(|it| it.data_type() != field.data_type());
+    match after.schema_ref().fields().iter().any(is_retyped) {
+        true => RecordBatch::try_from_iter_with_nullable(after.schema_ref().fields().iter().map(column)),
+        false => Ok(deleted.clone()),
     }
 }
 

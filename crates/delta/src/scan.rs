@@ -80,6 +80,11 @@ impl Snapshot {
         file.num_records().map_or_else(|| Ok(self.footer(file)?.metadata().file_metadata().num_rows() as u64), Ok)
     }
 
+    /// A partition column's value, as the log spells it.
+    pub fn partition_text<'a>(&self, file: &'a AddFile, column: &lakegate_rules::Field) -> Option<&'a str> {
+        file.partition_value(self.mapping().name(column))
+    }
+
     /// Whether a timestamp partition value of the file names its zone.
     pub fn has_zoned_partition_value(&self, file: &AddFile) -> bool {
         let metadata = self.metadata();
@@ -94,7 +99,8 @@ impl Snapshot {
         read_footer(&store.reader(&path)?).map_err(|cause| store.failure("read", &path, &cause))
     }
 
-    pub(crate) fn read_columns(
+    /// The same, for columns that are given by their fields.
+    pub fn read_columns(
         &self,
         file: &AddFile,
         schema: &Schema,

@@ -22,6 +22,9 @@ use crate::{
 /// A snapshot that is further behind than this is loaded again from a checkpoint.
 const MOST_COMMITS_TO_CATCH_UP: usize = 100;
 
+/// Now and then a poll asks instead whether the table is still the same one, which a missing next commit does not say.
+const POLLS_BETWEEN_CHECKS: u32 = 12;
+
 #[derive(Debug, Clone)]
 pub struct Snapshot {
     log: DeltaLog,
@@ -37,6 +40,22 @@ impl Snapshot {
             Some(snapshot) => Ok(Some(snapshot.remembered())),
             None => Self::reload(log),
         }
+    }
+
+    /// Like [`Self::latest`], for a caller that asks again and again. A table that has not changed costs one request in
+    /// each `interval`, however many callers ask, and this context's own commits show at once.
+    pub fn poll(log: &DeltaLog, interval: std::time::Duration) -> Result<Option<Self>> {
+        let Some(known) = log.cached().map(|state| Self { log: log.clone(), state }) else { return Self::reload(log) };
+        let (last, count) = known.reminders().polled;
+        if last.is_some_and(|last| last.elapsed() < interval) {
+            return Ok(Some(known));
+        }
+        known.reminders().polled = (Some(std::time::Instant::now()), count.wrapping_add(1));
+        let is_current = match count % POLLS_BETWEEN_CHECKS {
+            0 if count > 0 => known.is_in_log()?,
+            _ => log.size(&commit_path(known.version() + 1))?.is_none(),
+        };
+        if is_current { Ok(Some(known)) } else { Self::latest(log) }
     }
 
     /// Like [`Self::latest`], but takes nothing from memory.

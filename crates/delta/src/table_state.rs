@@ -41,6 +41,8 @@ pub struct Reminders {
     pub compact_at: Option<u64>,
     /// Milliseconds since 1970.
     pub(crate) log_cleaned_at: i64,
+    /// When a watcher last asked the log for news, and how often one has.
+    pub(crate) polled: (Option<std::time::Instant>, u32),
 }
 
 impl State {

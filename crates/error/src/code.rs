@@ -108,6 +108,12 @@ codes! {
         QueryFailed "query_failed" "A query or expression cannot be planned, or fails on a row."
         ColumnMismatch "column_mismatch" "A query's columns cannot be matched with the table's."
         TimeZoneConflict "time_zone_conflict" "The result depends on a time zone, and there is more than one."
+        BreaksConsumers "breaks_consumers" "The change would break a registered consumer, which must be agreed to."
+        SourceRowsChanged "source_rows_changed" "Rows that a job has read were updated or deleted, and it cannot pass that on."
+        PositionLost "position_lost" "A job cannot go on from the version of its source that it has read."
+        TooManyTables "too_many_tables" "A stream would fill more tables than its limit allows."
+        ProjectDiffers "project_differs" "The warehouse is not as the project defines it."
+        JobFailed "job_failed" "A load, stream or job of the project failed, or would fail."
         SharedSchemaChanged "shared_schema_changed" "The table no longer has the schema that its share pins."
     }
     Invalid {
@@ -127,6 +133,8 @@ codes! {
         NoSuchTable "no_such_table" "There is no table at the location, or by the name."
         NoSuchVersion "no_such_version" "The table has no such version, or none at that time."
         NoSuchProposal "no_such_proposal" "The table has no proposal with this number."
+        NoSuchConsumer "no_such_consumer" "The table has no consumer with this name."
+        InvalidProject "invalid_project" "The project's files are malformed, or disagree with each other."
         NoSuchFile "no_such_file" "A file that the request names is missing, or cannot be read."
         NoSuchTopic "no_such_topic" "Kafka has no such topic or partition."
         NoSuchRoute "no_such_route" "The server has no such route."
@@ -150,6 +158,7 @@ codes! {
         NotBuiltIn "not_built_in" "This build was made without SQL or Kafka."
     }
     Storage {
+        MemoryLimit "memory_limit" "A query needs more memory than its limit, in a step that cannot spill to disk."
         StorageFailed "storage_failed" "Storage refused a read or a write."
         NoSpace "no_space" "The disk or the bucket is full."
         Damaged "damaged" "A file of the table is missing, or cannot be decoded."

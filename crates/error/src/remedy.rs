@@ -39,6 +39,7 @@ option_names! {
     AcceptGap "accept_gap"
     Again "again"
     BackslashQuotes "backslash_quotes"
+    Break "break"
     DateFormat "date_format"
     DateOrder "date_order"
     Decimal "decimal"
@@ -49,6 +50,7 @@ option_names! {
     Escape "escape"
     Force "force"
     Format "format"
+    FullRefresh "full_refresh"
     Header "header"
     Hint "hint"
     Id "id"
@@ -128,6 +130,7 @@ pub enum Command {
     Alter,
     Apply,
     Approve,
+    Consumers,
     Create,
     Load,
     Policy,

@@ -94,6 +94,7 @@ fn name(command: Command) -> &'static str {
         Command::Alter => "alter",
         Command::Apply => "apply",
         Command::Approve => "approve",
+        Command::Consumers => "consumers",
         Command::Create => "create",
         Command::Load => "load",
         Command::Policy => "policy",

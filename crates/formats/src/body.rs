@@ -121,6 +121,12 @@ impl Records {
         self.metadata.get(self.spans.partition_point(|span| span.range.end < offset))?.key.as_deref()
     }
 
+    /// Each record with its line and its Kafka metadata.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &[u8], KafkaMetadata)> {
+        let metadata = |at: usize| self.metadata.get(at).cloned().unwrap_or_default();
+        self.spans.iter().enumerate().map(move |(at, span)| (span.line, &self.bytes[span.range.clone()], metadata(at)))
+    }
+
     /// The last record, and its Kafka key.
     pub fn last(&self) -> Option<(&[u8], Option<&[u8]>)> {
         self.spans.last().map(|span| (&self.bytes[span.range.clone()], self.key_at(span.range.start)))

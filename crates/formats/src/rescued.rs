@@ -69,7 +69,8 @@ fn steps_to_column<'a>(key: &str, root: &'a DataType, names: &NameRules) -> Opti
                 name.clone_from(&field.name);
                 (&field.data_type, names.below(name).clone())
             }
-            (PathStep::Index(_), DataType::Array { .. }) | (PathStep::Key(_), DataType::Map { .. }) => {
+            (PathStep::Index(_), DataType::Array { .. })
+            | (PathStep::Key(_) | PathStep::Field(_), DataType::Map { .. }) => {
                 current.item().map(|(segment, item)| (item, names.for_items(segment)))?
             }
             _ => return None,

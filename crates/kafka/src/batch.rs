@@ -103,6 +103,26 @@ impl PartitionBuffer {
         bytes
     }
 
+    pub fn messages(&self) -> impl Iterator<Item = (u64, &[u8], KafkaMetadata)> {
+        self.pieces.iter().flat_map(Records::iter)
+    }
+
+    /// A buffer that leads from `from` to where this one does, with only these messages.
+    pub fn with_only(&self, from: i64, messages: Vec<(u64, &[u8], KafkaMetadata)>, options: &StreamOptions) -> Self {
+        let mut own = Self { next: self.next, mark: self.mark, ..Self::new(&self.partition, from, self.end, options) };
+        for (offset, value, metadata) in messages {
+            if own.pieces.last().is_none_or(|piece| piece.byte_len() >= PIECE_BYTES) {
+                own.pieces.push(Records::default());
+            }
+            own.bytes += value.len() + RECORD_OVERHEAD;
+            own.pieces.last_mut().into_iter().for_each(|piece| {
+                piece.push(offset, value);
+                piece.set_metadata(metadata.clone());
+            });
+        }
+        Self { tombstones: self.tombstones, ..own }
+    }
+
     /// A tombstone has no position, so where its delete event is at hand, that one alone is applied.
     fn follows_delete(&self, format: ChangeFormat, tombstone: &BorrowedMessage<'_>) -> bool {
         let last = self.pieces.last().and_then(Records::last);

@@ -257,6 +257,15 @@ impl Client {
         Ok(Some(partitions))
     }
 
+    /// The names of all topics that this user may see.
+    pub fn topics(&self) -> Result<Vec<String>> {
+        self.serve()?;
+        let metadata = self
+            .checked(self.consumer.fetch_metadata(None, self.request_time))
+            .or_else(|error| self.serve().and(Err(error)))?;
+        Ok(metadata.topics().iter().map(|topic| topic.name().to_owned()).collect())
+    }
+
     pub fn no_topic(&self, name: &str) -> Error {
         error!(NoSuchTopic, "Kafka at {brokers} has no topic {name}", brokers = self.brokers, name)
             .with_hint("check its name, or create it")

@@ -10,6 +10,7 @@ use chrono::{DateTime, Utc};
 use lakegate::{At, Error, Result, error, stream::Batching, write::WriteOptions};
 use lakegate_formats::{Declared, Query, changes::ChangeSyntax};
 
+const DEFAULT_MAX_TABLES: usize = 200;
 const DEFAULT_PIPELINE: &str = "default";
 
 /// What to read. It has no `Debug`, since the settings hold passwords.
@@ -17,6 +18,10 @@ const DEFAULT_PIPELINE: &str = "default";
 pub struct KafkaOptions {
     pub brokers: String,
     pub topics: Vec<String>,
+    /// More topics, now and later: those whose whole name it matches.
+    pub topic_pattern: Option<regex::Regex>,
+    /// How many tables a location with placeholders may stand for.
+    pub max_tables: Option<usize>,
     /// Processes in one group share the partitions. With none, this process reads them all.
     pub group: Option<String>,
     /// For the Kafka client, under librdkafka's names or Java's.
@@ -41,11 +46,21 @@ impl KafkaOptions {
                 && topic.bytes().all(|it| it.is_ascii_alphanumeric() || b"._-".contains(&it))
         };
         match self.topics.iter().find(|topic| !is_legal(topic)) {
-            Some(topic) => Err(error!(InvalidKafkaSettings, "'{topic}' is not a topic's name", topic)
-                .with_hint("a name has letters, digits, dots, underscores and hyphens; patterns are not supported")),
-            None if self.topics.is_empty() => Err(error!(InvalidKafkaSettings, "a stream needs a topic")),
+            Some(topic) => {
+                Err(error!(InvalidKafkaSettings, "'{topic}' is not a topic's name", topic).with_hint(lakegate::text!(
+                    "a name has letters, digits, dots, underscores and hyphens; a pattern goes in {option}",
+                    option = lakegate::OptionName::of("topic_pattern")
+                )))
+            }
+            None if self.topics.is_empty() && self.topic_pattern.is_none() => {
+                Err(error!(InvalidKafkaSettings, "a stream needs a topic"))
+            }
             None => Ok(()),
         }
+    }
+
+    pub fn max_tables(&self) -> usize {
+        self.max_tables.unwrap_or(DEFAULT_MAX_TABLES)
     }
 
     pub fn pipeline(&self) -> &str {

@@ -11,6 +11,7 @@ use lakegate_formats::{
     changes::{ChangeFormat, ChangeSyntax},
     input::{Format, ReadOptions},
 };
+use regex::Regex;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::{KafkaOptions, StreamOptions};
@@ -76,12 +77,25 @@ impl StreamRequest {
 
 impl Options for StreamRequest {
     fn visit(&mut self, visitor: &mut Visitor<'_>) {
-        let KafkaOptions { brokers, topics, group, settings, pipeline, start, accept_gap, kafka_columns } =
-            &mut self.kafka;
+        let KafkaOptions {
+            brokers,
+            topics,
+            topic_pattern,
+            max_tables,
+            group,
+            settings,
+            pipeline,
+            start,
+            accept_gap,
+            kafka_columns,
+        } = &mut self.kafka;
         let hosts = Reader(Takes::Texts, |given| Ok(items(given)?.join(",")));
         let position = Reader(Takes::Text, |given| given.parse(str::parse));
         visitor.option("brokers", "Brokers to start from, as host:port.", hosts, brokers);
         visitor.option("topic", "The topics to read.", Reader(Takes::Texts, items), topics);
+        let pattern = Reader(Takes::Text, |given| given.parse(whole_name).map(Some));
+        visitor.option("topic_pattern", "A regular expression for more topics, now and later.", pattern, topic_pattern);
+        visitor.option("max_tables", "The most tables that it may fill.", lakegate::readers::count(), max_tables);
         visitor.option("group", "A consumer group, whose processes share the partitions.", NOT_BLANK, group);
         visitor.option("setting", "Settings of the Kafka client.", Reader(Takes::Pairs, secret_pairs), settings);
         visitor.option("pipeline", "The name under which the table keeps the positions.", NOT_BLANK, pipeline);
@@ -97,6 +111,11 @@ impl<'de> Deserialize<'de> for StreamRequest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_options(&Deserialize::deserialize(deserializer)?).map_err(de::Error::custom)
     }
+}
+
+fn whole_name(pattern: &str) -> Result<Regex, &'static str> {
+    let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
+    whole.map_err(|_| "expected a regular expression, such as app_.*")
 }
 
 fn items(given: &Given<'_>) -> Result<Vec<String>> {

@@ -24,6 +24,7 @@ use crate::{
     options::Reset,
     positions::Positions,
     reader::{Reader, UNKNOWN_END},
+    router::Router,
     settings::Settings,
     stalled_partitions::StalledPartitions,
     start,
@@ -38,13 +39,32 @@ const PROBE_EVERY: Duration = Duration::from_secs(1);
 
 /// Streams until it is stopped, reaches the end that was asked for, or the table refuses a batch.
 pub fn stream(handle: &TableHandle, options: &StreamOptions, observer: &mut dyn Observer) -> Result<StreamReport> {
-    let mut source = KafkaSource::new(handle, options)?;
+    stream_routed(handle, options, None, observer)
+}
+
+/// With a router, the table gets only the messages that are no other table's.
+pub(crate) fn stream_routed(
+    handle: &TableHandle,
+    options: &StreamOptions,
+    router: Option<&mut Router<'_>>,
+    observer: &mut dyn Observer,
+) -> Result<StreamReport> {
+    let mut route = router.map(|router| {
+        move |buffers: &[PartitionBuffer], cluster, is_verified| {
+            router.write((handle, options), buffers, cluster, is_verified)
+        }
+    });
+    let mut source =
+        KafkaSource { route: route.as_mut().map(|route| route as _), ..KafkaSource::new(handle, options)? };
     let totals = stream::run(handle, &mut source, options.batching, &options.write, &options.stop, observer);
     Client::close_all(source.topic_checker.into_clients().chain([source.reader.client]));
     totals
 }
 
+type Route<'a> = &'a mut dyn FnMut(&[PartitionBuffer], Option<i64>, bool) -> Result<Vec<PartitionBuffer>>;
+
 struct KafkaSource<'a> {
+    route: Option<Route<'a>>,
     handle: &'a TableHandle,
     options: &'a StreamOptions,
     topics: BTreeSet<&'a str>,
@@ -180,6 +200,8 @@ impl StreamSource for KafkaSource<'_> {
 
     fn write(&mut self, write: &mut dyn FnMut(&mut dyn Source) -> Result<Report>) -> Result<Written> {
         let (buffers, cluster, is_verified) = (&self.reader.buffers, self.watermarks.cluster, self.is_topic_verified);
+        let unrouted = self.route.as_mut().map(|route| route(buffers, cluster, is_verified)).transpose()?;
+        let buffers = unrouted.as_ref().unwrap_or(buffers);
         let mut batch = Batch::new(self.options, &self.job, buffers, &mut self.positions, cluster, is_verified);
         let report = write(&mut batch)?;
         let (mut reached, marks, tombstones) = (batch.reached(), batch.marks(), batch.tombstones());
@@ -227,6 +249,7 @@ impl<'a> KafkaSource<'a> {
     fn new(handle: &'a TableHandle, options: &'a StreamOptions) -> Result<Self> {
         let settings = Settings::of(&options.kafka)?;
         Ok(Self {
+            route: None,
             handle,
             options,
             topics: options.kafka.topics.iter().map(String::as_str).collect(),
@@ -331,7 +354,10 @@ impl<'a> KafkaSource<'a> {
 
     /// Finds new partitions, the lag, and positions that a restore or another process has moved.
     fn refresh(&mut self, log: &mut EventLog<'_>) -> Result<()> {
-        self.read_positions()?;
+        let interval = WATERMARKS_EVERY.max(self.options.batching.max_latency);
+        if lakegate_delta::Snapshot::poll(self.handle, interval)?.map(|it| it.version()) != self.positions.version {
+            self.read_positions()?;
+        }
         let cluster = self.watermarks.cluster;
         match self.refresh_watermarks(log) {
             // The partitions that can be read are read meanwhile.

@@ -19,6 +19,8 @@ use crate::{
 #[derive(Debug, Clone, Default)]
 pub struct Creation {
     pub properties: Vec<(String, String)>,
+    /// Properties that a new table gets unless it sets them, and that an existing one need not have.
+    pub defaults: Vec<(String, String)>,
     pub partition_by: Vec<String>,
     pub description: Option<String>,
 }
@@ -39,8 +41,11 @@ impl Creation {
 
     /// The metadata of a table with these columns, which [`check_schema`] has yet to see.
     pub fn metadata(&self, schema: Schema) -> Result<Metadata> {
+        let is_open =
+            |(key, _): &&(String, String)| !self.properties.iter().any(|(own, _)| own.eq_ignore_ascii_case(key));
+        let given: Vec<_> = self.defaults.iter().filter(is_open).chain(&self.properties).cloned().collect();
         let properties =
-            edit_properties(&Properties::new(), &self.properties, &[]).map_err(Error::coded(Code::InvalidProperty))?;
+            edit_properties(&Properties::new(), &given, &[]).map_err(Error::coded(Code::InvalidProperty))?;
         let metadata = Metadata {
             description: self.description.clone(),
             ..Metadata::new(schema, self.partition_by.clone(), properties)
@@ -210,10 +215,15 @@ pub(crate) fn partitions_hint() -> Text {
     )
 }
 
+/// The metadata of such a table, if there can be one.
+pub fn check_creation(handle: &TableHandle, schema: &Schema, creation: &Creation) -> Result<Metadata> {
+    let mut metadata = creation.metadata(schema.clone())?;
+    check_schema(handle.engine(), &mut metadata, &Schema::default()).map(|()| metadata)
+}
+
 /// Makes an empty table, which is then at version 0.
 pub fn create(handle: &TableHandle, schema: &Schema, creation: &Creation, actor: &Actor) -> Result<Table> {
-    let mut metadata = creation.metadata(schema.clone())?;
-    check_schema(handle.engine(), &mut metadata, &Schema::default())?;
+    let metadata = check_creation(handle, schema, creation)?;
     retry_on_conflict(handle, || {
         if Table::find(handle)?.is_some() {
             return Err(error!(AlreadyExists, "there is already a table at {table}", table = handle.location())

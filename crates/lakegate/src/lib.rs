@@ -42,12 +42,15 @@
 pub mod alter;
 mod api;
 pub mod changes;
+pub mod consumers;
 mod context;
 mod create;
+pub mod definition;
 pub mod events;
 pub mod expressions;
 mod foreign;
 pub mod inspect;
+pub mod jobs;
 mod keys;
 pub mod ledger;
 pub mod load;
@@ -72,7 +75,7 @@ pub mod write;
 
 pub use api::*;
 pub use context::{Context, TableHandle};
-pub use create::{Creation, create};
+pub use create::{Creation, check_creation, check_generates, create};
 pub use lakegate_error::{
     Call, Cause, Code, Command, CommandLine, Error, ErrorKind, OptionName, OptionValue, Private, Remedy, Result,
     Setting, Spell, Spelling, Text, error, error_keys, text, threads, words,

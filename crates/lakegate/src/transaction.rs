@@ -56,6 +56,8 @@ pub struct Transaction<'a> {
     outside: Vec<Event>,
     /// The version that this commit brings back, if it is a restore.
     pub restored: Option<u64>,
+    /// The consumers that this commit may break.
+    pub breaks: Vec<String>,
 }
 
 impl<'a> Transaction<'a> {
@@ -66,7 +68,17 @@ impl<'a> Transaction<'a> {
         changes.into_iter().for_each(|change| ledger.decide(change));
         let commit = Commit { operation: operation.to_owned(), ..Commit::default() };
         let note = CommitNote { actor: actor.clone(), ..CommitNote::default() };
-        Ok(Self { handle, base, commit, ledger, note, restored: None, decided: Vec::new(), outside })
+        Ok(Self {
+            handle,
+            base,
+            commit,
+            ledger,
+            note,
+            restored: None,
+            breaks: Vec::new(),
+            decided: Vec::new(),
+            outside,
+        })
     }
 
     pub fn on(base: &'a Table, operation: &str, actor: &Actor) -> Result<Self> {
@@ -108,6 +120,10 @@ impl<'a> Transaction<'a> {
             && self.commit.removes.iter().any(|removal| removal.data_change)
         {
             return Err(append_only(base));
+        }
+        if let Some((base, after)) = self.base.zip(self.commit.metadata.as_ref()) {
+            let changes = if self.decided.is_empty() { &diff(base.schema(), &after.schema) } else { &self.decided };
+            check_consumers(base, changes, &self.breaks)?;
         }
         self.note.events = of_commit(&self, &self.decided)?;
         let snapshot = self.base.map(|base| &base.snapshot);
@@ -165,6 +181,27 @@ impl<'a> Transaction<'a> {
 pub enum DataChange {
     Yes,
     No,
+}
+
+/// Refuses changes that would break a consumer who is not among `accepted`.
+pub fn check_consumers(table: &Table, changes: &[Change], accepted: &[String]) -> Result<()> {
+    let mut names = table.ledger.broken_consumers(changes);
+    names.retain(|name| !accepted.contains(name));
+    if names.is_empty() {
+        return Ok(());
+    }
+    let consent = names.iter().map(|name| crate::text!("{option}", option = crate::OptionName::Break.is(name)));
+    let error = error!(
+        BreaksConsumers,
+        "this change would break what reads {table}: {consumers}",
+        table = table.location(),
+        consumers = names.join(", ")
+    );
+    Err(error.with_hint(crate::text!(
+        "change them first, or agree with {consent}; {list} lists and removes them",
+        consent = crate::Text::join(consent, " "),
+        list = crate::Command::Consumers.on(table.location())
+    )))
 }
 
 pub fn append_only(table: &Table) -> Error {

@@ -5,6 +5,7 @@ mod coded;
 mod ddl;
 mod draft;
 mod findings;
+mod ids;
 mod names;
 mod path;
 mod permission;
@@ -22,6 +23,7 @@ pub use coded::{
     Ambiguity, Detail, JsonProblem, QueryImpact, QuoteProblem, ReadAdvice, Reason, RepairOutcome, StatedReason,
     ValueCount, details_keys, effects_keys, value_counts,
 };
+pub use ddl::quote_string;
 pub use ddl::{
     Addition, ColumnList, DdlError, TimeType, parse_addition, parse_columns, parse_definition, parse_primary_key,
     parse_retyping, parse_type, to_ddl, type_ddl,
@@ -30,7 +32,9 @@ pub use draft::{Draft, DraftField, DraftFields, DraftScalar, DraftType, Required
 pub use findings::{
     Example, Fault, Findings, Flag, MismatchedValues, RejectedValues, Violation, ViolationCounts, ViolationKind,
 };
+pub use ids::{maps_for_ids, may_be_id, to_map};
 pub use names::NameRules;
+pub use path::quote_identifier;
 pub use path::{FieldPath, PathError, fold, quote_name, take_name};
 pub use permission::{AllowedChanges, Requester, Verdict, decide};
 pub use policy::{

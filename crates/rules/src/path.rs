@@ -84,7 +84,7 @@ pub fn quote_name(name: &str) -> Cow<'_, str> {
 }
 
 /// A name as it stands in Spark's SQL, which takes only ASCII without backquotes.
-pub(crate) fn quote_identifier(name: &str) -> Cow<'_, str> {
+pub fn quote_identifier(name: &str) -> Cow<'_, str> {
     let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     quote_unless(name, is_word && !name.starts_with(|c: char| c.is_ascii_digit()))
 }

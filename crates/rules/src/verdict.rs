@@ -45,7 +45,7 @@ impl MismatchedValues {
 impl Change {
     /// Makes a scalar column a string that takes any kind of value.
     pub fn to_text(path: &FieldPath, column: &DataType) -> Option<Self> {
-        let action = Action::Retype { from: column.clone(), to: DataType::String, any_kind: true };
+        let action = Action::Retype { from: column.clone(), to: DataType::String, any_kind: true, using: None };
         (column.is_scalar() && *column != DataType::String).then(|| Self { path: path.clone(), action })
     }
 }

@@ -29,6 +29,7 @@ pub struct App {
     pub(crate) post_queues: PostQueues,
     pub(crate) statuses: Statuses,
     pub(crate) quarantine_counter: QuarantineCounter,
+    pub(crate) jobs: crate::jobs::JobGraph,
     pub(crate) open_requests: Semaphore,
     blocking_calls: Arc<Semaphore>,
 }
@@ -44,6 +45,7 @@ impl App {
             warehouse,
             tokens,
             body_budget: Budget::new(config.limits.max_buffered),
+            jobs: Default::default(),
             statuses: Statuses::default(),
             quarantine_counter: QuarantineCounter::default(),
             open_requests: Semaphore::new(config.limits.max_open_requests.min(Semaphore::MAX_PERMITS)),

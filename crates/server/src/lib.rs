@@ -10,6 +10,7 @@ mod connection;
 mod decisions;
 mod failure;
 mod gateway;
+mod jobs;
 mod json_schema;
 mod log;
 pub mod metrics;

@@ -40,7 +40,7 @@ offered! {
     HistoryPage: limit decisions skip;
     QuarantinePage: limit after newest_first kind path source proposal;
     CountQuarantine: last_batch;
-    Review: ticket reason only expect;
+    Review: ticket reason only expect break;
     Reject: ticket reason only expect ignore;
     ReplayRequest: ticket reason id without;
     Discard: ticket reason id;
@@ -53,7 +53,9 @@ pub fn http_name(option: &str) -> &str {
 
 /// Whether routes take this option in a JSON body, and not in the query string.
 pub fn is_body_key(option: &str) -> bool {
-    [Reject::OPTIONS, ReplayRequest::OPTIONS, Acknowledge::OPTIONS].iter().any(|keys| keys.contains(&option))
+    [Review::OPTIONS, Reject::OPTIONS, ReplayRequest::OPTIONS, Acknowledge::OPTIONS]
+        .iter()
+        .any(|keys| keys.contains(&option))
 }
 
 /// `merge_schema`, `mergeSchema` and `merge-schema` are one name. A switch is also turned on by 1, or by no value.

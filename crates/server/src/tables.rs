@@ -61,6 +61,8 @@ async fn token(caller: Caller) -> Json<Token> {
 #[derive(Default, Serialize, ToSchema)]
 struct Warehouse {
     tables: Vec<TableStatus>,
+    /// Each table that a deployed job reads, with the table that it fills.
+    jobs: Vec<crate::jobs::JobEdge>,
     /// A sentence for each table that cannot be read.
     errors: Vec<String>,
     /// The same failures, as data.
@@ -85,10 +87,11 @@ async fn tables(caller: Caller, State(app): State<Arc<App>>, RawQuery(query): Ra
     check_no_query(&query.unwrap_or_default())?;
     let shared = app.clone();
     let list = move |app: &App| {
-        let mut listed = Warehouse::default();
+        let (mut listed, mut opened) = (Warehouse::default(), std::collections::BTreeMap::new());
         for name in app.warehouse.tables()?.into_iter().filter(|name| caller.sees(name)) {
             let allowed = Allowed::new(&shared, name);
             let found = allowed.handle().and_then(|handle| Table::find(&handle));
+            opened.extend(found.iter().flatten().map(|table| (allowed.name.to_string(), table.clone())));
             match found.and_then(|table| table.map(|table| status(&allowed, &table)).transpose()) {
                 Ok(status) => listed.tables.extend(status),
                 // One table that cannot be read must not hide the others.
@@ -99,7 +102,7 @@ async fn tables(caller: Caller, State(app): State<Arc<App>>, RawQuery(query): Ra
                 }
             }
         }
-        Ok(listed)
+        Ok(Warehouse { jobs: app.jobs.between(&opened), ..listed })
     };
     Ok(Json(app.blocking(list).await?))
 }
@@ -117,6 +120,7 @@ struct TableDetails {
     schema: Schema,
     partition_columns: Vec<String>,
     require_ticket: bool,
+    consumers: Vec<lakegate::ledger::Consumer>,
     settings: Vec<Setting>,
 }
 
@@ -134,6 +138,7 @@ async fn table(request: TableRequest) -> Answer<Json<TableDetails>> {
             schema: metadata.schema.clone(),
             partition_columns: metadata.partition_columns.clone(),
             require_ticket: Policy::from_readable_properties(&metadata.properties).require_ticket,
+            consumers: table.ledger.consumers.clone(),
             settings: Policy::explain(&metadata.properties).unwrap_or_default(),
         })
     };

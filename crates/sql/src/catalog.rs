@@ -33,6 +33,10 @@ pub struct Catalog {
     pub database: Option<String>,
     /// The names that this session declared, by their folded form.
     declared: HashMap<String, Declaration>,
+    /// Temporary views, by their folded names.
+    pub views: std::collections::BTreeMap<String, crate::script::View>,
+    /// What tables are taken to be while a job is checked, by their locations.
+    pub assumed: HashMap<String, lakegate_delta::Metadata>,
 }
 
 struct Declaration {
@@ -44,7 +48,8 @@ struct Declaration {
 
 impl Catalog {
     pub fn new(context: Context, warehouse: &str) -> Self {
-        Self { context, warehouse: warehouse.to_owned(), database: None, declared: HashMap::new() }
+        let (database, declared, views, assumed) = Default::default();
+        Self { context, warehouse: warehouse.to_owned(), database, declared, views, assumed }
     }
 
     /// The folders that lead to a table. The database `default` is the warehouse itself.
@@ -84,7 +89,7 @@ impl Catalog {
     }
 
     pub fn declared_names(&self) -> impl Iterator<Item = &str> {
-        self.declared.values().map(|it| it.spelling.as_str())
+        self.declared.values().map(|it| it.spelling.as_str()).chain(self.views.values().map(|it| it.name.as_str()))
     }
 
     /// There need be no table where a name leads.

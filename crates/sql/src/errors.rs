@@ -13,6 +13,13 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
             let hint = (!names.is_empty()).then(|| format!("the columns here are {}", lakegate::words::listed(&names)));
             error!(NoSuchField, "there is no column {path}", path = field.flat_name()).with_hint_if(hint)
         }
+        DataFusionError::ResourcesExhausted(_) => error!(
+            MemoryLimit,
+            "the query needs more memory than memoryLimit allows"
+        )
+        .with_hint(
+            "raise it, as with SET memoryLimit = '4GiB'; sorts, joins and groups spill to TMPDIR, and windows do not",
+        ),
         DataFusionError::SQL(cause, _) => Error::new(Code::InvalidStatement, cause.to_string()),
         DataFusionError::IoError(cause) => {
             Error::storage("run the query", std::io::Error::new(cause.kind(), cause.to_string()))

@@ -44,11 +44,11 @@ struct CompiledExpression {
 }
 
 /// The path that an expression names, if it is a column or a field of one.
-fn path(expr: &Expr, schema: &Schema) -> Option<FieldPath> {
+pub fn path_of(expr: &Expr, schema: &Schema) -> Option<FieldPath> {
     match expr {
         Expr::Column(column) => schema.field(&column.name).map(|field| FieldPath::of(&field.name)),
         Expr::ScalarFunction(call) if call.name() == "get_field" => {
-            call.args[1..].iter().try_fold(path(&call.args[0], schema)?, |parent, name| {
+            call.args[1..].iter().try_fold(path_of(&call.args[0], schema)?, |parent, name| {
                 match (schema.type_at(&parent)?, name) {
                     (DataType::Struct(fields), Expr::Literal(ScalarValue::Utf8(Some(name)), _)) => {
                         Some(parent.child(&fields.field(name)?.name))
@@ -64,7 +64,7 @@ fn path(expr: &Expr, schema: &Schema) -> Option<FieldPath> {
 fn fields(expr: &Expr, schema: &Schema) -> Result<Vec<FieldPath>> {
     let mut fields = Vec::new();
     let visited = expr.apply(|inner| {
-        let Some(path) = path(inner, schema) else { return Ok(TreeNodeRecursion::Continue) };
+        let Some(path) = path_of(inner, schema) else { return Ok(TreeNodeRecursion::Continue) };
         fields.extend((!fields.contains(&path)).then_some(path));
         Ok(TreeNodeRecursion::Jump)
     });

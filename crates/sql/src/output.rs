@@ -73,6 +73,11 @@ pub fn show_write(handle: &TableHandle, mut report: Report, listener: &mut dyn L
     if report.outcome == Outcome::Refused { StatementOutcome::Refused } else { StatementOutcome::Done }
 }
 
+/// For a job that found nothing new.
+pub fn show_idle(handle: &TableHandle, version: u64, listener: &mut dyn Listener) -> StatementOutcome {
+    show_write(handle, Report::new(Outcome::Skipped, Some(version)), listener)
+}
+
 /// A NULL has no type, and shows as a null string does.
 fn typed(data_type: &Arrow) -> Arrow {
     let field = |field: &FieldRef| Arc::new(Field::clone(field).with_data_type(typed(field.data_type())));

@@ -12,7 +12,7 @@ use datafusion::{
     execution::{SessionState, SessionStateBuilder, SessionStateDefaults},
     logical_expr::{
         AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF,
-        planner::{ContextProvider, ExprPlanner, TypePlanner},
+        planner::{ContextProvider, ExprPlanner, RelationPlanner, TypePlanner},
         simplify::SimplifyContext,
     },
     optimizer::{Analyzer, simplify_expressions::ExprSimplifier},
@@ -30,7 +30,7 @@ use lakegate_rules::{DataType, Schema, fold};
 use crate::{
     errors::{from_datafusion, to_datafusion},
     flink,
-    spark::{self, AnsiRewrite, SparkCoercion, SparkExprPlanner, SparkTypePlanner, in_zone},
+    spark::{self, AnsiRewrite, LateralPlanner, SparkCoercion, SparkExprPlanner, SparkTypePlanner, in_zone},
 };
 
 /// The tables that a query reads, by the names that [`spark::Names`] gave them.
@@ -45,11 +45,19 @@ pub struct Planner {
 
 impl Planner {
     /// Plans a query that has been folded and translated, and resolves its types.
-    pub fn plan(&self, query: ast::Query, tables: &Tables) -> Result<LogicalPlan> {
+    pub fn plan(&self, mut query: ast::Query, tables: &Tables) -> Result<LogicalPlan> {
         let options = self.state.config_options();
-        let context = Provider { planner: self, tables };
+        let lateral = Arc::new(LateralPlanner::default());
+        let context = Provider { planner: self, tables, relation_planners: [lateral.clone()] };
         let planner = SqlToRel::new_with_options(&context, ParserOptions::from(&options.sql_parser));
-        let plan = planner.sql_statement_to_plan(ast::Statement::Query(Box::new(query))).map_err(from_datafusion)?;
+        // The columns of a generator follow from its argument's type, which only planning finds.
+        let plan = loop {
+            let planned = planner.sql_statement_to_plan(ast::Statement::Query(Box::new(query.clone())));
+            match lakegate::threads::lock(&lateral.found).take() {
+                Some((table, names)) => spark::generators::resolve(&mut query, &table, &names),
+                None => break planned.map_err(from_datafusion)?,
+            }
+        };
         self.state.analyzer().execute_and_check(plan, options, |_, _| ()).map_err(from_datafusion)
     }
 
@@ -102,6 +110,7 @@ pub fn session_state(zone: Tz) -> DataFusionResult<SessionState> {
 struct Provider<'a> {
     planner: &'a Planner,
     tables: &'a Tables,
+    relation_planners: [Arc<dyn RelationPlanner>; 1],
 }
 
 impl ContextProvider for Provider<'_> {
@@ -114,6 +123,10 @@ impl ContextProvider for Provider<'_> {
         self.planner.state.expr_planners()
     }
 
+    fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
+        &self.relation_planners
+    }
+
     fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
         Some(Arc::new(SparkTypePlanner(self.planner.zone)))
     }
@@ -122,8 +135,8 @@ impl ContextProvider for Provider<'_> {
         self.planner.state.scalar_functions().get(name).cloned()
     }
 
-    fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
-        None
+    fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
+        self.planner.state.higher_order_functions().get(name).cloned()
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {

@@ -1,6 +1,6 @@
 //! A query, from its syntax to its batches.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use arrow::{
     array::{Array, ArrayRef, AsArray, RecordBatch},
@@ -12,32 +12,29 @@ use datafusion::{
     catalog::TableProvider,
     common::{DFSchema, ScalarValue, tree_node::TreeNodeRecursion},
     logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast},
-    physical_plan::execute_stream,
     sql::sqlparser::ast,
 };
-use futures::StreamExt;
-use lakegate::{At, Result, TableHandle, error, words::listed, write::BatchStream};
-use lakegate_delta::Snapshot;
-use lakegate_rules::{DataType, Schema};
-use tokio::time::timeout;
+use lakegate::{At, Result, Table, TableHandle, error, words::listed, write::BatchStream};
+use lakegate_delta::{Metadata, Snapshot};
+use lakegate_rules::{DataType, Field, Schema, is_own_column};
 
 use crate::{
-    Interrupt, Session,
+    Session,
     catalog::{Delta, Entry},
     connector::{SourceKind, SourceTable},
-    engine::Engine,
     errors::from_datafusion,
+    execution::Execution,
     flink::Translator,
     frame::Frame,
+    job::StreamInput,
     planner::{Planner, Tables},
     row_wise::{plan_over, select_of},
+    scan::StreamTable,
     scan::{DeltaTable, Drift, FileTable},
     script::{AsOf, Definitions, Dialect, Select},
     spark::{self, Names, Reference, native::casts},
     zone::{Zone, has_offset, zone_of},
 };
-
-const INTERRUPT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A query whose names and types are resolved.
 pub struct PlannedQuery {
@@ -50,13 +47,25 @@ pub struct PlannedQuery {
     pub sources: Vec<(SourceTable, Definitions)>,
     pub dialect: Dialect,
     pub zone: Zone,
-    engine: Arc<Engine>,
-    interrupt: Interrupt,
+    /// The tables that it reads, for a job.
+    pub inputs: Vec<QueryInput>,
+    /// What it calls the table that it reads with `STREAM`, and that table unless it is only assumed.
+    pub stream_key: Option<String>,
+    pub stream: Option<StreamInput>,
+    execution: Execution,
     drift: Drift,
     stored: Vec<Arc<DeltaTable>>,
     /// What `plan` was made of.
     syntax: ast::Query,
     tables: Tables,
+}
+
+pub struct QueryInput {
+    pub name: String,
+    pub key: String,
+    pub columns: Schema,
+    /// Set if it is read whole, at its latest version.
+    pub latest: Option<Snapshot>,
 }
 
 /// What the queries of one statement share: a time, a zone, and tables that the catalog does not have.
@@ -85,20 +94,30 @@ pub struct Destination<'a> {
 
 enum OpenedTable {
     Delta { snapshot: Snapshot, columns: Schema },
+    Stream(Box<StreamInput>),
+    Assumed { metadata: Metadata, columns: Schema },
     Source(SourceTable),
     Frame(Frame),
 }
 
 impl OpenedTable {
     fn columns(&self) -> &Schema {
-        let (Self::Delta { columns, .. }
-        | Self::Source(SourceTable { columns, .. })
-        | Self::Frame(Frame { columns, .. })) = self;
-        columns
+        match self {
+            Self::Delta { columns, .. }
+            | Self::Assumed { columns, .. }
+            | Self::Source(SourceTable { columns, .. })
+            | Self::Frame(Frame { columns, .. }) => columns,
+            Self::Stream(stream) => &stream.columns,
+        }
     }
 
     fn zone(&self) -> Option<Tz> {
-        if let Self::Delta { snapshot, .. } = self { zone_of(snapshot.metadata()) } else { None }
+        match self {
+            Self::Delta { snapshot, .. } => zone_of(snapshot.metadata()),
+            Self::Stream(stream) => zone_of(stream.table.metadata()),
+            Self::Assumed { metadata, .. } => zone_of(metadata),
+            Self::Source(_) | Self::Frame(_) => None,
+        }
     }
 }
 
@@ -129,6 +148,7 @@ impl Session {
         destination: Option<Destination<'_>>,
         scope: Option<Scope<'_>>,
     ) -> Result<PlannedQuery> {
+        let select = &self.with_views(select)?;
         let (mut query, names, dialect) = self.folded(select, destination.map_or(Dialect::Spark, |it| it.dialect))?;
         let mut opened = Vec::new();
         for reference in
@@ -163,6 +183,9 @@ impl Session {
                         stored.push(table.clone());
                         table
                     }
+                    OpenedTable::Stream(_) | OpenedTable::Assumed { .. } => {
+                        Arc::new(StreamTable::new(&planner, table.columns(), None, false))
+                    }
                     OpenedTable::Frame(frame) => frame.table(&planner)?,
                     OpenedTable::Source(SourceTable { kind: SourceKind::Files(files), columns, .. }) => {
                         let target = destination
@@ -178,10 +201,23 @@ impl Session {
         zone.check_plan(&plan)?;
         let columns = selected(plan.schema(), &names, &opened);
         let (scanned, mut snapshots, mut sources) = (scanned_tables(&plan)?, Vec::new(), Vec::new());
+        let (mut inputs, mut stream_key, mut stream) = (Vec::new(), None, None);
         for (reference, table) in opened.into_iter().filter(|(reference, _)| scanned.contains(&reference.key)) {
+            if reference.is_stream && stream_key.replace(reference.key.clone()).is_some() {
+                return Err(error!(UnsupportedSql, "a query can read only one table with STREAM")
+                    .with_hint("join the others as they are now, or write a statement for each"));
+            }
+            let latest = if let (OpenedTable::Delta { snapshot, .. }, None) = (&table, &reference.as_of) {
+                Some(snapshot.clone())
+            } else {
+                None
+            };
+            let (name, key, columns) = (reference.name.to_string(), reference.key.clone(), table.columns().clone());
+            inputs.push(QueryInput { name, key, columns, latest });
             match table {
+                OpenedTable::Stream(input) => stream = Some(*input),
                 OpenedTable::Delta { snapshot, .. } => snapshots.extend(reference.as_of.is_none().then_some(snapshot)),
-                OpenedTable::Frame(_) => {}
+                OpenedTable::Frame(_) | OpenedTable::Assumed { .. } => {}
                 OpenedTable::Source(source) => {
                     sources.push((source, connector(reference).cloned().unwrap_or_default()))
                 }
@@ -195,8 +231,14 @@ impl Session {
             sources,
             dialect,
             zone,
-            engine: self.engine.clone(),
-            interrupt: self.settings.interrupt.clone(),
+            inputs,
+            stream_key,
+            stream,
+            execution: Execution {
+                engine: self.engine.clone(),
+                interrupt: self.settings.interrupt.clone(),
+                memory_limit: self.settings.memory_limit,
+            },
             drift,
             stored,
             syntax: query,
@@ -205,7 +247,24 @@ impl Session {
     }
 
     fn open(&self, reference: &Reference) -> Result<OpenedTable> {
+        // `SELECT *` must not copy lakegate's own columns into a table that has no place for them.
+        let shown = |schema: &Schema| {
+            let is_named = |name: &str| self.statement_with_views().to_lowercase().contains(name);
+            let is_shown = |it: &&Field| !reference.is_stream || !is_own_column(&it.name) || is_named(&it.name);
+            Schema::new(schema.fields.iter().filter(is_shown).cloned().collect())
+        };
         match (self.catalog.find(&reference.name)?, &reference.as_of) {
+            (Entry::Delta(delta), None) if let Some(metadata) = self.catalog.assumed.get(delta.handle.location()) => {
+                Ok(OpenedTable::Assumed { columns: shown(&metadata.schema), metadata: metadata.clone() })
+            }
+            (Entry::Delta(delta), _) if reference.is_stream => {
+                let (table, key, name) =
+                    (Table::open(&delta.handle)?, reference.key.clone(), reference.name.to_string());
+                Ok(OpenedTable::Stream(Box::new(StreamInput { columns: shown(table.schema()), key, name, table })))
+            }
+            _ if reference.is_stream => {
+                Err(error!(InvalidStatement, "STREAM takes a Delta table, and {name} is none", name = reference.name))
+            }
             (Entry::Source(source), None) => Ok(OpenedTable::Source(source)),
             (Entry::Frame(frame), None) => Ok(OpenedTable::Frame(frame)),
             (Entry::Source(_) | Entry::Frame(_), Some(_)) => {
@@ -284,8 +343,12 @@ fn with_signed_counts(plan: LogicalPlan) -> Result<LogicalPlan> {
 
 fn selected(schema: &DFSchema, names: &Names, opened: &[(&Reference, OpenedTable)]) -> Vec<OutputColumn> {
     let in_tables = |name: &str| opened.iter().find_map(|(_, it)| it.columns().field(name)).map(|it| it.name.as_str());
+    let in_structs = |name: &str| {
+        let mut fields = opened.iter().flat_map(|(_, it)| it.columns().walk()).map(|(_, field)| field.name.as_str());
+        fields.find(|own| lakegate_rules::fold(own) == name)
+    };
     let column = |name: &String| OutputColumn {
-        name: names.spelling(name).or_else(|| in_tables(name)).unwrap_or(name).to_owned(),
+        name: names.spelling(name).or_else(|| in_tables(name)).or_else(|| in_structs(name)).unwrap_or(name).to_owned(),
         is_named: names.is_named(name),
     };
     schema.fields().iter().map(|field| column(field.name())).collect()
@@ -329,23 +392,7 @@ impl PlannedQuery {
 
     /// Runs `plan`, which is this query's or one built on it.
     pub fn batches(&self, plan: &LogicalPlan) -> Result<BatchStream<'static>> {
-        let (engine, interrupt) = (self.engine.clone(), self.interrupt.clone());
-        let (state, optimized) = (&self.planner.state, self.optimized(plan)?);
-        let start = async {
-            execute_stream(state.query_planner().create_physical_plan(&optimized, state).await?, state.task_ctx())
-        };
-        let mut stream = engine.runtime.wait(start).map_err(from_datafusion)?;
-        Ok(Box::new(std::iter::from_fn(move || {
-            loop {
-                if let Err(interrupted) = interrupt.check() {
-                    return Some(Err(interrupted));
-                }
-                if let Ok(batch) = engine.runtime.wait(async { timeout(INTERRUPT_CHECK_INTERVAL, stream.next()).await })
-                {
-                    return batch.map(|batch| batch.map_err(from_datafusion));
-                }
-            }
-        })))
+        self.execution.batches(&self.planner.state, &self.optimized(plan)?)
     }
 
     /// What the reading found that no column declares, and the values that it could not see.

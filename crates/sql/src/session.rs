@@ -20,6 +20,10 @@ pub struct Session {
     pub(crate) catalog: Catalog,
     /// Whether the running statement is the script's last.
     pub(crate) is_last: bool,
+    /// Its text.
+    pub(crate) statement: String,
+    /// The table that each earlier `INSERT` or `MERGE` of the script filled.
+    pub(crate) written: Vec<String>,
     /// The query that has read a topic, by table, pipeline and topic.
     #[cfg(feature = "kafka")]
     pub(crate) streamed: std::collections::HashMap<[String; 3], Arc<lakegate_formats::Query>>,
@@ -35,6 +39,8 @@ impl Session {
             settings,
             catalog: Catalog::new(context, warehouse),
             is_last: false,
+            statement: String::new(),
+            written: Vec::new(),
             #[cfg(feature = "kafka")]
             streamed: Default::default(),
         }

@@ -12,6 +12,9 @@ use chrono_tz::Tz;
 use lakegate::{Result, alter::ChangeOptions, error, write::WriteOptions};
 use lakegate_rules::parse_time_zone;
 
+const DEFAULT_MEMORY_LIMIT: usize = 1 << 30;
+const LEAST_MEMORY_LIMIT: u64 = 16 << 20;
+
 /// A flag that another thread sets to stop the running statement, which then commits nothing.
 #[derive(Debug, Clone, Default)]
 pub struct Interrupt(pub Arc<AtomicBool>);
@@ -35,6 +38,18 @@ pub struct Settings {
     /// Whether `VACUUM` refuses a retention that is shorter than the table's.
     pub checks_retention: bool,
     pub interrupt: Interrupt,
+    /// The values of `${name}`.
+    pub variables: std::collections::BTreeMap<String, String>,
+    /// The bytes past which a query's sorts, joins and groups spill to disk.
+    pub memory_limit: usize,
+    /// Whether every `INSERT OVERWRITE` replaces only the partitions that get rows.
+    pub overwrites_dynamically: bool,
+    /// The name under which a table keeps its position in a `STREAM`.
+    pub pipeline: Option<String>,
+    /// Have a job replace its target's rows, and read its sources from their start.
+    pub full_refresh: bool,
+    /// Whether the script is a project's job. Its table is deployed, and each statement runs only if its inputs changed.
+    pub is_job: bool,
 }
 
 impl Settings {
@@ -46,6 +61,12 @@ impl Settings {
             max_latency: None,
             checks_retention: true,
             interrupt: Interrupt::default(),
+            variables: Default::default(),
+            memory_limit: DEFAULT_MEMORY_LIMIT,
+            overwrites_dynamically: false,
+            pipeline: None,
+            full_refresh: false,
+            is_job: false,
         }
     }
 
@@ -54,7 +75,7 @@ impl Settings {
     }
 
     /// The message for an unknown key does not show its value, which may be a secret meant for Spark.
-    pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<()> {
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let wrong = |why: &dyn std::fmt::Display| error!(InvalidStatement, "SET {key}: {cause}", key, cause = why);
         let flag = || value.to_ascii_lowercase().parse().map_err(|_| wrong(&"expected true or false"));
         match key.to_ascii_lowercase().as_str() {
@@ -62,6 +83,17 @@ impl Settings {
             "spark.databricks.delta.retentiondurationcheck.enabled" => self.checks_retention = flag()?,
             "onviolation" => self.write.on_violation = Some(value.parse().map_err(|why| wrong(&why))?),
             "maxbad" => self.write.max_bad = Some(value.parse().map_err(|why| wrong(&why))?),
+            "memorylimit" => {
+                let bytes = lakegate_rules::parse_size(value).ok().filter(|bytes| *bytes >= LEAST_MEMORY_LIMIT);
+                self.memory_limit = bytes.ok_or_else(|| wrong(&"expected a size from 16MiB, as in '4GiB'"))? as usize;
+            }
+            "partitionoverwritemode" | "spark.sql.sources.partitionoverwritemode" => {
+                let is_dynamic = ["static", "dynamic"].iter().position(|mode| mode.eq_ignore_ascii_case(value));
+                self.overwrites_dynamically = is_dynamic.ok_or_else(|| wrong(&"expected static or dynamic"))? == 1;
+            }
+            // Hive needs these before it takes what lakegate always does.
+            "hive.exec.dynamic.partition" | "hive.exec.dynamic.partition.mode" => {}
+            "pipeline" => self.pipeline = Some(value.to_owned()),
             "ticket" => self.write.actor.ticket = Some(value.to_owned()),
             "timezone" | "spark.sql.session.timezone" | "table.local-time-zone" => {
                 self.zone = Some(parse_time_zone(value).map_err(|why| wrong(&why))?);
@@ -72,7 +104,7 @@ impl Settings {
             }
             _ => {
                 return Err(error!(UnsupportedSetting, "the setting {key} is not supported", key)
-                    .with_hint("the settings are mergeSchema, onViolation, maxBad, ticket, timeZone and maxLatency"));
+                    .with_hint("the settings are mergeSchema, onViolation, maxBad, ticket, timeZone, maxLatency, memoryLimit, partitionOverwriteMode and pipeline"));
             }
         }
         Ok(())

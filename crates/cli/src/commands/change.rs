@@ -5,13 +5,13 @@ use lakegate::Context;
 use serde::Serialize;
 
 use crate::{
-    flags::{ChangeFlags, TableArg, request},
+    flags::{BreakFlag, ChangeFlags, TableArg, request},
     output::{Output, Ran, change},
 };
 
 #[derive(Args, Serialize)]
 #[command(
-    override_usage = "lakegate alter [OPTIONS] <--add <FIELD>|--type <FIELD>|--drop <PATH>|--rename <OLD=NEW>> <TABLE>"
+    override_usage = "lakegate alter [OPTIONS] <--add <FIELD>|--type <FIELD>|--drop <PATH>|--rename <OLD=NEW>|--merge <NEW=OLD>> <TABLE>"
 )]
 pub struct Alter {
     #[command(flatten)]
@@ -30,9 +30,18 @@ pub struct Alter {
     /// Rename a field
     #[arg(long, value_name = "OLD=NEW")]
     rename: Vec<String>,
+    /// Move the values of a field that upstream renamed into its earlier column, and make its name an alias
+    #[arg(long, value_name = "NEW=OLD")]
+    merge: Vec<String>,
+    /// With one --type, the expression that converts each value that is not null, such as 'array(promo)'
+    #[arg(long, value_name = "EXPRESSION")]
+    using: Option<String>,
     /// Allow a drop, a rename or a change of type that is not a widening, which rewrites the table
     #[arg(long)]
     rewrite: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    breaks: BreakFlag,
     #[command(flatten)]
     #[serde(flatten)]
     change: ChangeFlags,
@@ -58,6 +67,9 @@ pub struct Apply {
     rewrite: bool,
     #[command(flatten)]
     #[serde(flatten)]
+    breaks: BreakFlag,
+    #[command(flatten)]
+    #[serde(flatten)]
     change: ChangeFlags,
 }
 
@@ -79,6 +91,12 @@ pub struct Rollback {
     /// Go ahead even though values are lost
     #[arg(long)]
     yes: bool,
+    /// What to do with a row that no longer fits: fail the rollback, or quarantine the row [default: fail]
+    #[arg(long, value_name = "ACTION")]
+    on_violation: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    breaks: BreakFlag,
     #[command(flatten)]
     #[serde(flatten)]
     change: ChangeFlags,
@@ -99,6 +117,9 @@ pub struct Restore {
     /// A version or a time
     #[arg(long, value_name = "N|TIME")]
     to: String,
+    #[command(flatten)]
+    #[serde(flatten)]
+    breaks: BreakFlag,
     #[command(flatten)]
     #[serde(flatten)]
     change: ChangeFlags,

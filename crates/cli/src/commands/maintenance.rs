@@ -2,22 +2,24 @@
 
 use clap::Args;
 use lakegate::{
-    Context,
+    Context, OptimizeOptions, VacuumOptions,
     maintenance::Optimized,
     words::{counted, size},
 };
 use serde::Serialize;
 
+use super::warehouse::each_table;
 use crate::{
-    flags::{ActorFlags, TableArg, ThreadsFlag, request},
-    output::{Exit, Output, Ran},
+    flags::{ActorFlags, ThreadsFlag, request},
+    output::{Output, Ran},
 };
 
 #[derive(Args, Serialize)]
 pub struct Optimize {
-    #[command(flatten)]
+    /// A table, or a folder of tables
+    #[arg(value_name = "TABLE|WAREHOUSE")]
     #[serde(skip)]
-    table: TableArg,
+    location: String,
     /// Say what would be merged, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -31,31 +33,35 @@ pub struct Optimize {
 
 impl Optimize {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let optimized = self.table.handle(context)?.optimize(request(&self)?)?;
-        let Optimized { version, files_removed, files_added, bytes_removed, bytes_added } = optimized;
-        let (table, files) =
-            (&self.table.location, format!("{} ({})", counted(files_removed, "file"), size(bytes_removed)));
-        if out.json {
-            out.object(&optimized);
-        } else if files_removed == 0 {
-            out.line(format!("{table} has no files to merge"));
-        } else if self.dry_run {
-            out.line(format!("{table}: would merge {files} into about {files_added}"));
-        } else {
-            out.line(format!(
-                "{table} is at version {version}: merged {files} into {files_added} ({})",
-                size(bytes_added)
-            ));
-        }
-        Ok(Exit::Done)
+        let options: OptimizeOptions = request(&self)?;
+        each_table(
+            context,
+            &self.location,
+            out,
+            |table| table.optimize(options.clone()),
+            |out, table, optimized| {
+                let Optimized { version, files_removed, files_added, bytes_removed, bytes_added } = *optimized;
+                let files = format!("{} ({})", counted(files_removed, "file"), size(bytes_removed));
+                out.line(match self.dry_run {
+                    _ if files_removed == 0 => format!("{table} has no files to merge"),
+                    true => format!("{table}: would merge {files} into about {files_added}"),
+                    false => format!(
+                        "{table} is at version {version}: merged {files} into {files_added} ({})",
+                        size(bytes_added)
+                    ),
+                });
+            },
+        )
+        .map(|(exit, _)| exit)
     }
 }
 
 #[derive(Args, Serialize)]
 pub struct Vacuum {
-    #[command(flatten)]
+    /// A table, or a folder of tables
+    #[arg(value_name = "TABLE|WAREHOUSE")]
     #[serde(skip)]
-    table: TableArg,
+    location: String,
     /// Keep the versions of this long, such as '36 hours' [default: the table's retention, or 7 days]
     #[arg(long, value_name = "INTERVAL")]
     retain: Option<String>,
@@ -72,19 +78,18 @@ pub struct Vacuum {
 
 impl Vacuum {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let vacuumed = self.table.handle(context)?.vacuum(request(&self)?)?;
-        if out.json {
-            out.object(&vacuumed);
-            return Ok(Exit::Done);
-        }
-        vacuumed.paths.iter().filter(|_| self.dry_run).for_each(|path| out.line(path));
-        let verb = if self.dry_run { "would delete" } else { "deleted" };
-        out.line(format!(
-            "{}: {verb} {} ({})",
-            self.table.location,
-            counted(vacuumed.files, "file"),
-            size(vacuumed.bytes)
-        ));
-        Ok(Exit::Done)
+        let options: VacuumOptions = request(&self)?;
+        each_table(
+            context,
+            &self.location,
+            out,
+            |table| table.vacuum(options.clone()),
+            |out, table, vacuumed| {
+                vacuumed.paths.iter().filter(|_| self.dry_run).for_each(|path| out.line(path));
+                let verb = if self.dry_run { "would delete" } else { "deleted" };
+                out.line(format!("{table}: {verb} {} ({})", counted(vacuumed.files, "file"), size(vacuumed.bytes)));
+            },
+        )
+        .map(|(exit, _)| exit)
     }
 }

@@ -5,7 +5,7 @@ use lakegate::{Context, ledger::ProposalState, review::Decided};
 use serde::Serialize;
 
 use crate::{
-    flags::{ActorFlags, TableArg, ThreadsFlag, request},
+    flags::{ActorFlags, BreakFlag, TableArg, ThreadsFlag, request},
     output::{
         Exit, Output, Ran, change,
         proposal::{in_full, overview},
@@ -45,9 +45,10 @@ impl Proposals {
             let (table, id) = (&self.table.location, self.id.map_or("N".into(), |id| id.to_string()));
             let digest = if self.id.is_some() { &open.digest } else { "DIGEST" };
             let ticket = if open.needs_ticket { " --ticket ID" } else { "" };
+            let breaks: String = open.breaks.iter().map(|name| format!(" --break {name:?}")).collect();
             out.aside(
                 "hint",
-                format!("`lakegate approve {table} {id}{ticket} --expect {digest}`, or `lakegate reject {table} {id} --reason TEXT`"),
+                format!("`lakegate approve {table} {id}{ticket}{breaks} --expect {digest}`, or `lakegate reject {table} {id} --reason TEXT`"),
             );
         }
         Ok(Exit::Done)
@@ -68,6 +69,9 @@ pub struct Approve {
     /// Refuse unless the proposal still has this digest, which `proposals` shows
     #[arg(long, value_name = "DIGEST")]
     expect: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    breaks: BreakFlag,
     #[command(flatten)]
     #[serde(flatten)]
     threads: ThreadsFlag,

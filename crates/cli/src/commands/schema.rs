@@ -21,10 +21,18 @@ pub struct Schema {
     #[arg(long, conflicts_with = "json")]
     #[serde(skip)]
     ddl: bool,
+    /// Print the CREATE TABLE, as a project's file has it
+    #[arg(long, conflicts_with_all = ["json", "ddl"])]
+    #[serde(skip)]
+    create: bool,
 }
 
 impl Schema {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
+        if self.create {
+            out.bytes(format!("{}\n", self.table.handle(context)?.create_statement(request(&self)?)?).as_bytes());
+            return Ok(Exit::Done);
+        }
         let found = self.table.handle(context)?.schema(request(&self)?)?;
         if out.json {
             out.object(&found);

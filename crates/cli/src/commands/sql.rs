@@ -29,10 +29,18 @@ pub struct Sql {
     #[arg(long, value_name = "DIR", default_value = ".")]
     #[serde(skip)]
     warehouse: String,
-    /// Stop an INSERT from Kafka at the offsets that the topics have at the start
+    /// Stop an INSERT from Kafka or from a STREAM once it has what is there at the start
     #[arg(long)]
     #[serde(skip)]
     until_end: bool,
+    /// Have a statement with STREAM replace its table's rows, and read its source from the start
+    #[arg(long)]
+    #[serde(skip)]
+    full_refresh: bool,
+    /// The value of ${NAME} in the statements; may repeat
+    #[arg(long, visible_alias = "hivevar", value_name = "NAME=VALUE", value_parser = variable)]
+    #[serde(skip)]
+    var: Vec<(String, String)>,
     #[command(flatten)]
     #[serde(flatten)]
     drift: DriftFlags,
@@ -55,11 +63,16 @@ impl Sql {
             (_, Some(path)) => lakegate::text_file(&path)?,
             _ => standard_input(out)?,
         };
-        let settings = Settings { until_end: self.until_end, ..Settings::new(write) };
+        let (variables, full_refresh) = (self.var.into_iter().collect(), self.full_refresh);
+        let settings = Settings { until_end: self.until_end, full_refresh, variables, ..Settings::new(write) };
         let (mut session, _alerting) = (Session::new(context, &self.warehouse, settings), self.alerts.start(context)?);
         let outcome = session.run(&script, &mut Terminal { out, printer: None })?;
         Ok(Exit::refused_if(outcome == StatementOutcome::Refused))
     }
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("expected NAME=VALUE")
 }
 
 fn standard_input(out: &mut Output) -> lakegate::Result<String> {
@@ -112,7 +125,7 @@ impl Listener for Terminal<'_> {
         };
         let signals = GracefulStop::start()?;
         options.stop = signals.flag();
-        let mut log = StreamLog::of(handle);
+        let mut log = StreamLog::of(handle, &Default::default());
         log.spelling = &lakegate_sql::SqlSpelling;
         let mut totals = lakegate_kafka::stream(handle, &options, &mut log)?;
         totals.report.spell(&lakegate_sql::SqlSpelling);

@@ -8,7 +8,7 @@ use lakegate::{
 use serde::Serialize;
 
 use crate::{
-    flags::{ActorFlags, TableArg, request},
+    flags::{ActorFlags, request},
     output::{Exit, Grid, Output, Ran, history, or_blank},
 };
 
@@ -75,27 +75,30 @@ fn show(out: &mut Output, statuses: &[inspect::Status]) {
 
 #[derive(Args)]
 pub struct Verify {
-    #[command(flatten)]
-    table: TableArg,
+    /// A table, or a folder of tables
+    #[arg(value_name = "TABLE|WAREHOUSE")]
+    location: String,
 }
 
 impl Verify {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let verification = self.table.handle(context)?.verify()?;
-        let (Verification { found, error }, table) = (&verification, &self.table.location);
-        if out.json {
-            out.object(&verification);
-        } else if found.problems.is_empty() {
-            let (version, rows, files) =
-                (or_blank(found.version), counted(found.rows, "row"), counted(found.files, "file"));
-            out.line(format!(
-                "{table} is verified at version {version}: {rows} in {files}, {} quarantined",
-                grouped(found.quarantined)
-            ));
-        } else {
-            out.line(format!("{table} has {}:", counted(found.problems.len() as u64, "problem")));
-            found.problems.iter().for_each(|problem| out.line(format!("  {problem}")));
-        }
-        Ok(Exit::refused_if(error.is_some()))
+        let (exit, found) =
+            super::warehouse::each_table(context, &self.location, out, |it| it.verify(), show_verified)?;
+        let is_damaged = found.iter().any(|verification| verification.error.is_some());
+        Ok(if exit == Exit::Done { Exit::refused_if(is_damaged) } else { exit })
+    }
+}
+
+fn show_verified(out: &mut Output, table: &str, Verification { found, .. }: &Verification) {
+    if found.problems.is_empty() {
+        let (version, rows, files) =
+            (or_blank(found.version), counted(found.rows, "row"), counted(found.files, "file"));
+        out.line(format!(
+            "{table} is verified at version {version}: {rows} in {files}, {} quarantined",
+            grouped(found.quarantined)
+        ));
+    } else {
+        out.line(format!("{table} has {}:", counted(found.problems.len() as u64, "problem")));
+        found.problems.iter().for_each(|problem| out.line(format!("  {problem}")));
     }
 }

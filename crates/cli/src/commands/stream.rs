@@ -1,14 +1,16 @@
 //! `stream`.
 
 use clap::Args;
-use lakegate::{Context, error, text_file};
-use lakegate_kafka::{StreamOptions, StreamRequest, stream};
+use lakegate::Context;
+use lakegate_kafka::{StreamOptions, StreamRequest, is_template, settings_in, stream, stream_many};
 use serde::Serialize;
 
 use crate::{
     alerting::AlertFlags,
     flags::{ActorFlags, CreationFlags, TableArg, ValidationFlags, request},
     logging::LogFlags,
+    metrics::MetricsFlag,
+    output::stream::show_many,
     output::{
         Output, Ran,
         stream::{StreamLog, show},
@@ -25,8 +27,14 @@ pub struct Stream {
     #[arg(short, long)]
     brokers: String,
     /// A topic of JSON messages; may repeat, or be a list separated by commas
-    #[arg(short, long, required = true)]
+    #[arg(short, long, required_unless_present = "topic_pattern")]
     topic: Vec<String>,
+    /// A regular expression for more topics, now and later. TABLE may have {topic}, {database} or {table} in it
+    #[arg(long, value_name = "REGEX")]
+    topic_pattern: Option<String>,
+    /// The most tables that those placeholders may stand for [default: 200]
+    #[arg(long, value_name = "N")]
+    max_tables: Option<String>,
     /// json, debezium-json, canal-json or maxwell-json [default: json]
     #[arg(long)]
     format: Option<String>,
@@ -64,11 +72,9 @@ pub struct Stream {
     /// How often to log the rate and the lag [default: 10s]
     #[arg(long, value_name = "TIME")]
     log_every: Option<String>,
-    /// Serve Prometheus metrics here, such as 127.0.0.1:9464, with no token
-    #[cfg(feature = "server")]
-    #[arg(long, value_name = "ADDRESS")]
+    #[command(flatten)]
     #[serde(skip)]
-    metrics_listen: Option<String>,
+    metrics: MetricsFlag,
     #[command(flatten)]
     #[serde(flatten)]
     validation: ValidationFlags,
@@ -95,30 +101,15 @@ impl Stream {
         }
         let signals = GracefulStop::start()?;
         let options = StreamOptions { stop: signals.flag(), ..request.options()? };
-        let (handle, _alerting) = (self.table.handle(context)?, self.alerts.start(context)?);
-        let mut log = StreamLog::of(&handle);
-        #[cfg(feature = "server")]
-        self.metrics_listen.map_or(Ok(()), |address| log.serve_metrics(&address, &handle))?;
-        let totals = stream(&handle, &options, &mut log)?;
+        let (location, _alerting, metrics) =
+            (&self.table.location, self.alerts.start(context)?, self.metrics.start(context)?);
+        if is_template(location) || options.kafka.topic_pattern.is_some() {
+            let tables =
+                stream_many(context, location, &options, &|table| Box::new(StreamLog::among_others(table, &metrics)))?;
+            return Ok(show_many(out, &tables));
+        }
+        let handle = self.table.handle(context)?;
+        let totals = stream(&handle, &options, &mut StreamLog::of(&handle, &metrics))?;
         Ok(show(out, handle.location(), &totals))
     }
-}
-
-/// No message quotes a setting, since it may be a password.
-fn settings_in(path: &str) -> lakegate::Result<Vec<(String, String)>> {
-    let (text, mut settings) = (text_file(path)?, Vec::new());
-    let mut lines = text.lines().map(str::trim).enumerate();
-    while let Some((index, line)) = lines.find(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-        let (key, value) = line
-            .split_once('=')
-            .ok_or_else(|| error!(InvalidOption, "{path}:{line}: expected KEY=VALUE", line = index + 1, path))?;
-        let (key, mut value) = (key.trim(), value.to_owned());
-        // Java's files break this long value. Any other, such as a password, may end with a backslash.
-        while key == "sasl.jaas.config" && value.ends_with('\\') {
-            value.pop();
-            value.extend(lines.next().map(|(_, more)| more));
-        }
-        settings.push((key.to_owned(), value.trim().to_owned()));
-    }
-    Ok(settings)
 }

@@ -32,10 +32,17 @@ pub fn show_within(out: &mut Output, table: &str, change: &ChangeReport, whole: 
         if change.rewrite_bytes > 0 {
             out.line(format!("  a rewrite of {}", size(change.rewrite_bytes)));
         }
+        breaks(out, &change.breaks);
     }
     out.notes(&change.notes);
     change.error.iter().for_each(|refusal| out.hint(refusal));
     Exit::refused_if(change.error.is_some())
+}
+
+pub fn breaks(out: &mut Output, consumers: &[String]) {
+    if !consumers.is_empty() {
+        out.line(format!("  it breaks {}", consumers.join(", ")));
+    }
 }
 
 pub fn diff(changes: &[ChangeSummary]) -> Grid {
@@ -44,6 +51,7 @@ pub fn diff(changes: &[ChangeSummary]) -> Grid {
         let (sign, verb) = match kind.as_str() {
             "add" => ('+', None),
             "drop" => ('-', None),
+            "merge" => ('-', Some("merge".into())),
             "widen" | "retype" => ('~', None),
             other => ('~', Some(other.replace('_', " "))),
         };

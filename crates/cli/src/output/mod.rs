@@ -4,6 +4,8 @@ pub mod change;
 mod grid;
 pub mod history;
 pub mod progress;
+#[cfg(feature = "project")]
+pub mod project;
 pub mod proposal;
 pub mod report;
 mod rows;
@@ -117,6 +119,15 @@ impl Output {
 
     pub fn hint(&mut self, error: &Error) {
         self.aside("hint", or_blank(error.hint()));
+    }
+
+    /// Shows what failed among several tables, and gives the worst exit status.
+    pub fn failures<'a>(&mut self, errors: impl IntoIterator<Item = &'a Error>) -> Exit {
+        errors.into_iter().fold(Exit::Done, |worst, error| {
+            self.error(error);
+            self.hint(error);
+            if worst != Exit::CannotRun && error.kind() == ErrorKind::Refused { Exit::Refused } else { Exit::CannotRun }
+        })
     }
 
     pub fn notes(&mut self, notes: &[Text]) {

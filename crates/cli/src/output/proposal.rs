@@ -59,6 +59,9 @@ pub fn in_full(out: &mut Output, proposal: &ProposalView) {
         let verdict = if proposal.breaks_readers { "can break" } else { "safe" };
         facts.row(["readers:", &format!("{verdict}: {}", proposal.readers)]);
         proposal.streams.advice().iter().for_each(|&advice| facts.row(["streams:", advice]));
+        if !proposal.breaks.is_empty() {
+            facts.row(["breaks:", &proposal.breaks.join(", ")]);
+        }
         facts.row(["digest:", &proposal.digest]);
     }
     let closer = proposal.closing.as_ref().map(|closing| (state.name(), &closing.actor));

@@ -50,6 +50,27 @@ pub fn is_delete_event(format: ChangeFormat, message: &[u8]) -> bool {
     str::from_utf8(message).ok().and_then(read).is_some_and(|event| event.action == Action::Delete)
 }
 
+/// Where a message goes, in a stream that fills a table for each of its source's.
+pub enum Routing {
+    /// Its database and table.
+    Table([String; 2]),
+    NotChosen,
+    /// It changes no row, names no table, or cannot be read.
+    NoTable,
+}
+
+pub fn route(syntax: &ChangeSyntax, message: &[u8]) -> Routing {
+    let read = |json| read_event(syntax.format, &mut Cursor::new(json, 0), &mut TypeCache::default()).ok();
+    let event = str::from_utf8(message).ok().and_then(read);
+    let event = event.filter(|event| matches!(event.action, Action::Upsert | Action::Delete | Action::Truncate));
+    match event.map(|event| table_name(&event)).filter(|[_, table]| !table.is_empty()) {
+        Some([database, table]) if syntax.source_tables.as_ref().is_some_and(|it| !it.includes(&database, &table)) => {
+            Routing::NotChosen
+        }
+        names => names.map_or(Routing::NoTable, Routing::Table),
+    }
+}
+
 /// The key columns that the chunk's first change to a row names, which may be none. None if all of the chunk is events
 /// that change no row.
 pub fn named_key(syntax: &ChangeSyntax, body: &Body) -> Option<Vec<String>> {

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::JsonForm;
 
-pub use decoder::{TOMBSTONE, is_delete_event, named_key};
+pub use decoder::{Routing, TOMBSTONE, is_delete_event, named_key, route};
 pub use position::is_unordered;
 pub use source_tables::SourceTables;
 

@@ -181,7 +181,8 @@ impl<'a> Validator<'a> {
 
     /// Asks for a column for a field that has none, or says why it gets none.
     pub fn new_field(&mut self, location: &Location, in_map: bool, shape: Shape) -> Result<(), ViolationKind> {
-        let refusal = self.refusal_of_new_field(in_map);
+        let surplus = || self.draft.is_surplus_id(&location.path).then_some(ViolationKind::ColumnLimit);
+        let refusal = self.refusal_of_new_field(in_map).or_else(surplus);
         match refusal {
             None => self.require(location, shape),
             Some(ViolationKind::UnknownField) if self.declared.is_none() => {

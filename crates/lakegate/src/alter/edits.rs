@@ -8,14 +8,18 @@ use super::{
     ChangeOptions, ChangeReport,
     submit::{Planned, submit},
 };
-use crate::{Call, Code, Command, Error, OptionName, Result, TableHandle, Text, error, ledger::Request, text};
+use crate::{Call, Code, Command, Error, OptionName, Result, Table, TableHandle, Text, error, ledger::Request, text};
 
 /// They are made in the order of these fields, so each may name what the ones before it left.
 #[derive(Debug, Clone, Default)]
 pub struct Edits {
     pub rename: Vec<(FieldPath, String)>,
+    /// Each field, and the sibling that takes its values.
+    pub merge: Vec<(FieldPath, String)>,
     pub drop: Vec<FieldPath>,
     pub retype: Vec<(FieldPath, DataType)>,
+    /// The expression that converts the values, if one field is retyped.
+    pub using: Option<String>,
     pub add: Vec<Addition>,
     /// Each field, and whether it may be null.
     pub nullable: Vec<(FieldPath, bool)>,
@@ -28,9 +32,18 @@ pub fn alter(handle: &TableHandle, edits: &Edits, options: &ChangeOptions) -> Re
 
 /// Makes the table's schema match `wanted`.
 pub fn apply(handle: &TableHandle, wanted: &Schema, options: &ChangeOptions) -> Result<ChangeReport> {
+    apply_with(handle, |_| wanted.clone(), options)
+}
+
+/// The same, for a schema that depends on the table as it is when the change is made.
+pub fn apply_with(
+    handle: &TableHandle,
+    wanted: impl Fn(&Table) -> Schema,
+    options: &ChangeOptions,
+) -> Result<ChangeReport> {
     submit(handle, options, |table| {
         let mut wanted =
-            with_current_metadata(wanted, table.schema(), &|key| key == "comment" || key == DECLARED_TEXT_KEY);
+            with_current_metadata(&wanted(table), table.schema(), &|key| key == "comment" || key == DECLARED_TEXT_KEY);
         with_own_columns(&mut wanted, table.schema(), &OWN_COLUMNS);
         let changes = diff(table.schema(), &wanted);
         changes.iter().try_for_each(|change| check_nullability(change, &wanted))?;
@@ -41,7 +54,7 @@ pub fn apply(handle: &TableHandle, wanted: &Schema, options: &ChangeOptions) -> 
 /// A schema file cannot say that a field was renamed, and taking it at its word drops the values.
 fn rename_warnings(changes: &[Change]) -> Vec<Text> {
     let warning = |drop: &Change| {
-        let Action::Drop { from } = &drop.action else { return None };
+        let Action::Drop { from, .. } = &drop.action else { return None };
         let takes_its_place = |add: &&Change| {
             matches!(&add.action, Action::Add { field, .. } if field.data_type == *from)
                 && add.path.parent() == drop.path.parent()
@@ -99,6 +112,26 @@ impl Editor {
         found.ok_or_else(|| no_field(path))
     }
 
+    /// Gives both fields one type, and then drops the first into the second.
+    fn merge(&mut self, path: &FieldPath, into: &str) -> Result<()> {
+        let (path, from) = self.find(path).map(|(path, field)| (path, field.data_type.clone()))?;
+        let (into, to) = self.find(&path.parent().child(into)).map(|(path, field)| (path, field.data_type.clone()))?;
+        if path == into {
+            return Err(error!(ImpossibleChange, "cannot merge {path} into itself", path));
+        }
+        // Each struct first gains the fields that only the other has.
+        let widest = |own: &DataType, at: &FieldPath, other: &DataType| {
+            let mut needs = lakegate_rules::Reconciled::default();
+            needs.types(at, own, other);
+            needs.changes
+        };
+        self.make([widest(&to, &into, &from), widest(&from, &path, &to)].concat())?;
+        let (from, to) = (self.find(&path)?.1.data_type.clone(), self.find(&into)?.1.data_type.clone());
+        let retyped = apply_all(&self.schema, &[Change::of_type(path.clone(), &from, &to)]);
+        self.make(diff(&self.schema, &retyped.map_err(Error::coded(Code::ImpossibleChange))?))?;
+        self.make([Change { path, action: Action::Drop { from: to, into: Some(into.name().to_owned()) } }])
+    }
+
     fn make(&mut self, changes: impl IntoIterator<Item = Change>) -> Result<()> {
         for change in changes {
             check_nullability(&change, &self.schema)?;
@@ -122,13 +155,28 @@ impl Edits {
             let (path, _) = editor.find(path)?;
             editor.make((path.name() != to).then(|| Change { path, action: Action::Rename { to: to.clone() } }))?;
         }
+        for (path, into) in &self.merge {
+            editor.merge(path, into)?;
+        }
         for path in &self.drop {
             let (path, field) = editor.find(path)?;
-            editor.make([Change { path, action: Action::Drop { from: field.data_type.clone() } }])?;
+            editor.make([Change::drop(path, &field.data_type)])?;
         }
         for (path, to) in &self.retype {
             let (path, _) = editor.find(path)?;
             let from = editor.schema.type_at(&path).ok_or_else(|| no_field(&path))?;
+            if self.using.is_some() {
+                if editor.schema.is_inside_items(&path) {
+                    return Err(error!(
+                        ImpossibleChange,
+                        "an expression cannot convert {path}, inside an array or a map", path
+                    )
+                    .with_hint("convert the whole array with transform(…)"));
+                }
+                let (from, to, using) = (from.clone(), to.clone(), self.using.clone());
+                editor.make([Change { path, action: Action::Retype { from, to, any_kind: false, using } }])?;
+                continue;
+            }
             // A struct's new type may differ in several fields, and each is a change of its own.
             let retyped = apply_all(&editor.schema, &[Change::of_type(path, from, to)])
                 .map_err(Error::coded(Code::ImpossibleChange))?;

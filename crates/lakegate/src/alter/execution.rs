@@ -15,8 +15,8 @@ use crate::{
     keys::{check_new_key, key_of},
     ledger::{DroppedValues, Request},
     rewrite::{
-        ConstraintCheck, Conversion, DropCounter, FileScan, Memo, Rewrite, Rewrites, evolved_metadata,
-        follow_statistics_columns,
+        ConstraintCheck, Conversion, DropCounter, FileScan, Memo, Misfits, Quarantining, Rewrite, Rewrites,
+        evolved_metadata, follow_statistics_columns,
     },
     text,
     transaction::{DataChange, Transaction, append_only},
@@ -143,13 +143,20 @@ pub struct Execution {
     conversions: FileScan<Request, ()>,
     pub drops: DropCounter,
     pub restorer: Restorer,
-    pub rewrites: Rewrites,
+    rewrites: Rewrites,
+    misfits: Misfits,
 }
 
 impl Execution {
     pub fn effect(&mut self, table: &Table, request: &Request) -> Result<Effect> {
         let given = (request.clone(), table.metadata().clone(), table.snapshot.protocol().clone());
         self.effect.get(given, || Effect::of(table, request)).cloned()
+    }
+
+    /// Call it once a commit names the new files, or may.
+    pub fn keep(&mut self) {
+        self.rewrites.keep();
+        self.misfits.keep();
     }
 
     pub fn rewrite_bytes(&mut self, table: &Table, effect: &Effect) -> Result<u64> {
@@ -165,6 +172,7 @@ impl Execution {
                 self.constraints.run(table, &metadata, threads)
             }
             (Request::Restore { to, .. }, _) => self.restorer.rewind(table, *to, &metadata, threads).map(drop),
+            (Request::Rollback { quarantines: true, .. }, _) => Ok(()),
             (_, Some(conversion)) if conversion.can_refuse() => {
                 let check = |file: &_| snapshot.read_file(file)?.try_for_each(|it| conversion.apply(it?).map(drop));
                 self.conversions.update(snapshot, request.clone(), threads, check).map(drop)
@@ -181,7 +189,7 @@ impl Execution {
         transaction: &mut Transaction<'_>,
     ) -> Result<()> {
         let effect = self.effect(table, request)?;
-        if let Request::Rollback { changes, dropped_values: DroppedValues::Absent, to } = request {
+        if let Request::Rollback { changes, dropped_values: DroppedValues::Absent, to, .. } = request {
             let dropped = self.drops.count(table, changes, threads)?;
             if !dropped.is_empty() {
                 return Err(error!(
@@ -199,6 +207,12 @@ impl Execution {
         match (request, effect.rewrite, conversion(table, request)?) {
             (Request::Restore { to, .. }, ..) => {
                 self.restorer.rewind(table, *to, &effect.metadata, threads)?.put_in(transaction);
+            }
+            (Request::Rollback { quarantines: true, .. }, _, Some(conversion)) if conversion.can_refuse() => {
+                let transform = &Quarantining { table, conversion: &conversion, misfits: &self.misfits };
+                let (files, metadata, rows) = (self.rewrites.all_files(table)?, &effect.metadata, DataChange::Yes);
+                self.rewrites.replace(Rewrite { table, files, metadata, transform, rows, threads }, transaction)?;
+                transaction.note.quarantined = Some(self.misfits.put_in(transaction)?).filter(|count| *count > 0);
             }
             (_, Some(rows), Some(conversion)) => {
                 let (files, metadata, transform) =

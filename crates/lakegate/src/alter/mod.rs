@@ -12,7 +12,7 @@ mod submit;
 #[cfg(test)]
 mod tests;
 
-pub use edits::{Edits, alter, apply, set_properties};
+pub use edits::{Edits, alter, apply, apply_with, set_properties};
 pub(crate) use execution::{Effect, Execution};
 pub(crate) use readers::effect_on_queries;
 pub use restore::restore;

@@ -21,7 +21,14 @@ use crate::{
 };
 
 /// `accept_loss` is consent to drop fields that have values, on a table that cannot rescue them.
-pub fn rollback(handle: &TableHandle, to: At, accept_loss: bool, options: &ChangeOptions) -> Result<ChangeReport> {
+/// With `quarantines`, a row that does not fit the earlier schema is quarantined, and otherwise it refuses the rollback.
+pub fn rollback(
+    handle: &TableHandle,
+    to: At,
+    accept_loss: bool,
+    quarantines: bool,
+    options: &ChangeOptions,
+) -> Result<ChangeReport> {
     let (old, mut counter) = (to.snapshot(handle)?, DropCounter::default());
     submit(handle, options, |table| {
         let (policy, to) = (table.policy()?, old.version());
@@ -77,6 +84,6 @@ pub fn rollback(handle: &TableHandle, to: At, accept_loss: bool, options: &Chang
                 restore = Command::Restore
             )
         }));
-        Ok(Planned { request: Request::Rollback { to, changes, dropped_values }, effects, notes })
+        Ok(Planned { request: Request::Rollback { to, changes, dropped_values, quarantines }, effects, notes })
     })
 }

@@ -13,7 +13,7 @@ use crate::{
     text,
     threads::available_threads,
     ticket::check_ticket,
-    transaction::Transaction,
+    transaction::{Transaction, check_consumers},
     words::listed,
     write::spark_name_warning,
 };
@@ -23,13 +23,15 @@ pub struct ChangeOptions {
     pub actor: Actor,
     /// Consent to a drop, a rename or a change of type, which write the table again.
     pub rewrite: bool,
+    /// The consumers that the change may break.
+    pub breaks: Vec<String>,
     pub dry_run: bool,
     pub threads: usize,
 }
 
 impl ChangeOptions {
     pub fn new(actor: Actor) -> Self {
-        Self { actor, rewrite: false, dry_run: false, threads: available_threads() }
+        Self { actor, rewrite: false, breaks: Vec::new(), dry_run: false, threads: available_threads() }
     }
 }
 
@@ -58,6 +60,8 @@ pub struct ChangeReport {
     pub effects: Vec<Detail>,
     /// The size of the files that it writes again.
     pub rewrite_bytes: u64,
+    /// The consumers that it breaks.
+    pub breaks: Vec<String>,
     pub proposal: Option<u64>,
     pub notes: Vec<Text>,
     /// Set when the change waits as a proposal, as the request's failure.
@@ -108,6 +112,7 @@ pub(crate) fn submit(
             details: request.details(),
             effects,
             rewrite_bytes: execution.rewrite_bytes(&table, &effect)?,
+            breaks: table.ledger.broken_consumers(request.changes()),
             proposal: None,
             notes,
             error: None,
@@ -129,6 +134,9 @@ pub(crate) fn submit(
             );
             report.notes.push(text!("confirm it with {rewrite}", rewrite = OptionName::Rewrite.on()));
             return Err(error.with_hint(Text::join(report.notes, "\n")));
+        }
+        if verdict == Verdict::Apply {
+            check_consumers(&table, request.changes(), &options.breaks)?;
         }
         let needs_ticket = effect.metadata != *table.metadata() && verdict == Verdict::Apply && !options.dry_run;
         if needs_ticket || options.actor.ticket.is_some() {
@@ -158,10 +166,18 @@ pub(crate) fn submit(
             return Ok(Some(ChangeReport { outcome: ChangeOutcome::Checked, ..report }));
         }
         let mut transaction = Transaction::on(&table, request.operation(), &options.actor)?;
+        transaction.breaks.clone_from(&options.breaks);
         execution.execute(&table, &request, options.threads, &mut transaction)?;
-        transaction.decide(request.changes(), [request.details(), report.effects.clone()].concat(), None);
+        let (from, to) = (table.ledger.quarantined_records(), transaction.ledger.quarantined_records());
+        report.effects.extend(transaction.note.quarantined.map(|_| Detail::QuarantineCount { from, to }));
+        let broken = (!report.breaks.is_empty()).then(|| Detail::BreaksConsumers { names: report.breaks.clone() });
+        transaction.decide(
+            request.changes(),
+            [request.details(), report.effects.clone(), Vec::from_iter(broken)].concat(),
+            None,
+        );
         report.notes.extend(replay_note(&table, &request, &transaction));
-        let version = transaction.commit(|| execution.rewrites.keep())?;
+        let version = transaction.commit(|| execution.keep())?;
         Ok(version.map(|version| ChangeReport { outcome: ChangeOutcome::Committed, version, ..report }))
     })
 }
@@ -249,7 +265,11 @@ fn propose(
         return Ok(Some(report));
     }
     let mut transaction = Transaction::on(table, "PROPOSE", &options.actor)?;
-    let proposal = Proposal { effects: report.effects.clone(), ..Proposal::new(request, Some(options.actor.clone())) };
+    let proposal = Proposal {
+        effects: report.effects.clone(),
+        breaks: options.breaks.clone(),
+        ..Proposal::new(request, Some(options.actor.clone()))
+    };
     report.proposal = Some(transaction.ledger.put_proposal(proposal));
     Ok(transaction.commit(|| ())?.map(|version| ChangeReport { version, ..report }))
 }

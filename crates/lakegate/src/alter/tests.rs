@@ -45,11 +45,16 @@ fn at_n(action: Action) -> Vec<Change> {
 
 #[test]
 fn a_check_reads_only_the_new_files_and_misses_none() {
-    let changes = at_n(Action::Drop { from: DataType::Long });
+    let changes = at_n(Action::Drop { from: DataType::Long, into: None });
     let cases = [
         (Request::Alter { changes: at_n(Action::ForbidNull) }, Some(1), None, Code::ValueWouldChange),
         (
-            Request::Rollback { to: 0, changes, dropped_values: crate::ledger::DroppedValues::Absent },
+            Request::Rollback {
+                to: 0,
+                changes,
+                dropped_values: crate::ledger::DroppedValues::Absent,
+                quarantines: false,
+            },
             None,
             Some(1),
             Code::WouldLoseData,

@@ -25,7 +25,7 @@ pub struct Alter {
 
 impl Options for Alter {
     fn visit(&mut self, visitor: &mut Visitor<'_>) {
-        let Edits { add, retype, drop, rename, .. } = &mut self.edits;
+        let Edits { add, retype, drop, rename, merge, using, .. } = &mut self.edits;
         let additions = Reader(Takes::Texts, |given| definitions(given, parse_addition));
         let types = Reader(Takes::Texts, |given| definitions(given, parse_retyping));
         let renamings = Reader(Takes::Pairs, |given| given.parse_each(renaming));
@@ -33,6 +33,14 @@ impl Options for Alter {
         visitor.option("type", "Fields with their new types, as `n BIGINT`.", types, retype);
         visitor.option("drop", "Fields to drop, with their values.", PATHS, drop);
         visitor.option("rename", "Fields to rename, as OLD=NEW.", renamings, rename);
+        let merges = Reader(Takes::Pairs, |given| given.parse_each(renaming));
+        visitor.option("merge", "Fields to merge into their earlier names, as NEW=OLD.", merges, merge);
+        visitor.option(
+            "using",
+            "An expression that converts the values of the one field in `type`.",
+            super::readers::NOT_BLANK,
+            using,
+        );
         visit_with_rewrite(visitor, &mut self.options);
     }
 }
@@ -91,6 +99,8 @@ request! {
         pub to: Option<At> = parsed(),
         /// Go ahead even though values are lost.
         pub yes: bool = SWITCH,
+        /// Whether a row that no longer fits fails the rollback, or is quarantined.
+        pub on_violation: Option<super::OnViolation> = super::readers::one_of(&["fail", "quarantine"]),
         /// Who asks. A rewrite needs no consent.
         pub options: ChangeOptions,
     }
@@ -109,8 +119,12 @@ request! {
 impl TableHandle {
     /// Makes the edits, proposes them or refuses them, as the table's policy says.
     pub fn alter(&self, Alter { edits, options }: Alter) -> Result<ChangeReport> {
-        let Edits { rename, drop, retype, add, nullable, comment } = &edits;
-        if rename.len() + drop.len() + retype.len() + add.len() + nullable.len() + comment.len() == 0 {
+        let Edits { rename, drop, retype, add, nullable, comment, merge, using } = &edits;
+        if using.is_some() && retype.len() != 1 {
+            let (using, retype) = (OptionName::of("using"), OptionName::Type);
+            return Err(error!(InvalidOption, "{using} needs exactly one field in {retype}", using, retype));
+        }
+        if merge.len() + rename.len() + drop.len() + retype.len() + add.len() + nullable.len() + comment.len() == 0 {
             let [add, retype, drop, rename] = ["add", "type", "drop", "rename"].map(OptionName::of);
             return Err(error!(
                 InvalidOption,
@@ -128,8 +142,15 @@ impl TableHandle {
     }
 
     /// Returns to an earlier schema, if the table's policy allows.
-    pub fn rollback(&self, Rollback { to, yes, options }: Rollback) -> Result<ChangeReport> {
-        alter::rollback(self, required("to", to)?, yes, &ChangeOptions { rewrite: true, ..options.or_os_user() })
+    pub fn rollback(&self, Rollback { to, yes, on_violation, options }: Rollback) -> Result<ChangeReport> {
+        let quarantines = on_violation == Some(super::OnViolation::Quarantine);
+        alter::rollback(
+            self,
+            required("to", to)?,
+            yes,
+            quarantines,
+            &ChangeOptions { rewrite: true, ..options.or_os_user() },
+        )
     }
 
     /// Returns to an earlier version, if the table's policy allows.

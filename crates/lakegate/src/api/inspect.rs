@@ -116,6 +116,25 @@ impl TableHandle {
         })
     }
 
+    /// The table's file for a project, which names it after its folder and the one around that. What a project says
+    /// for all its tables is left out.
+    pub fn create_statement(&self, as_of: AsOf) -> Result<String> {
+        let (snapshot, path) = (self.snapshot(as_of)?, self.location().rsplit("://").next().unwrap_or_default());
+        let parts: Vec<_> = path
+            .split(['/', '\\'])
+            .filter(|part| !part.is_empty() && !part.starts_with('.'))
+            .map(String::from)
+            .collect();
+        let name = &parts[parts.len().saturating_sub(2)..];
+        let (keys, policy) =
+            ([lakegate_rules::keys::ENVIRONMENT, lakegate_rules::keys::LAYER], &snapshot.metadata().properties);
+        let layer =
+            name.first().filter(|_| name.len() == 2).and_then(|database| lakegate_rules::Layer::of_database(database));
+        let is_named_by_layer = lakegate_rules::Policy::from_readable_properties(policy).layer == layer;
+        Ok(crate::definition::create_statement(name, snapshot.metadata(), &keys[..1 + usize::from(is_named_by_layer)])
+            + ";")
+    }
+
     /// The schema, and the rows, which are read as they are asked for.
     pub fn read(&self, request: Read) -> Result<(Schema, impl Iterator<Item = Result<RecordBatch>> + use<>)> {
         let (snapshot, mut left) = (self.snapshot(request.as_of)?, request.limit.unwrap_or(usize::MAX));

@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod change;
+mod consumers;
 mod create;
 mod inspect;
 mod load;
@@ -20,6 +21,7 @@ mod status;
 mod tables;
 
 pub use change::{Alter, Apply, Restore, Rollback};
+pub use consumers::Consumers;
 pub use create::{Create, Created};
 pub use inspect::{AsOf, Diff, Difference, History, Read, TableSchema, Verification};
 pub use lakegate_formats::{

@@ -25,6 +25,7 @@ impl Options for Review {
         self.id = id.unwrap_or(self.id);
         visitor.option("only", "Decide only on the changes at these paths.", paths, &mut self.only);
         visitor.option("expect", "Refuse unless the proposal still has this digest.", TEXT, &mut self.expect);
+        super::shared::visit_breaks(visitor, &mut self.breaks);
         visit_threads(visitor, &mut self.threads);
         self.actor.visit(visitor);
     }

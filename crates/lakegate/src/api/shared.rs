@@ -22,7 +22,7 @@ impl Options for Actor {
 
 impl Actor {
     /// An actor without a name is the operating system's user.
-    pub(super) fn or_os_user(self) -> Self {
+    pub fn or_os_user(self) -> Self {
         match self.by.trim().is_empty() {
             true => Self { by: whoami::username().unwrap_or_else(|_| "unknown".into()), ..self },
             false => self,
@@ -32,6 +32,10 @@ impl Actor {
 
 pub(super) fn visit_dry_run(visitor: &mut Visitor<'_>, dry_run: &mut bool) {
     visitor.option("dry_run", "Report what would happen, and change nothing.", SWITCH, dry_run);
+}
+
+pub(super) fn visit_breaks(visitor: &mut Visitor<'_>, breaks: &mut Vec<String>) {
+    visitor.option("break", "The consumers that the change may break.", TEXTS, breaks);
 }
 
 pub(super) fn visit_threads(visitor: &mut Visitor<'_>, threads: &mut usize) {
@@ -48,6 +52,7 @@ impl Default for ChangeOptions {
 impl Options for ChangeOptions {
     fn visit(&mut self, visitor: &mut Visitor<'_>) {
         visit_dry_run(visitor, &mut self.dry_run);
+        visit_breaks(visitor, &mut self.breaks);
         visit_threads(visitor, &mut self.threads);
         self.actor.visit(visitor);
     }

@@ -19,7 +19,8 @@ pub enum Tables<T> {
 }
 
 impl<T> Tables<T> {
-    pub(super) fn at(location: &TableHandle, mut work: impl FnMut(&TableHandle) -> Result<T>) -> Result<Self> {
+    /// Does `work` on the table at `location`, or on each table in that folder.
+    pub fn at(location: &TableHandle, mut work: impl FnMut(&TableHandle) -> Result<T>) -> Result<Self> {
         let paths = tables_in(location)?;
         if paths.iter().all(String::is_empty) {
             return work(location).map(Self::One);

@@ -99,8 +99,7 @@ impl Route<'_> {
         let is_pending = |pending: &[(String, &str)], name: &str| pending.iter().any(|it| fold(&it.0) == fold(name));
         for field in pending.iter().filter_map(|(_, name)| fields.field(name)) {
             if !is_pending(&pending, &field.name) {
-                let action = Action::Drop { from: field.data_type.clone() };
-                changes.push(Change { path: parent.child(&field.name), action });
+                changes.push(Change::drop(parent.child(&field.name), &field.data_type));
             }
         }
         while !pending.is_empty() {

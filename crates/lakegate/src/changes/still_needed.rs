@@ -1,6 +1,6 @@
 //! What is left of a change that data asked for, on a schema that has moved since.
 
-use lakegate_rules::{Action, Change, DataType, Detail, Field, Reconciled, Schema};
+use lakegate_rules::{Action, Change, DataType, Detail, Field, Reconciled, Schema, to_map};
 
 use crate::Result;
 
@@ -16,9 +16,14 @@ pub fn still_needed(change: &Change, schema: &Schema) -> Result<Vec<Change>, Det
         };
     };
     if let Action::Retype { to, any_kind, .. } = &change.action {
-        let action = Action::Retype { from: current.clone(), to: to.clone(), any_kind: *any_kind };
+        let action = Action::Retype { from: current.clone(), to: to.clone(), any_kind: *any_kind, using: None };
         return match current {
             _ if current == to => Ok(Vec::new()),
+            DataType::Map { .. } if change.makes_map() => Ok(Vec::new()),
+            // The struct may have gained keys since.
+            _ if let Some(today) = to_map(change.path.clone(), current).filter(|_| change.makes_map()) => {
+                Ok(vec![today])
+            }
             _ if current.is_number() || (*any_kind && current.is_scalar()) => {
                 Ok(vec![Change { action, ..change.clone() }])
             }

@@ -25,6 +25,8 @@ pub enum EventKind {
     OutsideChange,
     /// The table no longer has the schema that a share promises.
     ShareBroken,
+    /// A load, stream or job that fills the table has stopped on an error.
+    JobFailed,
 }
 
 /// The faults of one kind at one path.

@@ -23,6 +23,7 @@ mod versions;
 
 pub(crate) use deletes::DeleteFiles;
 pub(crate) use merge::{Merge, Merged};
+pub(crate) use spill::{BUCKETS, Buckets, Sorted};
 pub(crate) use staged::{ChangeBatch, SavedChanges, StagedChanges};
 pub(crate) use unique::{check_new_key, check_unique, key_of};
 pub use versions::RowAddress;

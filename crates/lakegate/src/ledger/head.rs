@@ -9,7 +9,10 @@ use crate::{Cause, Code, Command, Error, OptionName, Result, Store, error, text,
 
 const FORMAT: u32 = 2;
 /// What a head may require. A release that adds to the ledger what an older one would drop adds a name here.
-const FEATURES: [&str; 3] = [STREAM_POSITIONS, JOB_SEQUENCES, KEYS];
+const FEATURES: [&str; 6] = [STREAM_POSITIONS, JOB_SEQUENCES, KEYS, JOB_RUNS, CONSUMERS, REPAIRS];
+const JOB_RUNS: &str = "jobRuns";
+const CONSUMERS: &str = "consumers";
+const REPAIRS: &str = "repairs";
 const KEYS: &str = "keys";
 const STREAM_POSITIONS: &str = "streamPositions";
 const JOB_SEQUENCES: &str = "jobSequences";
@@ -93,6 +96,9 @@ impl Ledger {
         let in_use = [
             (STREAM_POSITIONS, !self.intake.streams.is_empty()),
             (JOB_SEQUENCES, !self.intake.jobs.is_empty()),
+            (JOB_RUNS, !self.intake.job_runs.is_empty()),
+            (CONSUMERS, !self.consumers.is_empty()),
+            (REPAIRS, self.has_repairs),
             (KEYS, !self.intake.keys.is_empty()),
         ];
         let required_features = in_use.into_iter().filter(|(_, used)| *used).map(|(name, _)| name.into()).collect();

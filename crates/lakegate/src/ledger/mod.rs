@@ -4,10 +4,12 @@
 //! ledger changes in the same atomic step as the data and outlives the log's clean-up.
 
 mod commit_record;
+mod consumer;
 mod decision;
 mod folder;
 pub(crate) mod format_1;
 mod head;
+mod job_run;
 mod key_index;
 mod keys;
 mod loaded;
@@ -23,10 +25,12 @@ mod undo;
 
 pub(crate) use commit_record::CommitRecord;
 pub use commit_record::Link;
+pub use consumer::{Consumer, ConsumerKind};
 pub use decision::{Actor, Decision, Governed};
 pub use folder::{HEADS_FOLDER, LEDGER_TXN, head_path};
 pub(crate) use folder::{LEDGER_FOLDER, PRIVATE_FOLDER, PROBE_FILE, SPOOL_FOLDER};
 pub use head::{head_among, head_at, head_of};
+pub use job_run::{Following, InputVersion, JobRun};
 pub use key_index::KeyIndex;
 pub use keys::{DeleteFile, KeyState};
 pub use loaded::{Forgotten, Loaded, LoadedContent, Stamp};

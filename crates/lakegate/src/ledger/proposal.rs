@@ -18,6 +18,9 @@ pub enum Request {
         to: u64,
         changes: Vec<Change>,
         dropped_values: DroppedValues,
+        /// Whether rows that do not fit are quarantined. Otherwise one of them refuses the rollback.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        quarantines: bool,
     },
     /// `changes` are those that it makes to the schema.
     Restore {
@@ -66,6 +69,9 @@ pub struct Proposal {
     /// What its author was told that it would do to the stored values.
     #[serde(flatten, with = "lakegate_rules::effects_keys")]
     pub effects: Vec<Detail>,
+    /// The consumers that its author agreed to break.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub breaks: Vec<String>,
     pub closing: Option<Closing>,
 }
 
@@ -106,7 +112,10 @@ impl Request {
     pub fn details(&self) -> Vec<Detail> {
         match self {
             Self::Alter { .. } => Vec::new(),
-            Self::Rollback { to, .. } => vec![Detail::Rollback { version: *to }],
+            Self::Rollback { to, quarantines, .. } => [Detail::Rollback { version: *to }]
+                .into_iter()
+                .chain(quarantines.then_some(Detail::QuarantinesMisfits {}))
+                .collect(),
             Self::Restore { to, .. } => vec![Detail::Restore { version: *to }],
             Self::Properties { set, unset } => {
                 let set = set.iter().cloned().map(|(key, value)| Detail::SetProperty { key, value });
@@ -119,8 +128,8 @@ impl Request {
 impl Proposal {
     pub fn new(request: Request, author: Option<Actor>) -> Self {
         let (state, raised_at) = (ProposalState::Open, Utc::now());
-        let (examples, effects) = Default::default();
-        Self { id: 0, state, request, applied: None, author, raised_at, examples, effects, closing: None }
+        let (examples, effects, breaks) = Default::default();
+        Self { id: 0, state, request, applied: None, author, raised_at, examples, effects, breaks, closing: None }
     }
 }
 

@@ -24,6 +24,12 @@ pub struct Ledger {
     /// A vacuum has deleted, or is deleting, what only the versions before this one need.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vacuumed_before: Option<u64>,
+    /// By name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub consumers: Vec<super::Consumer>,
+    /// Whether a proposal or a decision has asked for more than a plain change of schema.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_repairs: bool,
     counters: Counters,
 }
 
@@ -45,6 +51,9 @@ pub struct Intake {
     pub jobs: SortedMap<i64>,
     #[serde(skip_serializing_if = "KeyState::is_empty")]
     pub keys: KeyState,
+    /// The last run of each statement that fills the table from others.
+    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub job_runs: std::collections::BTreeMap<String, super::JobRun>,
     /// The versions whose commits another writer overwrote, and that a repair has made up for.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub overwritten: BTreeSet<u64>,
@@ -177,6 +186,8 @@ impl Ledger {
             proposal.id = self.counters.proposals;
         }
         let id = proposal.id;
+        self.has_repairs |= matches!(proposal.request, super::Request::Rollback { quarantines: true, .. })
+            || proposal.request.changes().iter().any(lakegate_rules::Change::is_repair);
         self.proposals.put(key(id), proposal);
         id
     }
@@ -187,8 +198,15 @@ impl Ledger {
     }
 
     pub(crate) fn decide(&mut self, decision: Decision) {
+        self.has_repairs |= decision.changes.iter().any(lakegate_rules::Change::is_repair);
         self.counters.decisions += 1;
         self.decisions.put(key(self.counters.decisions), decision);
+    }
+
+    /// The names of the consumers that these changes would break.
+    pub fn broken_consumers(&self, changes: &[lakegate_rules::Change]) -> Vec<String> {
+        let broken = self.consumers.iter().filter(|it| changes.iter().any(|change| it.is_broken_by(change)));
+        broken.map(|it| it.name.clone()).collect()
     }
 
     /// Leaves no superseded entry in the maps that name or quote quarantined records.

@@ -97,6 +97,15 @@ impl Files {
         self.progress.clone()
     }
 
+    /// A number that changes whenever storage says that one of the files has, or none if there are no files.
+    pub fn stamp(&self) -> Option<u64> {
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        for Planned { found, .. } in &self.files {
+            hasher.update(format!("{:?} {} {:?}\n", found.path, found.size, found.stamp).as_bytes());
+        }
+        (!self.files.is_empty()).then(|| hasher.digest())
+    }
+
     /// Reads every file as if it were in these folders.
     pub(crate) fn move_to(&mut self, folders: &Folders) {
         self.files.iter_mut().for_each(|file| file.found.file.folders.clone_from(folders));

@@ -27,7 +27,8 @@ pub fn compact_after_write(handle: &TableHandle, actor: &Actor, threads: usize) 
     }
 }
 
-fn compact_if_due(handle: &TableHandle, options: &OptimizeOptions) -> Result<Option<String>> {
+/// Merges small files if many have gathered, and says what it did.
+pub fn compact_if_due(handle: &TableHandle, options: &OptimizeOptions) -> Result<Option<String>> {
     let snapshot = At::Latest.snapshot(handle)?;
     if !is_time_to_look(&snapshot)? {
         return Ok(None);

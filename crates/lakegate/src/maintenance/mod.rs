@@ -13,8 +13,9 @@ mod tests;
 mod vacuum;
 
 pub(crate) use auto_compact::compact_after_write;
+pub use auto_compact::compact_if_due;
 pub use optimize::{OptimizeOptions, Optimized, optimize, optimize_files};
 pub(crate) use overwritten::overwritten_commits;
 pub(crate) use portability::defects;
 pub use repair::{RepairOptions, Repaired, repair};
-pub use vacuum::{VacuumOptions, Vacuumed, vacuum};
+pub use vacuum::{VacuumOptions, Vacuumed, vacuum, vacuum_if_due};

@@ -20,6 +20,9 @@ use crate::{
 
 /// No commit ever names what is in these, and nobody writes to a file there for long.
 const JOURNALS: [&str; 2] = ["_lakegate/events/", "_lakegate/alerts/"];
+/// Only its time counts. A vacuum that deletes nothing makes no commit.
+const LAST_VACUUM_FILE: &str = "_lakegate/last-vacuum";
+
 /// A sink's checkpoint may wait for its commit for as long as its job is down.
 const SPOOL_RETENTION: TimeDelta = TimeDelta::days(30);
 
@@ -75,6 +78,15 @@ pub fn vacuum(handle: &TableHandle, options: &VacuumOptions) -> Result<Vacuumed>
         bytes: files.iter().map(|file| file.size).sum(),
         paths: files.into_iter().map(|file| file.path).collect(),
     })
+}
+
+/// Vacuums with the table's own retention, unless that was done within the last day.
+pub fn vacuum_if_due(handle: &TableHandle, actor: &Actor) -> Result<Option<Vacuumed>> {
+    if handle.stat(LAST_VACUUM_FILE)?.is_some_and(|file| Utc::now() - file.modified < TimeDelta::days(1)) {
+        return Ok(None);
+    }
+    handle.put(LAST_VACUUM_FILE, bytes::Bytes::new())?;
+    vacuum(handle, &VacuumOptions { actor: actor.clone(), ..VacuumOptions::default() }).map(Some)
 }
 
 /// Returns the version that records it. Each commit leaves a head behind, so deleting only heads makes none.
@@ -181,7 +193,7 @@ fn own_files(store: &Store) -> Result<Vec<StoredFile>> {
 fn is_ours_by_name(path: &str) -> bool {
     let (first, rest) = path.split_once('/').unwrap_or_default();
     if first == LEDGER_FOLDER {
-        return path != PROBE_FILE && path != format_1::fence_path();
+        return ![PROBE_FILE, LAST_VACUUM_FILE].contains(&path) && path != format_1::fence_path();
     }
     let path = if first == CHANGE_FOLDER { rest } else { path };
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));

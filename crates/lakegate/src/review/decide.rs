@@ -31,12 +31,14 @@ pub struct Review {
     pub only: Vec<FieldPath>,
     /// The proposal's digest when it was shown. Nothing is decided if it has another now.
     pub expect: Option<String>,
+    /// The consumers that approving it may break.
+    pub breaks: Vec<String>,
     pub threads: usize,
 }
 
 impl Review {
     pub fn new(id: u64, actor: Actor) -> Self {
-        Self { id, actor, only: Vec::new(), expect: None, threads: available_threads() }
+        Self { id, actor, only: Vec::new(), expect: None, breaks: Vec::new(), threads: available_threads() }
     }
 }
 
@@ -138,19 +140,23 @@ fn try_to_approve(
             return transaction.commit(|| ())?.map_or(Ok(None), |_| Err(outdated));
         }
     };
+    transaction.breaks = [&review.breaks[..], &proposal.breaks].concat();
+    crate::transaction::check_consumers(&table, request.changes(), &transaction.breaks)?;
     *known = Some((table.metadata().clone(), request.clone()));
     if let Request::Restore { to, .. } = request {
         proposal.effects = execution.restorer.effects(&table, to)?;
     }
     execution.execute(&table, &request, review.threads, &mut transaction)?;
-    let details = match request {
+    let mut details = match request {
         Request::Restore { .. } => [request.details(), proposal.effects.clone()].concat(),
         _ => request.details(),
     };
+    let names = table.ledger.broken_consumers(request.changes());
+    details.extend((!names.is_empty()).then_some(Detail::BreaksConsumers { names }));
     transaction.decide(request.changes(), details.clone(), Some(proposal.id));
     proposal.applied = Some(request).filter(|it| *it != proposal.request);
     let proposal = close(proposal, ProposalState::Approved, &mut transaction);
-    Ok(transaction.commit(|| execution.rewrites.keep())?.map(|version| {
+    Ok(transaction.commit(|| execution.keep())?.map(|version| {
         let decided = Decided { remainder, details, ..Decided::of(&proposal, version) };
         Approval::Made(Box::new(decided), Box::new(proposal))
     }))

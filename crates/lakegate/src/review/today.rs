@@ -17,7 +17,9 @@ pub fn request(table: &Table, proposal: &Proposal, waiters: impl Fn(&Proposal) -
     let today = against_table(table, proposal);
     let why = match (&today, &proposal.author) {
         (Ok(Request::Alter { changes }), None) if changes.is_empty() => Detail::NoLongerNeeded {},
-        (Ok(Request::Alter { changes }), None) if changes.iter().any(Change::is_breaking) => Detail::NoRecordWaits {},
+        (Ok(Request::Alter { changes }), None) if changes.iter().any(|it| it.is_breaking() && !it.makes_map()) => {
+            Detail::NoRecordWaits {}
+        }
         _ => return Ok(today),
     };
     Ok(if waiters(proposal)?.total() == 0 { Err(why) } else { today })
@@ -44,7 +46,7 @@ pub fn against_table(table: &Table, proposal: &Proposal) -> Today {
         request @ (Request::Alter { changes } | Request::Rollback { changes, .. }) => {
             let mut schema = schema.clone();
             for change in changes {
-                if let (Action::Drop { from }, Some(now)) = (&change.action, schema.type_at(&change.path))
+                if let (Action::Drop { from, .. }, Some(now)) = (&change.action, schema.type_at(&change.path))
                     && now != from
                 {
                     let (actual, expected) = (now.to_string(), from.to_string());

@@ -53,6 +53,8 @@ pub struct ProposalView {
     pub streams: StreamRemedy,
     /// What becomes of both.
     pub readers: String,
+    /// The registered consumers that approving it breaks.
+    pub breaks: Vec<String>,
     pub needs_ticket: bool,
     pub closing: Option<Closing>,
 }
@@ -141,6 +143,7 @@ fn view(
         queries,
         streams,
         readers: format!("{queries}; {}", streams.consequence()),
+        breaks: if is_open { table.ledger.broken_consumers(request.changes()) } else { Vec::new() },
         needs_ticket: is_open && Policy::from_readable_properties(&metadata.properties).require_ticket,
         closing: proposal.closing,
     })

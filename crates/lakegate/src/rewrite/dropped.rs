@@ -15,7 +15,8 @@ pub struct DropCounter(FileScan<Vec<FieldPath>, Vec<u64>>);
 
 impl DropCounter {
     pub fn count(&mut self, table: &Table, changes: &[Change], threads: usize) -> Result<Vec<ValueCount>> {
-        let drops = changes.iter().enumerate().filter(|(_, change)| matches!(change.action, Action::Drop { .. }));
+        let drops =
+            changes.iter().enumerate().filter(|(_, change)| matches!(change.action, Action::Drop { into: None, .. }));
         let path_today = |(position, drop): (usize, &Change)| {
             changes[..position].iter().rfold(drop.path.clone(), |path, earlier| path_before(&path, earlier))
         };

@@ -1,7 +1,9 @@
 //! What else changes in a table's metadata when its schema does.
 
 use lakegate_delta::{Metadata, TYPE_CHANGES};
-use lakegate_rules::{Action, Change, FieldPath, Schema, join_identifiers, join_names, keys, parse_names};
+use lakegate_rules::{
+    Action, Alias, Change, FieldPath, Policy, Schema, join_identifiers, join_names, keys, parse_names,
+};
 use serde_json::{Value, json};
 
 use crate::changes::path_after;
@@ -11,6 +13,15 @@ pub(crate) fn evolved_metadata(metadata: &Metadata, schema: Schema, changes: &[C
     let mut evolved = Metadata { schema, ..metadata.clone() };
     for Change { path, action } in changes {
         match action {
+            Action::Drop { into: Some(name), .. } => {
+                let (to, mut aliases) =
+                    (path.parent().child(name), Policy::from_readable_properties(&evolved.properties).aliases);
+                aliases.retain(|alias| !alias.from.same_as(path) && !alias.from.same_as(&to));
+                aliases.iter_mut().filter(|alias| alias.to.same_as(path)).for_each(|alias| alias.to.clone_from(&to));
+                aliases.push(Alias { from: path.clone(), to });
+                let list = Vec::from_iter(aliases.iter().map(Alias::to_string)).join(",");
+                evolved.properties.insert(keys::ALIASES.into(), list);
+            }
             Action::Rename { to } if path.segments().len() == 1 => {
                 evolved
                     .partition_columns

@@ -48,6 +48,12 @@ pub fn move_rescued_values(handle: &TableHandle, actor: &Actor, threads: usize, 
     })
 }
 
+pub fn may_have_rescued_values(snapshot: &lakegate_delta::Snapshot, file: &AddFile) -> bool {
+    let bounds = snapshot.column_bounds(std::slice::from_ref(file), RESCUED_COLUMN);
+    let counts = bounds.and_then(|bounds| bounds.null_counts.iter().zip(&bounds.row_counts).next());
+    counts.is_none_or(|(nulls, rows)| nulls.is_none() || nulls != rows)
+}
+
 fn proposed_changes(table: &Table) -> Result<Vec<Change>> {
     let proposals = table.ledger.all_proposals(table.store())?;
     let open = proposals.iter().filter(|proposal| proposal.state == ProposalState::Open);
@@ -81,7 +87,7 @@ impl Mover<'_> {
     /// Unless `to_the_end`, it stops at the first row that gains: rewriting the file counts them all.
     fn tally(&self, file: &AddFile, to_the_end: bool) -> Result<Tally> {
         let mut tally = Tally::default();
-        if self.may_have_rescued_values(file) {
+        if may_have_rescued_values(&self.table.snapshot, file) {
             for batch in self.table.snapshot.read_file(file)? {
                 tally.add(&self.moved(batch?)?.1);
                 if tally.gained > 0 && !to_the_end {
@@ -90,12 +96,6 @@ impl Mover<'_> {
             }
         }
         Ok(tally)
-    }
-
-    fn may_have_rescued_values(&self, file: &AddFile) -> bool {
-        let bounds = self.table.snapshot.column_bounds(std::slice::from_ref(file), RESCUED_COLUMN);
-        let counts = bounds.and_then(|bounds| bounds.null_counts.iter().zip(&bounds.row_counts).next());
-        counts.is_none_or(|(nulls, rows)| nulls.is_none() || nulls != rows)
     }
 
     /// A value that would break a constraint in its column stays rescued.

@@ -19,18 +19,31 @@ pub struct StreamReport {
     pub commits: u64,
 }
 
+impl Default for StreamReport {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl StreamReport {
-    pub(super) fn new() -> Self {
+    pub fn new() -> Self {
         Self { report: Report::new(Outcome::Skipped, None), tombstones: 0, commits: 0 }
     }
 
     /// What was written before the refusal stays counted.
-    pub(super) fn refused(self, error: Error) -> Self {
+    pub fn refused(self, error: Error) -> Self {
         Self { report: Report { outcome: Outcome::Refused, error: Some(error), ..self.report }, ..self }
     }
 
+    /// Adds the totals of a later stream into the same table.
+    pub fn join(&mut self, later: Self) {
+        let (commits, tombstones) = (self.commits + later.commits, self.tombstones + later.tombstones);
+        self.add(later.report);
+        (self.commits, self.tombstones) = (commits, tombstones);
+    }
+
     /// Notes are left out, since they were logged as they came.
-    pub(super) fn add(&mut self, batch: Report) {
+    pub fn add(&mut self, batch: Report) {
         let all = &mut self.report;
         if all.read == 0 {
             all.missing = batch.missing;

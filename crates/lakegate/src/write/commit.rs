@@ -83,6 +83,7 @@ pub fn try_commit(
     report.note_proposals(target, &raised);
     let needs_commit = match options.operation {
         _ if table.is_none() || raised.is_new || report.deleted + report.superseded + report.ddl_events > 0 => true,
+        _ if source.moves_position() => true,
         Operation::Append => source.needs_commit(&report),
         ref operation => !operation.is_statement() || report.written > 0,
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lakegate_rules::{
     Action, Change, FieldPath, Reconciled, Schema, ViolationCounts, WriteEnd, apply_all, changes_to_accept,
-    proposals_for,
+    maps_for_ids, proposals_for,
 };
 
 use super::{stage::Staged, target::Target};
@@ -96,11 +96,13 @@ fn standing(proposal: Proposal, schema: &Schema) -> Option<(Proposal, Vec<Change
 
 fn wanted(target: &Target<'_>, staged: Option<&Staged>, end: WriteEnd) -> Vec<Change> {
     let Some(staged) = staged else { return target.denied.clone() };
+    let (findings, schema) = (&staged.findings, schema_after(target, Some(staged), end));
+    let may_have_new_ids = *schema != target.metadata.schema || findings.rescued > 0;
+    let mut maps = if may_have_new_ids { maps_for_ids(schema, target.policy.max_columns) } else { Vec::new() };
+    maps.retain(|change| !target.is_pinned(change));
     if !staged.has_bad_records() {
-        return Vec::new();
+        return maps;
     }
-    let findings = &staged.findings;
-    let schema = schema_after(target, Some(staged), end);
     let is_awaited = |change: &&Change| {
         [&findings.violations, &findings.rescues]
             .iter()
@@ -109,11 +111,15 @@ fn wanted(target: &Target<'_>, staged: Option<&Staged>, end: WriteEnd) -> Vec<Ch
     let mut changes = changes_to_accept(&findings.rejected, schema, &target.options.hints, &target.policy);
     changes.extend(target.denied.iter().filter(is_awaited).cloned());
     changes.retain(|change| !target.is_pinned(change));
+    changes.extend(maps);
     changes
 }
 
 /// Whether approving `proposed` would let in the values that ask for `wanted`.
 fn covers(proposed: &Change, wanted: &Change) -> bool {
+    if proposed.makes_map() {
+        return wanted.makes_map() && proposed.path.same_as(&wanted.path);
+    }
     let (Some(offered), Some(needed)) = (proposed.new_type(), wanted.new_type()) else { return false };
     let takes_any_kind = |change: &Change| match &change.action {
         Action::Add { field, .. } => field.takes_any_kind(),
@@ -136,6 +142,7 @@ fn covers(proposed: &Change, wanted: &Change) -> bool {
 fn is_like(rejected: &Change, wanted: &Change) -> bool {
     rejected.path.same_as(&wanted.path)
         && match (&rejected.action, &wanted.action) {
+            _ if rejected.makes_map() => wanted.makes_map(),
             (Action::Retype { to, .. }, Action::Retype { to: wanted, .. }) => to == wanted,
             (rejected, wanted) => std::mem::discriminant(rejected) == std::mem::discriminant(wanted),
         }

@@ -103,6 +103,11 @@ pub trait Checkpoint {
         true
     }
 
+    /// Whether a commit is needed even if no row changes, whatever the operation.
+    fn moves_position(&self) -> bool {
+        false
+    }
+
     /// Notes in the commit that the input is loaded.
     fn record(&mut self, _transaction: &mut Transaction<'_>) -> Result<()> {
         Ok(())

@@ -114,7 +114,8 @@ fn a_new_field_costs_one_commit_and_a_refused_post_adds_none() {
 fn one_post_of_a_shared_commit_tells_of_its_compaction() {
     let (_folder, store) = table(&[]);
     let compacts = [("delta.autoOptimize.autoCompact".to_owned(), "true".to_owned())];
-    let options = ChangeOptions { actor: Actor::named("a"), rewrite: false, dry_run: false, threads: 1 };
+    let options =
+        ChangeOptions { actor: Actor::named("a"), rewrite: false, dry_run: false, threads: 1, breaks: Vec::new() };
     alter::set_properties(&store, &compacts, &[], &options).unwrap();
     let (poster, pair) = (Poster::new(store), [post(r#"{"id":1}"#, None), post(r#"{"id":2}"#, None)]);
     let answers = (0..60).flat_map(|_| write_all(&poster, &pair));

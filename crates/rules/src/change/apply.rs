@@ -35,14 +35,15 @@ fn apply(root: &mut DataType, Change { path, action }: &Change) -> Result<(), Ch
             insert(siblings, field.clone(), position, path)?;
         }
         Action::Widen { from, to } => retype(root, path, from, to)?,
-        Action::Retype { from, to, any_kind } => {
+        Action::Retype { from, to, any_kind, .. } => {
             retype(root, path, from, to)?;
             let field = enclosing_field(root, path)?;
             field.set_takes_any_kind(*any_kind);
             field.metadata.shift_remove(DECLARED_TEXT_KEY);
         }
-        Action::Drop { .. } => {
+        Action::Drop { into, .. } => {
             let siblings = siblings(root, path)?;
+            into.iter().try_for_each(|name| position_in(siblings, &path.parent().child(name)).map(drop))?;
             siblings.fields.remove(position_in(siblings, path)?);
             if siblings.fields.is_empty() {
                 return Err(ChangeError::LastField(path.clone()));
@@ -136,7 +137,7 @@ mod tests {
         let change = |at, action| Change { path: path(at), action };
         for (change, expected) in [
             (Change::add(&FieldPath::root(), Field::new("ID", DataType::Long)), ChangeError::Exists(path("ID"))),
-            (change("s.a", Action::Drop { from: DataType::Integer }), ChangeError::LastField(path("s.a"))),
+            (change("s.a", Action::Drop { from: DataType::Integer, into: None }), ChangeError::LastField(path("s.a"))),
             (change("s", Action::Rename { to: "Id".into() }), ChangeError::Exists(path("Id"))),
             (
                 change("id", Action::Widen { from: DataType::Byte, to: DataType::Short }),

@@ -38,10 +38,7 @@ fn diff_fields(parent: &FieldPath, old: &Schema, new: &Schema, changes: &mut Vec
             changes.push(Change { path, action: Action::Describe { metadata: field.description() } });
         }
     }
-    changes.extend(dropped.iter().rev().map(|field| Change {
-        path: parent.child(&field.name),
-        action: Action::Drop { from: field.data_type.clone() },
-    }));
+    changes.extend(dropped.iter().rev().map(|field| Change::drop(parent.child(&field.name), &field.data_type)));
 }
 
 fn diff_nullability(path: &FieldPath, old: bool, new: bool, changes: &mut Vec<Change>) {

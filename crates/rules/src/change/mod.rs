@@ -52,9 +52,15 @@ pub enum Action {
         from: DataType,
         to: DataType,
         any_kind: bool,
+        /// An expression that gives each value that is not null its new one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        using: Option<String>,
     },
     Drop {
         from: DataType,
+        /// A sibling that takes its values, and of which its name becomes an alias.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        into: Option<String>,
     },
     Rename {
         to: String,
@@ -95,10 +101,36 @@ impl Change {
         Self { path: parent.child(&field.name), action: Action::Add { field, position: ColumnPosition::Last } }
     }
 
+    pub fn drop(path: FieldPath, from: &DataType) -> Self {
+        Self { path, action: Action::Drop { from: from.clone(), into: None } }
+    }
+
+    /// The field that takes the values of the one that this drops.
+    pub fn merges_into(&self) -> Option<FieldPath> {
+        if let Action::Drop { into: Some(name), .. } = &self.action {
+            Some(self.path.parent().child(name))
+        } else {
+            None
+        }
+    }
+
+    /// Whether it computes new values for the stored rows.
+    pub fn is_repair(&self) -> bool {
+        matches!(self.action, Action::Drop { into: Some(_), .. } | Action::Retype { using: Some(_), .. })
+    }
+
+    /// Whether it asks for a map in place of a struct.
+    pub fn makes_map(&self) -> bool {
+        matches!(self.action, Action::Retype { from: DataType::Struct(_), to: DataType::Map { .. }, .. })
+    }
+
     pub fn of_type(path: FieldPath, from: &DataType, to: &DataType) -> Self {
         let (from, to) = (from.clone(), to.clone());
-        let action =
-            if from.widens_to(&to) { Action::Widen { from, to } } else { Action::Retype { from, to, any_kind: false } };
+        let action = if from.widens_to(&to) {
+            Action::Widen { from, to }
+        } else {
+            Action::Retype { from, to, any_kind: false, using: None }
+        };
         Self { path, action }
     }
 
@@ -142,8 +174,12 @@ impl Change {
         let (kind, detail) = match &self.action {
             Action::Add { position, .. } => ("add", place(position)),
             Action::Widen { from, .. } => ("widen", was(from)),
+            Action::Retype { from, using: Some(sql), .. } => {
+                ("retype", was(from).map(|was| format!("{was}, using {sql}")))
+            }
             Action::Retype { from, .. } => ("retype", was(from)),
-            Action::Drop { from } => ("drop", was(from)),
+            Action::Drop { into: Some(to), .. } => ("merge", Some(format!("into {}", new_name.insert(to.clone())))),
+            Action::Drop { from, .. } => ("drop", was(from)),
             Action::Rename { to } => ("rename", Some(format!("to {}", new_name.insert(to.clone())))),
             Action::Move { position } => ("move", place(position)),
             Action::AllowNull => ("allow_null", None),

@@ -61,6 +61,10 @@ coded! {
              files, ids, idempotency keys, stream positions and Spark batches were written: those are written again \
              if they come again"
         ),
+        ConsumerRegistered { name: String } => ("register the consumer {name}"),
+        ConsumerRemoved { name: String } => ("remove the consumer {name}"),
+        BreaksConsumers { names: Vec<String> } => ("it breaks {}", names.join(", ")),
+        QuarantinesMisfits {} => ("rows that no longer fit go to the quarantine"),
         LedgerUpgraded {} => ("moved the ledger to format 2"),
         CommitOverwritten { version: u64 } => ("another writer overwrote lakegate's commit of version {version}"),
         CommitMaybeOverwritten { version: u64 } => (

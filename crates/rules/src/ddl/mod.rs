@@ -13,7 +13,7 @@ use std::fmt;
 pub use error::DdlError;
 use grammar::{Place, Seen};
 use print::parenthesized;
-pub use print::{to_ddl, type_ddl};
+pub use print::{quote_string, to_ddl, type_ddl};
 pub use tokens::TimeType;
 use tokens::Tokens;
 

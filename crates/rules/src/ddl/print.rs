@@ -28,7 +28,7 @@ pub fn type_ddl(data_type: &DataType) -> String {
 fn field_text(field: &Field, separator: &str, in_collection: bool) -> String {
     let data_type = type_text(&field.data_type, limited_text(field), in_collection);
     let required = if field.nullable || in_collection { "" } else { " NOT NULL" };
-    let comment = field.comment().map(|comment| format!(" COMMENT '{}'", escape(comment))).unwrap_or_default();
+    let comment = field.comment().map(|comment| format!(" COMMENT {}", quote_string(comment))).unwrap_or_default();
     format!("{}{separator}{data_type}{required}{comment}", quote_identifier(&field.name))
 }
 
@@ -58,6 +58,7 @@ fn type_text(data_type: &DataType, limited_text: Option<&str>, in_collection: bo
     }
 }
 
-fn escape(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('\'', "\\'").replace('\n', "\\n").replace('\r', "\\r")
+/// Text as a string literal of Spark's.
+pub fn quote_string(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'").replace('\n', "\\n").replace('\r', "\\r"))
 }

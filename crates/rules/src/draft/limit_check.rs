@@ -1,7 +1,7 @@
 //! How much of what one record requires a draft has room for.
 
 use super::{DraftField, DraftFields, DraftType, Shape, TypeSource};
-use crate::{ELEMENT, Evidence, FieldPath, path::MOST_PATHS};
+use crate::{ELEMENT, Evidence, FieldPath, may_be_id, path::MOST_PATHS};
 
 /// What one record requires, checked against the column limit.
 pub(super) struct LimitCheck {
@@ -12,20 +12,36 @@ pub(super) struct LimitCheck {
     /// Whether a number requires a widening that those before it have ruled out.
     pub conflicts: bool,
     path: Vec<String>,
+    most_id_columns: usize,
+}
+
+/// The columns that these fields have under names which may be ids.
+pub(super) fn id_columns(draft_fields: &DraftFields) -> usize {
+    let is_column = |it: &&DraftField| it.type_source != TypeSource::UnusedHint && may_be_id(&it.name);
+    draft_fields.values().filter(is_column).map(DraftField::leaf_count).sum()
 }
 
 impl LimitCheck {
-    pub fn run(draft_fields: &DraftFields, required: &mut Shape, room: usize) -> Self {
-        let mut check = Self { room, excess: Vec::new(), conflicts: false, path: Vec::new() };
+    pub fn run(draft_fields: &DraftFields, required: &mut Shape, room: usize, most_id_columns: usize) -> Self {
+        let mut check = Self { room, excess: Vec::new(), conflicts: false, path: Vec::new(), most_id_columns };
         check.fields(Some(draft_fields), required);
         check
     }
 
     fn fields(&mut self, draft_fields: Option<&DraftFields>, required: &mut Shape) {
         let Some(fields) = &mut required.fields else { return };
+        let limits_ids = !self.path.is_empty() && self.most_id_columns < usize::MAX;
+        let mut id_columns = draft_fields.filter(|_| limits_ids).map_or(0, id_columns);
         fields.retain(|folded, (name, field)| {
             let draft_field = draft_fields.and_then(|draft_fields| draft_fields.get(folded));
-            self.inside(draft_field.map_or(name, |draft_field| &draft_field.name), draft_field, field)
+            let (is_id, room) = (limits_ids && may_be_id(name), self.room);
+            let is_new = draft_field.is_none_or(|it| matches!(it.draft_type, DraftType::Untyped(_)));
+            if is_id && is_new && id_columns >= self.most_id_columns && !field.is_untyped() {
+                return false;
+            }
+            let is_kept = self.inside(draft_field.map_or(name, |draft_field| &draft_field.name), draft_field, field);
+            id_columns += if is_id { room - self.room } else { 0 };
+            is_kept
         });
     }
 

@@ -45,6 +45,9 @@ pub struct Draft {
     validation: Validation,
     room: usize,
     untyped_room: usize,
+    most_id_columns: usize,
+    /// The objects that take no more ids as columns.
+    full_of_ids: Vec<FieldPath>,
     generation: u64,
     revision: u64,
 }
@@ -55,8 +58,14 @@ impl Draft {
         if allowed_changes.add {
             offer_hints(&mut draft_fields, hints);
         }
-        Self {
+        let mut draft = Self {
             draft_fields,
+            // A strict table would have to refuse records that it has room for.
+            most_id_columns: match policy.validation {
+                Validation::Lenient => crate::ids::most_id_columns(policy.max_columns),
+                Validation::Strict => usize::MAX,
+            },
+            full_of_ids: Vec::new(),
             trailing: DraftFields::default(),
             allowed_changes,
             validation: policy.validation,
@@ -64,7 +73,9 @@ impl Draft {
             untyped_room: MOST_UNTYPED_PATHS,
             generation: 0,
             revision: 0,
-        }
+        };
+        draft.count_ids();
+        draft
     }
 
     /// Adds a column that lakegate itself fills, unless there is one by that name.
@@ -112,7 +123,7 @@ impl Draft {
 
     /// The leaves that a record requires past the column limit. They are cut from `required`.
     pub fn excess(&self, required: &mut Shape) -> Vec<FieldPath> {
-        LimitCheck::run(&self.draft_fields, required, self.room).excess
+        LimitCheck::run(&self.draft_fields, required, self.room, self.most_id_columns).excess
     }
 
     /// Grows to store records, up to the first that must be validated again because of those before it.
@@ -120,13 +131,27 @@ impl Draft {
         let generation = self.generation;
         for record in records {
             if (record.provisional && self.generation != generation) || self.evolve_for(record).is_none() {
-                return;
+                break;
             }
+        }
+        self.count_ids();
+    }
+
+    fn count_ids(&mut self) {
+        let is_full = |field: &DraftField| matches!(&field.draft_type, DraftType::Struct(it) if limit_check::id_columns(it) >= self.most_id_columns);
+        if self.most_id_columns < usize::MAX && self.allowed_changes.add {
+            self.full_of_ids = self.find(|field| is_full(field).then_some(())).into_iter().map(|it| it.0).collect();
         }
     }
 
+    /// Whether a new field is one more id in an object whose ids have had their share of the column limit.
+    pub fn is_surplus_id(&self, path: &FieldPath) -> bool {
+        let is_parent = |it: &FieldPath| it.segments().len() + 1 == path.segments().len() && path.is_within(it);
+        self.full_of_ids.iter().any(is_parent) && crate::may_be_id(path.name())
+    }
+
     fn evolve_for(&mut self, RequiredFields { mut shape, rescued_column, .. }: RequiredFields) -> Option<()> {
-        let check = LimitCheck::run(&self.draft_fields, &mut shape, self.room);
+        let check = LimitCheck::run(&self.draft_fields, &mut shape, self.room, self.most_id_columns);
         if self.validation == Validation::Strict && (check.conflicts || !check.excess.is_empty()) {
             return None;
         }

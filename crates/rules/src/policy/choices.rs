@@ -94,6 +94,13 @@ choices! {
     EpochUnit { Seconds = "s", Millis = "ms", Micros = "us" }
 }
 
+impl Layer {
+    /// The layer that a database's name starts with, as `ods` and `ods_shop` do.
+    pub fn of_database(name: &str) -> Option<Self> {
+        name.split(['_', '-']).next()?.parse().ok()
+    }
+}
+
 impl Evolution {
     /// Whether loosening the policy takes a second person's approval.
     pub fn is_guarded(self) -> bool {

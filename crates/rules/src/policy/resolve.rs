@@ -1,4 +1,5 @@
 //! From properties to a policy: a property beats the layer, which beats the environment.
+//! The exception is `dev`, in which every layer evolves freely.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -78,6 +79,9 @@ impl Resolution {
     fn of(properties: &Properties) -> Self {
         let mut resolution = Self::default();
         resolution.read_properties(properties);
+        if resolution.policy.environment == Some(Environment::Dev) {
+            resolution.preset(EVOLUTION, SettingSource::Environment, |policy| policy.evolution = Evolution::Auto);
+        }
         resolution.apply_layer();
         resolution.apply_environment();
         resolution.apply_delta_aliases(properties);
@@ -134,8 +138,7 @@ impl Resolution {
 
     fn apply_environment(&mut self) {
         let Some(environment) = self.policy.environment else { return };
-        let evolution = if environment == Environment::Dev { Evolution::Auto } else { Evolution::Review };
-        self.preset(EVOLUTION, SettingSource::Environment, |policy| policy.evolution = evolution);
+        self.preset(EVOLUTION, SettingSource::Environment, |policy| policy.evolution = Evolution::Review);
         if environment == Environment::Prod {
             self.preset(VALIDATION, SettingSource::Environment, |policy| policy.validation = Validation::Strict);
             self.preset(REQUIRE_TICKET, SettingSource::Environment, |policy| policy.require_ticket = true);

@@ -1,9 +1,9 @@
-//! Prometheus metrics: what is measured, and a listener of its own for a stream.
+//! Prometheus metrics: what is measured, and a listener of its own for a stream or a run.
 
 mod exposition;
-mod stream;
+mod process;
 mod table;
 
 pub use exposition::{Exposition, Metric};
-pub use stream::StreamMetrics;
+pub use process::{JobState, ProcessMetrics};
 pub use table::{Backlog, Counters};

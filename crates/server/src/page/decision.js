@@ -26,9 +26,11 @@ export function decisionForm(path, draft, refresh) {
   const reject = guardedButton("button", t("reject"), () => decide("reject"));
   const ignored = h("span");
   const ignore = h("label.check.wide", h("input", { type: "checkbox", checked: draft.ignore, onchange: ({ target }) => (draft.ignore = target.checked) }), ignored);
+  const [agrees, broken] = [h("input", { type: "checkbox" }), h("span")];
+  const breaks = h("label.check.wide", agrees, broken);
   const own = h("p.soft.wide", t("ownProposal"));
   // It is no <form>, in which Enter after typing a reason to reject would approve.
-  const element = h("div.decision", fields, approve, reject, ignore, own, errors);
+  const element = h("div.decision", fields, approve, reject, breaks, ignore, own, errors);
   const ticked = () => proposal.changes.filter((change) => !draft.unticked.has(change.path));
 
   function decide(verb) {
@@ -42,6 +44,7 @@ export function decisionForm(path, draft, refresh) {
       return empty.focus();
     }
     const body = { expect: proposal.digest, ticket: ticket.value, reason: reason.value, ...(isPart && { only }), ...(leavesOut && { ignore: true }) };
+    if (verb === "approve" && agrees.checked) body.break = proposal.breaks;
     act(element, errors, async () => {
       try {
         toast(outcome(await post(`${path}/proposals/${proposal.id}/${verb}`, body)));
@@ -62,6 +65,10 @@ export function decisionForm(path, draft, refresh) {
     fields.forEach((label) => (label.hidden = !isOpen && !draft.ticket && !draft.reason));
     [approve.hidden, reject.hidden, approve.disabled, own.hidden] = [!isOpen, !isOpen, isOwn, !(isOpen && isOwn)];
     ignore.hidden = !isOpen || !!proposal.author || !changes.length || changes.some((change) => change.kind !== "add");
+    const consent = t("acceptBreaks", proposal.breaks.join(", "));
+    // Consent is to the names that were shown.
+    if (broken.textContent !== consent) agrees.checked = false;
+    [breaks.hidden, broken.textContent] = [!isOpen || !proposal.breaks.length, consent];
     ignored.textContent = t("ignore", list(changes.map((change) => change.path)));
   }
 

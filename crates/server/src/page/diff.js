@@ -14,6 +14,7 @@ function description({ kind, type, detail, old_type: oldType, new_name: newName,
   if (kind === "drop") return soft(oldType);
   if (kind === "widen" || kind === "retype") return soft(`${oldType} → ${type}`);
   if (kind === "rename") return ["→ ", h("b", newName), " ", soft(t("keepsValues"))];
+  if (kind === "merge") return ["→ ", h("b", newName), " ", soft(t("change.merge"))];
   return soft(t(`change.${kind}`), kind === "describe" ? detail : positionText(position));
 }
 

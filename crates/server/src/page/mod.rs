@@ -27,6 +27,7 @@ pub fn routes() -> Router<Arc<App>> {
         "catalogue.js",
         "messages.js",
         "warehouse.js",
+        "graph.js",
         "table.js",
         "schema.js",
         "chart.js",

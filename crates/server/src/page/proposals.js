@@ -11,7 +11,7 @@ import { when } from "./warehouse.js";
 
 const STREAM_TONES = { none: "good", restart: "warn" };
 
-function consequences({ waiting, rewrite_bytes: rewrite, breaks_queries: breaks, streams, queries }) {
+function consequences({ waiting, rewrite_bytes: rewrite, breaks_queries: breaks, streams, queries, breaks: consumers }) {
   const tone = STREAM_TONES[streams] ?? "bad";
   return [
     h(
@@ -21,7 +21,7 @@ function consequences({ waiting, rewrite_bytes: rewrite, breaks_queries: breaks,
       h(`span.chip.${breaks ? "bad" : "good"}`, t(breaks ? "breaks" : "safe")),
       h(`span.chip.${tone}`, t(`streams.${streams}`)),
     ),
-    h("div.notice.bad", breaks && h("p", t(`queries.${queries}`)), tone === "bad" && h("p", t(`advice.${streams}`))),
+    h("div.notice.bad", consumers.length > 0 && h("p", t("breaksConsumers", consumers.join(", "))), breaks && h("p", t(`queries.${queries}`)), tone === "bad" && h("p", t(`advice.${streams}`))),
   ];
 }
 

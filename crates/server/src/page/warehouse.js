@@ -1,6 +1,7 @@
 // The warehouse by layer, with what needs attention first.
 
 import { h, panel, problem, redraw } from "./dom.js";
+import { jobGraph } from "./graph.js";
 import { ago, compact, moment, number, size, t } from "./i18n.js";
 import { errorText } from "./messages.js";
 
@@ -78,7 +79,7 @@ export function warehouseView() {
     );
   const layer = ([name, members]) => h("section.layer", h("h2", layerTitle(name)), members.toSorted(byUrgency).map(card));
   const layers = searchable((tables) => h("div.layers", byLayer(tables).map(layer)));
-  const [figures, attention] = [h("dl.figures"), h("div")];
+  const [figures, attention, graph] = [h("dl.figures"), h("div"), h("div")];
   const row = (it) => h("a.row", { href: link(it), "data-key": it.table }, h("strong", it.table), h("span.chips", badges(it)), when(it.updated_at));
 
   function show(warehouse) {
@@ -97,9 +98,12 @@ export function warehouseView() {
       waiting.map(row),
       waiting.length + errors.length === 0 && h("p.empty", t("allClear")),
     ]);
+    const { jobs } = warehouse;
+    // Its times are text, so it is drawn again as they age.
+    redraw(graph, [jobs, tables.map((it) => it.version), Math.floor(Date.now() / 60_000)], () => jobs.length > 0 && panel("jobs", t("jobs"), jobGraph(jobs, tables)));
     layers.show(warehouse);
   }
 
   const heading = h("div.heading", h("h1", t("warehouse")), figures);
-  return { element: h("div.view.warehouse", heading, panel("attention", t("attention"), attention), layers.box, layers.list), show };
+  return { element: h("div.view.warehouse", heading, panel("attention", t("attention"), attention), graph, layers.box, layers.list), show };
 }

@@ -1,8 +1,11 @@
 //! Who may read which table, and whether a table can be read from its raw files.
 
 use lakegate::{
-    Code, Error, Result, TableHandle, error,
+    Actor, Code, Error, Result, TableHandle,
+    consumers::{edit_consumers, register},
+    error,
     events::{Event, EventKind},
+    ledger::{Consumer, ConsumerKind},
     text,
     words::listed,
 };
@@ -200,12 +203,30 @@ impl Unshareable {
     }
 }
 
+/// Makes a share that pins the table's schema one of its consumers. A server that may not write there only warns.
+fn register_pin(share: &Share, table: &SharedTable, handle: &TableHandle) {
+    let Some(pin) = &table.pin else { return };
+    let is_leaf = |(_, field): &(_, &lakegate_rules::Field)| {
+        !field.data_type.contains(&|it| matches!(it, lakegate_rules::DataType::Struct(_)))
+    };
+    let (name, reads) = (share.name.clone(), pin.walk().into_iter().filter(is_leaf).map(|it| it.0).collect());
+    let consumer = Consumer { name, kind: ConsumerKind::Share, reads, fills: None };
+    let registered = edit_consumers(handle, &Actor::named("lakegate serve"), |_, all| {
+        register(all, consumer.clone());
+        Ok(())
+    });
+    if let Err(error) = registered {
+        tracing::warn!("the share {} is not registered as a consumer of {}: {error}", share.name, table.source);
+    }
+}
+
 /// Each share that has the table in this folder, with an event if its recipients are refused.
 pub fn broken_shares(shares: &Shares, folder: &str, handle: &TableHandle) -> Result<Vec<(String, Option<Event>)>> {
     let shares = shares.all.iter().flat_map(|share| share.tables.iter().map(move |table| (share, table)));
     let shares: Vec<_> = shares.filter(|(_, table)| table.source.path() == folder).collect();
     let snapshot = if shares.is_empty() { None } else { Snapshot::latest(handle)? };
     let Some(snapshot) = snapshot else { return Ok(Vec::new()) };
+    shares.iter().for_each(|(share, table)| register_pin(share, table, handle));
     let verdict = |(share, table): (&Share, &SharedTable)| {
         let (event, name) = (Event::new(EventKind::ShareBroken, Some(snapshot.version())), &share.name);
         let event = table.unshareable(&snapshot).map(|unshareable| match unshareable {

@@ -61,6 +61,8 @@ pub(super) fn source(options: &mut Options, is_upsert: bool) -> Result<(KafkaSou
         pipeline: options.take("pipeline").filter(|name| !name.trim().is_empty()),
         accept_gap: options.parsed("scan.accept-gap")?.unwrap_or(false),
         kafka_columns: false,
+        topic_pattern: None,
+        max_tables: None,
     };
     let until_end = options.choice("scan.bounded.mode", &["unbounded", "latest-offset"])? == Some("latest-offset");
     let others = options.take_prefixed(CLIENT_PREFIX).into_iter();

@@ -23,9 +23,11 @@ use lakegate::{
 use crate::{
     Listener, Session, StatementOutcome,
     insert::{MAX_RUNS, Target, check_expressions, write_nothing},
-    output::show_write,
+    job::{Due, Step, check_row_wise},
+    output::{show_idle, show_write},
+    query::PlannedQuery,
     row_wise::plan_expression,
-    script::{Action, ColumnMatching, Dialect, Edit, Verb, When},
+    script::{Action, ColumnMatching, Dialect, Edit, MergeSource, Verb, When},
     zone::zone_of,
 };
 
@@ -40,6 +42,10 @@ const RUNS_BEFORE_YIELDING: usize = 2;
 impl Session {
     pub(crate) fn edit(&mut self, edit: &Edit, listener: &mut dyn Listener) -> Result<StatementOutcome> {
         let (handle, options, mut runs) = (self.catalog.handle(&edit.table)?, self.edit_options(edit), 0);
+        if edit.source.is_some() && self.refreshes(&handle) {
+            // A merge cannot replace all rows, so they go first, together with the positions.
+            lakegate::jobs::start_over(&handle, &options.actor)?;
+        }
         loop {
             let table = Table::open(&handle)?;
             if edit.clauses.iter().any(|it| matches!(it.action, Action::Delete) || it.when == When::NotMatchedBySource)
@@ -55,8 +61,19 @@ impl Session {
                 matching: ColumnMatching::ByName,
                 partition_values: Vec::new(),
                 is_new: false,
+                is_dynamic: false,
             };
-            let queries = Queries::new(self, edit, &table, &target)?;
+            let plan = |source: &MergeSource| self.plan(&source.select, Some(queries::destination(&target)));
+            let mut planned = edit.source.as_ref().map(plan).transpose()?;
+            let step = match self.due(&handle, planned.as_ref())? {
+                Due::Always => None,
+                Due::Idle(version) => return Ok(show_idle(&handle, version, listener)),
+                Due::Now(step) => Some(step),
+            };
+            if let Some((planned, step)) = planned.as_mut().zip(step.as_deref()) {
+                self.bind_source(edit, planned, step)?;
+            }
+            let queries = Queries::new(self, edit, &table, &target, planned)?;
             check_expressions(&self.engine, &target, queries.zone)?;
             let picker = Picker::new(&queries)?;
             picker.check_rescued_values()?;
@@ -68,16 +85,32 @@ impl Session {
             let picks = picker.pick()?;
             let new_rows = NewRows::of_clauses(&queries, &picks)?;
             let mut source = EditSource::new(&picker, picks, &new_rows, runs >= RUNS_BEFORE_YIELDING);
+            source.advance = step.as_ref().map(|step| step.advance.clone());
             runs += 1;
             match write(&picker.covering_handle()?, &mut source, &options) {
                 Err(_) if source.is_stale && runs < MAX_RUNS => {}
                 written => {
                     let mut report = written?;
-                    report.notes.extend(queries.notes().into_iter().map(Text::from));
+                    report
+                        .notes
+                        .extend(queries.notes().into_iter().map(Text::from).chain(step.and_then(|it| it.note())));
                     return Ok(show_write(&handle, report, listener));
                 }
             }
         }
+    }
+
+    /// Gives a source with `STREAM` its new rows. A merge has no clause for a row that has left its source.
+    fn bind_source(&self, edit: &Edit, planned: &mut PlannedQuery, step: &Step) -> Result<()> {
+        let Some((input, changes)) = planned.stream.as_ref().zip(step.changes.as_ref()) else { return Ok(()) };
+        edit.check_for_stream()?;
+        let takes_updates = edit.only_copies() && check_row_wise(&planned.plan, &input.key).is_ok();
+        let key = if takes_updates { input.table.policy()?.key } else { Vec::new() };
+        if let Some(version) = changes.first_delete(&key, self.settings.write.threads)? {
+            return Err(step.cannot_pass_on(input, version, "this MERGE cannot take them back"));
+        }
+        planned.plan = input.bind(&planned.plan, &planned.planner, (&changes.reader, &changes.added), false)?;
+        Ok(())
     }
 
     fn edit_options(&self, edit: &Edit) -> WriteOptions {

@@ -35,9 +35,14 @@ pub struct Queries<'a> {
 }
 
 impl<'a> Queries<'a> {
-    pub fn new(session: &'a Session, edit: &'a Edit, table: &'a Table, target: &'a Target) -> Result<Self> {
-        let read = |select| SourceRows::read(session.plan(select, Some(destination(target)))?);
-        let source = edit.source.as_ref().map(|source| read(&source.select)).transpose()?;
+    pub fn new(
+        session: &'a Session,
+        edit: &'a Edit,
+        table: &'a Table,
+        target: &'a Target,
+        source: Option<PlannedQuery>,
+    ) -> Result<Self> {
+        let source = source.map(SourceRows::read).transpose()?;
         let zone = source.as_ref().map_or(Zone::new(session.settings.zone, target.zone), |it| it.planned.zone);
         let planner =
             source.as_ref().map_or_else(|| session.engine.planner(zone.tz()), |it| Ok(it.planned.planner.clone()))?;
@@ -98,6 +103,6 @@ impl<'a> Queries<'a> {
     }
 }
 
-fn destination(target: &Target) -> Destination<'_> {
+pub fn destination(target: &Target) -> Destination<'_> {
     Destination { handle: &target.handle, zone: target.zone, dialect: target.dialect }
 }

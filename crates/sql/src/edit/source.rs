@@ -26,6 +26,8 @@ pub struct EditSource<'a> {
     checked: (u64, HashMap<String, AddFile>),
     /// Whether new rows that the source does not meet count as written after the statement.
     yields: bool,
+    /// Set for a job.
+    pub advance: Option<lakegate::jobs::Advance>,
     /// Whether the write ended because the statement must run again.
     pub is_stale: bool,
 }
@@ -48,6 +50,7 @@ impl<'a> EditSource<'a> {
             checked: (queries.table.version(), by_path(files.clone())),
             edited: EditedRows { files, deleted, replaced: Vec::new() },
             yields,
+            advance: None,
             is_stale: false,
         }
     }
@@ -55,7 +58,7 @@ impl<'a> EditSource<'a> {
     /// Whether the statement would do the same to the table as it is now. Only the files that are new are read.
     fn holds_for(&mut self, table: &Table) -> Result<bool> {
         let queries = self.picker.queries;
-        if table.metadata() != queries.table.metadata() {
+        if table.metadata() != queries.table.metadata() || self.advance.as_ref().is_some_and(|it| !it.is_due(table)) {
             return Ok(false);
         }
         if table.version() == self.checked.0 {
@@ -112,6 +115,15 @@ impl Checkpoint for EditSource<'_> {
     fn plan(&mut self, table: Option<&Table>, _: &Operation) -> Result<Plan> {
         self.is_stale = !table.map_or(Ok(false), |table| self.holds_for(table))?;
         if self.is_stale { Err(changed_meanwhile(self.picker.queries.table.location())) } else { Ok(Plan::Unchanged) }
+    }
+
+    fn moves_position(&self) -> bool {
+        self.advance.is_some()
+    }
+
+    fn record(&mut self, transaction: &mut lakegate::transaction::Transaction<'_>) -> Result<()> {
+        self.advance.iter().for_each(|advance| advance.record(transaction));
+        Ok(())
     }
 
     fn edited_rows(&self) -> Option<&EditedRows> {

@@ -3,6 +3,7 @@
 #[cfg(feature = "kafka")]
 mod continuous;
 mod matching;
+mod partitions;
 mod projection;
 mod source;
 mod target;
@@ -23,13 +24,15 @@ use crate::{
     Listener, Session, StatementOutcome,
     catalog::Delta,
     connector::{SourceKind, SourceTable},
-    output::show_write,
+    job::{ChangedRows, Due, check_row_wise},
+    output::{show_idle, show_write},
     query::{Destination, OutputColumn, PlannedQuery},
     row_wise::blocking_operator,
     script::{Definitions, Dialect, Insert, InsertMode, PartitionValue, Select},
     zone::{Zone, inherit, zone_of},
 };
 
+pub use matching::target_names;
 pub use projection::{TargetProjection, is_typed};
 use source::{Precondition, StatementInput, StatementSource};
 pub use source::{already_exists, changed_meanwhile, write_nothing};
@@ -46,15 +49,27 @@ impl Session {
         let mut options = self.settings.write.clone();
         options.merge_schema |= insert.merge_schema;
         options.hints = declared.clone().unwrap_or_default();
-        options.operation = match replaced_rows(&insert, &table, declared.is_some())? {
+        options.operation = match replaced_rows(&insert, &table)? {
             Some(predicate) => Operation::Replace(predicate),
             None if insert.mode == InsertMode::Append => Operation::Append,
             None => Operation::Overwrite,
         };
+        // Spark by default replaces every partition, and Flink and Hive lose no row that they do not replace.
+        let partitions = table.metadata().partition_columns.len();
+        let open = if declared.is_some() || self.settings.overwrites_dynamically {
+            partitions
+        } else {
+            insert.partition.len()
+        };
+        let is_dynamic = insert.mode == InsertMode::Overwrite && insert.partition_values.len() < open;
+        if self.reads_stream(&insert.select)? {
+            insert.check_appends()?;
+        }
         let (columns, zone) = (declared.unwrap_or_else(|| table.schema().clone()), zone_of(table.metadata()));
         let dialect = if self.catalog.connector(&insert.table).is_some() { Dialect::Flink } else { Dialect::Spark };
         let Insert { matching, partition_values, select, .. } = insert;
-        let target = Target { handle, columns, zone, dialect, options, matching, partition_values, is_new: false };
+        let target =
+            Target { handle, columns, zone, dialect, options, matching, partition_values, is_new: false, is_dynamic };
         self.write_query(&target, &select, listener)
     }
 
@@ -64,14 +79,20 @@ impl Session {
         select: &Select,
         listener: &mut dyn Listener,
     ) -> Result<StatementOutcome> {
-        if let Some(Literals { records, hints }) = self.literals(target, select)? {
+        if let Some(Literals { records, hints }) = self.literals(target, select)?.filter(|_| !target.is_dynamic) {
             let mut options = target.options.clone();
+            let advance = match self.due(&target.handle, None)? {
+                Due::Always => None,
+                Due::Idle(version) => return Ok(show_idle(&target.handle, version, listener)),
+                Due::Now(step) => Some(step.for_insert(&mut options)?),
+            };
             options.hints.fields.extend(hints.fields);
             let mut source =
                 StatementSource::new(StatementInput::Literals(records, None), None, Precondition::default());
+            source.advance = advance;
             return Ok(show_write(&target.handle, write(&target.handle, &mut source, &options)?, listener));
         }
-        let (select, mut runs) = (with_partition_values(select, &target.partition_values)?, 0);
+        let (select, mut runs) = (self.with_views(&with_partition_values(select, &target.partition_values)?)?, 0);
         loop {
             let version = Snapshot::latest(&target.handle)?.map(|snapshot| snapshot.version());
             let destination = Destination { handle: &target.handle, zone: target.zone, dialect: target.dialect };
@@ -113,8 +134,36 @@ impl Session {
             if target.is_new {
                 options.creation = inherit(&options.creation, planned.zone.chosen())?;
             }
+            if let Some(key) = &planned.stream_key {
+                if target.columns.fields.is_empty() {
+                    return Err(error!(UnsupportedSql, "STREAM fills a table that exists")
+                        .with_hint("create it first, and then INSERT INTO it"));
+                }
+                check_row_wise(&planned.plan, key)?;
+            }
+            let step = match self.due(&target.handle, Some(&planned))? {
+                Due::Always => None,
+                Due::Idle(version) => return Ok(show_idle(&target.handle, version, listener)),
+                Due::Now(step) => Some(step),
+            };
+            let advance = step.as_ref().map(|step| step.for_insert(&mut options)).transpose()?;
+            if target.is_dynamic && !self.refreshes(&target.handle) {
+                let table = Table::open(&target.handle)?;
+                options.operation =
+                    Operation::Replace(partitions::written_partitions(&planned, &projection, table.metadata())?);
+                check_expressions(&self.engine, &Target { options: options.clone(), ..target.clone() }, planned.zone)?;
+            }
+            let changed = match (&planned.stream, &step) {
+                (Some(input), Some(step)) if let Some(changes) = &step.changes => {
+                    Some(ChangedRows::new(&planned, &projection, (input, changes), step)?)
+                }
+                _ => None,
+            };
             let rows = match (&planned.sources[..], blocking_operator(&planned.plan)) {
-                ([(source, definitions)], None) => {
+                _ if let Some(changed) = &changed => {
+                    StatementInput::Batches(Batches::repeatable("the query", &projection.labels, || changed.batches())?)
+                }
+                ([(source, definitions)], None) if !target.is_dynamic => {
                     options.on_violation = options.on_violation.or(source.on_violation);
                     let query = self.stored_query(target, source, definitions, &select, names)?;
                     match &source.kind {
@@ -149,12 +198,14 @@ impl Session {
             );
             source.volatile_columns = volatile::volatile_columns(&projection);
             source.interrupt = self.settings.interrupt.clone();
+            source.advance = advance;
+            source.is_deleting = changed.as_ref().filter(|it| it.has_deletes()).map(|it| it.is_deleting.clone());
             runs += 1;
             match write(&target.handle, &mut source, &options) {
                 Err(_) if source.is_stale && runs < MAX_RUNS => {}
                 written => {
                     let mut report = written?;
-                    report.notes.extend(planned.notes().map(Text::from));
+                    report.notes.extend(planned.notes().map(Text::from).chain(step.as_ref().and_then(|it| it.note())));
                     return Ok(show_write(&target.handle, report, listener));
                 }
             }
@@ -211,7 +262,7 @@ impl Session {
 }
 
 /// The predicate of the rows that a statement replaces, unless it replaces all or none.
-fn replaced_rows(insert: &Insert, table: &Table, is_flink: bool) -> Result<Option<String>> {
+fn replaced_rows(insert: &Insert, table: &Table) -> Result<Option<String>> {
     let partitions = &table.metadata().partition_columns;
     let is_partition = |name: &String| table.schema().field(name).is_some_and(|field| partitions.contains(&field.name));
     if let Some(name) = insert.partition.iter().find(|name| !is_partition(name)) {
@@ -224,23 +275,15 @@ fn replaced_rows(insert: &Insert, table: &Table, is_flink: bool) -> Result<Optio
     }
     let partition_values: Vec<_> =
         insert.partition_values.iter().map(|it| format!("{} <=> {}", quoted(&it.name), it.text)).collect();
-    let expected = if is_flink { partitions.len() } else { insert.partition.len() };
     match &insert.mode {
         InsertMode::Append => Ok(None),
         InsertMode::ReplaceWhere(predicate) => Ok(Some(predicate.clone())),
-        // Flink and Hive replace only the partitions that get rows, and Spark all of them.
-        InsertMode::Overwrite if partition_values.len() < expected => {
-            Err(error!(UnsupportedSql, "a dynamic partition overwrite is not supported").with_hint(format!(
-                "give {} a value in PARTITION (…), or say INSERT INTO … REPLACE WHERE",
-                partitions.join(" and ")
-            )))
-        }
         InsertMode::Overwrite => Ok((!partition_values.is_empty()).then(|| partition_values.join(" AND "))),
     }
 }
 
 /// The query with a last column for each partition value.
-fn with_partition_values(select: &Select, partition_values: &[PartitionValue]) -> Result<Select> {
+pub fn with_partition_values(select: &Select, partition_values: &[PartitionValue]) -> Result<Select> {
     if partition_values.is_empty() {
         return Ok(select.clone());
     }

@@ -1,14 +1,19 @@
 //! A statement's rows as a source of the write path.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use lakegate::{
     Code, Error, Result, Table, TableHandle, error,
+    jobs::Advance,
     load::Files,
+    transaction::Transaction,
     write::{Batches, Checkpoint, Description, Operation, Plan, Reading, Report, SourceReader, WriteOptions, write},
 };
 use lakegate_delta::Snapshot;
-use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Query, Records, Syntax};
+use lakegate_formats::{Body, Chunk, Declared, Input, JsonForm, Query, Records, RowChange, Syntax};
 use lakegate_rules::Schema;
 
 use crate::{Interrupt, connector::Relabelled};
@@ -41,14 +46,29 @@ pub struct StatementSource<'a> {
     /// Set by the statement, once it has a plan.
     pub volatile_columns: Vec<String>,
     pub interrupt: Interrupt,
+    /// Set for a job.
+    pub advance: Option<Advance>,
+    /// Set if some batches may be deletes, and true while the last one was.
+    pub is_deleting: Option<Arc<AtomicBool>>,
     /// Whether the write ended because the query must run again.
     pub is_stale: bool,
 }
 
 impl<'a> StatementSource<'a> {
     pub fn new(rows: StatementInput<'a>, declared: Option<Declared>, precondition: Precondition) -> Self {
-        let (inputs, volatile_columns, interrupt) = Default::default();
-        Self { rows, declared, precondition, inputs, reads_target: false, volatile_columns, interrupt, is_stale: false }
+        let (inputs, volatile_columns, interrupt, advance, is_deleting) = Default::default();
+        Self {
+            rows,
+            declared,
+            precondition,
+            inputs,
+            reads_target: false,
+            volatile_columns,
+            interrupt,
+            advance,
+            is_deleting,
+            is_stale: false,
+        }
     }
 }
 
@@ -61,7 +81,8 @@ impl SourceReader for StatementSource<'_> {
                 StatementInput::Batches(batches) => batches.describe().size_hint,
                 StatementInput::Files(files, _) => files.describe().size_hint,
             },
-            has_changes: matches!(&self.rows, StatementInput::Files(files, _) if files.describe().has_changes),
+            has_changes: self.is_deleting.is_some()
+                || matches!(&self.rows, StatementInput::Files(files, _) if files.describe().has_changes),
             reads_target: self.reads_target,
             volatile_columns: self.volatile_columns.clone(),
             ..Description::default()
@@ -83,7 +104,7 @@ impl SourceReader for StatementSource<'_> {
 
     fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
         self.interrupt.check()?;
-        let (chunk, query) = match &mut self.rows {
+        let (mut chunk, query) = match &mut self.rows {
             StatementInput::Literals(_, unread) => {
                 let input = Arc::new(Input::new("VALUES".into(), Syntax::Json(JsonForm::Lines), None));
                 (unread.take().map(|records| Chunk { input, body: Body::Records(records) }), None)
@@ -91,6 +112,11 @@ impl SourceReader for StatementSource<'_> {
             StatementInput::Batches(batches) => (batches.next_chunk(target_bytes)?, None),
             StatementInput::Files(files, query) => (files.next_chunk(target_bytes)?, Some(query.clone())),
         };
+        if let Some(Chunk { body: Body::Batch { batch, changes, .. }, .. }) = &mut chunk
+            && self.is_deleting.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+        {
+            *changes = vec![RowChange { is_delete: true, ..RowChange::default() }; batch.num_rows()];
+        }
         Ok(chunk
             .map(|chunk| self.inputs.chunk(chunk, |input| Input { declared: self.declared.clone(), query, ..input })))
     }
@@ -104,7 +130,8 @@ impl Checkpoint for StatementSource<'_> {
                 return Err(already_exists(table.location()));
             }
             self.reads_target = read.iter().any(|it| it.metadata().id == table.metadata().id);
-            self.is_stale = self.reads_target && *version != Some(table.version());
+            self.is_stale = (self.reads_target && *version != Some(table.version()))
+                || self.advance.as_ref().is_some_and(|advance| !advance.is_due(table));
             if self.is_stale {
                 return Err(changed_meanwhile(table.location()));
             }
@@ -114,6 +141,15 @@ impl Checkpoint for StatementSource<'_> {
 
     fn needs_commit(&self, report: &Report) -> bool {
         report.written + report.quarantined > 0
+    }
+
+    fn moves_position(&self) -> bool {
+        self.advance.is_some()
+    }
+
+    fn record(&mut self, transaction: &mut Transaction<'_>) -> Result<()> {
+        self.advance.iter().for_each(|advance| advance.record(transaction));
+        Ok(())
     }
 }
 

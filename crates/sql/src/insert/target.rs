@@ -13,6 +13,7 @@ use crate::{
 };
 
 /// Where rows go, and how.
+#[derive(Clone)]
 pub struct Target {
     pub handle: TableHandle,
     /// The columns that positions and types are matched to. A new table has none.
@@ -25,6 +26,8 @@ pub struct Target {
     pub matching: ColumnMatching,
     pub partition_values: Vec<PartitionValue>,
     pub is_new: bool,
+    /// Whether an overwrite replaces only the partitions that get rows.
+    pub is_dynamic: bool,
 }
 
 impl Target {

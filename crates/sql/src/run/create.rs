@@ -93,7 +93,17 @@ impl Session {
                 let (columns, matching, partition_values, dialect) =
                     (Schema::default(), ColumnMatching::ByName, Vec::new(), Dialect::Spark);
                 self.write_query(
-                    &Target { handle, columns, zone, dialect, options, matching, partition_values, is_new },
+                    &Target {
+                        handle,
+                        columns,
+                        zone,
+                        dialect,
+                        options,
+                        matching,
+                        partition_values,
+                        is_new,
+                        is_dynamic: false,
+                    },
                     select,
                     listener,
                 )

@@ -2,6 +2,7 @@
 
 mod alter;
 mod create;
+mod following;
 mod maintenance;
 mod show;
 
@@ -18,15 +19,22 @@ use crate::{
 impl Session {
     /// Runs the statements in order, up to the first that is not done. None runs unless all can be read.
     pub fn run(&mut self, script: &str, listener: &mut dyn Listener) -> Result<StatementOutcome> {
-        let statements = script::parse(script)?;
+        // A job's variables were put in when its file was read.
+        let script = if self.settings.is_job {
+            script.into()
+        } else {
+            script::with_variables(script, &self.settings.variables)?
+        };
+        let statements = script::parse(&script)?;
+        self.written.clear();
         let count = statements.len();
         if count == 0 {
             return Err(error!(InvalidStatement, "there is no statement to run"));
         }
-        for (position, (line, statement)) in statements.into_iter().enumerate() {
+        for (position, script::Parsed { line, text, statement }) in statements.into_iter().enumerate() {
             self.settings.interrupt.check()?;
             listener.next_statement();
-            self.is_last = position + 1 == count;
+            (self.is_last, self.statement) = (position + 1 == count, text);
             let place = format!("statement {} of {count}, at line {line}", position + 1);
             let outcome = self.execute(statement, listener).map_err(|error| {
                 let placed =
@@ -46,16 +54,33 @@ impl Session {
     /// Runs a `MERGE`, an `UPDATE` or a `DELETE` that a program has put together, and refuses anything more.
     pub fn run_edit(&mut self, statement: &str, listener: &mut dyn Listener) -> Result<StatementOutcome> {
         match &script::parse(statement)?[..] {
-            [(_, Statement::Edit(edit))] => self.edit(edit, listener),
+            [script::Parsed { statement: Statement::Edit(edit), .. }] => self.edit(edit, listener),
             _ => Err(error!(InvalidStatement, "a predicate, a value or a clause cannot end its statement")),
         }
     }
 
     fn execute(&mut self, statement: Statement, listener: &mut dyn Listener) -> Result<StatementOutcome> {
         match statement {
+            Statement::Create(_) if self.settings.is_job => {}
             Statement::Create(create) => return self.create(*create, listener),
-            Statement::Insert(insert) => return self.insert(*insert, listener),
-            Statement::Edit(edit) => return self.edit(&edit, listener),
+            Statement::Insert(insert) => {
+                let run = |session: &mut Self, listener: &mut dyn Listener| session.insert((*insert).clone(), listener);
+                return self.fill(&insert.table, Some(&insert.select), run, listener);
+            }
+            Statement::Edit(edit) => {
+                let source = edit.source.as_ref().map(|source| &source.select);
+                return self.fill(&edit.table, source, |session, listener| session.edit(&edit, listener), listener);
+            }
+            Statement::View(view) => self.create_view(view)?,
+            Statement::DropView { name, if_exists } => {
+                if self.catalog.views.remove(&*lakegate_rules::fold(&name)).is_none() && !if_exists {
+                    return Err(error!(NoSuchTable, "there is no view {name}", name));
+                }
+            }
+            Statement::ShowCreate(table) => self.show_create(&table, listener)?,
+            Statement::ShowPartitions { table, only } => {
+                show::partitions(&self.catalog.handle(&table)?, &only, listener)?
+            }
             Statement::Alter(table, alteration) => {
                 return self.alter(&self.catalog.handle(&table)?, alteration, listener);
             }

@@ -84,7 +84,44 @@ pub fn properties(handle: &TableHandle, key: Option<&str>, listener: &mut dyn Li
     listing(vec![("key", texts(properties.keys(), Some)), ("value", texts(properties.values(), Some))], listener)
 }
 
+/// Each partition that has rows, as Hive spells it.
+pub fn partitions(handle: &TableHandle, only: &[(String, String)], listener: &mut dyn Listener) -> Result<()> {
+    let snapshot = At::Latest.snapshot(handle)?;
+    let (schema, names) = (&snapshot.metadata().schema, &snapshot.metadata().partition_columns);
+    let unknown =
+        only.iter().map(|(name, _)| name.as_str()).find(|name| names.iter().all(|own| fold(own) != fold(name)));
+    if let Some(name) = unknown.or(names.is_empty().then_some("any column")) {
+        return Err(lakegate::error!(
+            InvalidPartitioning,
+            "{table} is not partitioned by {name}",
+            table = handle.location(),
+            name
+        ));
+    }
+    let mut found = std::collections::BTreeSet::new();
+    for file in snapshot.files()? {
+        let value = |name: &String| {
+            let value = schema.field(name).and_then(|field| snapshot.partition_text(&file, field));
+            value.filter(|text| !text.is_empty()).unwrap_or("__HIVE_DEFAULT_PARTITION__")
+        };
+        if only.iter().all(|(name, wanted)| value(name) == wanted) {
+            found.insert(Vec::from_iter(names.iter().map(|name| format!("{name}={}", value(name)))).join("/"));
+        }
+    }
+    listing(vec![("partition", texts(found, Some))], listener)
+}
+
 impl Session {
+    pub(super) fn show_create(&self, name: &TableName, listener: &mut dyn Listener) -> Result<()> {
+        let snapshot = At::Latest.snapshot(&self.catalog.handle(name)?)?;
+        let parts = match name {
+            TableName::Named(parts) => parts.clone(),
+            TableName::Path(path) => vec!["delta".into(), path.clone()],
+        };
+        let statement = lakegate::definition::create_statement(&parts, snapshot.metadata(), &[]);
+        listing(vec![("createtab_stmt", texts([statement], Some))], listener)
+    }
+
     pub(super) fn describe(&self, name: &TableName, listener: &mut dyn Listener) -> Result<()> {
         let (schema, partitions) = match self.catalog.find(name)? {
             Entry::Frame(frame) => (frame.columns, Vec::new()),

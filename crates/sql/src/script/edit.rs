@@ -4,6 +4,9 @@ use datafusion::sql::sqlparser::{
     ast::{SetExpr, TableFactor},
     tokenizer::Token,
 };
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{Expr, Ident, visit_expressions};
 use lakegate::Result;
 use lakegate_rules::FieldPath;
 
@@ -62,6 +65,31 @@ pub struct Assignment {
 }
 
 impl Edit {
+    pub fn check_for_stream(&self) -> Result<()> {
+        match self.clauses.iter().any(|clause| clause.when == When::NotMatchedBySource) {
+            true => {
+                Err(lakegate::error!(InvalidStatement, "with STREAM, every earlier row would be NOT MATCHED BY SOURCE"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Whether running it again for a newer version of a source row leaves no trace of the older.
+    pub fn only_copies(&self) -> bool {
+        let Some(source) = &self.source else { return false };
+        let is_own = |parts: &[Ident]| parts.len() > 1 && parts[0].value.eq_ignore_ascii_case(&source.alias);
+        let reads_target = |expr: &Expr| match expr {
+            Expr::Identifier(_) => ControlFlow::Break(()),
+            Expr::CompoundIdentifier(parts) if !is_own(parts) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        let copies = |it: &Assignment| {
+            super::parse_expression(&it.value).is_ok_and(|value| visit_expressions(&value, reads_target).is_continue())
+        };
+        let mut matched = self.clauses.iter().filter(|clause| clause.when == When::Matched);
+        matched.all(|clause| if let Action::Assign(all) = &clause.action { all.iter().all(copies) } else { true })
+    }
+
     /// Reads the target, and its alias unless one of the words in `next` follows.
     fn of(verb: Verb, cursor: &mut Cursor<'_>, next: &[&str]) -> Result<Self> {
         let table = cursor.table()?;

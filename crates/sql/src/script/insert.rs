@@ -10,6 +10,7 @@ use super::{
     table_name::TableName,
 };
 
+#[derive(Clone)]
 pub struct Insert {
     pub table: TableName,
     pub mode: InsertMode,
@@ -22,6 +23,20 @@ pub struct Insert {
     pub select: Select,
 }
 
+impl Insert {
+    pub fn check_appends(&self) -> Result<()> {
+        match self.mode {
+            InsertMode::Append => Ok(()),
+            _ => Err(lakegate::error!(
+                InvalidStatement,
+                "STREAM shows only the new rows, so they cannot replace the table's"
+            )
+            .with_hint("say INSERT INTO, or leave STREAM out")),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct PartitionValue {
     pub name: String,
     pub value: Expr,

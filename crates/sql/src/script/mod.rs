@@ -11,12 +11,14 @@ mod select;
 mod statement;
 mod table_name;
 mod tokens;
+mod variables;
 
 pub use alter::Alteration;
 pub use create::{Create, Definitions};
-pub use edit::{Action, Assignment, Clause, Edit, Verb, When};
+pub use edit::{Action, Assignment, Clause, Edit, MergeSource, Verb, When};
 pub use insert::{ColumnMatching, Insert, InsertMode, PartitionValue};
 pub use select::{AsOf, Select, parse_expression};
-pub use statement::{Statement, check_syntax, parse};
+pub use statement::{Parsed, Statement, View, check_syntax, parse};
 pub use table_name::TableName;
-pub use tokens::Dialect;
+pub use tokens::{Dialect, STREAM_MARK};
+pub use variables::with_variables;

@@ -20,12 +20,14 @@ pub struct Select {
     pub query: Query,
     /// The one in which `query` was read.
     pub dialect: Dialect,
+    /// Whether the views that it names have been put in.
+    pub has_views: bool,
 }
 
 impl Select {
     pub fn parse(text: &str, dialect: Dialect) -> Result<Self> {
         let query = Cursor::new(text, &tokens::lex(text, dialect)?).query()?;
-        Ok(Self { text: text.to_owned(), query, dialect })
+        Ok(Self { text: text.to_owned(), query, dialect, has_views: false })
     }
 
     /// The query that is `start` and then the cursor's text. An error keeps its place in the script, where there is room.
@@ -76,6 +78,6 @@ pub fn select(cursor: &mut Cursor<'_>) -> Result<Select> {
             let indent = "\n".repeat(place.line as usize - 1) + &" ".repeat(place.column as usize - 1);
             Ok(Select { text: text.to_owned(), ..Select::parse(&(indent + text), Dialect::Flink)? })
         }
-        query => Ok(Select { text: text.to_owned(), query: query?, dialect }),
+        query => Ok(Select { text: text.to_owned(), query: query?, dialect, has_views: false }),
     }
 }

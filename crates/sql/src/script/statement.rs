@@ -18,6 +18,10 @@ pub enum Statement {
     Query(Box<Select>),
     Create(Box<Create>),
     CreateDatabase(String),
+    View(View),
+    DropView { name: String, if_exists: bool },
+    ShowCreate(TableName),
+    ShowPartitions { table: TableName, only: Vec<(String, String)> },
     Drop { table: TableName, if_exists: bool },
     Alter(TableName, Alteration),
     Insert(Box<Insert>),
@@ -33,8 +37,22 @@ pub enum Statement {
     Use(String),
 }
 
-/// Every statement with its first line. None is returned unless all can be read.
-pub fn parse(script: &str) -> Result<Vec<(u64, Statement)>> {
+#[derive(Clone)]
+pub struct View {
+    pub name: String,
+    pub columns: Vec<String>,
+    pub or_replace: bool,
+    pub select: Select,
+}
+
+pub struct Parsed {
+    pub line: u64,
+    pub text: String,
+    pub statement: Statement,
+}
+
+/// Every statement. None is returned unless all can be read.
+pub fn parse(script: &str) -> Result<Vec<Parsed>> {
     let script = script.strip_prefix('\u{feff}').unwrap_or(script);
     // Flink's '\' is a whole string, and Spark's the start of one.
     statements(script, Dialect::Spark).or_else(|error| match declares_connector(script) {
@@ -48,13 +66,13 @@ pub fn check_syntax(script: &str) -> Result<()> {
     parse(script).map(drop)
 }
 
-fn statements(script: &str, dialect: Dialect) -> Result<Vec<(u64, Statement)>> {
+fn statements(script: &str, dialect: Dialect) -> Result<Vec<Parsed>> {
     let lexemes = tokens::lex(script, dialect)?;
     let pieces = lexemes.split(|lexeme| lexeme.token.token == Token::SemiColon).filter(|piece| !piece.is_empty());
     let read = |piece| {
         let mut cursor = Cursor::new(script, piece);
-        let (line, statement) = (cursor.place().line, statement(&mut cursor)?);
-        cursor.finish().map(|()| (line, statement))
+        let (line, text, statement) = (cursor.place().line, cursor.text().to_owned(), statement(&mut cursor)?);
+        cursor.finish().map(|()| Parsed { line, text, statement })
     };
     pieces.map(read).collect()
 }
@@ -66,6 +84,19 @@ fn statement(cursor: &mut Cursor<'_>) -> Result<Statement> {
     Ok(if cursor.words("CREATE DATABASE") || cursor.words("CREATE SCHEMA") {
         cursor.words("IF NOT EXISTS");
         Statement::CreateDatabase(cursor.name()?)
+    } else if let Some(or_replace) = starts_view(cursor) {
+        let name = cursor.name()?;
+        let columns = (cursor.peek(0) == Some(&Token::LParen)).then(|| cursor.each(Cursor::name)).transpose()?;
+        cursor.expect("AS")?;
+        Statement::View(View { name, columns: columns.unwrap_or_default(), or_replace, select: select(cursor)? })
+    } else if cursor.words("DROP VIEW") || cursor.words("DROP TEMPORARY VIEW") {
+        Statement::DropView { if_exists: cursor.words("IF EXISTS"), name: cursor.name()? }
+    } else if cursor.words("SHOW CREATE TABLE") {
+        Statement::ShowCreate(cursor.table()?)
+    } else if cursor.words("SHOW PARTITIONS") {
+        let table = cursor.table()?;
+        let only = cursor.words("PARTITION").then(|| super::clauses::properties(cursor)).transpose()?;
+        Statement::ShowPartitions { table, only: only.unwrap_or_default() }
     } else if cursor.words("CREATE") {
         Statement::Create(Box::new(create::parse(cursor)?))
     } else if cursor.words("DROP TABLE") || cursor.words("DROP TEMPORARY TABLE") {
@@ -111,6 +142,13 @@ fn statement(cursor: &mut Cursor<'_>) -> Result<Statement> {
     } else {
         return Err(unknown(cursor));
     })
+}
+
+/// Takes the words before a temporary view's name, and says whether they have `OR REPLACE`.
+fn starts_view(cursor: &mut Cursor<'_>) -> Option<bool> {
+    let mut rest = *cursor;
+    let or_replace = rest.words("CREATE").then(|| rest.words("OR REPLACE"))?;
+    (rest.words("TEMPORARY VIEW") || rest.words("TEMP VIEW")).then(|| *cursor = rest).map(|()| or_replace)
 }
 
 fn unknown(cursor: &Cursor<'_>) -> Error {

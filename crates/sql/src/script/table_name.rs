@@ -13,6 +13,15 @@ pub enum TableName {
 }
 
 impl TableName {
+    /// As a statement can name it.
+    pub fn quoted(&self) -> String {
+        let quoted = |part: &String| format!("`{}`", part.replace('`', "``"));
+        match self {
+            Self::Named(parts) => Vec::from_iter(parts.iter().map(quoted)).join("."),
+            Self::Path(path) => format!("delta.{}", quoted(path)),
+        }
+    }
+
     /// `is_quoted` says whether the second part is in backquotes.
     pub fn of(parts: Vec<String>, is_quoted: bool) -> Result<Self> {
         let is_format = |name: &str| ["json", "csv", "parquet", "orc", "text"].contains(&name.to_lowercase().as_str());

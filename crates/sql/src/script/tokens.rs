@@ -27,6 +27,10 @@ impl dialect::Dialect for Dialect {
         *self == Self::Spark
     }
 
+    fn supports_lambda_functions(&self) -> bool {
+        *self == Self::Spark
+    }
+
     fn is_delimited_identifier_start(&self, mark: char) -> bool {
         mark == '`'
     }
@@ -51,7 +55,7 @@ impl dialect::Dialect for Dialect {
     supports! {
         supports_bang_not_operator supports_cte_without_as supports_filter_during_aggregation supports_group_by_expr
         supports_long_type_as_bigint supports_map_literal_with_angle_brackets supports_nested_comments
-        supports_select_wildcard_except supports_string_literal_concatenation
+        supports_select_item_multi_column_alias supports_select_wildcard_except supports_string_literal_concatenation
         supports_struct_literal supports_table_versioning supports_values_as_table_factor
         supports_window_function_null_treatment_arg
     }
@@ -180,8 +184,54 @@ fn unescape(text: &str, quote: char) -> Option<String> {
     Some(value)
 }
 
+/// Stands before the name of a table that is read with `STREAM`, as its first part.
+pub const STREAM_MARK: &str = "#stream";
+
+/// Rewrites `FROM STREAM t` and `FROM STREAM(t)`. A table that is called `stream` needs `AS` before its alias.
+fn with_stream_marks(lexemes: &[Lexeme]) -> Vec<Lexeme> {
+    const AFTER_A_TABLE: &str = "AS WHERE GROUP HAVING ORDER SORT LIMIT OFFSET UNION EXCEPT INTERSECT MINUS JOIN INNER LEFT \
+        RIGHT FULL CROSS NATURAL SEMI ANTI ON USING LATERAL VERSION TIMESTAMP FOR WINDOW QUALIFY";
+    let (mut marked, mut at) = (Vec::<Lexeme>::with_capacity(lexemes.len()), 0);
+    while let Some(lexeme) = lexemes.get(at) {
+        at += 1;
+        let follows_from = marked.last().and_then(Lexeme::keyword).is_some_and(|word| word == "FROM" || word == "JOIN");
+        let name = match lexemes.get(at).map(|next| (&next.token.token, next.keyword())) {
+            _ if !follows_from || lexeme.keyword().as_deref() != Some("STREAM") => None,
+            Some((Token::LParen, _)) => {
+                let length = lexemes[at..].iter().position(|it| it.token.token == Token::RParen);
+                length.map(|length| &lexemes[at + 1..at + length]).inspect(|name| at += name.len() + 2)
+            }
+            Some((Token::Word(_), word))
+                if word.as_ref().is_none_or(|word| !AFTER_A_TABLE.split_whitespace().any(|it| it == word)) =>
+            {
+                Some(&lexemes[..0])
+            }
+            _ => None,
+        };
+        let Some(name) = name else {
+            marked.push(lexeme.clone());
+            continue;
+        };
+        let of = |token| Lexeme { token: TokenWithSpan::new(token, lexeme.token.span), ..lexeme.clone() };
+        marked.extend([Token::make_word(STREAM_MARK, Some('`')), Token::Period].map(of));
+        marked.extend_from_slice(name);
+    }
+    marked
+}
+
+/// Whether a call's parentheses, which these tokens start with, have a lambda as an argument.
+fn takes_lambda<'a>(tokens: impl Iterator<Item = &'a Lexeme>) -> bool {
+    let mut depth = 0;
+    let mut inside = tokens.map_while(|it| {
+        depth += i32::from(it.token.token == Token::LParen) - i32::from(it.token.token == Token::RParen);
+        (depth > 0).then_some((depth, &it.token.token))
+    });
+    inside.any(|(depth, token)| depth == 1 && *token == Token::Arrow)
+}
+
 /// The tokens for the parser, which would take the suffix of `1.5D` or the prefix of `r'…'` for a name.
 pub fn for_parser(lexemes: &[Lexeme]) -> Result<Vec<TokenWithSpan>> {
+    let lexemes = &with_stream_marks(lexemes);
     let (mut tokens, mut rest) = (Vec::with_capacity(lexemes.len()), lexemes.iter().peekable());
     let mut closers = Vec::new();
     while let Some(lexeme) = rest.next() {
@@ -226,6 +276,10 @@ pub fn for_parser(lexemes: &[Lexeme]) -> Result<Vec<TokenWithSpan>> {
             {
                 [lexeme.token.token.clone(), Token::LParen].into_iter().for_each(push);
                 closers.push(Token::RParen);
+            }
+            // The parser takes `exists` only before a query.
+            Token::Word(word) if word.keyword == Keyword::EXISTS && takes_lambda(rest.clone()) => {
+                push(Token::make_word("exists", Some('`')));
             }
             Token::LBracket => {
                 push(Token::LBracket);

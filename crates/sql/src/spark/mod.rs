@@ -5,6 +5,8 @@
 mod ansi;
 mod coercion;
 mod functions;
+pub mod generators;
+mod lateral;
 mod names;
 pub mod native;
 mod operators;
@@ -14,6 +16,7 @@ mod type_planner;
 
 pub use ansi::AnsiRewrite;
 pub use coercion::SparkCoercion;
+pub use lateral::LateralPlanner;
 pub use names::{Names, Reference, refuse};
 pub use operators::SparkExprPlanner;
 pub use translate::{expand, placeholders, translate};

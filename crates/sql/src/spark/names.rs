@@ -22,6 +22,7 @@ pub struct Reference {
     pub key: String,
     pub name: TableName,
     pub as_of: Option<AsOf>,
+    pub is_stream: bool,
     /// Whether a `WITH` has the same name, and so may be what is meant.
     pub may_be_local: bool,
 }
@@ -38,6 +39,7 @@ pub struct Names {
     qualifiers: HashSet<String>,
     /// For each SELECT that is open, how its columns were written.
     open: Vec<Vec<SelectedAs>>,
+    generators: usize,
 }
 
 #[derive(Debug)]
@@ -111,19 +113,28 @@ impl Names {
             }
             Some(other) => return refuse(&[(true, other.to_string().trim())]),
         };
-        let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).collect();
+        let mut parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).collect();
+        let is_stream = parts.len() > 1 && parts[0].value == crate::script::STREAM_MARK;
+        parts.drain(..usize::from(is_stream));
+        refuse(&[(is_stream && as_of.is_some(), "STREAM of an earlier version")])?;
         let is_quoted = parts.get(1).is_some_and(|part| part.quote_style.is_some());
         let original: Vec<_> = parts.iter().map(|part| part.value.clone()).collect();
         let (mut key, last) = (fold(&original.join(".")).into_owned(), original.last().cloned().unwrap_or_default());
         let table = TableName::of(original, is_quoted)?;
-        if as_of.is_some() || matches!(table, TableName::Path(_)) {
+        if is_stream || as_of.is_some() || matches!(table, TableName::Path(_)) {
             key = format!("#{}", self.references.len());
             *name = ObjectName::from(vec![Ident::new(&key)]);
             alias.get_or_insert(bare_alias(&last));
         }
         self.qualifiers.insert(fold(alias.as_ref().map_or(&last, |alias| &alias.name.value)).into_owned());
         if self.references.iter().all(|known| known.key != key) {
-            self.references.push(Reference { may_be_local: self.local_tables.contains(&key), key, name: table, as_of });
+            self.references.push(Reference {
+                may_be_local: self.local_tables.contains(&key),
+                key,
+                name: table,
+                as_of,
+                is_stream,
+            });
         }
         Ok(())
     }
@@ -224,6 +235,7 @@ impl VisitorMut for Names {
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> Flow {
+        flow(super::generators::to_lateral_joins(select, &mut self.generators))?;
         self.open.push(select.projection.iter().map(original).collect());
         let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = &select.group_by;
         flow(refuse(&[
@@ -241,6 +253,10 @@ impl VisitorMut for Names {
     }
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> Flow {
+        if let TableFactor::Function { alias: Some(alias), .. } = factor {
+            self.qualifiers.insert(fold(&alias.name.value).into_owned());
+            self.note_aliases(alias);
+        }
         if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = factor
         {
             self.note_aliases(alias);

@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     AccessExpr, CeilFloorKind, DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArguments, Ident, ObjectName, Query, Value, ValueWithSpan, visit_expressions, visit_expressions_mut,
+    FunctionArguments, Ident, LambdaFunction, ObjectName, Query, Value, ValueWithSpan, visit_expressions,
+    visit_expressions_mut,
 };
 use lakegate::{Error, Result, error};
 
@@ -50,7 +51,12 @@ pub fn expand(template: &str, arguments: &[Expr]) -> Result<Expr> {
             {
                 return ControlFlow::Break(error);
             }
-            *expr = Expr::Nested(Box::new(argument.clone()));
+            // A lambda must be the argument itself.
+            *expr = if let Expr::Lambda(_) = argument {
+                argument.clone()
+            } else {
+                Expr::Nested(Box::new(argument.clone()))
+            };
         }
         ControlFlow::Continue(())
     });
@@ -67,6 +73,13 @@ fn call(name: &str, arguments: &[Expr]) -> Result<Expr> {
     let named = || TEMPLATES.iter().filter(|(names, ..)| names.split(' ').any(|it| it == name));
     let template = match name {
         "concat" | "concat_ws" if count > 0 => format!("spark_{name}({})", placeholders(1..=count)),
+        "forall" if let [array, Expr::Lambda(test)] = arguments => {
+            let body = Box::new(expand("NOT $1", std::slice::from_ref(&*test.body))?);
+            return expand(
+                "NOT array_any_match($1, $2)",
+                &[array.clone(), Expr::Lambda(LambdaFunction { body, ..test.clone() })],
+            );
+        }
         "map" if count > 0 && count.is_multiple_of(2) => {
             let [keys, values] = [1, 2].map(|first| placeholders((first..=count).step_by(2)));
             format!("map(make_array({keys}), make_array({values}))")

@@ -207,7 +207,11 @@ impl Run {
         self.story.push(format!("rollback to {version} yes={accept_loss}"));
         let mut after = self.model.clone();
         let after = after.roll_back(&old, self.lenient, accept_loss).map(|()| after);
-        self.check_outcome(alter::rollback(&self.store, At::Version(version), accept_loss, &by_hand()), after, false);
+        self.check_outcome(
+            alter::rollback(&self.store, At::Version(version), accept_loss, false, &by_hand()),
+            after,
+            false,
+        );
     }
 
     fn restore(&mut self) {

@@ -47,6 +47,7 @@ impl<'a> Run<'a> {
         let folder = TempDir::new().unwrap();
         let store = Context::from_env().table(folder.path().join("t").to_str().unwrap()).unwrap();
         let creation = Creation {
+            defaults: Default::default(),
             properties: case.properties.clone(),
             partition_by: case.partition_by.clone(),
             description: None,

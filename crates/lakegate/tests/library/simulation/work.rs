@@ -272,7 +272,7 @@ impl Work {
                 return Ok(Answer::Changed(alter::restore(store, At::Version(to as u64), &by_hand)?.outcome));
             }
             Job::Rollback { to, accepts_loss } => {
-                let report = alter::rollback(store, At::Version(to as u64), accepts_loss, &by_hand)?;
+                let report = alter::rollback(store, At::Version(to as u64), accepts_loss, false, &by_hand)?;
                 return Ok(Answer::Changed(report.outcome));
             }
             Job::Approve(id) => {

@@ -74,7 +74,7 @@ fn differs(from: &DataType, to: &DataType) -> bool {
     }
 }
 
-fn try_cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+pub fn try_cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
     cast(values, to).or_else(|_| match values.len() / 2 {
         0 => Ok(new_null_array(to, values.len())),
         half => {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use arrow::{
     array::{ArrayRef, AsArray, StringArray},
-    datatypes::DataType::{self, Utf8},
+    datatypes::DataType::Utf8,
 };
 use datafusion::{common::not_impl_datafusion_err, error::Result, logical_expr::ScalarUDF};
 use serde_json::value::RawValue;
@@ -12,7 +12,17 @@ use serde_json::value::RawValue;
 use super::udf::{ReturnType, native, with_pattern};
 
 pub fn function() -> ScalarUDF {
-    native("spark_json_path", |_| Ok(vec![Utf8, Utf8]), ReturnType::Fixed(Utf8), json_values)
+    native("spark_json_path", |_| Ok(vec![Utf8, Utf8]), ReturnType::Fixed(Utf8), |args, _| json_values(args, steps))
+}
+
+/// One column of `json_tuple`.
+pub fn member() -> ScalarUDF {
+    native(
+        "spark_json_member",
+        |_| Ok(vec![Utf8, Utf8]),
+        ReturnType::Fixed(Utf8),
+        |args, _| json_values(args, |key| Ok(vec![Step::Key(key.into())])),
+    )
 }
 
 pub enum Step {
@@ -51,12 +61,15 @@ pub fn find<'a>(root: &'a RawValue, steps: &[Step]) -> Option<&'a RawValue> {
 }
 
 /// A string loses its quotes, and any other value stays as it was written.
-fn json_value(json: &str, steps: &[Step]) -> Option<String> {
-    let found = find(serde_json::from_str(json).ok()?, steps)?;
+pub fn as_text(found: &RawValue) -> Option<String> {
     serde_json::from_str(found.get()).unwrap_or_else(|_| Some(found.get().to_owned()))
 }
 
-fn json_values(args: &[ArrayRef], _: &DataType) -> Result<ArrayRef> {
+fn json_value(json: &str, steps: &[Step]) -> Option<String> {
+    as_text(find(serde_json::from_str(json).ok()?, steps)?)
+}
+
+fn json_values(args: &[ArrayRef], steps: fn(&str) -> Result<Vec<Step>>) -> Result<ArrayRef> {
     let values =
         with_pattern(args[0].as_string::<i32>().iter(), &args[1], steps, |json, steps| Ok(json_value(json, steps)));
     Ok(Arc::new(values?.into_iter().map(Option::flatten).collect::<StringArray>()))

@@ -5,6 +5,7 @@ pub mod arithmetic;
 mod bytes;
 pub mod calendar;
 pub mod casts;
+mod from_json;
 pub mod json_path;
 pub mod library;
 pub mod lists;
@@ -24,7 +25,7 @@ pub fn functions(zone: Tz) -> impl Iterator<Item = ScalarUDF> {
     let families = [
         bytes::functions(),
         calendar::functions(zone),
-        vec![arithmetic::pow(), json_path::function(), lists::size(), to_json::function()],
+        vec![arithmetic::pow(), from_json::function(zone), json_path::function(), lists::size(), to_json::function()],
         regexes::functions(),
         rounding::functions(),
         library::functions(),

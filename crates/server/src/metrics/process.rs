@@ -1,9 +1,10 @@
-//! `/metrics` for one stream. It shows counts and no data, and takes no token.
+//! `/metrics` for the tables and jobs of one process. It shows counts and no data, and takes no token.
 
 use std::{
+    collections::BTreeMap,
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -20,41 +21,56 @@ use super::{Backlog, Counters, Exposition, Metric};
 
 const LAG: Metric =
     ("stream_lag_records", "Offsets that are not in the table yet. Absent while Kafka does not answer.");
+const JOB_LAG: Metric = ("job_lag_seconds", "How long ago this process saw input that the job has not written yet.");
+const JOB_FAILED: Metric = ("job_failed", "1 if the last run of a load, stream or job failed.");
+const JOB_BLOCKED: Metric = ("job_blocked", "1 if the job waits for one that has failed.");
 const MOST_CONNECTIONS: usize = 8;
 const LONGEST_SCRAPE: Duration = Duration::from_secs(30);
 
 /// Answers until it is dropped.
-pub struct StreamMetrics {
+pub struct ProcessMetrics {
     pub address: SocketAddr,
     measured: Arc<Measured>,
     runtime: Option<Runtime>,
     _listening: Listening,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct JobState {
+    pub failed: bool,
+    pub blocked: bool,
+    pub behind_since: Option<chrono::DateTime<chrono::Utc>>,
+}
+
+#[derive(Default)]
 struct Measured {
-    handle: TableHandle,
-    values: Mutex<(Counters, Option<u64>)>,
+    /// By location, each with the lag of its stream.
+    tables: Mutex<BTreeMap<String, (TableHandle, Counters, Option<u64>)>>,
+    jobs: Mutex<BTreeMap<String, JobState>>,
 }
 
 impl Measured {
-    fn values(&self) -> MutexGuard<'_, (Counters, Option<u64>)> {
-        lock(&self.values)
-    }
-
     fn page(&self) -> Exposition {
-        let ((counters, lag), table) = (self.values().clone(), self.handle.location());
-        let mut page = Exposition::default();
-        counters.expose(table, &mut page);
-        // There is no table until the first batch.
-        Backlog::read(&self.handle).iter().for_each(|backlog| backlog.expose(table, &mut page));
-        lag.iter().for_each(|lag| page.add(LAG, &[("table", table)], lag));
+        let (mut page, tables) = (Exposition::default(), lock(&self.tables).clone());
+        for (table, (handle, counters, lag)) in &tables {
+            counters.expose(table, &mut page);
+            // There is no table until the first batch.
+            Backlog::read(handle).iter().for_each(|backlog| backlog.expose(table, &mut page));
+            lag.iter().for_each(|lag| page.add(LAG, &[("table", table)], lag));
+        }
+        for (job, state) in lock(&self.jobs).iter() {
+            let lag = state.behind_since.map_or(0.0, |since| (chrono::Utc::now() - since).as_seconds_f64());
+            page.add(JOB_LAG, &[("job", job)], lag);
+            page.add(JOB_FAILED, &[("job", job)], u8::from(state.failed));
+            page.add(JOB_BLOCKED, &[("job", job)], u8::from(state.blocked));
+        }
         page
     }
 }
 
-impl StreamMetrics {
-    pub fn start(address: &str, handle: &TableHandle) -> Result<Self> {
-        let measured = Arc::new(Measured { handle: handle.clone(), values: Mutex::default() });
+impl ProcessMetrics {
+    pub fn start(address: &str, context: &lakegate::Context) -> Result<Self> {
+        let measured = Arc::<Measured>::default();
         let serve = || -> io::Result<_> {
             let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
             let listener = runtime.block_on(TcpListener::bind(address))?;
@@ -67,20 +83,27 @@ impl StreamMetrics {
                 .with_hint("give a free address, as in --metrics-listen 127.0.0.1:9464")
         })?;
         let counting = measured.clone();
-        let _listening = handle.context().listen(move |store, activity| {
-            if store.location() == counting.handle.location() {
-                counting.values().0.count(activity);
-            }
+        let _listening = context.listen(move |store, activity| {
+            lock(&counting.tables)
+                .get_mut(store.location())
+                .into_iter()
+                .for_each(|(_, counters, _)| counters.count(activity));
         });
         Ok(Self { address, measured, runtime: Some(runtime), _listening })
     }
 
-    pub fn set_lag(&self, lag: Option<u64>) {
-        self.measured.values().1 = lag;
+    /// A table is measured from the first call on.
+    pub fn set_lag(&self, table: &TableHandle, lag: Option<u64>) {
+        let mut tables = lock(&self.measured.tables);
+        tables.entry(table.location().into()).or_insert_with(|| (table.clone(), Counters::default(), None)).2 = lag;
+    }
+
+    pub fn set_job(&self, job: &str, state: JobState) {
+        lock(&self.measured.jobs).insert(job.into(), state);
     }
 }
 
-impl Drop for StreamMetrics {
+impl Drop for ProcessMetrics {
     fn drop(&mut self) {
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
