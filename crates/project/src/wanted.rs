@@ -19,7 +19,8 @@ fn at_least(current: &Schema, file: &Schema) -> Schema {
     let mut merged = current.clone();
     for wanted in &file.fields {
         let Some(field) = merged.position(&wanted.name).map(|at| &mut merged.fields[at]) else {
-            merged.fields.push(wanted.clone());
+            let last_known = merged.fields.iter().rposition(|it| file.field(&it.name).is_some());
+            merged.fields.insert(last_known.map_or(0, |at| at + 1), wanted.clone());
             continue;
         };
         let data_type = type_of_at_least(&field.data_type, &wanted.data_type, field.takes_any_kind());
@@ -27,6 +28,10 @@ fn at_least(current: &Schema, file: &Schema) -> Schema {
         metadata.extend(wanted.metadata.clone());
         *field = Field { data_type, nullable: wanted.nullable, metadata, name: field.name.clone() };
     }
+    // A job inserts by position, so the file's columns take its order, in the places that they have.
+    let places = Vec::from_iter((0..merged.fields.len()).filter(|&at| file.field(&merged.fields[at].name).is_some()));
+    let ordered = Vec::from_iter(file.fields.iter().filter_map(|it| merged.field(&it.name).cloned()));
+    places.into_iter().zip(ordered).for_each(|(at, field)| merged.fields[at] = field);
     merged
 }
 

@@ -50,12 +50,13 @@ fn a_replacement_that_widens_a_column_takes_the_other_rows_along() {
 }
 
 #[test]
-fn a_static_partition_is_overwritten_and_a_dynamic_one_refused() {
+fn a_static_or_a_dynamic_partition_is_overwritten() {
     let lake = Lake::new();
     lake.sql("CREATE TABLE t (n INT) PARTITIONED BY (day INT); INSERT INTO t VALUES (1, 1), (2, 2);
               INSERT OVERWRITE TABLE t PARTITION (day = 2) SELECT sum(n) FROM t; INSERT INTO t PARTITION (day = 1) VALUES (7)", 0);
-    lake.sql_fails("INSERT OVERWRITE t PARTITION (day) VALUES (1, 1)", 2, "unsupported_sql").names("dynamic");
     assert_eq!(lake.values(ALL), json!([[1, 1], [1, 7], [2, 3]]));
+    lake.sql("INSERT OVERWRITE t PARTITION (day) VALUES (9, 1)", 0);
+    assert_eq!(lake.values(ALL), json!([[1, 9], [2, 3]]));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod answers;
 mod chance;
 mod crashes;
+mod jobs;
 mod keys;
 mod oracle;
 mod races;
