@@ -15,7 +15,7 @@ from deltalake import DeltaTable, QueryBuilder
 from failures import Failure
 
 ROOT = Path(__file__).resolve().parent.parent
-pytest_plugins = ["package", "services", "watching", "pages"]
+pytest_plugins = ["package", "services", "watching", "pages", "registry", "clouds"]
 # scripts/matrix runs these.
 collect_ignore = ["matrix"]
 

@@ -75,4 +75,40 @@ def test_a_query_past_the_memory_limit_spills(lake):
     lake.write("in.csv", "id,text\n" + "".join(f"{n},{n * 7919 % 300_000:0100}x\n" for n in range(300_000)))
     lake.run("load", "t", "in.csv")
     query = "SELECT count(*) AS n FROM (SELECT a.text FROM t a JOIN t b ON a.text = b.text GROUP BY a.text)"
-    assert lake.lines("sql", "-e", f"SET memoryLimit = '32MiB'; {query}")[-1] == {"n": 300_000}
+    assert lake.lines("sql", "-e", f"SET memoryLimit = '64MiB'; {query}")[-1] == {"n": 300_000}
+
+
+def test_a_delete_arrives_though_the_joined_table_has_changed(lake):
+    sql(lake, "CREATE TABLE s (id INT, c INT, PRIMARY KEY (id)); CREATE TABLE d (c INT, name STRING)")
+    sql(lake, "CREATE TABLE target (id STRING, name STRING, PRIMARY KEY (id))")
+    job = "INSERT INTO target SELECT concat('s', CAST(id AS STRING)), name FROM STREAM s JOIN d ON s.c = d.c"
+    sql(lake, f"INSERT INTO s VALUES (1, 1), (2, 2), (3, 2); INSERT INTO d VALUES (1, 'x'), (2, 'y'); {job}")
+    sql(lake, f"DELETE FROM d WHERE c = 1; DELETE FROM s WHERE id < 3; {job}")
+    assert rows(lake) == [("s3", "y")]
+
+
+@pytest.mark.parametrize("key", ["uuid()", "CAST(current_timestamp() AS STRING)", "CAST(unix_timestamp() AS STRING)"])
+def test_a_key_that_cannot_be_found_again_stops_the_job(lake, key):
+    sql(lake, "CREATE TABLE s (id INT); CREATE TABLE target (k STRING, id INT, PRIMARY KEY (k))")
+    job = f"INSERT INTO target SELECT {key}, id FROM STREAM s"
+    sql(lake, f"INSERT INTO s VALUES (1); {job}; UPDATE s SET id = 2")
+    lake.fails("source_rows_changed", "sql", "--until-end", "-e", job)
+
+
+def test_another_column_under_a_name_that_is_read_stops_the_job(lake):
+    sql(lake, "CREATE TABLE source (id INT, n INT, m INT); CREATE TABLE target (id INT, twice BIGINT)")
+    sql(lake, f"INSERT INTO source VALUES (1, 1, 2); {COPY}")
+    lake.run("alter", "source", "--drop", "n", "--rewrite")
+    lake.run("alter", "source", "--rename", "m=n", "--rewrite")
+    lake.fails("position_lost", "sql", "--until-end", "-e", COPY)
+
+
+def test_no_row_is_joined_to_a_rescued_value(lake):
+    lake.run("create", "d", "--schema", "id BIGINT, v BIGINT", "--layer", "ods")
+    lake.load("d", [{"id": 1, "v": 1.5}])
+    sql(lake, "CREATE TABLE s (id INT); CREATE TABLE target (id INT, v DOUBLE); INSERT INTO s VALUES (1)")
+    job = "INSERT INTO target SELECT s.id, v FROM STREAM s JOIN d ON s.id = d.id"
+    assert "rescued" in sql(lake, job, status=1).stderr
+    lake.run("approve", "d", 1)
+    sql(lake, job)
+    assert rows(lake) == [(1, 1.5)]

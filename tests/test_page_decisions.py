@@ -209,7 +209,7 @@ def test_a_card_says_what_a_widening_does_to_streams(watcher, orders, say):
 def test_ignoring_names_the_fields_whose_values_go(lake, watcher, orders, say):
     quarantine(watcher, [{"id": 1, "card": 1, "pin": 2}, {"id": 2, "channel": 3}])
     proposal = card(orders(), say, 2)
-    expect(proposal.locator("label.check")).to_contain_text(say("card, pin, channel", "card、pin、channel"))
+    expect(proposal.locator("label.check:visible")).to_contain_text(say("card, pin, channel", "card、pin、channel"))
     proposal.get_by_label(say("Decide on channel", "包含 channel")).uncheck()
     proposal.get_by_label(say("drop the values of card, pin, from now on", "丢弃 card、pin 的值")).check()
     proposal.locator("[name=reason]").fill("private")

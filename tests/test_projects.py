@@ -38,6 +38,7 @@ def test_a_new_column_takes_its_place_in_dev_and_upstreams_columns_stay(shop):
 
 
 def test_a_change_that_breaks_a_job_needs_consent(shop):
+    shop.run("run", *DEV, "--until-end")
     rename = ("alter", "warehouse/dev/ods/orders", "--rename", "city=town", "--rewrite")
     shop.fails("breaks_consumers", *rename)
     shop.run(*rename, "--break", "dwd/orders")
@@ -68,6 +69,28 @@ def test_a_secret_is_needed_only_to_run_and_never_shown(shop):
     config = shop.path("lakegate.toml").read_text()
     shop.write("lakegate.toml", config + entry % '"${env:NO_SUCH_SECRET}"')
     shop.run("plan", *DEV, "--check")
-    assert "NO_SUCH_SECRET" in shop.run("run", *DEV, "--until-end", status=1).stderr
+    assert "NO_SUCH_SECRET" in shop.run("run", *DEV, "--until-end", status=2).stderr
     shop.write("lakegate.toml", config + entry % "hunter2")
     assert "hunter2" not in shop.run("plan", *DEV, status=2).stderr
+
+
+def test_a_job_does_not_run_ahead_of_its_tables_approval(lake):
+    lake.run("init", ".")
+    job = "CREATE TABLE dwd.log (id BIGINT, %s); INSERT INTO dwd.log SELECT id, %s FROM STREAM ods.orders"
+    lake.write("dwd/log.sql", job % ("hi STRING, lo STRING", "upper(city), lower(city)"))
+    prod = ("--env", "prod", "--ticket", "T-1")
+    lake.run("deploy", *prod)
+    lake.write("dwd/log.sql", job % ("initial STRING, hi STRING", "left(city, 1), upper(city)"))
+    lake.run("deploy", *prod, "--rewrite", status=1)
+    assert "the columns of its file" in lake.run("run", *prod, "--until-end", status=1).stderr
+    assert lake.lines("read", "warehouse/prod/dwd/log") == []
+
+
+def test_a_job_that_becomes_incremental_doubles_nothing(shop):
+    shop.write("dwd/log.sql", "CREATE TABLE dwd.log (id BIGINT); INSERT OVERWRITE dwd.log SELECT id FROM ods.orders")
+    shop.run("deploy", *DEV)
+    shop.run("run", *DEV, "--until-end")
+    edit(shop, "dwd/log.sql", "OVERWRITE dwd.log SELECT id FROM", "INTO dwd.log SELECT id FROM STREAM")
+    shop.run("run", *DEV, "--until-end", status=1)
+    shop.run("run", *DEV, "--until-end", "--full-refresh", "dwd/log")
+    assert ids(shop, "dwd/log") == [1, 2, 3]

@@ -182,7 +182,7 @@ def test_a_broken_pin_turns_recipients_away_and_tells_the_owner(lake, watcher, w
 
     lake.run("alter", DAILY, "--type", "id BIGINT")
     alert = webhook.wait_for("share_broken")
-    assert (alert["table"], alert["version"], alert["changes"][0]["path"]) == ("ads.daily", 2, "id")
+    assert (alert["table"], alert["version"], alert["changes"][0]["path"]) == ("ads.daily", 3, "id")
     with pytest.raises(requests.HTTPError, match="409"):
         read(watcher)
     assert "widen id long (was integer)" in query(watcher).json()["message"]

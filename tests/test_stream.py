@@ -218,7 +218,7 @@ def test_a_long_stream_checkpoints_and_compacts(lake, kafka, background):
         (["-X", "security.protocol=SASL_SSL", "-X", "sasl.mechanism=OAUTHBEARER"], "token.endpoint.url"),
         (["-X", "ssl.truststore.location=settings", "-X", "ssl.truststore.password=hunter2"], "keytool"),
         (["-F", "settings"], "settings:3"),
-        (["-t", "^click.*"], "patterns"),
+        (["-t", "^click.*"], "--topic-pattern"),
         (["--start", "group"], "needs a group"),
         (["--start", "9=1"], "no partition 9"),
         (["--set", "lakegate.evolutoin=auto"], "lakegate.evolution"),

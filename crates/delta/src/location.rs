@@ -41,12 +41,13 @@ pub fn locate(table: &Store, uri: &str) -> Result<(Store, String)> {
     }
     let (folder, name) = uri.rsplit_once('/').unwrap_or_default();
     let bucket = split_scheme(table.location()).filter(|(scheme, _)| scheme != "file");
-    let bucket = bucket.and_then(|(_, rest)| rest.trim_start_matches('/').split('/').next());
+    let bucket = bucket.and_then(|(scheme, rest)| Some((scheme, rest.trim_start_matches('/').split('/').next()?)));
     let folder = match (split_scheme(folder), bucket) {
         (Some((scheme, rest)), _) if ["s3", "s3a", "s3n"].contains(&scheme.as_str()) => {
             format!("s3:{}", decode_uri(rest))
         }
-        (None, Some(bucket)) => format!("s3://{bucket}{}", decode_uri(folder)),
+        (Some((scheme, rest)), Some((own, _))) if scheme == own => format!("{scheme}:{}", decode_uri(rest)),
+        (None, Some((scheme, bucket))) => format!("{scheme}://{bucket}{}", decode_uri(folder)),
         (None, None) => format!("{}/", decode_uri(folder)),
         (Some((scheme, rest)), None) if scheme == "file" => {
             decode_uri(rest.strip_prefix("//localhost").unwrap_or(rest))

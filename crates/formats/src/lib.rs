@@ -5,6 +5,7 @@
 
 mod arrow_values;
 mod batch_validator;
+pub mod binary;
 mod body;
 pub mod changes;
 mod chunk;
@@ -41,5 +42,6 @@ use text::valid_prefix;
 pub use validate::{
     BY_VALUE_KEY, BatchBuilder, CheckedRows, Declared, DecodeError, Decoder, Folders, InvalidRecord, KAFKA_COLUMNS,
     KafkaPartition, LINEAGE_COLUMNS, RecordBytes, RowChecks, RowContext, SchemaState, Typing, ValidationRules,
+    uuid_text,
 };
 pub use value::{Record, Value, ValueWriter};

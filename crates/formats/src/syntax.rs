@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BatchBuilder, DecodeError, Decoder, JsonForm, changes::ChangeSyntax, csv::CsvSyntax, kafka::KafkaJson};
+use crate::{
+    BatchBuilder, DecodeError, Decoder, JsonForm,
+    binary::{BinarySyntax, Schemaless},
+    changes::ChangeSyntax,
+    csv::CsvSyntax,
+    kafka::KafkaJson,
+};
 
 /// How an input's records are read, the first time and in a replay. Arrow rows are quarantined as JSON lines.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -11,15 +17,29 @@ pub enum Syntax {
     Json(JsonForm),
     Csv(CsvSyntax),
     Changes(ChangeSyntax),
+    Binary(BinarySyntax),
+    Schemaless(Schemaless),
 }
 
 impl Syntax {
+    /// A record as people can read and correct it.
+    pub fn shown(&self, record: &[u8]) -> String {
+        let json = if let Self::Binary(binary) = self { binary.json(record) } else { None };
+        json.unwrap_or_else(|| crate::escape_invalid(record).into_owned())
+    }
+
+    pub fn is_text(&self) -> bool {
+        !matches!(self, Self::Binary(_) | Self::Schemaless(_))
+    }
+
     fn decoder(&self, is_from_kafka: bool) -> &dyn Decoder {
         match self {
             Self::Json(_) if is_from_kafka => &KafkaJson,
             Self::Json(form) => form,
             Self::Csv(csv) => csv,
             Self::Changes(changes) => changes,
+            Self::Binary(binary) => binary,
+            Self::Schemaless(schemaless) => schemaless,
         }
     }
 }

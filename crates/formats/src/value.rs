@@ -230,3 +230,20 @@ pub fn wall_clock(count: i64, digits: u32) -> Option<Value<'static>> {
         Some(_) => Value::Text(format!("{:?}", DateTime::from_timestamp_nanos(count).naive_utc()).into()),
     })
 }
+
+/// The same for a count in UTC.
+pub fn instant(count: i64, digits: u32) -> Option<Value<'static>> {
+    Some(match wall_clock(count, digits)? {
+        Value::TimestampNtz(micros) => Value::Timestamp(micros),
+        text => Value::Text(format!("{text}Z").into()),
+    })
+}
+
+/// MySQL's time can be negative, or longer than a day.
+pub fn time_of_day(count: i64, digits: u32) -> String {
+    let (sign, unit) = (if count < 0 { "-" } else { "" }, 10u64.pow(digits));
+    let (seconds, fraction) = (count.unsigned_abs() / unit, count.unsigned_abs() % unit);
+    let fraction = format!(".{fraction:00$}", digits as usize);
+    let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
+    format!("{sign}{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}

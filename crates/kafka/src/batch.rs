@@ -1,6 +1,6 @@
 //! What has been read and not yet committed, as a source for the write path.
 
-use std::sync::Arc;
+use std::{collections::HashSet, iter::Peekable, sync::Arc};
 
 use lakegate::{
     Result, Table,
@@ -9,7 +9,8 @@ use lakegate::{
     write::{Checkpoint, Description, Operation, Plan, Reading, SourceReader},
 };
 use lakegate_formats::{
-    Body, Chunk, Input, JsonForm, KAFKA_COLUMNS, KafkaMetadata, KafkaPartition, Records, Syntax,
+    Body, Chunk, Declared, Input, InputId, JsonForm, KAFKA_COLUMNS, KafkaMetadata, KafkaPartition, Records, Syntax,
+    Typing,
     changes::{ChangeFormat, TOMBSTONE, is_delete_event},
 };
 use lakegate_rules::Field;
@@ -21,11 +22,23 @@ use crate::{
     marks::{Marks, mark_of},
     partition::Offsets,
     positions::Positions,
+    schemas::{Schemas, Writer},
 };
 
 const PIECE_BYTES: usize = 256 << 10;
 /// What a record takes in memory besides its bytes.
 const RECORD_OVERHEAD: usize = 64;
+
+const PIECE_OVERHEAD: usize = 256;
+
+/// Its offset, value and metadata, and its writer's place in its buffer.
+pub type KeptMessage<'a> = (u64, &'a [u8], KafkaMetadata, Option<usize>);
+
+/// Neighbouring records of one schema.
+struct Piece {
+    writer: Option<usize>,
+    records: Records,
+}
 
 /// One partition's records, from the table's position on.
 pub struct PartitionBuffer {
@@ -39,7 +52,9 @@ pub struct PartitionBuffer {
     pub stale_pass: Option<i64>,
     /// Whether the client has found the end of a partition with this number since the last record.
     pub may_be_drained: bool,
-    pieces: Vec<Records>,
+    pieces: Vec<Piece>,
+    /// The schemas that its messages have named, each with the input that reads them.
+    writers: Vec<(Arc<Writer>, Arc<Input>)>,
     pub bytes: usize,
     tombstones: u64,
     /// Of the last record taken.
@@ -65,68 +80,101 @@ impl PartitionBuffer {
             stale_pass: None,
             may_be_drained: false,
             pieces: Vec::new(),
+            writers: Vec::new(),
             bytes: 0,
             tombstones: 0,
             mark: None,
         }
     }
 
-    /// Returns the memory that the message now takes.
-    pub fn take(&mut self, message: &BorrowedMessage<'_>) -> usize {
+    /// Returns the memory that the message now takes. If the registry fails, the buffer stays as it was.
+    pub fn take(&mut self, message: &BorrowedMessage<'_>, mut schemas: Option<&mut Schemas>) -> Result<usize> {
         let offset = message.offset();
         if offset < self.next || offset >= self.end {
             self.pass_to(offset);
-            return 0;
+            return Ok(0);
         }
-        (self.next, self.mark, self.may_be_drained) = (offset + 1, Some(mark_of(message)), false);
         let format = if let Syntax::Changes(changes) = &self.input.syntax { Some(changes.format) } else { None };
-        let deletes = || format.is_some_and(|format| format.has_tombstones() && !self.follows_delete(format, message));
-        let Some(payload) = message.payload().or_else(|| deletes().then_some(TOMBSTONE)) else {
+        let has_columns = self.input.kafka.as_ref().is_some_and(|kafka| kafka.columns);
+        let key = match (message.key().filter(|_| has_columns || format.is_some()), &mut schemas) {
+            (Some(key), Some(schemas)) if format.is_some() => Some(schemas.key(message, key)?),
+            (key, _) => key.map(Vec::from),
+        };
+        let deletes =
+            || format.is_some_and(|format| format.has_tombstones() && !self.follows_delete(format, key.as_deref()));
+        let value = match (message.payload(), schemas) {
+            (Some(value), Some(schemas)) => Some(schemas.value(message, value)?),
+            (value, _) => value.or_else(|| deletes().then_some(TOMBSTONE)).map(|value| (value.into(), None)),
+        };
+        (self.next, self.mark, self.may_be_drained) = (offset + 1, Some(mark_of(message)), false);
+        let Some((value, writer)) = value else {
             self.tombstones += 1;
-            return 0;
+            return Ok(0);
         };
-        let piece = match self.pieces.last_mut() {
-            Some(piece) if piece.byte_len() + payload.len() < PIECE_BYTES => piece,
-            // A busy partition fills its pieces, and a quiet one must not hold room that it does not use.
-            last => {
-                let room = if last.is_some() { PIECE_BYTES } else { 0 };
-                self.pieces.push_mut(Records::with_capacity(room))
-            }
-        };
-        let metadata = match self.input.kafka.as_ref().is_some_and(|kafka| kafka.columns) {
-            true => KafkaMetadata { key: message.key().map(Vec::from), timestamp: message.timestamp().to_millis() },
-            false => KafkaMetadata { key: format.and(message.key()).map(Vec::from), timestamp: None },
-        };
-        let overhead = RECORD_OVERHEAD + metadata.key.as_ref().map_or(0, Vec::len);
-        let bytes = payload.len() + overhead * piece.push_message(offset as u64, payload, metadata);
-        self.bytes += bytes;
-        bytes
+        let metadata = KafkaMetadata { key, timestamp: has_columns.then(|| message.timestamp().to_millis()).flatten() };
+        let input = writer.map(|writer| self.place_of(writer));
+        Ok(self.push(offset as u64, &value, metadata, input))
     }
 
-    pub fn messages(&self) -> impl Iterator<Item = (u64, &[u8], KafkaMetadata)> {
-        self.pieces.iter().flat_map(Records::iter)
+    fn place_of(&mut self, writer: &Arc<Writer>) -> usize {
+        self.writers.iter().position(|(own, _)| Arc::ptr_eq(own, writer)).unwrap_or_else(|| {
+            let own = writer.columns.clone().map(|schema| Declared { schema, typed: true });
+            let typing = own.as_ref().map(|own| Typing::Schema(own.schema.clone().into()));
+            let given = self.input.declared.clone().map(|given| Declared { typed: true, ..given });
+            let (id, syntax, declared) = (InputId::unique(), writer.syntax.clone(), given.or(own));
+            self.writers
+                .push((writer.clone(), Arc::new(Input { id, syntax, declared, typing, ..Input::clone(&self.input) })));
+            self.writers.len() - 1
+        })
+    }
+
+    fn push(&mut self, offset: u64, value: &[u8], metadata: KafkaMetadata, writer: Option<usize>) -> usize {
+        let overhead = RECORD_OVERHEAD + metadata.key.as_ref().map_or(0, Vec::len);
+        let piece = match self.pieces.last_mut() {
+            Some(piece) if piece.writer == writer && piece.records.byte_len() + value.len() < PIECE_BYTES => piece,
+            // A busy partition fills its pieces, and a quiet one must not hold room that it does not use.
+            last => {
+                let room = if last.is_some_and(|last| last.writer == writer) { PIECE_BYTES } else { 0 };
+                self.bytes += PIECE_OVERHEAD;
+                self.pieces.push_mut(Piece { writer, records: Records::with_capacity(room) })
+            }
+        };
+        let count = if writer.is_some() {
+            piece.records.push(offset, value);
+            piece.records.set_metadata(metadata);
+            1
+        } else {
+            piece.records.push_message(offset, value, metadata)
+        };
+        self.bytes += value.len() + overhead * count;
+        value.len() + overhead * count
+    }
+
+    fn input_of(&self, piece: &Piece) -> &Arc<Input> {
+        piece.writer.map_or(&self.input, |at| &self.writers[at].1)
+    }
+
+    /// Each record, with its writer's place among this buffer's.
+    pub fn messages(&self) -> impl Iterator<Item = KeptMessage<'_>> {
+        self.pieces.iter().flat_map(|piece| {
+            piece.records.iter().map(|(offset, value, metadata)| (offset, value, metadata, piece.writer))
+        })
     }
 
     /// A buffer that leads from `from` to where this one does, with only these messages.
-    pub fn with_only(&self, from: i64, messages: Vec<(u64, &[u8], KafkaMetadata)>, options: &StreamOptions) -> Self {
+    pub fn with_only(&self, from: i64, messages: Vec<KeptMessage<'_>>, options: &StreamOptions) -> Self {
         let mut own = Self { next: self.next, mark: self.mark, ..Self::new(&self.partition, from, self.end, options) };
-        for (offset, value, metadata) in messages {
-            if own.pieces.last().is_none_or(|piece| piece.byte_len() >= PIECE_BYTES) {
-                own.pieces.push(Records::default());
-            }
-            own.bytes += value.len() + RECORD_OVERHEAD;
-            own.pieces.last_mut().into_iter().for_each(|piece| {
-                piece.push(offset, value);
-                piece.set_metadata(metadata.clone());
-            });
+        for (offset, value, metadata, writer) in messages {
+            let writer = writer.map(|at| own.place_of(&self.writers[at].0));
+            own.push(offset, value, metadata, writer);
         }
         Self { tombstones: self.tombstones, ..own }
     }
 
     /// A tombstone has no position, so where its delete event is at hand, that one alone is applied.
-    fn follows_delete(&self, format: ChangeFormat, tombstone: &BorrowedMessage<'_>) -> bool {
-        let last = self.pieces.last().and_then(Records::last);
-        last.is_some_and(|(event, key)| key == tombstone.key() && is_delete_event(format, event))
+    fn follows_delete(&self, format: ChangeFormat, tombstone_key: Option<&[u8]>) -> bool {
+        let last = self.pieces.last().and_then(|piece| piece.records.last());
+        last.is_some_and(|(event, key)| key == tombstone_key && is_delete_event(format, event))
     }
 
     /// Moves past offsets that have no record.
@@ -152,7 +200,7 @@ pub struct Batch<'a> {
     is_topic_verified: bool,
     /// The buffers that start at the table's position. None before the first attempt.
     planned: Option<Vec<&'a PartitionBuffer>>,
-    pieces: std::vec::IntoIter<(&'a PartitionBuffer, &'a Records)>,
+    pieces: Peekable<std::vec::IntoIter<(&'a Arc<Input>, &'a Records)>>,
 }
 
 impl<'a> Batch<'a> {
@@ -173,12 +221,22 @@ impl<'a> Batch<'a> {
             cluster,
             is_topic_verified,
             planned: None,
-            pieces: Vec::new().into_iter(),
+            pieces: Vec::new().into_iter().peekable(),
         }
     }
 
     fn planned(&self) -> impl Iterator<Item = &'a PartitionBuffer> {
         self.planned.iter().flatten().copied()
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        let (mut declared, mut seen) = (Vec::from_iter(self.options.declared.clone()), HashSet::new());
+        for input in self.planned().flat_map(|buffer| buffer.pieces.iter().map(|piece| buffer.input_of(piece))) {
+            if let Some(own) = input.declared.as_ref().filter(|own| seen.insert(input.id) && !declared.contains(own)) {
+                declared.push(own.clone());
+            }
+        }
+        declared
     }
 
     /// The positions that the commit stores.
@@ -203,7 +261,7 @@ impl SourceReader for Batch<'_> {
     fn describe(&self) -> Description {
         let columns = KAFKA_COLUMNS.into_iter().filter(|_| self.options.kafka.kafka_columns);
         Description {
-            declared: self.options.declared.iter().cloned().collect(),
+            declared: self.declared(),
             has_lineage: self.options.lineage,
             own_columns: columns.map(|(name, data_type)| Field::new(name, data_type)).collect(),
             has_changes: self.options.changes.is_some(),
@@ -212,17 +270,31 @@ impl SourceReader for Batch<'_> {
         }
     }
 
-    fn rewind(&mut self, _: Reading) -> Result<()> {
-        let pieces = self.planned().flat_map(|buffer| buffer.pieces.iter().map(move |piece| (buffer, piece)));
-        self.pieces = pieces.collect::<Vec<_>>().into_iter();
+    fn rewind(&mut self, reading: Reading) -> Result<()> {
+        // Producers of two schemas take turns, and only a table with a key minds the order.
+        let keeps_order = self.options.changes.is_some() || !reading.policy.key.is_empty();
+        let mut pieces = Vec::new();
+        for buffer in self.planned() {
+            let mut own = Vec::from_iter(&buffer.pieces);
+            own.sort_by_key(|piece| piece.writer.filter(|_| !keeps_order));
+            pieces.extend(own.into_iter().map(|piece| (buffer.input_of(piece), &piece.records)));
+        }
+        self.pieces = pieces.into_iter().peekable();
         Ok(())
     }
 
     fn next_chunk(&mut self, _: usize) -> Result<Option<Chunk>> {
-        Ok(self
-            .pieces
-            .next()
-            .map(|(buffer, piece)| Chunk { input: buffer.input.clone(), body: Body::Records(piece.clone()) }))
+        let Some((input, first)) = self.pieces.next() else { return Ok(None) };
+        let mut records = first.clone();
+        while let Some((_, more)) =
+            self.pieces.next_if(|(own, more)| own.id == input.id && records.byte_len() + more.byte_len() < PIECE_BYTES)
+        {
+            for (offset, value, metadata) in more.iter() {
+                records.push(offset, value);
+                records.set_metadata(metadata);
+            }
+        }
+        Ok(Some(Chunk { input: input.clone(), body: Body::Records(records) }))
     }
 }
 

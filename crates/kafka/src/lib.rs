@@ -16,6 +16,7 @@ mod positions;
 mod reader;
 mod request;
 mod router;
+mod schemas;
 mod settings;
 mod source;
 mod stalled_partitions;
@@ -25,6 +26,7 @@ mod topic_checker;
 mod watermarks;
 
 pub use many::{StreamedTable, stream_many};
+pub use options::{Encoding, SchemaOptions};
 pub use options::{KafkaOptions, Start, StreamOptions};
 use partition::Partition;
 pub use request::StreamRequest;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use lakegate::{At, Error, Result, error, stream::Batching, write::WriteOptions};
+use lakegate::{At, Error, OptionName, Result, error, stream::Batching, write::WriteOptions};
 use lakegate_formats::{Declared, Query, changes::ChangeSyntax};
 
 const DEFAULT_MAX_TABLES: usize = 200;
@@ -73,6 +73,7 @@ impl KafkaOptions {
 pub struct StreamOptions {
     pub kafka: KafkaOptions,
     pub batching: Batching,
+    pub schemas: SchemaOptions,
     /// Set if the messages are change events.
     pub changes: Option<ChangeSyntax>,
     /// The columns that the producer promises to send, or that the query gives.
@@ -85,11 +86,59 @@ pub struct StreamOptions {
     pub write: WriteOptions,
 }
 
+/// How the messages' values are written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Encoding {
+    #[default]
+    Json,
+    Avro,
+    Protobuf,
+    /// Change events, from Kafka Connect's converter.
+    ConnectAvro,
+}
+
+/// Where the messages' schemas come from.
+#[derive(Clone, Default)]
+pub struct SchemaOptions {
+    pub encoding: Encoding,
+    pub registry: Option<String>,
+    /// A file with the schema of every message.
+    pub descriptor: Option<String>,
+    /// Which of that file's Protobuf messages it is.
+    pub message: Option<String>,
+}
+
+impl SchemaOptions {
+    pub(crate) fn validate(&self) -> Result<()> {
+        let (registry, descriptor) = (OptionName::Registry, OptionName::Descriptor);
+        Err(match (self.encoding, &self.registry, &self.descriptor) {
+            (_, Some(_), Some(_)) => error!(InvalidOption, "{registry} excludes {descriptor}", registry, descriptor),
+            (Encoding::Json | Encoding::ConnectAvro, _, Some(_)) => {
+                error!(InvalidOption, "{descriptor} is for avro and protobuf", descriptor)
+            }
+            (Encoding::Avro | Encoding::Protobuf, None, None) => {
+                error!(InvalidOption, "this format needs {registry} or {descriptor}", registry, descriptor)
+            }
+            (Encoding::ConnectAvro, None, _) => error!(InvalidOption, "this format needs {registry}", registry),
+            (encoding, _, file) if self.message.is_some() && (encoding != Encoding::Protobuf || file.is_none()) => {
+                error!(
+                    InvalidOption,
+                    "{message} needs protobuf and {descriptor}",
+                    message = OptionName::Message,
+                    descriptor
+                )
+            }
+            _ => return Ok(()),
+        })
+    }
+}
+
 impl StreamOptions {
     pub fn new(kafka: KafkaOptions, batching: Batching, write: WriteOptions) -> Self {
         Self {
             kafka,
             batching,
+            schemas: SchemaOptions::default(),
             changes: None,
             declared: None,
             query: None,

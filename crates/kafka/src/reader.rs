@@ -13,7 +13,7 @@ use rdkafka::{
 
 use crate::{
     Partition, StreamOptions, batch::PartitionBuffer, client::Client, partition::Offsets, positions::Positions,
-    watermarks::Watermarks,
+    schemas::Schemas, watermarks::Watermarks,
 };
 
 /// The clock is read once for this many messages.
@@ -24,6 +24,7 @@ pub const UNKNOWN_END: i64 = i64::MAX;
 pub struct Reader<'a> {
     pub client: Client,
     options: &'a StreamOptions,
+    schemas: Option<Schemas>,
     /// The partitions that are ours to read.
     pub owned: BTreeSet<Partition>,
     /// In order of partition. One that the group has just given has none until it is placed.
@@ -39,9 +40,20 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(client: Client, options: &'a StreamOptions) -> Self {
+    pub fn new(client: Client, options: &'a StreamOptions) -> Result<Self> {
         let (owned, buffers, paused) = Default::default();
-        Self { client, options, owned, buffers, paused, ends: None, needs_seek: false, may_have_gap: false }
+        let schemas = Schemas::new(&options.schemas)?;
+        Ok(Self {
+            client,
+            options,
+            schemas,
+            owned,
+            buffers,
+            paused,
+            ends: None,
+            needs_seek: false,
+            may_have_gap: false,
+        })
     }
 
     pub fn bytes(&self) -> usize {
@@ -59,6 +71,9 @@ impl<'a> Reader<'a> {
 
     /// Reads for up to `time`, and returns early when the batch is full or the caller has something to handle.
     pub fn read(&mut self, time: Duration) -> Result<()> {
+        if self.needs_seek && !self.buffers.is_empty() {
+            return Ok(());
+        }
         let (started, mut bytes, mut at) = (Instant::now(), self.bytes(), 0);
         while let Some(left) = time.checked_sub(started.elapsed()) {
             for index in 0..MESSAGES_AT_ONCE {
@@ -91,7 +106,10 @@ impl<'a> Reader<'a> {
                 if self.buffers.get(at).is_none_or(|buffer| key_of(buffer) != key) {
                     at = self.buffers.binary_search_by_key(&key, key_of).unwrap_or(usize::MAX);
                 }
-                bytes += self.buffers.get_mut(at).map_or(0, |buffer| buffer.take(&message));
+                let taken =
+                    self.buffers.get_mut(at).map_or(Ok(0), |buffer| buffer.take(&message, self.schemas.as_mut()));
+                // The client has passed a message that was not taken.
+                bytes += taken.inspect_err(|_| self.needs_seek = true)?;
                 if bytes >= self.options.batching.max_batch_bytes() {
                     return Ok(());
                 }
@@ -102,6 +120,9 @@ impl<'a> Reader<'a> {
 
     /// Moves the buffers past markers of transactions, or a position would stay short of its partition's end.
     pub fn pass_markers(&mut self) {
+        if self.needs_seek {
+            return;
+        }
         let passed = self.client.passed();
         for buffer in &mut self.buffers {
             if let Some(&offset) = passed.get(&buffer.partition).filter(|offset| Some(**offset) != buffer.stale_pass) {

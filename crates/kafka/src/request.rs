@@ -14,7 +14,7 @@ use lakegate_formats::{
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de};
 
-use crate::{KafkaOptions, StreamOptions};
+use crate::{Encoding, KafkaOptions, SchemaOptions, StreamOptions};
 
 /// The options of a load that a stream takes too.
 const WRITE_OPTIONS: [&str; 19] = [
@@ -39,11 +39,13 @@ const WRITE_OPTIONS: [&str; 19] = [
     "reason",
 ];
 
-/// Streams JSON messages from Kafka into a table.
+/// Streams messages from Kafka into a table.
 #[derive(Clone, Default)]
 pub struct StreamRequest {
     pub kafka: KafkaOptions,
     pub batching: Batching,
+    /// Its encoding follows from the write's format.
+    pub schemas: SchemaOptions,
     /// How each batch is validated and written. It must be an append.
     pub write: Load,
 }
@@ -58,16 +60,26 @@ impl StreamRequest {
             return Err(error!(InvalidOption, "a stream only appends, so it takes no {mode}", mode = OptionName::Mode));
         }
         let ReadOptions { format, source_tables, .. } = self.write.read_options()?;
-        let changes = match format {
-            Some(Format::Changes(format)) => Some(ChangeSyntax::new(format, JsonForm::Lines, source_tables)),
-            None | Some(Format::Json | Format::JsonLines) => None,
-            Some(Format::Csv | Format::Parquet) => {
+        let (encoding, changes) = match format {
+            None | Some(Format::Json | Format::JsonLines) => (Encoding::Json, None),
+            Some(Format::Changes(format)) => (Encoding::Json, Some(format)),
+            Some(Format::Avro) => (Encoding::Avro, None),
+            Some(Format::Protobuf) => (Encoding::Protobuf, None),
+            Some(Format::DebeziumAvro) => (Encoding::ConnectAvro, Some(ChangeFormat::Debezium)),
+            Some(Format::Csv | Format::Parquet | Format::Orc | Format::Workbook) => {
                 let (option, names) = (OptionName::Format, ChangeFormat::NAMES.join(", "));
-                return Err(error!(InvalidOption, "a stream's {option} is json, or one of {names}", option, names));
+                return Err(error!(
+                    InvalidOption,
+                    "a stream's {option} is json, avro, protobuf, debezium-avro, or one of {names}", option, names
+                ));
             }
         };
+        let changes = changes.map(|format| ChangeSyntax::new(format, JsonForm::Lines, source_tables));
+        let schemas = SchemaOptions { encoding, ..self.schemas.clone() };
+        schemas.validate()?;
         Ok(StreamOptions {
             changes,
+            schemas,
             declared: self.write.schema.clone().map(|list| Declared { schema: list.schema, typed: false }),
             lineage: self.write.lineage,
             ..StreamOptions::new(self.kafka.clone(), self.batching, write)
@@ -102,6 +114,10 @@ impl Options for StreamRequest {
         visitor.option("start", "Where to begin if the table has no position.", position, start);
         visitor.option("accept_gap", "Go on where Kafka no longer has the stored position.", SWITCH, accept_gap);
         visitor.option("kafka_columns", "Add _topic, _partition, _offset, _key and _timestamp.", SWITCH, kafka_columns);
+        let SchemaOptions { registry, descriptor, message, .. } = &mut self.schemas;
+        visitor.option("registry", "The URL of the Schema Registry.", NOT_BLANK, registry);
+        visitor.option("descriptor", "A file with the schema of every message.", NOT_BLANK, descriptor);
+        visitor.option("message", "The Protobuf message in that file.", NOT_BLANK, message);
         self.batching.visit(visitor);
         visitor.only(&WRITE_OPTIONS, &mut self.write);
     }

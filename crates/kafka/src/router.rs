@@ -12,14 +12,12 @@ use lakegate::{
     text,
     write::{Recent, WriteOptions, write},
 };
-use lakegate_formats::{
-    KafkaMetadata,
-    changes::{Routing, route},
-};
+use lakegate_formats::changes::{Routing, route};
 use lakegate_rules::{keys, parse_columns};
 
 use crate::{
     StreamOptions,
+    batch::KeptMessage,
     batch::{Batch, PartitionBuffer},
     job::Job,
     positions::Positions,
@@ -28,9 +26,6 @@ use crate::{
 
 /// Gives each table's stream its log.
 pub type Observers<'a> = &'a (dyn Fn(&TableHandle) -> Box<dyn Observer> + Sync);
-
-/// A message's offset, value and metadata.
-type Message<'m> = (u64, &'m [u8], KafkaMetadata);
 
 struct Routed {
     handle: TableHandle,
@@ -87,7 +82,7 @@ impl<'a> Router<'a> {
         is_verified: bool,
     ) -> Result<Vec<PartitionBuffer>> {
         let Some(syntax) = &self.options.changes else { return Ok(Vec::new()) };
-        let (mut by_name, mut rest) = (BTreeMap::<_, Vec<(usize, Message<'_>)>>::new(), Vec::new());
+        let (mut by_name, mut rest) = (BTreeMap::<_, Vec<(usize, KeptMessage<'_>)>>::new(), Vec::new());
         let mut locations = BTreeMap::new();
         for (at, buffer) in buffers.iter().enumerate() {
             let mut others = Vec::new();
@@ -136,7 +131,7 @@ impl Routed {
         &mut self,
         options: &StreamOptions,
         buffers: &[PartitionBuffer],
-        messages: &[(usize, Message<'_>)],
+        messages: &[(usize, KeptMessage<'_>)],
         cluster: Option<i64>,
         is_verified: bool,
     ) -> Result<()> {

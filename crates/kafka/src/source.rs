@@ -253,7 +253,7 @@ impl<'a> KafkaSource<'a> {
             handle,
             options,
             topics: options.kafka.topics.iter().map(String::as_str).collect(),
-            reader: Reader::new(Client::new(&settings)?, options),
+            reader: Reader::new(Client::new(&settings)?, options)?,
             topic_checker: TopicChecker::new(&settings)?,
             reset: settings.reset,
             ignored_settings: settings.ignored,

@@ -60,6 +60,7 @@ impl Entry {
             };
             match (key.as_str(), value.as_str().and_then(|text| text.strip_prefix('@'))) {
                 ("input" | "inputs", _) => options.insert("inputs".into(), paths(value)),
+                ("descriptor", _) => options.insert(key, paths(value)[0].take()),
                 ("topics", _) => options.insert("topic".into(), value),
                 ("settings", _) => options.insert("setting".into(), value),
                 ("schema" | "hint", Some(path)) => {

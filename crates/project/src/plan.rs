@@ -167,12 +167,32 @@ impl Project {
             assumed.iter().for_each(|(handle, metadata)| session.assume(handle, metadata.clone()));
             let (reads, error) = match session.check(job) {
                 Err(error) if error.is_transient() => return Err(error),
+                Err(error) if error.code() == lakegate::Code::ColumnMismatch => {
+                    (Vec::new(), Some(self.with_kept_columns(table, error)?))
+                }
                 Err(error) => (Vec::new(), Some(error)),
                 Ok(reads) => (reads, None),
             };
             jobs.push(JobPlan { job: table.job_name.clone(), table: table.name.clone(), reads, error });
         }
         Ok(jobs)
+    }
+
+    /// Names the columns that the table keeps though its file lacks them, if it has any.
+    fn with_kept_columns(&self, table: &ProjectTable, error: Error) -> Result<Error> {
+        let (handle, file) = (self.locate(&table.name)?, &table.file.columns);
+        let planned = Table::find(&handle)?.map(|now| wanted::schema(&now, file)).unwrap_or_default();
+        let is_kept = |name: &&String| file.field(name).is_none() && !lakegate_rules::is_own_column(name);
+        let Some(name) = planned.fields.iter().map(|field| &field.name).find(is_kept) else { return Ok(error) };
+        let drop = lakegate::Command::Alter
+            .on(handle.location())
+            .with(lakegate::OptionName::Drop.is(name))
+            .with(lakegate::OptionName::Rewrite.on());
+        Ok(error.with_hint(text!(
+            "the table evolves by itself, so it keeps {name}; insert BY NAME, or {drop}",
+            name,
+            drop
+        )))
     }
 
     /// Creates or changes one table as far as its policy allows, or in a dry run says how.

@@ -1,7 +1,7 @@
 //! What an existing table is to become, given its file.
 
 use lakegate::{Creation, Result, Table};
-use lakegate_rules::{DataType, Evolution, Field, Policy, Schema, keys};
+use lakegate_rules::{DataType, Evolution, Field, Policy, Schema, is_own_column, keys};
 
 /// Commands write these after a review, and the file need not repeat them.
 const DECIDED_KEYS: [&str; 2] = [keys::ALIASES, keys::IGNORE];
@@ -19,8 +19,7 @@ fn at_least(current: &Schema, file: &Schema) -> Schema {
     let mut merged = current.clone();
     for wanted in &file.fields {
         let Some(field) = merged.position(&wanted.name).map(|at| &mut merged.fields[at]) else {
-            let last_known = merged.fields.iter().rposition(|it| file.field(&it.name).is_some());
-            merged.fields.insert(last_known.map_or(0, |at| at + 1), wanted.clone());
+            merged.fields.push(wanted.clone());
             continue;
         };
         let data_type = type_of_at_least(&field.data_type, &wanted.data_type, field.takes_any_kind());
@@ -28,9 +27,10 @@ fn at_least(current: &Schema, file: &Schema) -> Schema {
         metadata.extend(wanted.metadata.clone());
         *field = Field { data_type, nullable: wanted.nullable, metadata, name: field.name.clone() };
     }
-    // A job inserts by position, so the file's columns take its order, in the places that they have.
-    let places = Vec::from_iter((0..merged.fields.len()).filter(|&at| file.field(&merged.fields[at].name).is_some()));
-    let ordered = Vec::from_iter(file.fields.iter().filter_map(|it| merged.field(&it.name).cloned()));
+    // A job inserts by position, so the file's columns come first, in its order.
+    let places = Vec::from_iter((0..merged.fields.len()).filter(|&at| !is_own_column(&merged.fields[at].name)));
+    let mut ordered = Vec::from_iter(places.iter().map(|&at| merged.fields[at].clone()));
+    ordered.sort_by_cached_key(|field| file.position(&field.name).unwrap_or(usize::MAX));
     places.into_iter().zip(ordered).for_each(|(at, field)| merged.fields[at] = field);
     merged
 }

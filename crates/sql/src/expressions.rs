@@ -9,10 +9,7 @@ use arrow::{
 };
 use chrono_tz::Tz;
 use datafusion::{
-    common::{
-        ScalarValue,
-        tree_node::{TreeNode, TreeNodeRecursion},
-    },
+    common::tree_node::{TreeNode, TreeNodeRecursion},
     logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast},
 };
 use lakegate::{
@@ -29,6 +26,7 @@ use lakegate_rules::{DataType, FieldPath, Schema, parse_time_zone};
 use crate::{
     engine::Engine,
     errors::from_datafusion,
+    field_paths::path_of,
     insert::TargetProjection,
     row_wise::{RowWise, plan_expression, plan_over},
     scan::may_match,
@@ -41,24 +39,6 @@ struct CompiledExpression {
     fields: Vec<FieldPath>,
     rows: RowWise,
     result: DataType,
-}
-
-/// The path that an expression names, if it is a column or a field of one.
-pub fn path_of(expr: &Expr, schema: &Schema) -> Option<FieldPath> {
-    match expr {
-        Expr::Column(column) => schema.field(&column.name).map(|field| FieldPath::of(&field.name)),
-        Expr::ScalarFunction(call) if call.name() == "get_field" => {
-            call.args[1..].iter().try_fold(path_of(&call.args[0], schema)?, |parent, name| {
-                match (schema.type_at(&parent)?, name) {
-                    (DataType::Struct(fields), Expr::Literal(ScalarValue::Utf8(Some(name)), _)) => {
-                        Some(parent.child(&fields.field(name)?.name))
-                    }
-                    _ => None,
-                }
-            })
-        }
-        _ => None,
-    }
 }
 
 fn fields(expr: &Expr, schema: &Schema) -> Result<Vec<FieldPath>> {

@@ -26,13 +26,13 @@ use crate::{
     execution::Execution,
     flink::Translator,
     frame::Frame,
-    job::StreamInput,
     planner::{Planner, Tables},
     row_wise::{plan_over, select_of},
     scan::StreamTable,
     scan::{DeltaTable, Drift, FileTable},
     script::{AsOf, Definitions, Dialect, Select},
     spark::{self, Names, Reference, native::casts},
+    stream_plan::StreamInput,
     zone::{Zone, has_offset, zone_of},
 };
 

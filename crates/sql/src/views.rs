@@ -5,7 +5,7 @@ use lakegate_rules::fold;
 
 use crate::{
     Session,
-    insert::quoted,
+    script::quoted,
     script::{Select, View},
     spark::Names,
 };

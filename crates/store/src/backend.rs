@@ -21,6 +21,21 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// A client whose plain put is a put-if-absent, if the usual one has none.
+    fn creating_objects(&self) -> Option<&dyn ObjectStore> {
+        None
+    }
+
+    /// Whether a request can ask for the last bytes of an object.
+    fn takes_suffix_ranges(&self) -> bool {
+        true
+    }
+
+    /// What to do about a server that ignores put-if-absent.
+    fn put_if_absent_hint(&self) -> &'static str {
+        "use a server that has conditional writes"
+    }
+
     /// How many calls to have under way where they only wait on storage.
     fn calls_at_once(&self) -> usize {
         16

@@ -45,7 +45,7 @@ fn resolve(location: &str) -> Result<PathBuf> {
             let error =
                 error!(UnsupportedStorage, "{table}: tables at {scheme}:// are not supported", table = location);
             return Err(error.with_hint(
-                "give a path on local disk or an s3:// URL; for another store that speaks S3, set AWS_ENDPOINT_URL",
+                "give a path on local disk or a URL with s3, az, abfss, gs, oss or cosn; for another store that speaks S3, set AWS_ENDPOINT_URL",
             ));
         }
     };

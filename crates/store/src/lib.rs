@@ -4,6 +4,7 @@
 //! [`Backend`], which says how to connect and what each failure means.
 
 mod backend;
+mod cloud;
 mod disk;
 mod file;
 mod local;
@@ -13,7 +14,6 @@ mod private_folder;
 mod remote;
 mod root;
 mod runtime;
-mod s3;
 mod storage;
 mod store;
 #[cfg(test)]

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, ffi::OsString};
 
 /// How the names of the environment variables start that some backend reads.
-const VARIABLE_PREFIXES: [&str; 1] = ["AWS_"];
+pub(crate) const VARIABLE_PREFIXES: [&str; 7] =
+    ["AWS_", "AZURE_", "GOOGLE_", "OSS_", "ALIBABA_CLOUD_", "COS_", "TENCENTCLOUD_"];
 
 pub(crate) type Settings = BTreeMap<String, String>;
 

@@ -114,8 +114,12 @@ pub(crate) struct Blocks {
 impl Blocks {
     pub fn open(root: &Arc<Root>, path: &str) -> Result<Self> {
         let key = root.key(path)?;
-        let options = GetOptions { range: Some(GetRange::Suffix(BLOCK_BYTES)), ..GetOptions::default() };
         let tail = root.wait(async {
+            let range = match root.backend.takes_suffix_ranges() {
+                true => Some(GetRange::Suffix(BLOCK_BYTES)),
+                false => root.objects.head(&key).await?.size.checked_sub(BLOCK_BYTES).map(GetRange::Offset),
+            };
+            let options = GetOptions { range, ..GetOptions::default() };
             let answer = root.objects.get_opts(&key, options).await?;
             Ok::<_, object_store::Error>((answer.meta.size, answer.bytes().await?))
         });

@@ -11,13 +11,24 @@ use lakegate_error::{
     threads::{available_threads, lock},
 };
 
-use crate::{Bucket, PrivateFolder, StorageOptions, runtime::Runtime, s3};
+use crate::{
+    Bucket, PrivateFolder, StorageOptions,
+    cloud::{azure, google, s3, s3_like},
+    runtime::Runtime,
+};
 
 /// Makes the client for the bucket of this name.
 type Connect = fn(&str, &StorageOptions, &Arc<Runtime>) -> Result<Arc<dyn Bucket>>;
 
 /// Each cloud's URL schemes, the usual one first.
-const CLOUDS: [(&[&str], Connect); 1] = [(&["s3", "s3a", "s3n"], s3::connect)];
+const CLOUDS: [(&[&str], Connect); 6] = [
+    (&["s3", "s3a", "s3n"], s3::connect),
+    (&["az", "azure"], azure::connect),
+    (&["abfss", "abfs", "wasbs"], azure::connect),
+    (&["gs", "gcs"], google::connect),
+    (&["oss"], s3_like::connect_oss),
+    (&["cosn", "cos"], s3_like::connect_cos),
+];
 
 /// By process, scheme and name. A forked process must not use its parent's connections.
 type Buckets = HashMap<(u32, &'static str, String), Arc<dyn Bucket>>;

@@ -89,7 +89,12 @@ impl Store {
     }
 
     fn put_new(&self, path: &str, bytes: Bytes) -> Result<bool> {
-        match self.0.wait(self.0.objects.put_opts(&self.0.key(path)?, bytes.into(), PutMode::Create.into())) {
+        let (objects, mode) = self
+            .0
+            .backend
+            .creating_objects()
+            .map_or((&*self.0.objects, PutMode::Create), |own| (own, PutMode::Overwrite));
+        match self.0.wait(objects.put_opts(&self.0.key(path)?, bytes.into(), mode.into())) {
             Ok(_) => Ok(true),
             Err(cause @ object_store::Error::AlreadyExists { .. })
                 if !self.0.backend.is_conflict(&cause) || self.size(path)?.is_some() =>
@@ -100,7 +105,7 @@ impl Store {
         }
     }
 
-    /// Some servers that speak S3 ignore the condition, and there two writers would overwrite each other's commits.
+    /// Some servers ignore the condition, and there two writers would overwrite each other's commits.
     fn probe(&self) -> Result<()> {
         let file = self.0.storage.private_folder.map_or(".put-if-absent", |folder| folder.probe_file);
         let put = || self.put_new(file, "This file tests that the server refuses to overwrite it.\n".into());
@@ -108,9 +113,9 @@ impl Store {
             return Ok(());
         }
         let _ = self.delete(file);
-        let cause = "the server ignores put-if-absent (If-None-Match), so one commit could overwrite another";
+        let cause = "the server ignores put-if-absent, so one commit could overwrite another";
         Err(error!(UnsupportedStorage, "cannot write to {table}: {cause}", table = self.location(), cause)
-            .with_hint("use a server that has conditional writes, as Amazon S3 and MinIO do"))
+            .with_hint(self.0.backend.put_if_absent_hint()))
     }
 
     /// A file that is already gone counts as deleted.
@@ -209,6 +214,7 @@ impl Store {
 
     /// Starts a file that does not exist yet. It may be seen unfinished, so nothing should name it before then.
     pub fn create(&self, path: &str) -> Result<Upload> {
+        self.0.backend.probe_once(&|| self.probe())?;
         Upload::start(&self.0, path)
     }
 

@@ -20,9 +20,12 @@ pub struct Load {
     /// Files, folders, globs, s3:// or https:// URLs, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
-    /// json, jsonl, csv, parquet, debezium-json, canal-json or maxwell-json [default: by the file's name and start]
+    /// json, jsonl, csv, parquet, avro, orc, xlsx, debezium-json, canal-json or maxwell-json [default: by the file's name and start]
     #[arg(long)]
     format: Option<String>,
+    /// The sheet of a workbook [default: the only one with data]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// The encoding of text that is not UTF-8, such as gbk
     #[arg(long)]
     encoding: Option<String>,

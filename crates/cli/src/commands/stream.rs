@@ -35,9 +35,19 @@ pub struct Stream {
     /// The most tables that those placeholders may stand for [default: 200]
     #[arg(long, value_name = "N")]
     max_tables: Option<String>,
-    /// json, debezium-json, canal-json or maxwell-json [default: json]
+    /// json, avro, protobuf, debezium-json, debezium-avro, canal-json or maxwell-json [default: json]
     #[arg(long)]
     format: Option<String>,
+    /// The Schema Registry that the messages name their schemas in. LAKEGATE_REGISTRY_USER and
+    /// LAKEGATE_REGISTRY_PASSWORD, or LAKEGATE_REGISTRY_TOKEN, sign in to it
+    #[arg(long, value_name = "URL")]
+    registry: Option<String>,
+    /// Without a registry, the schema of every message: an .avsc or .proto file, or a descriptor set
+    #[arg(long, value_name = "FILE")]
+    descriptor: Option<String>,
+    /// The Protobuf message in that file [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    message: Option<String>,
     /// A consumer group, whose processes share the partitions [default: this process reads them all]
     #[arg(short, long)]
     group: Option<String>,

@@ -12,7 +12,7 @@ use super::raw_json::{DEEPEST_EVENT, members, text};
 use crate::{
     Record, Value, ValueWriter,
     json_text::{Cursor, Parsed, Token},
-    value::{Stated, wall_clock},
+    value::{Stated, time_of_day, wall_clock},
 };
 
 /// What Spark and Flink make of a database's decimal that has no size: 20 digits before the point, and 18 after.
@@ -228,13 +228,4 @@ fn unscaled(base64: &str, scale: i32) -> Option<Value<'static>> {
         _ => format!("{digits}e{}", -i64::from(scale)),
     };
     Some(Number::parse(&text).and_then(exact).unwrap_or(Value::Text(text.into())))
-}
-
-/// MySQL's time can be negative, or longer than a day.
-fn time_of_day(count: i64, digits: u32) -> String {
-    let (sign, unit) = (if count < 0 { "-" } else { "" }, 10u64.pow(digits));
-    let (seconds, fraction) = (count.unsigned_abs() / unit, count.unsigned_abs() % unit);
-    let fraction = format!(".{fraction:00$}", digits as usize);
-    let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
-    format!("{sign}{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }

@@ -1,5 +1,6 @@
 //! The Arrow form of a table's columns.
 
+mod checked;
 mod extensions;
 mod nanoseconds;
 mod periods;
@@ -7,6 +8,7 @@ mod relabel;
 mod reshape;
 mod types;
 
+pub use checked::checked_schema;
 pub use extensions::decode_extensions;
 pub use nanoseconds::count_lost_nanoseconds;
 pub(crate) use relabel::with_children;

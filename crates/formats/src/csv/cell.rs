@@ -49,7 +49,10 @@ impl<'c> CellReader<'c, '_> {
     #[inline(never)]
     pub fn validate(mut self, root: &mut Column, scratch: &'c mut String) -> Result<(), DecodeError> {
         let raw = RawInput::Cell(self.text);
+        let is_error = self.syntax.is_sheet && !self.is_quoted && self.text.starts_with('#') && !self.is_null;
         match &self.heading.target {
+            Target::Column(index) if is_error => self.refuse_error(&root.children[*index].location),
+            Target::UnknownField { location, .. } if is_error => self.refuse_error(location),
             Target::Column(index) => self.column(&mut root.children[*index], scratch)?,
             Target::UnknownField { location, seen } => self.unknown_field(location, *seen, scratch)?,
             _ if self.has_no_value() => {}
@@ -60,6 +63,11 @@ impl<'c> CellReader<'c, '_> {
             }
         }
         Ok(())
+    }
+
+    fn refuse_error(&mut self, location: &Location) {
+        let raw = RawInput::Cell(self.text);
+        self.validator.quarantine(fault(ViolationKind::TypeMismatch, location, Reason::ErrorCell {}, raw));
     }
 
     fn has_no_value(&self) -> bool {
@@ -121,6 +129,7 @@ impl<'c> CellReader<'c, '_> {
                 return Err(DecodeError::NeedsScan);
             }
             None | Some(CellValue::NullWord) => Evidence::blank(),
+            Some(_) if self.syntax.is_sheet && self.is_quoted => Evidence::text(),
             Some(CellValue::Number(_) | CellValue::WHICH_MARK) if self.is_text() => Evidence::text(),
             Some(CellValue::Ambiguous(option)) => Evidence::ambiguous(option),
             Some(CellValue::SignedNumber(_) | CellValue::Text) => Evidence::text(),

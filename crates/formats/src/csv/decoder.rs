@@ -184,7 +184,9 @@ impl RowDecoder<'_> {
             let is_quoted = cell.is_quoted();
             let is_null = may_be_null(cell.bytes(text)) && syntax.options.is_null(cell.bytes(text)) && !is_quoted;
             let text = cell.text(text, unquoted);
-            if let Target::Column(index) = heading.target {
+            if let Target::Column(index) = heading.target
+                && !(syntax.is_sheet && text.starts_with('#'))
+            {
                 let column = &mut root.children[index];
                 if text.is_empty()
                     && column.restriction != Restriction::UnusedHint

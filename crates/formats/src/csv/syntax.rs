@@ -21,6 +21,9 @@ pub struct CsvSyntax {
     /// The writer quotes only some cells, so quotes around a number say that it is text.
     #[serde(default)]
     pub quotes_mark_text: bool,
+    /// The rows were a workbook's: only text is quoted, and an error starts with `#`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sheet: bool,
     /// An earlier load took the first rows, which may be the only ones with a decimal comma.
     #[serde(skip)]
     pub is_tail: bool,

@@ -16,13 +16,15 @@ pub struct ReadOptions {
     /// The schema that the writer promises to send.
     pub schema: Option<Schema>,
     pub lineage: bool,
+    /// For a workbook.
+    pub sheet: Option<String>,
     /// For change events.
     pub source_tables: Option<SourceTables>,
 }
 
 impl ReadOptions {
     pub fn has_changes(&self) -> bool {
-        matches!(self.format, Some(Format::Changes(_)))
+        matches!(self.format, Some(Format::Changes(_) | Format::DebeziumAvro))
     }
 }
 

@@ -59,6 +59,16 @@ pub struct Fingerprint {
     pub hash: String,
 }
 
+impl Fingerprint {
+    /// That of the part with this name.
+    pub(super) fn with_part(self, name: &str) -> Self {
+        Self {
+            hash: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{}{name}", self.hash).as_bytes())),
+            ..self
+        }
+    }
+}
+
 struct Counting<R>(R, Progress);
 
 impl<R: Read> Read for Counting<R> {

@@ -4,7 +4,7 @@ use std::{io::Read, str::FromStr};
 
 use lakegate_error::{OptionName, text};
 
-use super::{InputError, InputFile, OpenFile, Progress, decompress::Decompressed};
+use super::{InputError, InputFile, OpenFile, Progress, avro, decompress::Decompressed, orc, workbook};
 use crate::changes::ChangeFormat;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,6 +13,12 @@ pub enum Format {
     JsonLines,
     Csv,
     Parquet,
+    Avro,
+    Orc,
+    /// Excel's, old or new.
+    Workbook,
+    Protobuf,
+    DebeziumAvro,
     Changes(ChangeFormat),
 }
 
@@ -25,19 +31,56 @@ impl FromStr for Format {
             "jsonl" | "ndjson" => Ok(Self::JsonLines),
             "csv" | "tsv" | "psv" | "tab" => Ok(Self::Csv),
             "parquet" | "pq" => Ok(Self::Parquet),
+            "avro" => Ok(Self::Avro),
+            "orc" => Ok(Self::Orc),
+            "xlsx" | "xlsm" | "xls" => Ok(Self::Workbook),
+            "protobuf" => Ok(Self::Protobuf),
+            "debezium-avro" => Ok(Self::DebeziumAvro),
             name => ChangeFormat::of_name(name)
                 .map(Self::Changes)
-                .ok_or_else(|| "expected json, jsonl, csv, parquet, debezium-json, canal-json or maxwell-json".into()),
+                .ok_or_else(|| format!("expected one of {}", Self::NAMES.join(", "))),
         }
     }
 }
 
 impl Format {
+    pub const NAMES: [&str; 12] = [
+        "json",
+        "jsonl",
+        "csv",
+        "parquet",
+        "avro",
+        "orc",
+        "xlsx",
+        "protobuf",
+        "debezium-json",
+        "debezium-avro",
+        "canal-json",
+        "maxwell-json",
+    ];
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Json | Self::JsonLines | Self::Csv | Self::Changes(_))
+    }
+
+    /// Whether a file declares its columns' types.
+    pub fn is_typed(self) -> bool {
+        matches!(self, Self::Parquet | Self::Avro | Self::Orc)
+    }
+
     /// The format that a file's name claims.
     pub fn of_name(source: &str) -> Option<Self> {
-        ending(source).parse().ok().filter(|format| !matches!(format, Self::Changes(_)))
+        ending(source)
+            .parse()
+            .ok()
+            .filter(|format| !matches!(format, Self::Changes(_) | Self::Protobuf | Self::DebeziumAvro))
     }
 }
+
+pub const AVRO_MAGIC: &[u8] = b"Obj\x01";
+pub const ORC_MAGIC: &[u8] = b"ORC";
+pub const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+pub const OLE_MAGIC: &[u8] = b"\xd0\xcf\x11\xe0";
 
 const COMPRESSED_ENDINGS: [&str; 4] = ["gz", "gzip", "zst", "zstd"];
 
@@ -61,26 +104,37 @@ fn ending(source: &str) -> String {
     unrotated.map_or(ending, |(ending, _)| ending).to_owned()
 }
 
-pub fn is_parquet(file: &InputFile, open: &OpenFile, given: Option<Format>) -> Result<bool, InputError> {
+/// The format of a file that is not text.
+pub fn of_binary(file: &InputFile, open: &OpenFile, given: Option<Format>) -> Result<Option<Format>, InputError> {
     if let Some(format) = given.or(Format::of_name(&file.source)) {
-        return Ok(format == Format::Parquet);
+        return Ok(Some(format).filter(|format| !format.is_text()));
     }
     let mut start = Vec::new();
     Decompressed::of_open(open, &Progress::default())?.take(4).read_to_end(&mut start)?;
-    Ok(start == b"PAR1")
+    Ok(match &start[..] {
+        b"PAR1" => Some(Format::Parquet),
+        AVRO_MAGIC => Some(Format::Avro),
+        ZIP_MAGIC | OLE_MAGIC => Some(Format::Workbook),
+        // A CSV header can start with these letters too.
+        _ if start.starts_with(ORC_MAGIC) && ending(&file.source) != "txt" => Some(Format::Orc),
+        _ => None,
+    })
 }
 
-/// The format of a file that is not Parquet, whose text starts with `sample`.
+/// The format of a file whose text starts with `sample`.
 pub fn of_text(source: &str, given: Option<Format>, sample: &[u8]) -> Result<Format, InputError> {
-    if sample.starts_with(b"PK\x03\x04") || sample.starts_with(b"\xd0\xcf\x11\xe0") {
-        return Err(InputError::Unreadable("it is a workbook or a zip archive; save it as CSV, or unzip it".into()));
+    if sample.starts_with(ZIP_MAGIC) || sample.starts_with(OLE_MAGIC) {
+        let option = OptionName::Format.is("xlsx");
+        return Err(InputError::Unreadable(text!(
+            "it is a workbook or a zip archive; read it with {option}, or unzip it",
+            option
+        )));
     }
     let ending = ending(source);
     let remedy = match ending.as_str() {
         "bz2" | "xz" | "lz4" | "lzo" | "snappy" | "deflate" | "br" | "7z" | "rar" | "tar" | "tgz" => {
             Some("decompress it first; only gzip and zstd are supported")
         }
-        "orc" | "avro" => Some("write it as Parquet first"),
         _ => None,
     };
     let starts_as_json = matches!(sample.trim_ascii_start().first(), None | Some(b'{' | b'['));

@@ -11,7 +11,7 @@ const WINDOW_BYTES: u64 = 2 << 20;
 
 /// Where that line starts, if the file is JSON Lines that is not compressed, and ends with one.
 pub fn half_line_start(file: &OpenFile, format: Option<Format>) -> io::Result<Option<u64>> {
-    if matches!(format, Some(Format::Csv | Format::Parquet))
+    if format.is_some_and(|format| format == Format::Csv || !format.is_text())
         || file.last_bytes(1)?.1 == b"\n"
         || Decompressed::of_open(file, &Progress::default())?.is_compressed()
     {

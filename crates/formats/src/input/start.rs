@@ -54,7 +54,7 @@ impl Start {
     /// `sample` is the file's first [`SAMPLE_BYTES`], or all of a shorter one.
     pub fn of(file: &Text<'_>, sample: &[u8], context: &ReadContext<'_>) -> Result<Self, InputError> {
         let format = format::of_text(file.source, context.options.format, sample)?;
-        if format == Format::Csv {
+        if matches!(format, Format::Csv | Format::Workbook) {
             return sniff_csv(file, sample, context);
         }
         let is_cut = sample.len() == SAMPLE_BYTES;
@@ -114,13 +114,15 @@ fn sniff_csv(file: &Text<'_>, sample: &[u8], context: &ReadContext<'_>) -> Resul
             width.checked_sub(layout.header.len()).filter(|&it| it <= layout.empty_columns).unwrap_or(0);
     }
     let title_lines = if options.skip_rows.is_some() { 0 } else { layout.skipped_lines };
+    let is_sheet = context.options.format == Some(Format::Workbook);
     let syntax = CsvSyntax {
         dialect: layout.dialect,
         header: layout.header,
         options,
         column_formats: None,
         spare_cells: layout.spare_cells,
-        quotes_mark_text: layout.quotes_mark_text,
+        quotes_mark_text: layout.quotes_mark_text || is_sheet,
+        is_sheet,
         is_tail: context.resume.is_some(),
         padded_scales: layout.padded_scales.into(),
         left_out: Box::default(),

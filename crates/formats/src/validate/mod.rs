@@ -39,5 +39,5 @@ pub use record_source::RecordSource;
 pub use record_state::RawInput;
 pub use row_checks::{CheckedRows, RecordRef, RowChecks, RowContext, RowTracker, SchemaState};
 pub use rules::ValidationRules;
-pub use source_types::{Typing, has_bytes_for_object, tagged_json};
+pub use source_types::{Typing, has_bytes_for_object, tagged_json, uuid_text};
 pub use validator::{Validator, fault};

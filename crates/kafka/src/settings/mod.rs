@@ -10,3 +10,4 @@ mod oidc;
 pub(crate) use config::{Secrets, Settings};
 pub use file::settings_in;
 pub use oidc::Oidc;
+pub(crate) use oidc::root_cause;

@@ -151,7 +151,7 @@ fn http_client(given: &mut UserSettings) -> Result<Client> {
     })
 }
 
-fn root_cause(error: &reqwest::Error) -> String {
+pub(crate) fn root_cause(error: &reqwest::Error) -> String {
     let causes = iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }

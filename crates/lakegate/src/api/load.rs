@@ -45,7 +45,9 @@ request! {
     /// How to read a file. Whatever is left open is detected.
     pub struct FileOptions {
         /// The input's format.
-        pub format: Option<Format> = one_of(&["json", "jsonl", "csv", "parquet", "debezium-json", "canal-json", "maxwell-json"]),
+        pub format: Option<Format> = one_of(&Format::NAMES),
+        /// The sheet of a workbook, if several have data.
+        pub sheet: Option<String> = super::readers::NOT_BLANK,
         /// Change events: the table whose events to take, as a name or a regular expression.
         pub source_table: Option<SourceTables> = parsed(),
         /// The encoding of text that is not UTF-8, such as gbk.
@@ -140,12 +142,13 @@ impl Load {
 
     /// What it asks of the decoders.
     pub fn read_options(&self) -> Result<ReadOptions> {
-        let FileOptions { format, source_table, encoding, header, mut csv } = self.file.clone();
+        let FileOptions { format, sheet, source_table, encoding, header, mut csv } = self.file.clone();
         csv.header |= header == Some(true);
         csv.no_header |= header == Some(false);
         csv.validate().map_err(Error::coded(Code::InvalidOption))?;
         let schema = self.schema.as_ref().map(|list| list.schema.clone());
-        let read = ReadOptions { format, encoding, csv, schema, lineage: self.lineage, source_tables: source_table };
+        let read =
+            ReadOptions { format, sheet, encoding, csv, schema, lineage: self.lineage, source_tables: source_table };
         if read.source_tables.is_some() && !read.has_changes() {
             let (option, format) = (OptionName::SourceTable, OptionName::Format.is("debezium-json"));
             return Err(error!(InvalidOption, "{option} needs change events, as with {format}", option, format));

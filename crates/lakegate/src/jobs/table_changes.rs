@@ -9,7 +9,7 @@ use super::{
     FileRows, RowReader,
     waiting::{waits, waits_on},
 };
-use crate::{Code, Error, OptionName, Result, Table, error, ledger::Following, text, words::listed};
+use crate::{Code, Error, OptionName, Result, Table, changes::renames, error, ledger::Following, text, words::listed};
 
 #[derive(Debug, Clone)]
 pub struct TableChanges {
@@ -41,8 +41,12 @@ impl TableChanges {
         let commits = commits.ok_or_else(|| cannot_follow("its log no longer has the commits since".into()))?;
         let is_worth_a_commit = commits.len() >= MOST_IDLE_COMMITS
             || commits.iter().any(|it| it.changes_rows() || chrono::Utc::now() - it.entry.timestamp > LONGEST_IDLE);
+        let changes_schema = commits.iter().any(|it| it.entry.metadata.is_some());
         let found = || {
             let (added, removed) = files_of(table, earlier, commits, reads)?;
+            if changes_schema {
+                check_same_fields(table, earlier, reads)?;
+            }
             let mut changes = Self { is_worth_a_commit, ..Self::of_files(table, added, removed) };
             changes.cancel_same_files()?;
             changes.check_files_exist(earlier)?;
@@ -150,6 +154,29 @@ impl TableChanges {
             }
         }
         Ok(())
+    }
+}
+
+/// Refuses to go on if a name that is read stands for another field than it did.
+fn check_same_fields(table: &Table, earlier: u64, reads: &[FieldPath]) -> Result<()> {
+    let is_read = |change: &&Change| reads.iter().any(|read| read.is_within(&change.path));
+    let is_dropped = |change: &&Change| matches!(change.action, Action::Drop { into: None, .. });
+    let decisions = table.ledger.all_decisions(table.store())?;
+    let touched = Vec::from_iter(
+        decisions
+            .iter()
+            .filter(|it| it.version > earlier)
+            .flat_map(|it| &it.changes)
+            .filter(is_read)
+            .filter(|it| it.is_breaking()),
+    );
+    if touched.is_empty() {
+        return Ok(());
+    }
+    let (renamed, _) = renames(table, &Snapshot::at(table.handle(), earlier)?, &table.snapshot)?;
+    match touched.into_iter().filter(is_dropped).chain(renamed.iter().filter(is_read)).next() {
+        Some(change) => Err(cannot_follow(table, earlier, format!("{} is another field than it was", change.path))),
+        None => Ok(()),
     }
 }
 

@@ -60,7 +60,9 @@ impl Files {
     /// The same, for inputs that are read with the storage settings of another context than the table's.
     pub fn find_in(context: &Context, inputs: &[String], table: &TableHandle, options: LoadOptions) -> Result<Self> {
         options.read.csv.validate().map_err(Error::coded(Code::InvalidOption))?;
-        let plan = |found| Planned {
+        let plan = |mut found: super::find::Found| Planned {
+            // A stamp says that the file was loaded, and not which of its sheets.
+            sheet: options.read.sheet.clone().inspect(|_| found.stamp = None),
             found,
             pinned: None,
             file_match: FileMatch::default(),

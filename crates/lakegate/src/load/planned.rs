@@ -16,6 +16,7 @@ use crate::{Error, Result, write::input_error};
 
 pub(super) struct Planned {
     pub found: Found,
+    pub sheet: Option<String>,
     /// Set for a file on disk, unless it has gone.
     pub pinned: Option<Pinned>,
     pub file_match: FileMatch,

@@ -15,9 +15,8 @@ impl Files {
     /// The schema that a file's own types declare. An object is downloaded for this only if need be.
     pub(super) fn typed_schema(&mut self, index: usize) -> Result<Option<Schema>> {
         let (found, given) = (&self.files[index].found, self.options.read.format);
-        match given.or(Format::of_name(&found.file.source)) {
-            Some(Format::Parquet) | None => {}
-            Some(_) => return Ok(None),
+        if given.or(Format::of_name(&found.file.source)).is_some_and(|format| !format.is_typed()) {
+            return Ok(None);
         }
         if let Some(schema) = found.object.as_ref().and_then(|object| object.parquet_schema(&self.storage)) {
             return Ok(Some(schema));
@@ -62,8 +61,7 @@ impl Files {
             open = open.shortened(length).map_err(|cause| file.error(cause.into()))?;
         }
         let mut reader = self.reader(file, &open, reading, end)?;
-        if matches!(reader, Reader::Parquet(_)) && file.pinned.as_ref().is_some_and(|it| !it.is_untouched(&file.found))
-        {
+        if !matches!(reader, Reader::Text(_)) && file.pinned.as_ref().is_some_and(|it| !it.is_untouched(&file.found)) {
             return Err(pinned::moved_away(&file.found));
         }
         if !end.map_or(Ok(false), |end| reader.extends_record_at(end)).map_err(|error| file.error(error))? {

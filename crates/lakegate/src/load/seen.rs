@@ -26,7 +26,11 @@ const TIME_TOLERANCE: u64 = 1_000_000;
 pub fn starts(file: &Planned, downloads: &mut Downloads, mut lengths: Vec<u64>) -> Result<Vec<Fingerprint>> {
     lengths.sort_unstable();
     downloads.fetch(&file.found, std::iter::empty())?;
-    fingerprints(&file.open()?, &lengths).map_err(|error| file.error(error))
+    let of_sheet = |whole| match &file.sheet {
+        Some(sheet) => lakegate_formats::input::sheet_fingerprints(&file.found.file, sheet, whole),
+        None => Ok(whole),
+    };
+    fingerprints(&file.open()?, &lengths).and_then(of_sheet).map_err(|error| file.error(error))
 }
 
 /// `traces` are those of each file, and empty where the table's memory does not count.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use lakegate_formats::escape_invalid;
 use lakegate_rules::{FieldPath, StatedReason, ViolationKind};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -28,7 +27,7 @@ pub struct QuarantinedView {
     pub path: Option<Arc<FieldPath>>,
     #[serde(flatten)]
     pub reason: StatedReason,
-    /// Its bytes as they came. Any that are not UTF-8 show as `\xNN`.
+    /// Its bytes as they came, or the JSON of an Avro or Protobuf record. Any that are not UTF-8 show as `\xNN`.
     pub record: String,
     #[serde(rename = "held_at")]
     pub quarantined_at: DateTime<Utc>,
@@ -74,7 +73,7 @@ pub(super) fn view(store: &Store, batch: &QuarantinedBatch, record: QuarantinedR
         kind: first.kind,
         path: first.path.clone(),
         reason: first.reason.clone(),
-        record: escape_invalid(&whole_bytes(store, &record)?).into_owned(),
+        record: batch.input.syntax.shown(&whole_bytes(store, &record)?),
         quarantined_at: batch.quarantined_at,
         faults: record.faults,
     })

@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use lakegate_formats::{Body, Chunk, Declared, Input, InputId, Records, escape_invalid};
+use lakegate_formats::{Body, Chunk, Declared, Input, InputId, JsonForm, Records, Syntax, escape_invalid};
 use lakegate_rules::{FieldPath, MaxBad, OnViolation, ViolationKind};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -143,7 +143,23 @@ impl<'a> ReplaySource<'a> {
     fn correction(&self, record: &QuarantinedRecord) -> Option<&String> {
         let batch = self.batches().get(self.next_batch - 1).filter(|_| !self.corrections.is_empty())?;
         // Text that was left as it was listed stands for the bytes that the listing escaped.
-        self.corrections.get(&batch.record_id(record)).filter(|text| **text != escape_invalid(&record.bytes))
+        self.corrections.get(&batch.record_id(record)).filter(|text| **text != batch.input.syntax.shown(&record.bytes))
+    }
+
+    /// The correction of a binary record is JSON, which has an input of its own.
+    fn is_corrected_as_json(&self, record: Option<&Result<QuarantinedRecord>>) -> bool {
+        !self.inputs[self.next_batch - 1].syntax.is_text()
+            && matches!(record, Some(Ok(it)) if self.correction(it).is_some())
+    }
+
+    fn input_of_next(&mut self, records: &mut Peekable<selection::Records<'a>>) -> Arc<Input> {
+        let own = self.inputs[self.next_batch - 1].clone();
+        if !self.is_corrected_as_json(records.peek()) {
+            return own;
+        }
+        let input = Input { id: InputId::unique(), syntax: Syntax::Json(JsonForm::Lines), ..Input::clone(&own) };
+        self.positions.insert(input.id, self.next_batch - 1);
+        input.into()
     }
 
     fn arrival(&self, record: &QuarantinedRecord) -> Option<u64> {
@@ -182,8 +198,10 @@ impl<'a> ReplaySource<'a> {
         let mut records = Records::default();
         let is_small =
             |record: &Result<QuarantinedRecord>| !matches!(record, Ok(QuarantinedRecord { record_file: Some(_), .. }));
+        let is_json = self.is_corrected_as_json(quarantined.peek());
         while records.byte_len() < target_bytes
-            && let Some(record) = quarantined.next_if(is_small).transpose()?
+            && let Some(record) =
+                quarantined.next_if(|it| is_small(it) && self.is_corrected_as_json(Some(it)) == is_json).transpose()?
         {
             self.stored_marks += marks_of(&record);
             records.push(record.line, self.correction(&record).map_or(&record.bytes, |text| text.as_bytes()));
@@ -240,10 +258,11 @@ impl SourceReader for ReplaySource<'_> {
     fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>> {
         loop {
             if let Some(mut records) = self.records.take()
+                && let input = self.input_of_next(&mut records)
                 && let Some(body) = self.next_body(&mut records, target_bytes)?
             {
                 self.records = Some(records);
-                return Ok(Some(Chunk { input: self.inputs[self.next_batch - 1].clone(), body }));
+                return Ok(Some(Chunk { input, body }));
             }
             let Some(batch) = self.batches().get(self.next_batch) else { return Ok(None) };
             self.records = Some(self.selection.records(&self.store, batch).peekable());

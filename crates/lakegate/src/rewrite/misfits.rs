@@ -12,7 +12,6 @@ use lakegate_formats::{Input, JsonForm, KafkaMetadata, Syntax, Typing};
 use super::{Conversion, Transform};
 use crate::{
     Result, Table,
-    keys::key_of,
     ledger::{QuarantineFiles, QuarantinedBatch},
     threads::lock,
     transaction::Transaction,
@@ -28,10 +27,14 @@ pub struct Quarantining<'a> {
     pub misfits: &'a Misfits,
 }
 
+fn has_key(table: &Table) -> bool {
+    !lakegate_rules::Policy::from_readable_properties(&table.metadata().properties).key.is_empty()
+}
+
 impl Transform for Quarantining<'_> {
     fn for_file(&self, file: &AddFile) -> impl FnMut(RecordBatch) -> Result<Rewritten> {
         let (store, mut inputs) = (self.table.store(), HashMap::new());
-        let arrival = (!key_of(self.table.metadata()).is_empty()).then_some(0);
+        let arrival = has_key(self.table).then_some(0);
         lock(&self.misfits.0).insert(file.path.clone(), QuarantineFiles::new(store));
         move |batch| {
             let (rows, kept, refused) = self.conversion.apply_to_those_that_fit(batch)?;
@@ -65,7 +68,7 @@ impl Misfits {
             }
         }
         // A later change to one of their keys must win over a replay.
-        if transaction.base.is_some_and(|table| !key_of(table.metadata()).is_empty()) {
+        if transaction.base.is_some_and(has_key) {
             ledger.intake.keys.arrivals += count;
         }
         Ok(count)

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use chrono::Utc;
 use lakegate::{Code, Error, Result, TableHandle, error, stream::Observer};
 use lakegate_delta::Snapshot;
-use lakegate_rules::fold;
+use lakegate_rules::{Schema, fold, is_own_column};
 use lakegate_sql::{Interrupt, Listener, Output, Settings, StatementOutcome};
 
-use super::{Run, TaskReport, TaskState, not_deployed, report::refusal_of};
+use super::{Run, TaskReport, TaskState, report::refusal_of, shared::not_deployed};
 use crate::project::ProjectTable;
 
 pub struct JobTask<'a> {
@@ -85,9 +85,25 @@ impl<'a> JobTask<'a> {
         match self.run_if_due() {
             Ok(None) => {}
             Err(error) if error.code() == Code::Interrupted => {}
-            Ok(Some(refusal)) => self.report.end(self.run, &self.target, refusal, true),
-            Err(error) => self.report.end(self.run, &self.target, Some(error), false),
+            Ok(Some(refusal)) => self.report.end(self.run.observer, &self.target, refusal, true),
+            Err(error) => self.report.end(self.run.observer, &self.target, Some(error), false),
         }
+    }
+
+    /// The job fills columns by their places in its file, which a change that waits has not given them yet.
+    fn check_deployed(&self) -> Result<()> {
+        let snapshot =
+            Snapshot::poll(&self.target, self.run.project.interval)?.ok_or_else(|| not_deployed(&self.table.name))?;
+        let names = |schema: &Schema| {
+            Vec::from_iter(
+                schema.fields.iter().filter(|it| !is_own_column(&it.name)).map(|it| fold(&it.name).into_owned()),
+            )
+        };
+        if names(&snapshot.metadata().schema).starts_with(&names(&self.table.file.columns)) {
+            return Ok(());
+        }
+        Err(error!(ProjectDiffers, "{table} does not have the columns of its file yet", table = self.table.name)
+            .with_hint("run lakegate deploy, and have any proposal of it approved"))
     }
 
     /// None if it did not run, and otherwise why its target refused the rows, if it did.
@@ -101,7 +117,7 @@ impl<'a> JobTask<'a> {
             return Ok(None);
         }
         self.seen = versions;
-        self.seen[0].ok_or_else(|| not_deployed(&self.table.name))?;
+        self.check_deployed()?;
         self.report.behind_since.get_or_insert_with(Utc::now);
         self.run.observer.task_changed(&self.report);
 

@@ -31,8 +31,8 @@ impl<'a> LoadTask<'a> {
     pub fn step(&mut self) {
         match self.load_if_due() {
             Ok(None) => {}
-            Ok(Some(refusal)) => self.report.end(self.run, &self.target, refusal, true),
-            Err(error) => self.report.end(self.run, &self.target, Some(error), false),
+            Ok(Some(refusal)) => self.report.end(self.run.observer, &self.target, refusal, true),
+            Err(error) => self.report.end(self.run.observer, &self.target, Some(error), false),
         }
     }
 

@@ -7,19 +7,12 @@ mod job;
 mod load;
 mod maintenance;
 mod report;
+mod shared;
 mod streams;
 
-use std::{
-    collections::HashSet,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    thread,
-    time::{Duration, Instant},
-};
+use std::{collections::HashSet, thread};
 
-use lakegate::{Actor, Creation, Result, error};
+use lakegate::{Result, error};
 use lakegate_rules::fold;
 
 use crate::Project;
@@ -27,54 +20,9 @@ use job::JobTask;
 use load::LoadTask;
 use maintenance::Maintenance;
 pub use report::{RunObserver, RunReport, TaskReport, TaskState};
+use shared::Run;
+pub use shared::RunOptions;
 use streams::StreamTask;
-
-const TICK: Duration = Duration::from_millis(50);
-/// A task that failed is tried again after this long, or sooner once its tables change.
-const RETRY_AFTER: Duration = Duration::from_secs(60);
-
-#[derive(Debug, Clone, Default)]
-pub struct RunOptions {
-    /// End once all input that is there has reached every table.
-    pub until_end: bool,
-    /// The jobs that replace their tables' rows, and read their sources from the start.
-    pub full_refresh: Vec<String>,
-    pub actor: Actor,
-    /// Set it to have the run end. A job that is running commits nothing, and streams commit what they have read.
-    pub stop: Arc<AtomicBool>,
-}
-
-/// What the tasks of one run share.
-struct Run<'a> {
-    project: &'a Project,
-    options: &'a RunOptions,
-    observer: &'a dyn RunObserver,
-}
-
-impl Run<'_> {
-    fn is_stopped(&self) -> bool {
-        self.options.stop.load(Ordering::Relaxed)
-    }
-
-    fn pause(&self, time: Duration) {
-        let until = Instant::now() + time;
-        while !self.is_stopped() && Instant::now() < until {
-            thread::sleep(TICK.min(time));
-        }
-    }
-
-    /// What a load or a stream says of a table that it may have to make. One with a file is made by a deployment.
-    fn creation(&self, table: &str, own: &Creation) -> Result<Creation> {
-        if self.project.table(table).is_some() && lakegate::Table::find(&self.project.locate(table)?)?.is_none() {
-            return Err(not_deployed(table));
-        }
-        Ok(self.project.with_defaults(table, own))
-    }
-}
-
-fn not_deployed(table: &str) -> lakegate::Error {
-    error!(NoSuchTable, "{table} is not deployed", table).with_hint("run lakegate deploy first")
-}
 
 impl Project {
     /// A task that fails is in the report, and holds up only the jobs that read its table, directly or not.

@@ -1,12 +1,13 @@
 //! What each task of a run has done, and who is told.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use lakegate::{Error, Outcome, Report, TableHandle, error, jobs::report_failure, stream::Observer, words::listed};
 use serde::Serialize;
 
-use super::{RETRY_AFTER, Run};
+/// A task that failed is tried again after this long, or sooner once its tables change.
+pub const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 pub trait RunObserver: Sync {
     /// The log of the batches that go into one table.
@@ -86,7 +87,13 @@ impl TaskReport {
     }
 
     /// Ends one attempt. A failure is logged and alerted once, however often it repeats.
-    pub(super) fn end(&mut self, run: &Run<'_>, table: &TableHandle, failure: Option<Error>, is_alerted: bool) {
+    pub(super) fn end(
+        &mut self,
+        observer: &dyn RunObserver,
+        table: &TableHandle,
+        failure: Option<Error>,
+        is_alerted: bool,
+    ) {
         let (job, before) = (&self.name, self.error.as_ref().map(Error::code));
         match &failure {
             Some(error) if before != Some(error.code()) => {
@@ -114,7 +121,7 @@ impl TaskReport {
         };
         self.behind_since = self.behind_since.filter(|_| failure.is_some());
         (self.failed_at, self.error) = (failure.is_some().then(Instant::now), failure);
-        run.observer.task_changed(self);
+        observer.task_changed(self);
     }
 
     pub(super) fn note_write(&mut self, log: &mut dyn Observer, report: &Report) {

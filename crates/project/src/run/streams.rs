@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lakegate::{Error, Result, stream::StreamReport};
 use lakegate_kafka::{StreamOptions, StreamedTable, is_template, stream_many};
 
-use super::{RETRY_AFTER, Run, TaskReport, TaskState};
+use super::{Run, TaskReport, TaskState, report::RETRY_AFTER};
 use crate::entries::{Entry, Secrets};
 
 pub struct StreamTask<'a> {

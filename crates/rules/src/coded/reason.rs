@@ -47,7 +47,10 @@ coded! {
         NotAnObject {} => ("is not a JSON object"),
         TextAfterObject {} => ("has more text after its object"),
         RegistryHeader { schema_id: u32 } =>
-            ("starts with a Schema Registry header (schema id {schema_id}), and only plain JSON is read"),
+            ("starts with a Schema Registry header (schema id {schema_id}), so the stream needs a registry"),
+        NoSchema { cause: String } => ("has no schema to be read by: {cause}"),
+        NotAsItsSchema { cause: String } => ("is not as its schema says: {cause}"),
+        ErrorCell {} => ("is an error in the workbook"),
         NotCsv { problem: QuoteProblem, advice: Option<ReadAdvice> } =>
             ("is not CSV: {problem}{}", after("; ", advice)),
         CellCount { cells: usize, columns: usize, advice: Option<ReadAdvice> } => (

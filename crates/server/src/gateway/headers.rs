@@ -16,6 +16,7 @@ pub fn apply_content_type(file: &mut FileOptions, headers: &HeaderMap) -> Result
     match file.format {
         None => file.format = format_of(media_type)?,
         Some(Format::Parquet) => return Err(not_taken("Parquet")),
+        Some(format) if !format.is_text() => return Err(not_taken("a binary format")),
         Some(_) => {}
     }
     if let (None, Some(charset)) = (&file.encoding, parts.find_map(|part| part.strip_prefix("charset="))) {

@@ -7,7 +7,7 @@ use lakegate_rules::{DataType, Field, FieldPath, GENERATION_KEY, Schema, fold, i
 
 use super::queries::Queries;
 use crate::{
-    insert::quoted,
+    script::quoted,
     script::{Action, Assignment, Clause, Verb, When},
 };
 

@@ -23,11 +23,12 @@ use lakegate::{
 use crate::{
     Listener, Session, StatementOutcome,
     insert::{MAX_RUNS, Target, check_expressions, write_nothing},
-    job::{Due, Step, check_row_wise},
+    job::{Due, Step},
     output::{show_idle, show_write},
     query::PlannedQuery,
     row_wise::plan_expression,
     script::{Action, ColumnMatching, Dialect, Edit, MergeSource, Verb, When},
+    stream_plan::check_row_wise,
     zone::zone_of,
 };
 

@@ -9,10 +9,11 @@ use lakegate_delta::AddFile;
 use super::source_rows::SourceRows;
 use crate::{
     Session,
-    insert::{Target, quoted},
+    insert::Target,
     planner::{Planner, Tables},
     query::{Destination, PlannedQuery, Scope},
     scan::{AddressedTable, Shown},
+    script::quoted,
     script::{Dialect, Edit, Select},
     zone::Zone,
 };

@@ -1,5 +1,6 @@
 //! `INSERT`, and the rows of `CREATE TABLE … AS SELECT`.
 
+mod changed_rows;
 #[cfg(feature = "kafka")]
 mod continuous;
 mod matching;
@@ -24,13 +25,16 @@ use crate::{
     Listener, Session, StatementOutcome,
     catalog::Delta,
     connector::{SourceKind, SourceTable},
-    job::{ChangedRows, Due, check_row_wise},
+    job::Due,
     output::{show_idle, show_write},
     query::{Destination, OutputColumn, PlannedQuery},
     row_wise::blocking_operator,
+    script::quoted,
     script::{Definitions, Dialect, Insert, InsertMode, PartitionValue, Select},
+    stream_plan::check_row_wise,
     zone::{Zone, inherit, zone_of},
 };
+use changed_rows::ChangedRows;
 
 pub use matching::target_names;
 pub use projection::{TargetProjection, is_typed};
@@ -293,10 +297,6 @@ pub fn with_partition_values(select: &Select, partition_values: &[PartitionValue
         .collect();
     let text = format!("SELECT *{columns} FROM ({}) AS `#rows`", select.text);
     Select::parse(&text, select.dialect)
-}
-
-pub fn quoted(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
 }
 
 fn batches<'a>(planned: &'a PlannedQuery, projection: &'a TargetProjection) -> Result<Batches<'a>> {

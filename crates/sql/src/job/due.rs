@@ -10,11 +10,10 @@ use lakegate::{
     write::{Operation, WriteOptions},
 };
 use lakegate_delta::Snapshot;
-use lakegate_rules::{FieldPath, fold};
+use lakegate_rules::{FieldPath, RESCUED_COLUMN, fold};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::StreamInput;
-use crate::{Session, query::PlannedQuery, script::Select, spark::Names};
+use crate::{Session, query::PlannedQuery, script::Select, spark::Names, stream_plan::StreamInput};
 
 const DEFAULT_PIPELINE: &str = "default";
 
@@ -108,8 +107,35 @@ impl Session {
         self.settings.full_refresh && !self.written.iter().any(|location| location == target.location())
     }
 
+    fn statement_key(&self) -> String {
+        format!("statement {}", self.written.len() + 1)
+    }
+
+    /// A stream's rows are not revisited, so none is joined to a null that stands for a rescued value.
+    fn check_joined_values(&self, target: &Table, planned: &PlannedQuery) -> Result<()> {
+        for (input, snapshot) in planned.inputs.iter().filter_map(|input| Some((input, input.latest.clone()?))) {
+            if snapshot.metadata().schema.field(RESCUED_COLUMN).is_none() {
+                continue;
+            }
+            let table = Table::at(&target.handle().context().table(snapshot.store().location())?, snapshot)?;
+            let reads = planned.fields_read(&input.key, table.schema(), &self.statement_with_views())?;
+            let takes_them = reads.iter().any(|path| path.name() == RESCUED_COLUMN);
+            if !takes_them && TableChanges::whole(&table, &reads)?.more_waiting > 0 {
+                return Err(error!(
+                    QueryFailed,
+                    "{name} has rescued values that the query would read as null",
+                    name = input.name
+                )
+                .with_hint(format!(
+                    "approve its proposals or correct those rows, or join on {RESCUED_COLUMN} IS NULL too"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     fn batch_due(&self, target: Table, planned: Option<&PlannedQuery>, mut to: JobRun) -> Result<Due> {
-        let key = format!("statement {}", self.written.len() + 1);
+        let key = self.statement_key();
         let (from, restarts_others) =
             (target.ledger.intake.job_runs.get(&key).cloned(), self.refreshes(target.handle()));
         let mut is_due = restarts_others || from.as_ref().is_none_or(|from| from.query != to.query);
@@ -148,6 +174,11 @@ impl Session {
         let restarts_others = self.refreshes(target.handle());
         self.check_one_query(&target, input, from.as_ref().filter(|_| !restarts_others), &to)?;
 
+        let was_whole = target.ledger.intake.job_runs.contains_key(&self.statement_key());
+        if was_whole && from.is_none() && !restarts_others && target.policy()?.key.is_empty() {
+            return Err(error!(WouldDuplicate, "this statement ran without STREAM, and would add those rows again")
+                .with_hint(refresh_hint("take the edit back")));
+        }
         let reads = planned.fields_read(&input.key, source.schema(), &self.statement_with_views())?;
         let mut stream =
             Following { pipeline: pipeline.into(), waits_on: waits_on(&reads, &source.policy()?), waiting: 0 };
@@ -171,6 +202,9 @@ impl Session {
                 changes
             }
         };
+        if !changes.added.is_empty() {
+            self.check_joined_values(&target, planned)?;
+        }
         stream.waiting = stream.waiting.saturating_add_signed(changes.more_waiting);
         (to.inputs, to.stream) = ([(input.name.clone(), now)].into(), Some(stream));
         let advance = Advance { key, from, to, restarts_others };

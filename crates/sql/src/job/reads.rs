@@ -9,7 +9,7 @@ use datafusion::{
 use lakegate::Result;
 use lakegate_rules::{FieldPath, Schema, fold};
 
-use crate::{errors::from_datafusion, expressions::path_of, query::PlannedQuery};
+use crate::{errors::from_datafusion, field_paths::path_of, query::PlannedQuery};
 
 impl PlannedQuery {
     /// The fields of the table `key`, in the spelling of its `schema`. Where the plan does not say which part of a

@@ -19,6 +19,6 @@ pub use edit::{Action, Assignment, Clause, Edit, MergeSource, Verb, When};
 pub use insert::{ColumnMatching, Insert, InsertMode, PartitionValue};
 pub use select::{AsOf, Select, parse_expression};
 pub use statement::{Parsed, Statement, View, check_syntax, parse};
-pub use table_name::TableName;
+pub use table_name::{TableName, quoted};
 pub use tokens::{Dialect, STREAM_MARK};
 pub use variables::with_variables;

@@ -50,3 +50,7 @@ impl fmt::Display for TableName {
         }
     }
 }
+
+pub fn quoted(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}

@@ -47,14 +47,14 @@ pub(super) fn check_names(options: &StorageOptions) -> Result<()> {
     let ours = || GROUPS.into_iter().flatten().chain(&OTHERS).copied();
     let is_known =
         |name: &str| ours().any(|it| it == name) || name.to_ascii_lowercase().parse::<AmazonS3ConfigKey>().is_ok();
-    options.explicit.keys().find(|name| !is_known(&variable(name))).map_or(Ok(()), |name| {
+    super::S3.explicit(options).map(|(name, _)| name).find(|name| !is_known(&variable(name))).map_or(Ok(()), |name| {
         Err(error!(InvalidStorageSettings, "there is no storage option {name}", name)
             .with_hint(format!("did you mean {}?", nearest(&variable(name), ours()))))
     })
 }
 
 pub(super) fn variables(options: &StorageOptions) -> Settings {
-    let explicit: Settings = options.explicit.iter().map(|(name, value)| (variable(name), value.clone())).collect();
+    let explicit: Settings = super::S3.explicit(options).map(|(name, value)| (variable(name), value.clone())).collect();
     // `skip_signature=false` names no identity.
     let is_given = |name: &&str| explicit.get(*name).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
     let mut variables = options.environment.clone();

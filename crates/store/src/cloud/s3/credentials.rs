@@ -179,7 +179,7 @@ mod tests {
     use object_store::client::{HttpConnector, ReqwestConnector};
 
     use super::*;
-    use crate::{runtime::Runtime, s3::testing::Home};
+    use crate::{cloud::s3::testing::Home, runtime::Runtime};
 
     /// Gives the key's id, or the error's code, at so many seconds after 1970.
     fn key_at(home: &Home) -> impl Fn(u64) -> Result<String, Code> + use<> {

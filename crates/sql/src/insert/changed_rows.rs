@@ -21,8 +21,8 @@ use lakegate::{
 };
 use lakegate_rules::{FieldPath, Policy, fold};
 
-use super::{Step, StreamInput};
-use crate::{insert::TargetProjection, query::PlannedQuery};
+use super::TargetProjection;
+use crate::{job::Step, query::PlannedQuery, stream_plan::StreamInput};
 
 pub struct ChangedRows<'a> {
     planned: &'a PlannedQuery,
@@ -63,13 +63,24 @@ impl<'a> ChangedRows<'a> {
         let bind = |changes: &TableChanges, rows: &[_], in_order| {
             input.bind(&projection.plan, &planned.planner, (&changes.reader, rows), in_order)
         };
-        let has_removed = !changes.removed.is_empty();
+        let (has_removed, sequence) = (!changes.removed.is_empty(), Vec::from_iter(sequence.iter().filter_map(place)));
+        // Another table or the time may have changed since those rows were taken, so their keys must not hang on either.
+        let removed = changes.first_delete(&[], 1)?.map(|version| {
+            let plan = match input.is_repeatable(&projection.plan) {
+                true => Some(projection.plan.clone()),
+                false => input.without_other_inputs(&projection.plan, &[&key[..], &sequence].concat()),
+            };
+            let plan = plan.ok_or_else(|| {
+                step.cannot_pass_on(input, version, "their keys there do not follow from their own values")
+            })?;
+            input.bind(&plan, &planned.planner, (&changes.reader, &changes.removed), false)
+        });
         let whole = (has_removed && !keeps_key).then(|| TableChanges::whole(&input.table, &step.reads)).transpose()?;
         Ok(Self {
             added: bind(changes, &changes.added, in_order)?,
-            removed: has_removed.then(|| bind(changes, &changes.removed, false)).transpose()?,
+            removed: removed.transpose()?,
             remaining: whole.map(|whole| bind(&whole, &whole.added, true)).transpose()?,
-            sequence: sequence.iter().filter_map(place).collect(),
+            sequence,
             planned,
             projection,
             key,

@@ -109,7 +109,7 @@ fn normalised(bytes: &[u8]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::s3::testing::Home;
+    use crate::cloud::s3::testing::Home;
 
     #[test]
     fn both_files_make_up_a_profile_as_editors_save_them() {

@@ -3,6 +3,7 @@
 use lakegate_error::{Code, Error};
 use object_store::Error as StoreError;
 
+use super::Cloud;
 use crate::backend::unanswered;
 
 /// What a server answered. The rest of its answer can repeat the request, session token and all.
@@ -27,7 +28,7 @@ impl<'a> Answer<'a> {
 
     pub fn of(status: u16, text: &'a str) -> Self {
         let element = |name| text.split_once(&format!("<{name}>"))?.1.split_once('<').map(|(content, _)| content);
-        Self { status, code: element("Code"), message: element("Message") }
+        Self { status, code: element("Code"), message: element("Message").and_then(|it| it.lines().next()) }
     }
 
     pub fn is_transient(&self) -> bool {
@@ -39,25 +40,31 @@ impl<'a> Answer<'a> {
         self.status == 507 || matches!(self.code, Some("XMinioAdminBucketQuotaExceeded" | "QuotaExceeded"))
     }
 
-    fn hint(&self) -> Option<&'static str> {
-        Some(match (self.status, self.code) {
-            (_, Some("NoSuchBucket")) => "check the bucket's name and AWS_ENDPOINT_URL; lakegate creates no bucket",
+    fn hint(&self, Cloud { prefixes, endpoint_variable, credentials, .. }: &Cloud) -> Option<String> {
+        let hint: &str = match (self.status, self.code) {
+            (_, Some("NoSuchBucket" | "ContainerNotFound")) => {
+                &format!("check the bucket's name and {endpoint_variable}; lakegate creates no bucket")
+            }
             _ if self.is_full() => "free some space or raise the bucket's quota, and try again",
-            (300..=399, _) | (_, Some("AuthorizationHeaderMalformed")) => "set AWS_REGION to the bucket's region",
+            (300..=399, _) | (_, Some("AuthorizationHeaderMalformed")) => {
+                &format!("set {}REGION to the bucket's region", prefixes[0])
+            }
             (_, Some("RequestTimeTooSkewed")) => "set this machine's clock",
             (_, Some("ExpiredToken" | "InvalidToken")) => "renew the credentials",
-            (_, Some("SignatureDoesNotMatch" | "InvalidAccessKeyId")) => {
-                "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile"
+            (_, Some("SignatureDoesNotMatch" | "InvalidAccessKeyId" | "AuthenticationFailed")) => {
+                &format!("check {credentials}")
             }
             (401 | 403, _) => "check the credentials, and that they may list, get, put and delete objects there",
             _ => return None,
-        })
+        };
+        Some(hint.into())
     }
 }
 
 /// A missing bucket has the same status as a missing object.
 pub(super) fn is_missing_object(error: &StoreError) -> bool {
-    matches!(error, StoreError::NotFound { .. }) && !error.to_string().contains("<Code>NoSuchBucket<")
+    matches!(error, StoreError::NotFound { .. })
+        && !["<Code>NoSuchBucket<", "<Code>ContainerNotFound<"].iter().any(|code| error.to_string().contains(code))
 }
 
 /// The client reports both "it exists" and a clash with another request, which is transient, as `AlreadyExists`.
@@ -66,21 +73,21 @@ pub(super) fn is_conflict(error: &StoreError) -> bool {
 }
 
 /// `doing` completes "cannot ...".
-pub(super) fn explain(doing: String, error: &StoreError) -> Error {
+pub(super) fn explain(cloud: &Cloud, doing: String, error: &StoreError) -> Error {
     if let Some(no_credentials) = Error::within(error) {
         return no_credentials.clone();
     }
     let text = error.to_string();
     if let Some(answer) = Answer::within(&text) {
         let details = [answer.code, answer.message].into_iter().flatten().map(|detail| format!(", {detail}"));
-        let cause = format!("S3 answered {}{}", answer.status, details.collect::<String>());
+        let cause = format!("{} answered {}{}", cloud.name, answer.status, details.collect::<String>());
         let error = match answer.is_transient() {
             true => Error::unavailable(doing, cause),
             false => Error::cannot(if answer.is_full() { Code::NoSpace } else { Code::StorageFailed }, doing, cause),
         };
-        return error.with_hint_if(answer.hint());
+        return error.with_hint_if(answer.hint(cloud));
     }
-    unanswered(doing, error, "check the network and AWS_ENDPOINT_URL, and try again")
+    unanswered(doing, error, &format!("check the network and {}, and try again", cloud.endpoint_variable))
 }
 
 #[cfg(test)]
@@ -99,7 +106,7 @@ mod tests {
         ] {
             let body = format!("<Error><Code>{code}</Code><Message>no</Message><Token-0>hunter2</Token-0></Error>");
             let source = format!("Server returned non-2xx status code: {status}: {body}").into();
-            let error = explain("read a".into(), &StoreError::Generic { store: "S3", source });
+            let error = explain(&crate::cloud::S3, "read a".into(), &StoreError::Generic { store: "S3", source });
             assert!(error.kind() == kind && error.to_string().ends_with(&format!("{code}, no")), "{error:?}");
         }
     }

@@ -1,4 +1,4 @@
-//! An S3 bucket and the client that reaches it.
+//! A cloud's bucket and the client that reaches it.
 
 use std::{
     io::Write,
@@ -10,49 +10,64 @@ use std::{
 };
 
 use futures::TryStreamExt;
-use lakegate_error::{Code, Error, Result, error};
+use lakegate_error::{Code, Error, Result};
 use object_store::{
     GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt,
-    aws::AmazonS3,
     list::{PaginatedListOptions, PaginatedListStore},
     path::Path,
     signer::Signer,
 };
 
 use super::{
+    Cloud,
     failure::{self, explain, is_missing_object},
-    settings,
-    variables::{check_names, variables},
 };
-use crate::{Backend, Bucket, StorageOptions, odd_keys, runtime::Runtime};
+use crate::{Backend, Bucket, odd_keys, runtime::Runtime};
 
-struct S3Bucket {
-    name: String,
-    client: Arc<AmazonS3>,
+pub(super) trait Client: ObjectStore + PaginatedListStore + Signer {}
+
+impl<C: ObjectStore + PaginatedListStore + Signer> Client for C {}
+
+pub(super) struct CloudBucket<C> {
+    cloud: &'static Cloud,
+    /// Its scheme and name.
+    url: String,
+    client: Arc<C>,
+    /// A client whose puts never overwrite, for a cloud that has its own header for that.
+    pub creating: Option<Arc<dyn ObjectStore>>,
     runtime: Arc<Runtime>,
     /// Whether the server has been seen to refuse a second put-if-absent.
     is_probed: AtomicBool,
 }
 
-pub(crate) fn connect(name: &str, options: &StorageOptions, runtime: &Arc<Runtime>) -> Result<Arc<dyn Bucket>> {
-    if name.is_empty() || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_".contains(letter)) {
-        // It is not quoted, as older Hadoop URLs have the secret key here.
-        return Err(error!(InvalidLocation, "an S3 URL starts with a bucket's name, as in s3://bucket/folder")
-            .with_hint("keys and the server's address go in AWS_* variables or a profile"));
+impl<C> CloudBucket<C> {
+    pub fn new(cloud: &'static Cloud, url: String, client: C, runtime: &Arc<Runtime>) -> Self {
+        Self {
+            cloud,
+            url,
+            client: client.into(),
+            creating: None,
+            runtime: runtime.clone(),
+            is_probed: AtomicBool::new(false),
+        }
     }
-    check_names(options)?;
-    let client = settings::builder(name, &variables(options))?.build().map_err(settings::unusable)?;
-    Ok(Arc::new(S3Bucket {
-        name: name.into(),
-        client: client.into(),
-        runtime: runtime.clone(),
-        is_probed: AtomicBool::new(false),
-    }))
 }
 
-impl Backend for S3Bucket {
+impl<C: Client> Backend for CloudBucket<C> {
     fn objects(&self) -> Arc<dyn ObjectStore> {
         self.client.clone()
+    }
+
+    fn creating_objects(&self) -> Option<&dyn ObjectStore> {
+        self.creating.as_deref()
+    }
+
+    fn takes_suffix_ranges(&self) -> bool {
+        self.cloud.takes_suffix_ranges
+    }
+
+    fn put_if_absent_hint(&self) -> &'static str {
+        self.cloud.put_if_absent_hint
     }
 
     fn as_bucket(&self) -> Option<&dyn Bucket> {
@@ -80,13 +95,13 @@ impl Backend for S3Bucket {
     }
 
     fn explain(&self, doing: String, error: &object_store::Error) -> Error {
-        explain(doing, error)
+        explain(self.cloud, doing, error)
     }
 }
 
-impl Bucket for S3Bucket {
+impl<C: Client> Bucket for CloudBucket<C> {
     fn url(&self, key: &str) -> String {
-        format!("s3://{}/{key}", self.name)
+        format!("{}/{key}", self.url)
     }
 
     fn object(&self, key: &str) -> Result<Option<ObjectMeta>> {
@@ -96,7 +111,7 @@ impl Bucket for S3Bucket {
         match self.runtime.wait(self.client.head(&path)) {
             Ok(object) => Ok(Some(object)),
             Err(cause) if is_missing_object(&cause) => Ok(None),
-            Err(cause) => Err(explain(format!("read {}", self.url(key)), &cause)),
+            Err(cause) => Err(self.explain(format!("read {}", self.url(key)), &cause)),
         }
     }
 
@@ -105,7 +120,7 @@ impl Bucket for S3Bucket {
         loop {
             let options = PaginatedListOptions { page_token, ..PaginatedListOptions::default() };
             let page = self.runtime.wait(self.client.list_paginated(Some(start), options));
-            let page = page.map_err(|cause| explain(format!("list {}", self.url(start)), &cause))?;
+            let page = page.map_err(|cause| self.explain(format!("list {}", self.url(start)), &cause))?;
             for object in page.result.objects {
                 visit(ObjectMeta { location: odd_keys::unmarked(object.location), ..object })?;
             }
@@ -128,7 +143,7 @@ impl Bucket for S3Bucket {
                 Error::cannot(Code::InputChanged, format!("read {url}"), "it changed while it was being loaded")
                     .with_hint("load it again")
             }
-            cause => explain(format!("read {url}"), &cause),
+            cause => self.explain(format!("read {url}"), &cause),
         };
         let options = GetOptions { if_match: object.e_tag.clone(), ..GetOptions::default() };
         self.runtime.wait(async {

@@ -1,11 +1,11 @@
 //! From `AWS_*` variables and a profile to an S3 client.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use lakegate_error::{Error, Result, error};
+use lakegate_error::{Result, error};
 use lakegate_rules::parse_duration;
 use object_store::{
-    BackoffConfig, ClientOptions, RetryConfig,
+    ClientOptions,
     aws::{AmazonS3Builder, AmazonS3ConfigKey as Key},
     client::HttpConnector,
 };
@@ -16,14 +16,9 @@ use super::{
     http::Connector,
     profile::Profile,
 };
-use crate::options::Settings;
-
-/// A request has no time limit of its own, since an object can be of any size. Silence has.
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
-const RETRIES: RetryConfig = RetryConfig {
-    backoff: BackoffConfig { init_backoff: Duration::from_millis(100), max_backoff: Duration::from_secs(3), base: 3.0 },
-    max_retries: 6,
-    retry_timeout: Duration::from_secs(45),
+use crate::{
+    cloud::{LONGEST_SILENCE, RETRIES},
+    options::Settings,
 };
 
 pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Builder> {
@@ -69,16 +64,14 @@ pub(super) fn builder(bucket: &str, variables: &Settings) -> Result<AmazonS3Buil
         return Ok(builder.with_access_key_id(key_id).with_secret_access_key(secret));
     }
     // A container's and an instance's credentials come over plain HTTP.
-    let http = Connector { longest_silence }.connect(&client_options.with_allow_http(true)).map_err(unusable)?;
+    let http = Connector { longest_silence }
+        .connect(&client_options.with_allow_http(true))
+        .map_err(|cause| super::S3.unusable(cause))?;
     Ok(builder.with_credentials(Arc::new(RenewedCredentials::new(variables, region, http))))
 }
 
-pub(super) fn unusable(cause: object_store::Error) -> Error {
-    error!(InvalidStorageSettings, "the AWS_* settings cannot be used: {cause}", cause)
-}
-
 /// `bucket` is given if it belongs in the host's name.
-fn endpoint(given: &str, bucket: Option<&str>) -> Result<Url> {
+pub(in crate::cloud) fn endpoint(given: &str, bucket: Option<&str>) -> Result<Url> {
     // It is not quoted, as it could hold a password.
     let not_plain = || {
         error!(InvalidStorageSettings, "the S3 endpoint is not a plain http:// or https:// URL")
@@ -100,7 +93,7 @@ mod tests {
     use lakegate_error::Code;
 
     use super::*;
-    use crate::s3::testing::Home;
+    use crate::cloud::s3::testing::Home;
 
     fn configured(config: &str, variables: &[(&str, &str)]) -> Result<AmazonS3Builder> {
         builder("lake", &Home::with_config(config).variables(variables))

@@ -1,5 +1,8 @@
 //! One file of a project: a table's definition, and the statements that fill it.
 
+mod check;
+
+pub use check::TableRead;
 use std::collections::BTreeMap;
 
 use lakegate::{Creation, Error, Result, error};

@@ -4,12 +4,13 @@ use lakegate::{Result, TableHandle, error, words::listed};
 use lakegate_delta::Metadata;
 use lakegate_rules::{Change, Evolution, FieldPath, GENERATION_KEY, Policy, Schema, reconcile};
 
-use super::check_row_wise;
 use crate::{
     Session,
-    insert::{TargetProjection, quoted, target_names, with_partition_values},
+    insert::{TargetProjection, target_names, with_partition_values},
     query::{Destination, PlannedQuery},
+    script::quoted,
     script::{self, Action, Dialect, Edit, Insert, Select, Statement, TableName, When},
+    stream_plan::check_row_wise,
     zone::zone_of,
 };
 

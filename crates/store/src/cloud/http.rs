@@ -1,4 +1,4 @@
-//! The HTTP client under the S3 client. It tells a slow request from a silent one, and lets odd keys be listed.
+//! The HTTP client under a cloud's. It tells a slow request from a silent one, and lets odd keys be listed.
 
 use std::{io, time::Duration};
 

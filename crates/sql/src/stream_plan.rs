@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::FieldRef;
 use datafusion::{
     common::{
-        Column,
-        tree_node::{Transformed, TreeNodeRecursion},
+        Column, ScalarValue, plan_err,
+        tree_node::{Transformed, TreeNode, TreeNodeRecursion},
     },
     datasource::provider_as_source,
     error::Result as DataFusionResult,
-    logical_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, TableScan},
+    logical_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, TableScan, Volatility, lit},
 };
 use lakegate::{
     Result, Table, error,
@@ -104,6 +105,52 @@ impl StreamInput {
         bound.and_then(|bound| if in_order { sorted(bound.data) } else { Ok(bound.data) }).map_err(from_datafusion)
     }
 
+    /// The columns at `places` of `plan`, computed from this table's rows alone. The others are null.
+    pub fn without_other_inputs(&self, plan: &LogicalPlan, places: &[usize]) -> Option<LogicalPlan> {
+        let mut scan = plan;
+        while !is_scan_of(scan, &self.key) {
+            scan = scan.inputs().into_iter().find(|input| count_scans(input, &self.key) > 0)?;
+        }
+        let column = |(at, field): (usize, &FieldRef)| {
+            let null = || ScalarValue::try_from(field.data_type()).ok().map(lit);
+            Some(if places.contains(&at) { self.expression(plan, at) } else { null() }?.alias(field.name()))
+        };
+        let columns = plan.schema().fields().iter().enumerate().map(column).collect::<Option<Vec<_>>>()?;
+        Projection::try_new(columns, scan.clone().into()).ok().map(LogicalPlan::Projection)
+    }
+
+    /// A column of `plan` in terms of this table's, if it follows from those alone.
+    fn expression(&self, plan: &LogicalPlan, index: usize) -> Option<Expr> {
+        let own = plan.schema().qualified_field(index);
+        let below = |column: &Column| {
+            let found = plan.inputs().into_iter().find_map(|it| Some((it, it.schema().maybe_index_of_column(column)?)));
+            found.and_then(|(input, index)| self.expression(input, index))
+        };
+        match plan {
+            LogicalPlan::TableScan(_) => is_scan_of(plan, &self.key).then(|| own.into()),
+            LogicalPlan::SubqueryAlias(alias) => self.expression(&alias.input, index),
+            LogicalPlan::Projection(projection) => {
+                let inlined = projection.expr[index].clone().unalias_nested().data.transform_up(|expr| match &expr {
+                    Expr::Column(column) if let Some(own) = below(column) => Ok(Transformed::yes(own)),
+                    _ if matches!(expr, Expr::Column(_)) || may_vary(&expr) => plan_err!("it needs more than the row"),
+                    _ => Ok(Transformed::no(expr)),
+                });
+                inlined.ok().map(|it| it.data)
+            }
+            LogicalPlan::Unnest(unnest) if unnest.exec_columns.iter().any(|it| it.name == *own.1.name()) => None,
+            _ => below(&own.into()),
+        }
+    }
+
+    /// Whether a row gives the same results today as when it was taken.
+    pub fn is_repeatable(&self, plan: &LogicalPlan) -> bool {
+        let varies = |node: &LogicalPlan| match node {
+            LogicalPlan::TableScan(_) => Ok(!is_scan_of(node, &self.key)),
+            _ => Ok(node.expressions().iter().any(|expr| expr.exists(|it| Ok(may_vary(it))).unwrap_or(true))),
+        };
+        plan.exists(varies).is_ok_and(|varies| !varies)
+    }
+
     /// The column of this table that a column of `plan` is, unchanged.
     pub fn origin(&self, plan: &LogicalPlan, index: usize) -> Option<String> {
         let below = |column: &Column| {
@@ -121,6 +168,14 @@ impl StreamInput {
             },
             _ => below(&plan.schema().qualified_field(index).into()),
         }
+    }
+}
+
+/// Whether it depends on the time, on chance or on another table.
+fn may_vary(expr: &Expr) -> bool {
+    match expr {
+        Expr::ScalarFunction(call) => call.func.signature().volatility != Volatility::Immutable,
+        _ => matches!(expr, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)),
     }
 }
 
