@@ -210,6 +210,12 @@ class Table:
         """Those who read the table, after any change that is asked for."""
         return self._list("consumers", add=add, reads=reads, remove=remove, **keywords(options, ActorOptions))
 
+    def erase(
+        self, predicate: str | None = None, *, unmasked: bool = False, yes: bool = False, **options: Unpack[ActorOptions]
+    ) -> Fields:
+        """Erase the records that meet the predicate, with every copy. Without `yes`, only say what would go."""
+        return self._one("erase", predicate=predicate, unmasked=unmasked, yes=yes, **keywords(options, ActorOptions))
+
     def proposals(self) -> list[Fields]:
         return self._list("proposals")
 

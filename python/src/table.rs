@@ -48,6 +48,7 @@ fn dispatch(table: &TableHandle, method: &str, options: &OptionMap) -> Result<An
         "rollback" => changed(table.rollback(request(options)?)?),
         "restore" => changed(table.restore(request(options)?)?),
         "consumers" => answer(&table.consumers(request(options)?)?, None),
+        "erase" => answer(&table.erase(request(options)?, &[])?, None),
         "proposals" => answer(&table.proposals()?, None),
         "approve" => decided(table.approve(request(options)?)?),
         "reject" => decided(table.reject(request(options)?)?),

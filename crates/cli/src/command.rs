@@ -28,7 +28,7 @@ pub(crate) enum Command {
     Load(load::Load),
     /// Give the report and exit status of load, and write nothing
     Check(load::Load),
-    /// Stream JSON from Kafka into a table, exactly once
+    /// Stream messages from Kafka into a table, exactly once
     #[cfg(feature = "kafka")]
     Stream(crate::commands::stream::Stream),
     /// Create an empty table
@@ -53,6 +53,8 @@ pub(crate) enum Command {
     Apply(change::Apply),
     /// List, add or remove those who read a table
     Consumers(crate::commands::consumers::Consumers),
+    /// Erase records with every copy of them, and give up the earlier versions
+    Erase(crate::commands::erase::Erase),
     /// List the changes that wait for approval, or show one
     Proposals(review::Proposals),
     /// Apply a proposal, and write the records that wait for it
@@ -141,6 +143,7 @@ impl Command {
             Self::Deploy(command) => command.run(context, out),
             #[cfg(feature = "project")]
             Self::Run(command) => command.run(context, out),
+            Self::Erase(command) => command.run(context, out),
             Self::Consumers(command) => command.run(context, out),
             Self::Optimize(command) => command.run(context, out),
             Self::Vacuum(command) => command.run(context, out),

@@ -18,7 +18,7 @@ pub fn request<R: Request>(flags: &impl Serialize) -> Result<R> {
 
 #[derive(Args)]
 pub struct TableArg {
-    /// The table's path or s3:// URL
+    /// The table's path or cloud URL
     #[arg(value_name = "TABLE")]
     pub location: String,
 }

@@ -43,6 +43,15 @@ pub(crate) fn is_due(snapshot: &Snapshot) -> Result<bool> {
 
 /// Returns the same snapshot, which now starts from the checkpoint.
 pub(crate) fn write(snapshot: Snapshot) -> Result<Snapshot> {
+    write_with(snapshot, true)
+}
+
+/// It takes the place of any that the commit wrote.
+pub(crate) fn write_without_tombstones(snapshot: Snapshot) -> Result<Snapshot> {
+    write_with(snapshot, false)
+}
+
+fn write_with(snapshot: Snapshot, has_tombstones: bool) -> Result<Snapshot> {
     let (store, version, metadata) = (snapshot.store(), snapshot.version(), snapshot.metadata());
     let now = Utc::now().timestamp_millis();
     let is_kept = |time: Option<i64>, retention: Option<TimeDelta>| {
@@ -65,14 +74,23 @@ pub(crate) fn write(snapshot: Snapshot) -> Result<Snapshot> {
     let encoder = snapshot.fold_files_and_tombstones(
         || Encoder::start(&snapshot, &table_actions).map_err(failure),
         |encoder, entry| match &entry {
-            FileEntry::Tombstone(tombstone) if !is_kept(tombstone.deletion_timestamp, file_retention) => Ok(()),
+            FileEntry::Tombstone(tombstone)
+                if !has_tombstones || !is_kept(tombstone.deletion_timestamp, file_retention) =>
+            {
+                Ok(())
+            }
             _ => encoder.push(entry).map_err(failure),
         },
     )?;
     let (size, files) = (table_actions.len() + encoder.entries, encoder.files);
     let content = encoder.finish().map_err(failure)?;
     let pointer = json!({"version": version, "size": size, "sizeInBytes": content.len(), "numOfAddFiles": files});
-    if store.put_if_absent(path, content.into())? {
+    let is_written = if has_tombstones {
+        store.put_if_absent(path, content.into())?
+    } else {
+        store.put(path, content.into()).map(|()| true)?
+    };
+    if is_written {
         store.put(POINTER, pointer.to_string().into())?;
     }
     Ok(snapshot.clone().starting_from(segment))

@@ -60,6 +60,28 @@ pub(crate) fn clean_up(snapshot: &Snapshot) -> Result<()> {
     if deleted { delete_unused_sidecars(store, &checkpoints, now - SIDECAR_GRACE) } else { Ok(()) }
 }
 
+/// Makes `snapshot` the oldest version, with a checkpoint that names no removed file.
+pub fn start_log_at(log: &crate::DeltaLog, snapshot: &Snapshot) -> Result<()> {
+    let (store, version) = (snapshot.store(), snapshot.version());
+    crate::checkpoint_writer::write_without_tombstones(snapshot.clone())?;
+    let mut names = store.names(FOLDER)?;
+    names.sort_unstable();
+    let mut checkpoints = Vec::new();
+    for (name, (own, kind)) in names.iter().filter_map(|name| Some((name, split_name(name)?))) {
+        let path = format!("{FOLDER}/{name}");
+        if own < version {
+            store.delete(&path)?;
+        } else if checkpoint_part_count(kind).is_some() {
+            // A writer has made it meanwhile, from the log as it was.
+            if own > version {
+                crate::checkpoint_writer::write_without_tombstones(Snapshot::at(log, own)?)?;
+            }
+            checkpoints.push(path);
+        }
+    }
+    delete_unused_sidecars(store, &checkpoints, Utc::now())
+}
+
 /// The newest of these commits that was made by `time`. One whose age cannot be told counts as new.
 fn current_at(store: &Store, commits: &[u64], time: DateTime<Utc>) -> Option<u64> {
     let is_old = |version: &u64| matches!(store.stat(&commit_path(*version)), Ok(Some(file)) if file.modified <= time);

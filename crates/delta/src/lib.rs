@@ -49,6 +49,7 @@ mod tests;
 
 pub use actions::AddFile;
 pub use change_feed::{CHANGE_FOLDER, ChangeFeed};
+pub use clean_up::start_log_at;
 pub use commit::{CommitOutcome, UNCOMMITTED_GRACE, check_not_vacuumed, commit};
 pub use data_changes::DataChanges;
 pub use deletion_vector::DeletionVector;

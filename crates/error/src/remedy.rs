@@ -136,6 +136,7 @@ pub enum Command {
     Approve,
     Consumers,
     Create,
+    Erase,
     Load,
     Policy,
     Proposals,

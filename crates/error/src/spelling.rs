@@ -96,6 +96,7 @@ fn name(command: Command) -> &'static str {
         Command::Approve => "approve",
         Command::Consumers => "consumers",
         Command::Create => "create",
+        Command::Erase => "erase",
         Command::Load => "load",
         Command::Policy => "policy",
         Command::Proposals => "proposals",

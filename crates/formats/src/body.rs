@@ -103,6 +103,10 @@ impl Records {
         self.arrivals.extend(arrival);
     }
 
+    pub(crate) fn arrival_of(&self, record: usize) -> Option<u64> {
+        self.arrivals.get(record).copied()
+    }
+
     /// Gives the last record its Kafka metadata.
     pub fn set_metadata(&mut self, metadata: KafkaMetadata) {
         if metadata != KafkaMetadata::default() {

@@ -17,6 +17,18 @@ use crate::{Body, Declared, Folders, KafkaPartition, Syntax, Typing, validate::I
 pub struct InputId(u64);
 
 impl InputId {
+    /// That of the same records in another syntax.
+    pub(crate) fn twin(self) -> Self {
+        Self(self.0 | Self::TWIN)
+    }
+
+    /// That of the input which the records came in.
+    pub fn original(self) -> Self {
+        Self(self.0 & !Self::TWIN)
+    }
+
+    const TWIN: u64 = 1 << 63;
+
     pub fn unique() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
@@ -50,6 +62,12 @@ pub struct Input<D = Syntax> {
     /// The predicate that marks its records as deletes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delete_where: Option<String>,
+    /// Whether its values have been through a table's masks, so that a hash among them is not hashed again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_hashes: bool,
+    /// Set on the chunks that this write has masked.
+    #[serde(skip)]
+    pub is_through_masks: bool,
 }
 
 impl Input {
@@ -74,6 +92,8 @@ impl<D> Input<D> {
             date_formats,
             typing,
             delete_where,
+            keeps_hashes: false,
+            is_through_masks: false,
         }
     }
 

@@ -18,6 +18,7 @@ mod input_error;
 mod json;
 mod json_text;
 mod kafka;
+pub mod mask;
 mod rescued;
 mod revalidate;
 mod row_change;

@@ -2,6 +2,9 @@
 
 use std::{borrow::Cow, fmt::Write};
 
+/// What a record that is stored encrypted starts with.
+pub const SEALED: &str = "lakegate-sealed:";
+
 /// The longest start of `bytes` that is UTF-8.
 pub fn valid_prefix(bytes: &[u8]) -> &str {
     match simdutf8::compat::from_utf8(bytes) {

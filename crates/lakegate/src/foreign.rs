@@ -42,6 +42,14 @@ impl TableHandle {
             return Err(error!(KeyedTable, "{table} {cause}", table = self.location())
                 .with_hint("write it with lakegate's data source, or with lakegate's SQL"));
         }
+        if commit.changes_rows && before.into_iter().chain(&after).any(|it| crate::masks::has_masks(&it.properties)) {
+            return Err(error!(
+                MaskedTable,
+                "{table} masks values, which another engine would not",
+                table = self.location()
+            )
+            .with_hint("write it with lakegate's data source, or with lakegate's SQL"));
+        }
         table.iter().filter(|_| is_governed).try_for_each(|table| commit.check_leaves_writable(&table.snapshot))?;
         match (table, after) {
             (Some(table), Some(after)) => Review::of(&table, commit, after, actor).run(),

@@ -12,6 +12,7 @@ use crate::{
     error,
     events::{Activity, Event, EventKind, known_events, shortened},
     ledger::{Actor, CommitRecord, Decision, Governed, LEDGER_TXN, Ledger, Link, format_1, head_of, head_path},
+    masks,
     table::has_zoned_partitions,
 };
 
@@ -124,6 +125,18 @@ impl<'a> Transaction<'a> {
         if let Some((base, after)) = self.base.zip(self.commit.metadata.as_ref()) {
             let changes = if self.decided.is_empty() { &diff(base.schema(), &after.schema) } else { &self.decided };
             check_consumers(base, changes, &self.breaks)?;
+        }
+        if let Some(after) = &self.commit.metadata {
+            masks::check_masks(self.base, after, &self.decided)?;
+        }
+        if self
+            .commit
+            .metadata
+            .as_ref()
+            .or(self.base.map(Table::metadata))
+            .is_some_and(|it| masks::has_masks(&it.properties))
+        {
+            self.ledger.mask_key = self.ledger.mask_key.or_else(|| Some(masks::any_key()?.id));
         }
         self.note.events = of_commit(&self, &self.decided)?;
         let snapshot = self.base.map(|base| &base.snapshot);

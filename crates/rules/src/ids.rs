@@ -1,5 +1,9 @@
 //! Objects whose keys are data, such as ids, and not the names of fields.
 
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::Regex;
+
 use crate::{Change, DataType, Field, FieldPath, Schema};
 
 /// A struct with this many numbered keys, and few others, is better a map.
@@ -8,6 +12,23 @@ const KEYS_OF_A_MAP: usize = 50;
 /// Whether a key could be an id. Only many of them in one object say that they are.
 pub fn may_be_id(key: &str) -> bool {
     key.bytes().any(|byte| byte.is_ascii_digit() || byte == b'@')
+}
+
+/// Whether a name, seen alone, is more likely a value: an address, or one with a long number in it.
+pub fn is_data(name: &str) -> bool {
+    name.contains('@') && !name.starts_with('@') || name.bytes().filter(u8::is_ascii_digit).count() >= 5
+}
+
+/// The text with `*` for each name in it that is data.
+pub fn without_data(text: &str) -> Cow<'_, str> {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"`(?:[^`]|``)*`|[\w+-]+@[\w.-]+|[\w+-]+").expect("it is valid"));
+    NAME.replace_all(
+        text,
+        |found: &regex::Captures<'_>| {
+            if is_data(found[0].trim_matches('`')) { "*".into() } else { found[0].to_owned() }
+        },
+    )
 }
 
 /// How many columns one object's ids may take in a lenient table, so that they leave room for real fields.

@@ -5,7 +5,8 @@ mod coded;
 mod ddl;
 mod draft;
 mod findings;
-mod ids;
+pub mod ids;
+mod masking;
 mod names;
 mod path;
 mod permission;
@@ -33,14 +34,15 @@ pub use findings::{
     Example, Fault, Findings, Flag, MismatchedValues, RejectedValues, Violation, ViolationCounts, ViolationKind,
 };
 pub use ids::{maps_for_ids, may_be_id, to_map};
+pub use masking::{MaskPath, MaskRules};
 pub use names::NameRules;
 pub use path::quote_identifier;
 pub use path::{FieldPath, PathError, fold, quote_name, take_name};
 pub use permission::{AllowedChanges, Requester, Verdict, decide};
 pub use policy::{
-    Alias, Environment, EpochUnit, Evolution, Layer, MaxBad, OnViolation, Policy, PolicyError, Properties, Setting,
-    SettingSource, TicketError, Validation, ValueError, edit_properties, join_identifiers, join_names, keys,
-    loosenings, nearest, parse_duration, parse_interval, parse_names, parse_size, parse_time_zone,
+    Alias, Environment, EpochUnit, Evolution, Layer, Mask, MaskMethod, MaxBad, OnViolation, Policy, PolicyError,
+    Properties, Setting, SettingSource, TicketError, Validation, ValueError, edit_properties, join_identifiers,
+    join_names, keys, loosenings, nearest, parse_duration, parse_interval, parse_names, parse_size, parse_time_zone,
 };
 pub use schema::{
     DECLARED_TEXT_KEY, DataType, ELEMENT, Field, GENERATION_KEY, MAP_VALUE, MAPPING_PREFIX, MAX_DECIMAL_DIGITS,

@@ -366,6 +366,13 @@ fn scanned_tables(plan: &LogicalPlan) -> Result<Vec<String>> {
 }
 
 impl PlannedQuery {
+    pub fn reads_masked_table(&self) -> bool {
+        let stored = self.stored.iter().map(|table| table.snapshot.metadata());
+        stored
+            .chain(self.stream.iter().map(|it| it.table.metadata()))
+            .any(|it| lakegate::masks::has_masks(&it.properties))
+    }
+
     pub fn reads_a_stream(&self) -> bool {
         self.sources.iter().any(|(source, _)| !matches!(source.kind, SourceKind::Files(_)))
     }

@@ -20,6 +20,7 @@ const SOURCE: &str = "flink";
 pub struct OpenSink {
     sink: Sink,
     writer: SinkWriter,
+    has_checked_key: bool,
     /// That of the pushed batches.
     schema: SchemaRef,
 }
@@ -46,7 +47,7 @@ impl OpenSink {
             }
         };
         let sink = Sink::new(load, &content, SOURCE, is_stream)?;
-        Ok(Self { writer: SinkWriter::new(sink.clone()), sink, schema })
+        Ok(Self { writer: SinkWriter::new(sink.clone()), sink, schema, has_checked_key: false })
     }
 
     pub fn check(&self) -> Result<()> {
@@ -54,6 +55,9 @@ impl OpenSink {
     }
 
     pub fn push(&mut self, rows: usize, buffers: Vec<Buffer>) -> Result<()> {
+        if !std::mem::replace(&mut self.has_checked_key, true) {
+            self.sink.check_mask_key()?;
+        }
         self.writer.push(columns::batch(&self.schema, rows, buffers).map_err(Error::coded(Code::InvalidInput))?)
     }
 

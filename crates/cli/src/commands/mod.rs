@@ -3,6 +3,7 @@
 pub mod change;
 pub mod consumers;
 pub mod create;
+pub mod erase;
 pub mod history;
 pub mod load;
 pub mod maintenance;

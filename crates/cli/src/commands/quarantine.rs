@@ -63,6 +63,10 @@ pub struct List {
     /// Print at most this many [default: 100, or all with --json]
     #[arg(long, value_name = "N")]
     limit: Option<String>,
+    /// Decrypt the records that a table with masks could not read, with LAKEGATE_MASK_KEY
+    #[arg(long)]
+    #[serde(skip)]
+    reveal: bool,
     #[command(flatten)]
     #[serde(flatten)]
     filters: Filters,
@@ -73,11 +77,13 @@ impl List {
         let (table, request) = (self.table.handle(context)?, request::<ListQuarantine>(&self)?);
         let limit = request.limit.unwrap_or(if out.json { usize::MAX } else { SHOWN_TO_PEOPLE });
         // One more record shows whether the list is cut.
+        let key = self.reveal.then(|| lakegate::masks::key_for(Some(&lakegate::Table::open(&table)?))).transpose()?;
         let listing = table.quarantine(request.limit(limit.saturating_add(1)))?;
         let mut records = listing.records()?;
         let mut grid = Grid::with_header(["id", "from", "kind", "why", "record"]);
         for quarantined in records.by_ref().take(limit) {
-            let quarantined = quarantined?;
+            let mut quarantined = quarantined?;
+            key.iter().for_each(|key| quarantined.reveal(key));
             if out.is_closed() {
                 break;
             } else if out.json {

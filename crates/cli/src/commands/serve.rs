@@ -15,7 +15,7 @@ pub struct Serve {
     /// Tokens, limits, alerts and shares, in TOML [default: one generated token that may do everything]
     #[arg(long, value_name = "FILE")]
     config: Option<String>,
-    /// The folder or s3:// URL that holds the tables [default: the current folder]
+    /// The folder or cloud URL that holds the tables [default: the current folder]
     #[arg(long, value_name = "DIR")]
     warehouse: Option<String>,
     /// The host and port to listen on [default: 127.0.0.1:8080]

@@ -25,7 +25,7 @@ pub struct Sql {
     #[arg(short, long)]
     #[serde(skip)]
     file: Option<String>,
-    /// The folder or s3:// URL in which ods.events is the table ods/events
+    /// The folder or cloud URL in which ods.events is the table ods/events
     #[arg(long, value_name = "DIR", default_value = ".")]
     #[serde(skip)]
     warehouse: String,

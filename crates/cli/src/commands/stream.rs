@@ -26,7 +26,7 @@ pub struct Stream {
     /// Brokers to start from, as host:port, separated by commas
     #[arg(short, long)]
     brokers: String,
-    /// A topic of JSON messages; may repeat, or be a list separated by commas
+    /// A topic; may repeat, or be a list separated by commas
     #[arg(short, long, required_unless_present = "topic_pattern")]
     topic: Vec<String>,
     /// A regular expression for more topics, now and later. TABLE may have {topic}, {database} or {table} in it

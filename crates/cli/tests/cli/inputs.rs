@@ -141,7 +141,7 @@ fn what_cannot_be_read_is_named_with_its_remedy() {
     let lake = Lake::new();
     for (name, content, status, code, remedy) in [
         ("a.csv.bz2", &b"BZh91AY&SY\xc1"[..], 2, "invalid_option", "gzip"),
-        ("a.snappy.orc", b"ORC\x01", 2, "invalid_option", "Parquet"),
+        ("a.snappy.orc", b"ORC\x01", 1, "unreadable_input", "ORC"),
         ("gbk.jsonl", b"{\"a\":\"\xb1\xb1\"}", 1, "schema_violation", "--encoding"),
     ] {
         put(&lake, name, content);

@@ -61,6 +61,19 @@ fn connect_schema(avro: &Value, named: &mut Vec<(String, Value)>) -> Value {
             found.map_or(json!({"type": name}), |(_, schema)| schema.clone())
         }
     };
+    // Connect's own converter names these types in its way too. Other writers do not.
+    let logical = match avro["logicalType"].as_str().unwrap_or_default() {
+        "decimal" => Some("Decimal"),
+        "date" => Some("Date"),
+        "local-timestamp-millis" => Some("Timestamp"),
+        "local-timestamp-micros" => Some("MicroTimestamp"),
+        _ => None,
+    };
+    if let Some(name) = logical {
+        schema["name"] = format!("io.debezium.time.{name}").into();
+        schema["parameters"] =
+            json!({"scale": avro.get("scale").unwrap_or(&json!(0)), "connect.decimal.precision": avro["precision"]});
+    }
     for key in ["name", "parameters"] {
         avro.get(format!("connect.{key}")).into_iter().for_each(|value| schema[key] = value.clone());
     }

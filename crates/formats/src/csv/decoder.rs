@@ -249,6 +249,7 @@ impl RowDecoder<'_> {
         };
         match row.fault {
             Some(problem) => Some(Reason::NotCsv { problem, advice: advice() }),
+            None if expected == 1 && raw().starts_with(crate::text::SEALED) => Some(Reason::Sealed {}),
             None if found != expected => Some(Reason::CellCount { cells: found, columns: expected, advice: advice() }),
             None if starts_like_header && self.cells.iter().zip(&self.syntax.header).all(is_name) => {
                 Some(Reason::RepeatsHeader {})

@@ -75,7 +75,7 @@ impl CsvOptions {
 
     /// Whether an unquoted cell with this text is null in any column.
     #[inline]
-    pub(super) fn is_null(&self, cell: &[u8]) -> bool {
+    pub(crate) fn is_null(&self, cell: &[u8]) -> bool {
         if self.nulls.is_empty() { cell == b"\\N" } else { self.nulls.iter().any(|null| null.as_bytes() == cell) }
     }
 }

@@ -120,7 +120,7 @@ pub struct Row {
 impl Row {
     /// Whether it is a blank row from a writer that quotes every cell.
     #[inline]
-    pub(super) fn is_blank(&self, cells: &[Cell]) -> bool {
+    pub(crate) fn is_blank(&self, cells: &[Cell]) -> bool {
         cells[0].is_empty() && cells.len() > 1 && cells.iter().all(Cell::is_empty) && self.fault.is_none()
     }
 }

@@ -73,7 +73,7 @@ impl CsvSyntax {
 
     /// Drops the cells that trailing separators made, and says whether the row then has the header's width.
     #[inline]
-    pub(super) fn trim(&self, cells: &mut Vec<Cell>, text: &str) -> bool {
+    pub(crate) fn trim(&self, cells: &mut Vec<Cell>, text: &str) -> bool {
         let width = self.header.len();
         let is_blank = |cell: &Cell| cell.bytes(text).trim_ascii().is_empty();
         if cells.len() > width && self.widths().contains(&cells.len()) && cells[width..].iter().all(is_blank) {

@@ -4,7 +4,7 @@ use std::{io::Read, str::FromStr};
 
 use lakegate_error::{OptionName, text};
 
-use super::{InputError, InputFile, OpenFile, Progress, avro, decompress::Decompressed, orc, workbook};
+use super::{InputError, InputFile, OpenFile, Progress, decompress::Decompressed};
 use crate::changes::ChangeFormat;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -13,6 +13,7 @@ use super::{
     typed::{TypedFile, damaged, seekable},
 };
 
+const ACID_COLUMNS: [&str; 6] = ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"];
 const BATCH_ROWS: usize = 8192;
 
 fn broken(cause: impl std::fmt::Display) -> InputError {
@@ -52,6 +53,10 @@ pub fn open(file: &InputFile) -> Result<TypedFile, InputError> {
     let (mut batches, mut done, mut has_nanoseconds) = (reader(&opened, TimestampPrecision::Microsecond)?, 0, false);
     let no_rows = orc_arrow::array::RecordBatch::new_empty(orc_arrow::array::RecordBatchReader::schema(&batches));
     let (schema, rows) = (converted(&no_rows)?.schema(), batches.total_row_count());
+    if schema.fields().iter().map(|field| field.name()).eq(ACID_COLUMNS) {
+        let cause = "it has the changes to a transactional Hive table, and not its rows; export those through Hive";
+        return Err(InputError::Unreadable(cause.into()));
+    }
     let mut next = move || {
         let mut batch = guarded(|| batches.next())?;
         if matches!(&batch, Some(Err(error)) if is_about_a_time(error) && !has_nanoseconds) {
@@ -65,6 +70,10 @@ pub fn open(file: &InputFile) -> Result<TypedFile, InputError> {
             })?;
         }
         done += 1;
+        if matches!(&batch, Some(Err(error)) if is_about_a_time(error)) {
+            let cause = "a timestamp has nanoseconds and is past 2262, or has a fraction and is before 1970; write it as Parquet";
+            return Err(InputError::Unreadable(cause.into()));
+        }
         batch.map(|batch| Ok((converted(&batch.map_err(broken)?)?, Vec::new()))).transpose()
     };
     TypedFile::of_batches(file, &schema, rows, std::iter::from_fn(move || next().transpose()))

@@ -49,7 +49,8 @@ impl Book {
         if !std::io::BufRead::fill_buf(&mut file)?.starts_with(super::format::ZIP_MAGIC) {
             let not_one = |cause| {
                 text!(
-                    "it is no .xls or .xlsx workbook ({cause}); if it has a password or is text or HTML, save it anew"
+                    "it is no .xls or .xlsx workbook ({cause}); if it is text, say {csv}, or else save it anew with no password",
+                    csv = OptionName::Format.is("csv")
                 )
             };
             return Xls::new(file).map(Self::Xls).map_err(|cause| InputError::Unreadable(not_one(cause)));

@@ -15,6 +15,7 @@ use crate::{
     body::Span,
     json_text::ReadError,
     row_change::{Excerpt, RowChange, Truncate},
+    text::SEALED,
     text::shown_start,
     value::Container,
 };
@@ -280,7 +281,8 @@ impl<'a> BatchBuilder<'a> {
     fn reject(&mut self, record: Range<usize>, kind: ViolationKind, reason: Reason) {
         self.undo();
         let start = shown_start(&self.quarantined_form(record.clone())).into_owned();
-        self.validator.quarantine(Fault::new(kind, None, reason, &start));
+        let (reason, start) = if start.starts_with(SEALED) { (Reason::Sealed {}, "") } else { (reason, &*start) };
+        self.validator.quarantine(Fault::new(kind, None, reason, start));
         self.end_record(record);
     }
 

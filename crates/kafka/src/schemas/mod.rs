@@ -93,7 +93,7 @@ impl Schemas {
             known: HashMap::new(),
             missing: HashMap::new(),
             unknown: Writer::schemaless("the registry does not have the one that it names"),
-            unframed: Writer::schemaless("it has no Schema Registry header"),
+            unframed: Writer::schemaless("it has no Schema Registry header for the stream's format"),
         }))
     }
 

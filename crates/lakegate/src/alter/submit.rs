@@ -104,6 +104,9 @@ pub(crate) fn submit(
         let Planned { request, effects, mut notes } = plan(&table)?;
         let effect = execution.effect(&table, &request)?;
         notes.extend(old_name_notes(&table, request.changes()));
+        if let Request::Properties { set, .. } = &request {
+            notes.extend(crate::masks::note_on(&table, set));
+        }
         notes.extend(spark_name_warning(request.changes()));
         let mut report = ChangeReport {
             outcome: ChangeOutcome::Unchanged,

@@ -5,6 +5,7 @@
 mod change;
 mod consumers;
 mod create;
+mod erase;
 mod inspect;
 mod load;
 mod maintenance;
@@ -23,6 +24,7 @@ mod tables;
 pub use change::{Alter, Apply, Restore, Rollback};
 pub use consumers::Consumers;
 pub use create::{Create, Created};
+pub use erase::Erase;
 pub use inspect::{AsOf, Diff, Difference, History, Read, TableSchema, Verification};
 pub use lakegate_formats::{
     csv::{CsvOptions, DateOrder, DecimalMark, Symbol, TotalsRows},

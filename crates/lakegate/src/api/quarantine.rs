@@ -136,7 +136,8 @@ impl TableHandle {
     pub fn replay(&self, request: ReplayRequest) -> Result<Replayed> {
         let ReplayRequest { filter, without, from, merge_schema, schema, cells, dry_run, threads, actor } = request;
         let selection = filter.resolve(&Table::open(self)?)?;
-        let replay = Replay { selection, from, schema: schema.map(|list| list.schema), csv: cells.0 };
+        let replay =
+            Replay { stores_anew: false, selection, from, schema: schema.map(|list| list.schema), csv: cells.0 };
         let options = Load { merge_schema, threads, actor, ..Load::default() }.write_options()?;
         quarantine::replay(self, &replay, &WriteOptions { without, check_only: dry_run, ..options })
     }

@@ -88,6 +88,11 @@ pub fn shortened(text: &str) -> String {
     if kept.len() < text.len() { format!("{kept}…") } else { kept.to_owned() }
 }
 
+/// The same for text with the names of fields, of which some may be ids.
+fn of_names(text: &str) -> String {
+    shortened(&lakegate_rules::ids::without_data(text))
+}
+
 impl Problem {
     pub(crate) fn add_example(&mut self, value: &str) {
         if !value.is_empty() && self.examples.len() < MOST_EXAMPLES && self.examples.iter().all(|it| it != value) {
@@ -133,13 +138,13 @@ impl Event {
 
     pub fn with(mut self, changes: impl IntoIterator<Item = ChangeSummary>, details: &[impl ToString]) -> Self {
         let short = |change: ChangeSummary| ChangeSummary {
-            path: shortened(&change.path),
-            data_type: change.data_type.as_deref().map(shortened),
-            detail: change.detail.as_deref().map(shortened),
-            old_type: change.old_type.as_deref().map(shortened),
-            new_name: change.new_name.as_deref().map(shortened),
+            path: of_names(&change.path),
+            data_type: change.data_type.as_deref().map(of_names),
+            detail: change.detail.as_deref().map(of_names),
+            old_type: change.old_type.as_deref().map(of_names),
+            new_name: change.new_name.as_deref().map(of_names),
             position: change.position.map(|position| match position {
-                ColumnPosition::After(name) => ColumnPosition::After(shortened(&name)),
+                ColumnPosition::After(name) => ColumnPosition::After(of_names(&name)),
                 other => other,
             }),
             kind: change.kind,
@@ -159,9 +164,12 @@ impl Event {
         self.count_faults(violation.kind, violation.count);
         self.add_problem(Problem {
             kind: violation.kind,
-            path: path.map(|path| shortened(&path.to_string())),
-            data_type: path.and_then(|path| schema.type_at(path)).map(|found| shortened(&found.to_string())),
-            reason: shortened(&violation.reason.without_cause().unwrap_or_default()),
+            path: path.map(|path| of_names(&path.to_string())),
+            data_type: path.and_then(|path| schema.type_at(path)).map(|found| of_names(&found.to_string())),
+            reason: match violation.kind {
+                ViolationKind::TypeMismatch => of_names,
+                _ => shortened,
+            }(&violation.reason.without_cause().unwrap_or_default()),
             count: violation.count,
             examples: violation.examples.iter().map(|it| it.value.clone()).filter(|it| !it.is_empty()).collect(),
         });

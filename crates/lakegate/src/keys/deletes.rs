@@ -66,7 +66,10 @@ impl DeleteFiles {
 }
 
 pub struct DeleteWriter<'a> {
-    layout: &'a DeleteLayout<'a>,
+    store: &'a Store,
+    schema: SchemaRef,
+    /// The key and the sequence. One that only copies deletes needs neither.
+    columns: Option<[&'a Columns; 2]>,
     open: Mutex<Option<(DeleteFile, ArrowWriter<Upload>)>>,
     now: DateTime<Utc>,
 }
@@ -84,7 +87,13 @@ impl<'a> DeleteLayout<'a> {
     }
 
     pub fn writer(&'a self) -> DeleteWriter<'a> {
-        DeleteWriter { layout: self, open: Mutex::default(), now: Utc::now() }
+        DeleteWriter {
+            store: self.store,
+            schema: self.schema.clone(),
+            columns: Some([self.key, self.sequence]),
+            open: Mutex::default(),
+            now: Utc::now(),
+        }
     }
 
     /// Visits a file's batches in the types that the table has now.
@@ -181,10 +190,42 @@ impl<'a> DeleteLayout<'a> {
     }
 }
 
+/// Forgets the deletes whose keys have one of these values, or all of them if none is given.
+pub fn forget_keys(
+    store: &Store,
+    files: &mut Vec<DeleteFile>,
+    values: &[String],
+    written: &mut DeleteFiles,
+) -> Result<()> {
+    for file in std::mem::take(files).into_iter().filter(|_| !values.is_empty()) {
+        let reader = store.reader(&file.path)?;
+        let batches =
+            ParquetRecordBatchReader::try_new(reader.clone(), BATCH_ROWS).map_err(|cause| reader.failure(&cause))?;
+        let schema = arrow::array::RecordBatchReader::schema(&batches);
+        let without_values = |batch: RecordBatch| {
+            let keys =
+                schema.fields().iter().zip(batch.columns()).filter(|(field, _)| field.name().starts_with("key_"));
+            let keys = keys.map(|(_, key)| cast(key, &DataType::Utf8)).collect::<Result<Vec<_>, _>>()?;
+            let is_kept =
+                |row| keys.iter().all(|key| !values.iter().any(|value| value == key.as_string::<i32>().value(row)));
+            filter_record_batch(&batch, &(0..batch.num_rows()).map(|row| Some(is_kept(row))).collect())
+        };
+        let writer =
+            DeleteWriter { store, schema: schema.clone(), columns: None, open: Mutex::default(), now: Utc::now() };
+        for batch in batches {
+            writer.append(&batch.and_then(without_values).map_err(|cause| reader.failure(&cause))?)?;
+        }
+        files.extend(writer.finish(written)?);
+    }
+    Ok(())
+}
+
 impl DeleteWriter<'_> {
     /// Remembers the keys of these rows, each with its order.
     pub fn write(&self, rows: &RecordBatch, orders: &[Order<'_>]) -> Result<()> {
-        let DeleteLayout { store, key, sequence, schema } = self.layout;
+        let Self { store, schema, columns: Some([key, sequence]), .. } = self else {
+            unreachable!("a layout made this writer")
+        };
         let batch = || {
             let inherits = |order: &Order<'_>| Some(order.sequence.is_some_and(|mark| mark.is_inherited));
             let mut columns: Vec<ArrayRef> = vec![
@@ -203,7 +244,7 @@ impl DeleteWriter<'_> {
     }
 
     fn append(&self, batch: &RecordBatch) -> Result<()> {
-        let DeleteLayout { store, schema, .. } = self.layout;
+        let Self { store, schema, .. } = self;
         let Some(newest) = arrow::compute::max(batch.column(2).as_primitive::<Int64Type>()) else { return Ok(()) };
         let newest = DateTime::from_timestamp_millis(newest).unwrap_or(self.now);
         let mut open = lock(&self.open);
@@ -225,7 +266,7 @@ impl DeleteWriter<'_> {
 
     pub fn finish(self, written: &mut DeleteFiles) -> Result<Option<DeleteFile>> {
         let Some((file, writer)) = unshared(self.open) else { return Ok(None) };
-        writer.into_inner().map_err(|cause| self.layout.store.failure("write", &file.path, &cause))?.finish()?;
+        writer.into_inner().map_err(|cause| self.store.failure("write", &file.path, &cause))?.finish()?;
         written.0.extend(vec![AddFile { path: file.path.clone(), ..AddFile::default() }]);
         Ok(Some(file))
     }

@@ -21,7 +21,7 @@ mod staged;
 mod unique;
 mod versions;
 
-pub(crate) use deletes::DeleteFiles;
+pub(crate) use deletes::{DeleteFiles, forget_keys};
 pub(crate) use merge::{Merge, Merged};
 pub(crate) use spill::{BUCKETS, Buckets, Sorted};
 pub(crate) use staged::{ChangeBatch, SavedChanges, StagedChanges};

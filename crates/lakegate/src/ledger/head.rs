@@ -9,9 +9,10 @@ use crate::{Cause, Code, Command, Error, OptionName, Result, Store, error, text,
 
 const FORMAT: u32 = 2;
 /// What a head may require. A release that adds to the ledger what an older one would drop adds a name here.
-const FEATURES: [&str; 6] = [STREAM_POSITIONS, JOB_SEQUENCES, KEYS, JOB_RUNS, CONSUMERS, REPAIRS];
+const FEATURES: [&str; 7] = [MASKS, STREAM_POSITIONS, JOB_SEQUENCES, KEYS, JOB_RUNS, CONSUMERS, REPAIRS];
 const JOB_RUNS: &str = "jobRuns";
 const CONSUMERS: &str = "consumers";
+const MASKS: &str = "masks";
 const REPAIRS: &str = "repairs";
 const KEYS: &str = "keys";
 const STREAM_POSITIONS: &str = "streamPositions";
@@ -98,6 +99,7 @@ impl Ledger {
             (JOB_SEQUENCES, !self.intake.jobs.is_empty()),
             (JOB_RUNS, !self.intake.job_runs.is_empty()),
             (CONSUMERS, !self.consumers.is_empty()),
+            (MASKS, self.mask_key.is_some()),
             (REPAIRS, self.has_repairs),
             (KEYS, !self.intake.keys.is_empty()),
         ];

@@ -27,6 +27,9 @@ pub struct Ledger {
     /// By name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub consumers: Vec<super::Consumer>,
+    /// The id of the key that values are masked with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mask_key: Option<String>,
     /// Whether a proposal or a decision has asked for more than a plain change of schema.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) has_repairs: bool,

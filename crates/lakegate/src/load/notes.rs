@@ -44,7 +44,7 @@ impl Files {
             "its last line was loaded before it was complete, and the whole line takes its place".into(),
         );
         note(
-            seen_as(Seen::Replaced),
+            self.named(|file| file.file_match.seen == Seen::Replaced && file.sheet.is_none()),
             "has other content than was loaded from that path, so it counts as a new file".into(),
         );
         note(self.named(Planned::is_blank), "is empty".into());

@@ -44,6 +44,15 @@ pub struct KafkaPlace {
     pub offset: u64,
 }
 
+impl QuarantinedView {
+    /// Decrypts the record, if this key sealed it.
+    pub fn reveal(&mut self, key: &lakegate_formats::mask::MaskKey) {
+        if let Some(bytes) = key.unseal(self.record.as_bytes()) {
+            self.record = lakegate_formats::escape_invalid(&bytes).into_owned();
+        }
+    }
+}
+
 /// Streams the selected records, oldest first.
 pub fn list<'a>(
     table: &'a Table,

@@ -8,6 +8,8 @@ use crate::transaction::Transaction;
 
 #[derive(Debug, Clone, Default)]
 pub struct Replay {
+    /// Commit even if every record stays, so that each is stored as today's masks leave it.
+    pub stores_anew: bool,
     pub selection: Selection,
     /// A file of corrected records, which take the place of quarantined ones.
     pub from: Option<String>,

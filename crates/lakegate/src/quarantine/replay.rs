@@ -50,6 +50,8 @@ pub fn replay(handle: &TableHandle, replay: &Replay, options: &WriteOptions) -> 
     Table::open(handle)?;
     let options = WriteOptions {
         history_name: "REPLAY",
+        // A correction may repeat the hashes that were listed.
+        keeps_hashes: replay.from.is_some(),
         on_violation: Some(OnViolation::Quarantine),
         max_bad: Some(MaxBad::Count(u64::MAX)),
         ..options.clone()
@@ -307,6 +309,7 @@ impl Checkpoint for ReplaySource<'_> {
         let marks = report.violations.iter().map(|it| fault_mark(it.kind, it.path.as_deref()) * Wrapping(it.count));
         let has_other_faults = self.without.is_empty() && marks.sum::<Wrapping<u64>>() != self.stored_marks;
         report.read + report.skipped_events > report.quarantined
+            || (report.read > 0 && self.replay.stores_anew)
             || (report.read > 0 && (has_other_faults || !self.corrections.is_empty()))
     }
 

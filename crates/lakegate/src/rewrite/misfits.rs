@@ -41,7 +41,11 @@ impl Transform for Quarantining<'_> {
             for (step, schema, record) in refused {
                 let input = inputs.entry(step).or_insert_with(|| {
                     let input = Input::new("rollback".into(), Syntax::Json(JsonForm::Lines), None);
-                    Arc::new(Input { typing: Some(Typing::Schema(Arc::new(schema.clone()))), ..input })
+                    Arc::new(Input {
+                        keeps_hashes: true,
+                        typing: Some(Typing::Schema(Arc::new(schema.clone()))),
+                        ..input
+                    })
                 });
                 let mut all = lock(&self.misfits.0);
                 let files = all.entry(file.path.clone()).or_insert_with(|| QuarantineFiles::new(store));

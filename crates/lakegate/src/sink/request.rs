@@ -10,7 +10,7 @@ use lakegate_rules::keys;
 
 use super::source::{Feed, FeedReader};
 use crate::{
-    Creation, OptionName, PreparedLoad, Result, Table, TableHandle, error,
+    Creation, OptionName, PreparedLoad, Result, Table, TableHandle, error, masks,
     write::{Job, JobPlan, Operation, Recent, Report, WriteOptions, input_error},
 };
 
@@ -76,6 +76,16 @@ impl Sink {
     pub fn check(&self) -> Result<Option<Report>> {
         let plan = Job::check(&self.handle, &FeedReader::of_nothing(&self.feed), &self.options)?;
         Ok(plan.and_then(|plan| if let JobPlan::Refused(report) = plan { Some(*report) } else { None }))
+    }
+
+    /// A writer keeps its input until the commit, and can encrypt that only with the key.
+    pub fn check_mask_key(&self) -> Result<()> {
+        let table = Table::find(&self.handle)?;
+        let given = || self.options.creation.properties.iter().cloned().collect();
+        match masks::has_masks(&table.as_ref().map_or_else(given, |table| table.metadata().properties.clone())) {
+            true => masks::key_for(table.as_ref()).map(drop),
+            false => Ok(()),
+        }
     }
 
     /// The properties were checked when the job was submitted. The policy may change while it runs.

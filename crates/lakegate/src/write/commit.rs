@@ -116,13 +116,14 @@ pub fn try_commit(
     for batch in staged.quarantined.batches() {
         batch.check_not_vacuumed(handle)?;
         transaction.ledger.quarantine(QuarantinedBatch {
-            origin: source.origin(batch.input.id),
+            origin: source.origin(batch.input.id.original()),
             first_arrival: first_arrival + batch.first_arrival,
             ..batch.clone()
         });
     }
 
-    let parameters = [("mode", options.operation.mode()), ("predicate", options.operation.predicate())];
+    let predicate = options.operation.predicate().filter(|_| !options.hides_predicate && target.masks.is_none());
+    let parameters = [("mode", options.operation.mode()), ("predicate", predicate)];
     transaction
         .commit
         .parameters

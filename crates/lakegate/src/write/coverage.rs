@@ -32,7 +32,7 @@ pub enum Covered {
     Unknown,
 }
 
-pub(super) struct Coverage {
+pub(crate) struct Coverage {
     engine: SqlEngine,
     /// It has only the fields that the predicate needs.
     metadata: Metadata,
@@ -84,7 +84,7 @@ impl Coverage {
         let (input, mut stored) = (readable(batch, None, &CsvOptions::default()), batch.read(store)?.peekable());
         let (mut validator, mut draft) =
             (ChunkValidator::new(&self.engine, &self.rules, &self.source_rules), self.draft.clone());
-        let mut answers = Vec::new();
+        let (mut answers, key) = (Vec::new(), input.query.as_ref().and_then(|_| crate::masks::any_key()));
         while stored.peek().is_some() {
             let (mut records, mut lines) = (Records::default(), Vec::<u64>::new());
             while records.byte_len() < CHUNK_BYTES
@@ -92,7 +92,9 @@ impl Coverage {
             {
                 // Answers find their records by line, and several records can share one.
                 let line = lines.last().map_or(record.line, |last| record.line.max(last + 1));
-                records.push(line, &whole_bytes(store, &record)?);
+                let bytes = whole_bytes(store, &record)?;
+                let opened = key.as_ref().and_then(|key| key.unseal(&bytes));
+                records.push(line, opened.as_deref().unwrap_or(&bytes));
                 records.set_metadata(record.envelope);
                 lines.push(line);
             }

@@ -230,8 +230,10 @@ fn as_rows(
 ) -> Result<Option<Vec<LineRows>>> {
     let (rules, source_rules) = (target.validation_rules(), source_rules(&target.policy, &[]));
     let mut draft = Arc::new(Draft::new(table.schema(), &Schema::default(), &target.policy, AllowedChanges::NONE));
-    let (mut validator, schema) =
-        (ChunkValidator::new(table.engine(), &rules, &source_rules), arrow_schema(table.schema()));
+    let (mut validator, schema) = (
+        ChunkValidator::new(table.engine(), &rules, &source_rules).with_masks(target.masks.as_ref()),
+        arrow_schema(table.schema()),
+    );
     let mut all = Vec::new();
     for (line, quarantined) in lines.iter().zip(quarantined) {
         let (mut rows, mut read) = (Vec::new(), 0);

@@ -26,6 +26,10 @@ pub struct WriteOptions {
     pub history_name: &'static str,
     /// Validate and report, and write nothing.
     pub check_only: bool,
+    /// Whether the input comes from tables with masks, so that a hash in it is not hashed again.
+    pub keeps_hashes: bool,
+    /// Whether the log is to leave the operation's predicate out.
+    pub hides_predicate: bool,
     pub threads: usize,
     /// The size of the pieces that threads take. It never changes the outcome.
     pub chunk_bytes: usize,
@@ -46,6 +50,8 @@ impl WriteOptions {
             actor,
             history_name: "WRITE",
             check_only: false,
+            keeps_hashes: false,
+            hides_predicate: false,
             threads: available_threads(),
             chunk_bytes: 1 << 20,
         }

@@ -12,8 +12,8 @@ use std::{
 };
 
 use lakegate_delta::{FileSink, FileWriter};
-use lakegate_formats::{Attempt, Body, Chunk, ChunkOffset, Input, ValidatedBatch, ValidationRules};
-use lakegate_rules::{Draft, Findings, OnViolation, RequiredFields, Schema};
+use lakegate_formats::{Attempt, Body, Chunk, ChunkOffset, Input, ValidatedBatch, ValidationRules, mask::Masker};
+use lakegate_rules::{Draft, Findings, MaskRules, OnViolation, RequiredFields, Schema};
 
 use super::{
     SourceReader,
@@ -35,6 +35,10 @@ const SMALLEST_CHUNK: usize = 8 << 10;
 pub struct Pass<'a> {
     pub engine: &'a SqlEngine,
     pub rules: &'a ValidationRules,
+    pub masks: Option<&'a crate::masks::Masks>,
+    /// What is taken out of quarantined records.
+    pub ignored: Option<MaskRules>,
+    pub keeps_hashes: bool,
     /// For reading the source of a query.
     pub source_rules: &'a ValidationRules,
     pub on_violation: OnViolation,
@@ -79,6 +83,7 @@ struct Feed<'s> {
 /// What only the chunk whose turn it is may touch.
 struct Ordered {
     passed: Passed,
+    scrubber: Option<Masker>,
     turn: u64,
     /// The draft's revision under which output was first accepted, and generation for provisional output.
     accepted_revision: Option<u64>,
@@ -108,6 +113,7 @@ impl Pass<'_> {
             feed: Mutex::new(Feed { source, taken: 0, ended: false, marked: None }),
             ordered: Mutex::new(Ordered {
                 passed,
+                scrubber: self.ignored.clone().map(|rules| Masker::new(rules, None)),
                 turn: 0,
                 accepted_revision: None,
                 provisional_generation: None,
@@ -156,7 +162,7 @@ impl Running<'_, '_> {
 
     fn validate_chunks(&self) -> Result<()> {
         let (mut validator, mut writer) = (
-            ChunkValidator::new(self.pass.engine, self.pass.rules, self.pass.source_rules),
+            ChunkValidator::new(self.pass.engine, self.pass.rules, self.pass.source_rules).with_masks(self.pass.masks),
             self.pass.sink.map(FileSink::writer),
         );
         while let Some((index, chunk)) = self.take_chunk()? {
@@ -175,10 +181,17 @@ impl Running<'_, '_> {
         feed.ended = !matches!(chunk, Ok(Some(_)));
         feed.taken += 1;
         let Some(mut chunk) = chunk? else { return Ok(None) };
-        if let Some(predicate) = self.pass.delete_where {
-            // The quarantine keeps it with the input, for a replay.
+        let Pass { delete_where, keeps_hashes, .. } = *self.pass;
+        if delete_where.is_some() || keeps_hashes {
+            // The quarantine keeps these with the input, for a replay.
             let marked = feed.marked.take().filter(|marked| marked.id == chunk.input.id);
-            let mark = || Arc::new(Input { delete_where: Some(predicate.into()), ..Input::clone(&chunk.input) });
+            let mark = || {
+                Arc::new(Input {
+                    delete_where: delete_where.map(String::from).or_else(|| chunk.input.delete_where.clone()),
+                    keeps_hashes: keeps_hashes || chunk.input.keeps_hashes,
+                    ..Input::clone(&chunk.input)
+                })
+            };
             chunk.input = feed.marked.insert(marked.unwrap_or_else(mark)).clone();
         }
         Ok(Some((feed.taken - 1, chunk)))
@@ -290,10 +303,16 @@ impl Running<'_, '_> {
         if !self.wants_output(ordered) {
             return Ok(false);
         }
-        for quarantined in validated.quarantined.drain(..).filter(|_| self.pass.keeps_quarantined) {
+        for mut quarantined in validated.quarantined.drain(..).filter(|_| self.pass.keeps_quarantined) {
+            let scrubbed = ordered.scrubber.as_mut().map(|scrubber| scrubber.scrub(&chunk.input, &mut quarantined));
             let arrival = self.pass.has_key.then(|| arrivals.at(quarantined.offset, &chunk.body));
             let envelope = chunk.body.metadata(quarantined.line);
-            ordered.passed.quarantined.quarantine(&chunk.input, quarantined, envelope, arrival)?;
+            ordered.passed.quarantined.quarantine(
+                scrubbed.as_ref().unwrap_or(&chunk.input),
+                quarantined,
+                envelope,
+                arrival,
+            )?;
         }
         Ok(self.can_store(&validated.schema) || validated.batch.num_rows() == 0)
     }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use arrow::compute::concat_batches;
 use lakegate_formats::{
     Attempt, BatchValidator, Body, Chunk, ChunkOffset, Input, JsonForm, Query, Syntax, ValidatedBatch, ValidationRules,
+    mask::Masker,
 };
 use lakegate_rules::{
     AllowedChanges, Draft, Fault, FieldPath, Findings, Policy, Reason, Schema, ViolationCounts, ViolationKind,
@@ -23,6 +24,7 @@ use super::{
 use crate::{
     Code, Error, Result,
     expressions::{Projected, Projection, SqlEngine},
+    masks::Masks,
 };
 
 /// The table's aliases and ignored fields are about its own columns, so they do not apply to a source's.
@@ -67,6 +69,7 @@ pub(super) struct ChunkValidator<'r> {
     rules: &'r ValidationRules,
     source_rules: &'r ValidationRules,
     compiled: Option<Compiled<'r>>,
+    masker: Option<Masker>,
 }
 
 struct Compiled<'r> {
@@ -78,7 +81,19 @@ struct Compiled<'r> {
 
 impl<'r> ChunkValidator<'r> {
     pub fn new(engine: &'r SqlEngine, rules: &'r ValidationRules, source_rules: &'r ValidationRules) -> Self {
-        Self { engine, validator: BatchValidator::new(rules), rules, source_rules, compiled: None }
+        Self { engine, validator: BatchValidator::new(rules), rules, source_rules, compiled: None, masker: None }
+    }
+
+    /// Every record of every front end passes here, so this is where it is masked.
+    pub fn with_masks(self, masks: Option<&Masks>) -> Self {
+        Self { masker: masks.map(Masks::masker), ..self }
+    }
+
+    fn mask(&mut self, chunk: &mut Chunk) -> Result<()> {
+        self.masker
+            .as_mut()
+            .map_or(Ok(()), |masker| masker.chunk(chunk))
+            .map_err(|cause| Error::storage("mask the input", cause))
     }
 
     pub fn validate(
@@ -88,6 +103,7 @@ impl<'r> ChunkValidator<'r> {
         from: ChunkOffset,
         change_limit: usize,
     ) -> Result<Attempt> {
+        self.mask(chunk)?;
         let input = chunk.input.clone();
         let Some(query) = &input.query else {
             return self
@@ -122,10 +138,16 @@ impl<'r> ChunkValidator<'r> {
         };
 
         // A row's place in the batch stands in for its line, until it is traced back to its record.
-        let input_of_rows =
-            Input { syntax: Syntax::Json(JsonForm::Lines), query: None, folders: Vec::new(), ..Input::clone(&input) };
+        let input_of_rows = Input {
+            syntax: Syntax::Json(JsonForm::Lines),
+            query: None,
+            folders: Vec::new(),
+            is_through_masks: false,
+            ..Input::clone(&input)
+        };
         let body = Body::Batch { batch, first_line: 0, conversions: Vec::new(), changes };
-        let rows = Chunk { input: Arc::new(input_of_rows), body };
+        let mut rows = Chunk { input: Arc::new(input_of_rows), body };
+        self.mask(&mut rows)?;
         let mut validated = match self.validate_whole(draft, &rows, change_limit)? {
             Attempt::Validated(validated) => validated,
             other => return Ok(other),
@@ -139,6 +161,7 @@ impl<'r> ChunkValidator<'r> {
         let mut quarantined = std::mem::take(&mut read.quarantined);
         quarantined.extend(failed.chain(invalid).map(|(row, faults)| read.invalid_record(row, &chunk.body, faults)));
         quarantined.sort_by_key(|record| record.offset);
+        self.masker.iter().for_each(|masker| quarantined.iter_mut().for_each(|record| masker.seal(record)));
 
         let findings = &mut validated.findings;
         findings.rescues.renumber(|row| read.line_of(sources[row as usize], &chunk.body));

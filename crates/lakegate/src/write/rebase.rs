@@ -43,6 +43,7 @@ impl Staged {
             epoch_unit,
             ignore,
             aliases,
+            masks,
             max_record_bytes,
             max_depth,
             max_columns,
@@ -67,6 +68,7 @@ impl Staged {
             == (now.time_zone, now.epoch_unit, &now.ignore, &now.aliases)
             && (validation == now.validation || self.is_stored_as_given())
             && key == now.key
+            && masks == now.masks
             && old.property(MAPPING_MODE) == new.property(MAPPING_MODE);
         let is_no_tighter =
             max_record_bytes <= now.max_record_bytes && max_depth <= now.max_depth && has_constraints_of(old, new);

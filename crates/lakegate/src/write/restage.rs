@@ -43,7 +43,8 @@ impl Restaging {
         let columns = shared_fields(&staged.schema, &own);
         let declared = Some(Declared { schema: columns.clone(), typed: true });
         let input = Input::new("the job's rows".into(), Syntax::Json(JsonForm::Lines), declared);
-        let input = Arc::new(Input { typing: Some(Typing::Schema(columns.clone().into())), ..input });
+        let input =
+            Arc::new(Input { keeps_hashes: true, typing: Some(Typing::Schema(columns.clone().into())), ..input });
         let Staged { base, schema, findings, files, changes, quarantined, .. } = staged;
         let counts =
             findings.conversions.into_iter().map(|((path, kind), count)| ConversionCount { path, kind, count });

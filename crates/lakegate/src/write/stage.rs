@@ -95,6 +95,9 @@ fn read_until_stable(
         let pass = Pass {
             engine: handle.engine(),
             rules,
+            masks: target.masks.as_ref(),
+            ignored: lakegate_rules::MaskRules::of_ignored(policy, &target.schema),
+            keeps_hashes: options.keeps_hashes,
             source_rules,
             on_violation,
             sink: sink.as_ref(),

@@ -127,7 +127,8 @@ impl Superseded {
         let coverage = predicate
             .map(|it| Coverage::new(target.handle.engine(), table.metadata(), &target.policy, it))
             .transpose()?;
-        let from = |batch: &QuarantinedBatch| provenance(batch, source.origin(batch.input.id).as_ref()).to_owned();
+        let from =
+            |batch: &QuarantinedBatch| provenance(batch, source.origin(batch.input.id.original()).as_ref()).to_owned();
         let own = Own {
             store: target.handle,
             batches: staged.quarantined.batches().iter().map(|batch| (batch, from(batch))).collect(),

@@ -16,6 +16,7 @@ use crate::{
     create::check_generates,
     error,
     expressions::{RowRules, is_outside_predicate},
+    masks::Masks,
     text,
     ticket::check_ticket,
     transaction::append_only,
@@ -37,6 +38,7 @@ pub struct Target<'a> {
     /// The fields of typed input whose every value is a fault.
     pub typed_faults: Vec<Fault>,
     pub row_rules: Option<Arc<RowRules>>,
+    pub masks: Option<Masks>,
     /// The columns that lakegate fills.
     pub lineage: Vec<Field>,
     /// Whether some records of the input may be deletes.
@@ -95,6 +97,7 @@ impl<'a> Target<'a> {
         let schema = metadata.schema.clone();
         let row_rules = RowRules::of(handle.engine(), &metadata, options.operation.predicate())?.map(Arc::new);
         Ok(Self {
+            masks: Masks::of(table, &policy, &schema)?,
             handle,
             table,
             options,
@@ -181,7 +184,8 @@ impl<'a> Target<'a> {
             if !typed {
                 check_generates(&self.metadata, schema)?;
             }
-            let declared = names.translate(schema);
+            let declared =
+                names.translate(&self.masks.as_ref().map_or_else(|| schema.clone(), |it| it.rules.translate(schema)));
             if self.schema.fields.is_empty() && !typed {
                 self.schema = declared;
                 continue;

@@ -46,6 +46,10 @@ coded! {
         RejectedChange { change: Box<ChangeSummary> } => ("rejected: {change}"),
         Rejected { request: Box<Detail> } => ("rejected: {request}"),
         Discarded { records: u64 } => ("discarded {}", counted(*records, "quarantined record")),
+        Erased { rows: u64, records: u64 } =>
+            ("erased {} and {}", counted(*rows, "row"), counted(*records, "quarantined record")),
+        MaskedStoredValues {} => ("masked the stored values"),
+        MaskRemoved { mask: String } => ("remove the mask {mask}"),
         CorrectedFrom { file: String } => ("corrected from {file}"),
         LeftOut { paths: Vec<FieldPath> } => ("left out {}", listed(paths)),
         Acknowledged { version: u64 } => ("acknowledged changes from outside up to version {version}"),

@@ -50,6 +50,7 @@ coded! {
             ("starts with a Schema Registry header (schema id {schema_id}), so the stream needs a registry"),
         NoSchema { cause: String } => ("has no schema to be read by: {cause}"),
         NotAsItsSchema { cause: String } => ("is not as its schema says: {cause}"),
+        Sealed {} => ("cannot be read, so it cannot be masked, and is stored encrypted"),
         ErrorCell {} => ("is an error in the workbook"),
         NotCsv { problem: QuoteProblem, advice: Option<ReadAdvice> } =>
             ("is not CSV: {problem}{}", after("; ", advice)),

@@ -26,6 +26,7 @@ pub const EPOCH_UNIT: &str = "lakegate.epochUnit";
 pub const MAX_BAD: &str = "lakegate.maxBad";
 pub const IGNORE: &str = "lakegate.ignore";
 pub const ALIASES: &str = "lakegate.aliases";
+pub const MASK: &str = "lakegate.mask";
 pub const KEY: &str = "lakegate.key";
 pub const SEQUENCE: &str = "lakegate.sequence";
 pub const DELETE_RETENTION: &str = "lakegate.deleteRetention";
@@ -74,6 +75,7 @@ pub(super) const KEYS: &[Key] = &[
     key!(MAX_BAD, max_bad, str::parse::<super::MaxBad>, if_set),
     key!(IGNORE, ignore, parse_ignored, show_columns),
     key!(ALIASES, aliases, parse_aliases, show_list),
+    key!(MASK, masks, super::masks::parse_masks, show_list),
     key!(KEY, key, parse_columns, show_columns),
     key!(SEQUENCE, sequence, parse_columns, show_columns),
     key!(DELETE_RETENTION, delete_retention, super::parse_interval, show_retention),

@@ -22,6 +22,8 @@ pub fn loosenings(before: &Properties, after: &Properties) -> Result<Vec<Detail>
     let (old, new) = (Policy::from_readable_properties(before), Policy::from_properties(after)?);
     let mut found = looser_settings(&old, &new);
     found.extend(new_exceptions(&old, &new));
+    let is_lost = |mask: &&super::Mask| !new.masks.iter().any(|kept| kept.same_as(mask));
+    found.extend(old.masks.iter().filter(is_lost).map(|mask| Detail::MaskRemoved { mask: mask.to_string() }));
     found.extend(shorter_retentions(before, after));
     found.extend(lost_constraints(before, after));
     Ok(found)

@@ -7,6 +7,7 @@ mod edit;
 mod error;
 pub mod keys;
 mod loosen;
+mod masks;
 mod names;
 mod resolve;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use chrono_tz::Tz;
 pub use edit::edit_properties;
 pub use error::{PolicyError, TicketError, ValueError};
 pub use loosen::loosenings;
+pub use masks::{Mask, MaskMethod};
 pub use names::{Alias, join_identifiers, join_names, parse_names};
 use regex::Regex;
 pub use resolve::{Setting, SettingSource};
@@ -44,6 +46,7 @@ pub struct Policy {
     pub max_bad: Option<MaxBad>,
     pub ignore: Vec<FieldPath>,
     pub aliases: Vec<Alias>,
+    pub masks: Vec<Mask>,
     /// The columns that identify a row. With any, every append is an upsert.
     pub key: Vec<FieldPath>,
     /// The columns by which the greater of two changes to a key is the newer.
@@ -76,6 +79,7 @@ impl Default for Policy {
             max_bad: None,
             ignore: Vec::new(),
             aliases: Vec::new(),
+            masks: Vec::new(),
             key: Vec::new(),
             sequence: Vec::new(),
             delete_retention: std::time::Duration::from_hours(7 * 24),

@@ -22,7 +22,7 @@ impl fmt::Display for Alias {
 }
 
 /// The trimmed, non-empty parts of `text` between separators that stand outside backquotes.
-fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
+pub(super) fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut quoted = false;
     let separates = move |c| {
         quoted ^= c == '`';

@@ -74,7 +74,7 @@ impl NewRows {
         let declared = Some(Declared { schema: projection.declared.clone(), typed: true });
         let name = if has_target { "the updated rows" } else { "the inserted rows" };
         let input = Input::new(name.into(), Syntax::Json(JsonForm::Lines), declared);
-        let input = Arc::new(Input { typing: Some(Typing::Schema(Arc::new(typing))), ..input });
+        let input = Arc::new(Input { keeps_hashes: true, typing: Some(Typing::Schema(Arc::new(typing))), ..input });
         let rescues = if has_target { CarriedRescues::new(queries, &assignments, plan)? } else { None };
         Ok(Self { input, query, projection, rescues })
     }

@@ -126,6 +126,7 @@ impl Session {
                     .with_hint("give it one with CAST"));
             }
             let mut options = target.options.clone();
+            options.keeps_hashes = planned.reads_masked_table();
             if target.columns.fields.is_empty() {
                 // Without a hint, a new column of zoneless times would become one of instants.
                 options.hints.clone_from(&projection.declared);

@@ -33,7 +33,7 @@ const ROWS_PER_BATCH: u64 = 1 << 16;
 
 #[derive(Debug)]
 pub struct DeltaTable {
-    snapshot: Snapshot,
+    pub snapshot: Snapshot,
     files: Vec<AddFile>,
     schema: SchemaRef,
     scans: Mutex<Vec<ScanRequest>>,

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     AccessExpr, CeilFloorKind, DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArguments, Ident, LambdaFunction, ObjectName, Query, Value, ValueWithSpan, visit_expressions,
+    FunctionArguments, Ident, LambdaFunction, ObjectName, Query, Subscript, Value, ValueWithSpan, visit_expressions,
     visit_expressions_mut,
 };
 use lakegate::{Error, Result, error};
@@ -164,6 +164,23 @@ pub fn translate(query: &mut Query) -> Result<()> {
     visit_expressions_mut(query, rewrite).break_value().map_or(Ok(()), Err)
 }
 
+/// DataFusion would take `item.sku` for a column of the table `item`.
+fn subscript_parameters(LambdaFunction { params, body, .. }: &mut LambdaFunction) {
+    let is_parameter = |name: &Ident| params.iter().any(|it| it.name.value == name.value);
+    let step = |name: &Ident| {
+        AccessExpr::Subscript(Subscript::Index { index: Expr::value(Value::SingleQuotedString(name.value.clone())) })
+    };
+    let _ = visit_expressions_mut(body, |expr| {
+        if let Expr::CompoundIdentifier(names) = expr
+            && is_parameter(&names[0])
+        {
+            let root = Box::new(Expr::Identifier(names[0].clone()));
+            *expr = Expr::CompoundFieldAccess { root, access_chain: names[1..].iter().map(step).collect() };
+        }
+        ControlFlow::<()>::Continue(())
+    });
+}
+
 /// Rewrites one expression, whose parts have been rewritten already.
 fn expression(expr: &mut Expr) -> Result<()> {
     let whole = CeilFloorKind::DateTimeField(DateTimeField::NoDateTime);
@@ -173,6 +190,10 @@ fn expression(expr: &mut Expr) -> Result<()> {
             Some(expanded) => expanded,
             None => return Ok(()),
         },
+        Expr::Lambda(lambda) => {
+            subscript_parameters(lambda);
+            return Ok(());
+        }
         Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. }) if digits.contains(['e', 'E']) => {
             expand("CAST($1 AS DOUBLE)", &[Expr::value(Value::SingleQuotedString(digits.clone()))])?
         }

@@ -116,6 +116,9 @@ impl<'a> Reader<'a> {
             Type::Float => out.value(Value::Float(f32::from_le_bytes(self.wire.array()?))),
             Type::Bytes(size) => out.value(Value::Bytes(self.bytes(*size)?.into())),
             Type::Enum(symbols) => out.value(Value::Text(self.one_of(symbols)?.into())),
+            Type::Decimal { size, scale, precision: 39.. } => {
+                out.value(Value::Text(decimal(self.bytes(*size)?, (*scale).into())?.to_string().into()));
+            }
             Type::Decimal { size, scale, .. } => out.value(decimal(self.bytes(*size)?, (*scale).into())?),
             Type::Uuid => out.value(Value::Uuid(self.wire.array()?)),
             Type::Date => out.value(Value::Date(self.int()?)),

@@ -27,7 +27,8 @@ pub(super) fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
 
 pub fn is_input(name: &OsStr) -> bool {
     let name = name.as_encoded_bytes();
-    !(name.starts_with(b".") || name.starts_with(b"_") || name.ends_with(b".tmp"))
+    // Excel marks a workbook that is open with a file whose name starts with `~$`.
+    !(name.starts_with(b".") || name.starts_with(b"~$") || name.starts_with(b"_") || name.ends_with(b".tmp"))
 }
 
 /// Above this size, a Parquet object's schema is read from its footer alone.
