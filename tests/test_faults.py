@@ -26,6 +26,7 @@ JOBS = {
     "approve": (["approve", "{}", "1"], (600, 600), (1200, 0)),
     "rewrite": (["alter", "{}", "--rename", "key=name", "--rewrite"], (600, 600), (600, 600)),
     "optimize": (["optimize", "{}"], (600, 600), (600, 600)),
+    "erase": (["erase", "{}", "--where", "id < 100", "--yes"], (600, 600), (550, 550)),
     "vacuum": (["vacuum", "{}", "--retain", "0 hours", "--force"], (600, 600), (600, 600)),
 }
 
@@ -58,7 +59,7 @@ class Job:
 
     def command(self, table):
         # Several threads would share the rows among files of no certain size.
-        return [word.format(table) for word in self.words] + ([] if self.name == "vacuum" else ["--threads", "1"])
+        return [word.format(table) for word in self.words] + ["--threads", "1"] * (self.name not in ("vacuum", "erase"))
 
     def start(self, table, **options):
         command, pipe = [self.lake.binary, *self.command(table)], subprocess.PIPE

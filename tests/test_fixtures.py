@@ -10,6 +10,8 @@ from services import Bucket
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MESSAGES = [{"id": 0}, {"id": 1}, b"broken", {"id": 3}]
+JOB = "INSERT INTO copied SELECT id, phone FROM STREAM masked"
+MASK_KEY = "the key of the fixtures"
 
 
 @pytest.fixture
@@ -87,3 +89,18 @@ def test_a_streams_positions_are_remembered(lake, mock_kafka):
     assert re.search(r"events/3 [^;]*(offset|position) 1\b", lake.fails("stream_gap", *stream).stderr)
     lake.run(*stream, "--pipeline", "new")
     assert counts(lake, "streamed") == (4, 1)
+
+
+def test_keys_masks_jobs_and_binary_records_go_on(lake):
+    if not lake.path("masked").exists():
+        pytest.skip("this release had none")
+    lake.env["LAKEGATE_MASK_KEY"] = MASK_KEY
+    lake.run("approve", "masked", 1)
+    lake.load("masked", [{"id": 2, "v": 4}, {"id": 4, "v": 1, "phone": "138"}])
+    lake.run("sql", "--until-end", "-e", JOB)
+    rows = lake.lines("read", "copied")
+    assert (sorted(row["id"] for row in rows), len({row["phone"] for row in rows})) == ([1, 3, 4], 1)
+    assert [it["record"] for it in lake.lines("quarantine", "list", "masked", "--reveal")] == ['{"phone":"13']
+    assert [it["name"] for it in lake.lines("consumers", "masked")] == ["mailing"]
+    lake.run("approve", "binary", 1)
+    assert lake.query("binary") == [{"id": 1, "b": b"\xff"}]

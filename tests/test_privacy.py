@@ -57,10 +57,18 @@ def write_input(lake, form, chance):
     """Returns the arguments that load it, and how many records it has."""
     records = [{"id": chance.choice([n, n, "bad"]), **chance.choice(POSITIONS)(PHONE)} for n in range(12)]
     lines, path = [json.dumps(record) for record in records], lake.path(f"in.{form}")
-    flat = [["id", chance.choice(["Phone", "tel"]), "x_mobile", "card", "secret"], *([it["id"], *[PHONE] * 4] for it in records)]
+    flat = [
+        ["id", chance.choice(["Phone", "tel"]), "x_mobile", "card", "secret"],
+        *([it["id"], *[PHONE] * 4] for it in records),
+    ]
     typed = [{"id": n, "phone": int(PHONE), "user": {"mobile": [PHONE]}, "secret": PHONE} for n in range(12)]
     if form == "jsonl":
-        lake.write(path, "\n".join([*lines, f'"{PHONE}"', lines[0][:-2] + PHONE, json.dumps({"phone": PHONE, "a": "x" * 9999}) + "\n"]))
+        lake.write(
+            path,
+            "\n".join(
+                [*lines, f'"{PHONE}"', lines[0][:-2] + PHONE, json.dumps({"phone": PHONE, "a": "x" * 9999}) + "\n"]
+            ),
+        )
     elif form == "json":
         lake.write(path, json.dumps([*records, PHONE], indent=1))
     elif form == "debezium-json":
@@ -75,8 +83,14 @@ def write_input(lake, form, chance):
             book.active.append(row)
         book.save(path)
     elif form == "avro":
-        user = {"type": "record", "name": "U", "fields": [{"name": "mobile", "type": {"type": "array", "items": "string"}}]}
-        fields = [{"name": name, "type": it} for name, it in zip(typed[0], ["long", "long", user, "string"], strict=True)]
+        user = {
+            "type": "record",
+            "name": "U",
+            "fields": [{"name": "mobile", "type": {"type": "array", "items": "string"}}],
+        }
+        fields = [
+            {"name": name, "type": it} for name, it in zip(typed[0], ["long", "long", user, "string"], strict=True)
+        ]
         with path.open("wb") as file:
             fastavro.writer(file, {"type": "record", "name": "A", "fields": fields}, typed)
     else:
@@ -222,3 +236,23 @@ def test_writers_and_jobs_go_on_beside_an_erasure(lake):
     lake.run("sql", "--warehouse", "w", "--until-end", "-e", f"INSERT INTO a VALUES (1, 'x'); {job}")
     assert (lake.lines("read", "w/b"), copies(lake.path("w"))) == ([{"id": 1, "phone": "x"}], [])
     assert sorted(row["id"] for row in lake.lines("read", "w/c")) == list(range(12))
+
+
+@pytest.mark.parametrize("policy", [HELD, ("--layer", "ods", "--set", "lakegate.evolution=review")])
+def test_erasing_finds_a_field_that_is_no_column(lake, policy):
+    lake.run("create", "t", "--schema", "id BIGINT", *policy)
+    lake.load("t", [{"id": 1, "phone": PHONE}, {"id": 2, "phone": "139"}])
+    log = lake.path("t/_delta_log/00000000000000000001.json")
+    lake.write(f"{log}#1", log.read_bytes())
+    report = lake.json("erase", "t", *ERASE)
+    assert (report["rows"] + report["quarantined"], copies(lake.path("t"))) == (1, [])
+    assert len(lake.lines("read", "t") + lake.lines("quarantine", "list", "t")) == 1
+
+
+def test_a_plain_value_in_a_statement_is_neither_kept_nor_doubled(lake):
+    lake.run("create", "t", "--schema", "id BIGINT, phone STRING", "--layer", "ods", "--set", MASKS + ",u.tel=hash")
+    lake.load("t", [{"id": 1, "phone ": PHONE, "u.tel": PHONE}])
+    lake.load("t", [{"id": 1, "phone": PHONE}], "--replace-where", f"phone = '{PHONE}'", status=1)
+    merge = f"MERGE INTO t USING (SELECT '{PHONE}' AS phone) s ON t.phone = s.phone WHEN MATCHED THEN DELETE"
+    lake.fails("query_failed", "sql", "-e", merge)
+    assert copies(lake.path("t")) == []

@@ -48,7 +48,9 @@ def test_a_change_that_breaks_a_job_needs_consent(shop):
 
 
 def test_runs_that_race_and_are_killed_double_nothing(shop):
-    shop.write("dwd/copy.sql", "CREATE TABLE dwd.copy (id BIGINT); INSERT INTO dwd.copy SELECT id FROM STREAM ods.orders")
+    shop.write(
+        "dwd/copy.sql", "CREATE TABLE dwd.copy (id BIGINT); INSERT INTO dwd.copy SELECT id FROM STREAM ods.orders"
+    )
     edit(shop, "lakegate.toml", 'time_zone = "UTC"', 'time_zone = "UTC"\ninterval = "100ms"')
     shop.run("deploy", *DEV)
     for number in range(4, 8):

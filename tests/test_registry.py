@@ -182,7 +182,9 @@ def test_debeziums_avro_mirrors_a_table(lake, kafka, producer):
     row = record("Value", id="int", price=price, day={"type": "int", "connect.name": "io.debezium.time.Date"})
     source = record("Source", db="string", table="string", file="string", pos="long")
     envelope = record("Envelope", before=["null", row], after=["null", "Value"], source=source, op="string")
-    for position, (op, number, amount) in enumerate([("c", 1, "1.00"), ("c", 2, "2"), ("u", 1, "-9.99"), ("d", 2, "2")]):
+    for position, (op, number, amount) in enumerate(
+        [("c", 1, "1.00"), ("c", 2, "2"), ("u", 1, "-9.99"), ("d", 2, "2")]
+    ):
         event = {"op": op, "source": {"db": "d", "table": "t", "file": "bin.000001", "pos": position + 1}}
         event["before" if op == "d" else "after"] = {"id": number, "price": Decimal(amount), "day": 1}
         key = producer.avro(record("Key", id="int"), {"id": number}, MessageField.KEY)

@@ -36,7 +36,10 @@ class CellFormatOptions(TypedDict, total=False):
 
 
 class FileOptions(CellFormatOptions, total=False):
-    format: Literal["json", "jsonl", "csv", "parquet", "avro", "orc", "xlsx", "debezium-json", "canal-json", "maxwell-json"] | None
+    format: (
+        Literal["json", "jsonl", "csv", "parquet", "avro", "orc", "xlsx", "debezium-json", "canal-json", "maxwell-json"]
+        | None
+    )
     sheet: str | None
     source_table: str | None
     encoding: str | None

@@ -211,7 +211,12 @@ class Table:
         return self._list("consumers", add=add, reads=reads, remove=remove, **keywords(options, ActorOptions))
 
     def erase(
-        self, predicate: str | None = None, *, unmasked: bool = False, yes: bool = False, **options: Unpack[ActorOptions]
+        self,
+        predicate: str | None = None,
+        *,
+        unmasked: bool = False,
+        yes: bool = False,
+        **options: Unpack[ActorOptions],
     ) -> Fields:
         """Erase the records that meet the predicate, with every copy. Without `yes`, only say what would go."""
         return self._one("erase", predicate=predicate, unmasked=unmasked, yes=yes, **keywords(options, ActorOptions))
@@ -239,7 +244,14 @@ class Table:
         """Discard quarantined records: all of them, or those that the filters pick."""
         return self._one("discard", **keywords(options, DiscardOptions))
 
-    def rollback(self, to: int | Moment, *, yes: bool = False, on_violation: Literal["fail", "quarantine"] | None = None, **options: Unpack[BreakingOptions]) -> Fields:
+    def rollback(
+        self,
+        to: int | Moment,
+        *,
+        yes: bool = False,
+        on_violation: Literal["fail", "quarantine"] | None = None,
+        **options: Unpack[BreakingOptions],
+    ) -> Fields:
         """Return to an earlier version's schema, and keep every later row."""
         return self._one("rollback", to=to, yes=yes, on_violation=on_violation, **keywords(options, BreakingOptions))
 

@@ -102,8 +102,10 @@ impl Snapshot {
 
     fn replay(&self, segment: &Segment, kinds: &[&str], visit: &mut dyn FnMut(FileEntry) -> Result<()>) -> Result<()> {
         let (store, mut since) = (self.store(), Commits::default());
-        for path in segment.commits.clone().map(commit_path) {
-            since.apply(actions_in(store, &path, &required(store, &path)?))?;
+        for (content, path) in
+            store.read_each(segment.commits.clone().map(commit_path), |path| (required(store, &path), path))
+        {
+            since.apply(actions_in(store, &path, &content?))?;
         }
         for path in &segment.checkpoint {
             checkpoint::read_file_actions(

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use lakegate_error::{Result, error, threads::in_parallel};
+use lakegate_error::{Result, error};
 use lakegate_store::Store;
 use serde_json::Value;
 
@@ -99,18 +99,7 @@ pub fn newest_first<T: Send, R: Fn(&Store, u64) -> Result<Option<T>> + Sync>(
     versions: RangeInclusive<u64>,
     read: R,
 ) -> impl Iterator<Item = Result<T>> {
-    // On disk a commit is read in less time than a thread takes to start.
-    let (oldest, at_once) = (*versions.start(), if store.is_on_disk() { 1 } else { store.calls_at_once() });
-    let read_run = move |last: u64| {
-        let versions = (last.saturating_sub(at_once as u64 - 1).max(oldest)..=last).rev();
-        let mut run: Vec<_> = versions.map(|version| (version, Ok(None))).collect();
-        let _ = in_parallel(run.iter_mut().collect(), at_once, |(version, found)| {
-            *found = read(store, *version);
-            Ok(())
-        });
-        run
-    };
-    versions.rev().step_by(at_once).flat_map(read_run).map_while(|(_, found)| found.transpose())
+    store.read_each(versions.rev(), move |version| read(store, version)).map_while(Result::transpose)
 }
 
 /// When storage took this commit, or none if the log does not have it.

@@ -107,8 +107,9 @@ impl Snapshot {
             reminders: Arc::default(),
         };
         let mut metadata = state.apply(checkpointed.into_iter().map(Ok))?;
-        for path in (*segment.commits.start()..version).map(commit_path) {
-            metadata = state.apply(actions_in(log, &path, &required(log, &path)?))?.or(metadata);
+        let earlier = (*segment.commits.start()..version).map(commit_path);
+        for (content, path) in log.read_each(earlier, |path| (required(log, &path), path)) {
+            metadata = state.apply(actions_in(log, &path, &content?))?.or(metadata);
         }
         let path = commit_path(version);
         let content = if segment.commits.is_empty() { log.get(&path)? } else { Some(required(log, &path)?) };

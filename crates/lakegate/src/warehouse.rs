@@ -19,22 +19,21 @@ pub fn tables_besides(
     is_known: impl Fn(&str) -> bool,
     mut unlisted: impl FnMut(crate::Error) -> Result<()>,
 ) -> Result<Vec<String>> {
+    // Whether it is a table, and else its folders. A table's own folder may hold any number of files, so it is never listed.
+    let look = |folder: &str| match warehouse.has_folder(&format!("{folder}{LOG_FOLDER}"))? {
+        false if folder.matches('/').count() < DEEPEST_TABLE => Ok((false, warehouse.folders(folder)?)),
+        is_table => Ok((is_table, Vec::new())),
+    };
     let (mut tables, mut pending) = (Vec::new(), vec![String::new()]);
-    while let Some(folder) = pending.pop() {
-        if is_known(folder.trim_end_matches('/')) {
-            continue;
+    while !pending.is_empty() {
+        let level = std::mem::take(&mut pending).into_iter().filter(|folder| !is_known(folder.trim_end_matches('/')));
+        for (found, folder) in warehouse.read_each(level, |folder| (look(&folder), folder)) {
+            let (is_table, inside) = found.or_else(|error| unlisted(error).map(|()| Default::default()))?;
+            tables.extend(is_table.then(|| folder.trim_end_matches('/').to_owned()));
+            pending.extend(
+                inside.iter().filter(|name| !name.starts_with(['.', '_'])).map(|name| format!("{folder}{name}/")),
+            );
         }
-        // A table's own folder may hold any number of files, so it is never listed.
-        let look = warehouse.has_folder(&format!("{folder}{LOG_FOLDER}")).and_then(|is_table| {
-            if is_table {
-                tables.push(folder.trim_end_matches('/').to_owned());
-            } else if folder.matches('/').count() < DEEPEST_TABLE {
-                let inside = warehouse.folders(&folder)?.into_iter().filter(|name| !name.starts_with(['.', '_']));
-                pending.extend(inside.map(|name| format!("{folder}{name}/")));
-            }
-            Ok(())
-        });
-        look.or_else(&mut unlisted)?;
     }
     tables.sort_unstable();
     Ok(tables)

@@ -34,7 +34,7 @@ fn expression(path: &FieldPath, schema: &Schema) -> String {
                 continue 'names;
             }
         }
-        let own = regex::escape(&name).replace(r"\*", ".*");
+        let own = regex::escape(name.trim()).replace(r"\*", ".*").replace(r"\.", r"\x00");
         found += &if parent.is_none() && name == ELEMENT { format!(r"(\x00{own})?") } else { format!(r"\x00{own}") };
         parent = parent
             .and_then(|it| if let DataType::Struct(fields) = it { fields.field(&name) } else { None })
@@ -76,7 +76,8 @@ impl MaskRules {
     }
 
     pub fn child(&self, parent: &MaskPath, name: &str) -> MaskPath {
-        let written = format!("{}\0{}", parent.names, fold(name));
+        // `u.phone` as one name, or a name with a space after it, has what the path was meant for.
+        let written = format!("{}\0{}", parent.names, fold(name.trim()).replace('.', "\0"));
         let names = self.aliases.get(&written).unwrap_or(&written).clone();
         let is_own = parent.depth == 0 && is_own_column(name);
         let own = self.rules.iter().find(|(rule, _)| !is_own && (rule.is_match(&names) || rule.is_match(&written)));

@@ -88,11 +88,16 @@ async fn tables(caller: Caller, State(app): State<Arc<App>>, RawQuery(query): Ra
     let shared = app.clone();
     let list = move |app: &App| {
         let (mut listed, mut opened) = (Warehouse::default(), std::collections::BTreeMap::new());
-        for name in app.warehouse.tables()?.into_iter().filter(|name| caller.sees(name)) {
+        let read = |name| {
             let allowed = Allowed::new(&shared, name);
             let found = allowed.handle().and_then(|handle| Table::find(&handle));
-            opened.extend(found.iter().flatten().map(|table| (allowed.name.to_string(), table.clone())));
-            match found.and_then(|table| table.map(|table| status(&allowed, &table)).transpose()) {
+            let table = found.as_ref().ok().cloned().flatten();
+            (found.and_then(|table| table.map(|table| status(&allowed, &table)).transpose()), table, allowed)
+        };
+        let names = app.warehouse.tables()?.into_iter().filter(|name| caller.sees(name));
+        for (status, table, allowed) in app.warehouse.root().read_each(names, read) {
+            opened.extend(table.map(|table| (allowed.name.to_string(), table)));
+            match status {
                 Ok(status) => listed.tables.extend(status),
                 // One table that cannot be read must not hide the others.
                 Err(error) => {

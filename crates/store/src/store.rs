@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range, sync::Arc, time::Duration};
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use futures::{TryStreamExt, future};
-use lakegate_error::{Error, Result, error};
+use lakegate_error::{Error, Result, error, threads::in_parallel};
 use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, path::Path};
 
 use crate::{Backend, Bucket, FileReader, Storage, Upload, backend::Custom, disk::Disk, local, odd_keys, root::Root};
@@ -120,6 +120,12 @@ impl Store {
 
     /// A file that is already gone counts as deleted.
     pub fn delete(&self, path: &str) -> Result<()> {
+        // A crash in a put leaves `NAME#1` on disk, which the object store refuses to name.
+        if let Some(staged) = self.0.local_path(path)?.filter(|_| path.contains('#')) {
+            let removed =
+                std::fs::remove_file(staged).err().filter(|cause| cause.kind() != std::io::ErrorKind::NotFound);
+            return removed.map_or(Ok(()), |cause| Err(self.failure("delete", path, &cause)));
+        }
         self.places(path).try_for_each(|store| {
             store.0.if_found("delete", path, store.0.wait(store.0.objects.delete(&store.0.key(path)?))).map(drop)
         })
@@ -269,6 +275,26 @@ impl Store {
     /// How many calls to have under way where they only wait on storage.
     pub fn calls_at_once(&self) -> usize {
         self.0.backend.calls_at_once()
+    }
+
+    /// What `read` gives for each item, in their order. In a bucket, several are read at once, as far ahead as that takes.
+    pub fn read_each<I: Send, T: Send, R: Fn(I) -> T + Sync, Items: IntoIterator<Item = I>>(
+        &self,
+        items: Items,
+        read: R,
+    ) -> impl Iterator<Item = T> + use<I, T, R, Items> {
+        // On disk a file is read in less time than a thread takes to start.
+        let (mut items, at_once) = (items.into_iter(), if self.is_on_disk() { 1 } else { self.calls_at_once() });
+        let next_run = move || {
+            let run = Vec::from_iter(items.by_ref().take(at_once));
+            let mut found = Vec::from_iter(run.iter().map(|_| None));
+            let _ = in_parallel(run.into_iter().zip(&mut found).collect(), at_once, |(item, found)| {
+                *found = Some(read(item));
+                Ok(())
+            });
+            (!found.is_empty()).then_some(found)
+        };
+        std::iter::from_fn(next_run).flatten().flatten()
     }
 
     /// The private files that belong in the relocated place, and are not there yet.

@@ -64,7 +64,7 @@ impl TableHandle {
             return Err(needs(OptionName::of("through"), OptionName::of("acknowledge")));
         }
         let acknowledged = if acknowledge { self.acknowledge(acknowledgement)?.changes } else { Vec::new() };
-        let tables = Tables::at(self, |table| inspect::status(&Table::open(table)?))?;
+        let tables = Tables::read_at(self, |table| inspect::status(&Table::open(table)?))?;
         let backlog = |status: &Status| {
             let backlog = status.backlog(max_held.unwrap_or(0)).join(", ");
             (!backlog.is_empty()).then(|| error!(BacklogFound, "{table} has {backlog}", table = status.table))

@@ -25,14 +25,30 @@ impl<T> Tables<T> {
         if paths.iter().all(String::is_empty) {
             return work(location).map(Self::One);
         }
+        Ok(Self::of(paths.iter().map(|path| work(&location.context().table(&location.describe(path))?))))
+    }
+
+    /// The same for work that only reads, which is done on several tables at once.
+    pub fn read_at(location: &TableHandle, read: impl Fn(&TableHandle) -> Result<T> + Sync) -> Result<Self>
+    where
+        T: Send,
+    {
+        let paths = tables_in(location)?;
+        if paths.iter().all(String::is_empty) {
+            return read(location).map(Self::One);
+        }
+        Ok(Self::of(location.read_each(paths, |path| read(&location.context().table(&location.describe(&path))?))))
+    }
+
+    fn of(outcomes: impl Iterator<Item = Result<T>>) -> Self {
         let (mut tables, mut failures) = (Vec::new(), Vec::new());
-        for path in paths {
-            match location.context().table(&location.describe(&path)).and_then(|table| work(&table)) {
+        for outcome in outcomes {
+            match outcome {
                 Ok(report) => tables.push(report),
                 Err(error) => failures.push(error),
             }
         }
-        Ok(Self::Warehouse { tables, failures })
+        Self::Warehouse { tables, failures }
     }
 
     /// The reports of the tables that did not fail.

@@ -7,8 +7,8 @@ mod traces;
 
 use std::{collections::HashSet, time::Duration};
 
-use lakegate_delta::{CHANGE_FOLDER, canonical_path, start_log_at};
-use serde::Serialize;
+use lakegate_delta::{CHANGE_FOLDER, canonical_path, log_entry, newest_first, start_log_at};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Result, Table, TableHandle, Text, check_ticket, error,
@@ -17,7 +17,7 @@ use crate::{
     quarantine::{Replay, replay},
     text,
     threads::available_threads,
-    transaction::{Transaction, retry_on_conflict},
+    transaction::{CommitNote, INFO_KEY, Transaction, retry_on_conflict},
     words::counted,
     write::{self, Batches, MatchingRows, Operation, WriteOptions},
 };
@@ -77,28 +77,37 @@ pub fn erase(handle: &TableHandle, options: &EraseOptions) -> Result<Erased> {
         let unjudged = counted(quarantined.unjudged, "quarantined record");
         report.notes.extend(
             (quarantined.unjudged > 0)
-                .then(|| text!("the predicate cannot be evaluated on {unjudged}, which stay; look at them")),
+                .then(|| text!("not erased, and worth a look: {unjudged} that the predicate cannot judge, or with its value in another field")),
         );
     } else {
         key_for(Some(&table))?;
         report.rows = table.snapshot.files()?.iter().map(|file| table.snapshot.count_rows(file)).sum::<Result<_>>()?;
         report.quarantined = table.ledger.quarantined_records();
     }
+    let last = last_erasure(&table)?;
+    let is_unfinished = last >= Some(table.version() + 1 - report.versions) || deleted_since(&table, last)? != (0, 0);
+    if predicate.as_ref().is_some_and(|it| it.stray_field.is_some())
+        && report.rows + report.quarantined == 0
+        && !is_unfinished
+    {
+        return Ok(Erased { outcome: EraseOutcome::PassedOver, versions: 0, ..report });
+    }
     if !options.consent {
         return Ok(report);
     }
     table.snapshot.check_writable()?;
-    check_ticket(&table.policy()?, actor)?;
+    let in_table = |cause| text!("{table}: {cause}", table = table.location(), cause);
+    check_ticket(&table.policy()?, actor).map_err(|error| error.map_message(in_table))?;
 
-    let mut deleted = (0, 0);
     match &predicate {
-        Some(predicate) if report.rows > 0 => deleted = delete(handle, predicate, actor)?,
+        Some(predicate) if report.rows > 0 => delete(handle, predicate, actor)?,
         Some(_) => {}
         None => replay(handle, &Replay { stores_anew: true, ..Replay::default() }, &WriteOptions::new(actor.clone()))?
             .report
             .error
             .map_or(Ok(()), Err)?,
     }
+    let deleted = deleted_since(&Table::open(handle)?, last)?;
     let records = traces::remove(handle, predicate.as_ref(), deleted, actor)?;
     if predicate.is_some() {
         (report.rows, report.quarantined) = (deleted.0, records);
@@ -108,14 +117,30 @@ pub fn erase(handle: &TableHandle, options: &EraseOptions) -> Result<Erased> {
     Ok(Erased { outcome: EraseOutcome::Erased, ..report })
 }
 
-/// Returns how many rows and quarantined records went.
-fn delete(handle: &TableHandle, predicate: &Predicate, actor: &Actor) -> Result<(u64, u64)> {
+/// The version that has the latest decision to erase.
+fn last_erasure(table: &Table) -> Result<Option<u64>> {
+    Ok(table.ledger.all_decisions(table.store())?.iter().rfind(|it| it.operation == OPERATION).map(|it| it.version))
+}
+
+/// The rows and quarantined records that erasures have deleted after that version. One that was cut short counts too.
+fn deleted_since(table: &Table, version: Option<u64>) -> Result<(u64, u64)> {
+    let mut entries = newest_first(table.store(), version.unwrap_or(0)..=table.version(), log_entry);
+    entries.try_fold((0, 0), |(rows, records), entry| {
+        let note = Some(entry?)
+            .filter(|it| it.operation() == OPERATION)
+            .and_then(|it| CommitNote::deserialize(&it.info[INFO_KEY]).ok());
+        let CommitNote { deleted, superseded, .. } = note.unwrap_or_default();
+        Ok((rows + deleted.unwrap_or(0), records + superseded.unwrap_or(0)))
+    })
+}
+
+fn delete(handle: &TableHandle, predicate: &Predicate, actor: &Actor) -> Result<()> {
     let operation = Operation::Delete(predicate.sql.clone());
     let options =
-        WriteOptions { operation, hides_predicate: true, history_name: OPERATION, ..WriteOptions::new(actor.clone()) };
+        WriteOptions { operation, is_erasure: true, history_name: OPERATION, ..WriteOptions::new(actor.clone()) };
     let mut nothing = Batches::once("nothing", &arrow::datatypes::Schema::empty(), Box::new(std::iter::empty()))?;
     let report = write::write(handle, &mut nothing, &options)?;
-    report.error.map_or(Ok((report.deleted, report.superseded)), Err)
+    report.error.map_or(Ok(()), Err)
 }
 
 /// Returns how many files were deleted.

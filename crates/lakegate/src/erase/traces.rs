@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use arrow::array::RecordBatch;
 use lakegate_formats::columns::{arrow_schema, reshape_to};
-use lakegate_rules::Detail;
+use lakegate_rules::{Detail, FieldPath};
 
 use super::predicate::Predicate;
 use crate::{
@@ -26,27 +26,35 @@ pub const OPERATION: &str = "ERASE";
 pub struct Quarantined {
     /// The batches that lose records, with the numbers of those.
     pub leaving: Vec<(QuarantinedBatch, HashSet<u64>)>,
-    /// Those that stay, though the predicate cannot be evaluated on them.
+    /// Those that stay, though the predicate cannot be evaluated on them, or they have its value elsewhere.
     pub unjudged: u64,
 }
 
 impl Quarantined {
     pub fn meeting(table: &Table, predicate: &Predicate) -> Result<Self> {
         let (store, key, mut found) = (table.store(), any_key(), Self::default());
-        let coverage = Coverage::new(table.engine(), table.metadata(), &table.policy()?, &predicate.sql)?;
+        let coverage = || Coverage::new(table.engine(), table.metadata(), &table.policy()?, &predicate.sql);
+        let coverage = predicate.stray_field.is_none().then(coverage).transpose()?;
         for batch in table.ledger.quarantined_batches(store)? {
-            let mut numbers = HashSet::new();
-            for (record, covered) in batch.read(store)?.zip(coverage.of(store, &batch)?) {
+            let (mut numbers, answers) =
+                (HashSet::new(), coverage.as_ref().map_or(Ok(Vec::new()), |it| it.of(store, &batch))?);
+            for (at, record) in batch.read(store)?.enumerate() {
                 let record = record?;
-                let is_named = || {
-                    let bytes = whole_bytes(store, &record)?;
-                    let opened = key.as_ref().and_then(|key| key.unseal(&bytes));
-                    Ok::<_, crate::Error>(predicate.is_named_in(opened.as_deref().unwrap_or(&bytes)))
+                let bytes = whole_bytes(store, &record)?;
+                let opened = key.as_ref().and_then(|key| key.unseal(&bytes));
+                let is_named =
+                    predicate.is_named_in(batch.input.syntax.shown(opened.as_deref().unwrap_or(&bytes)).as_bytes());
+                // A record with a field that is no column has a fault there, unless it cannot be read at all.
+                let may_have = |field: &FieldPath| {
+                    record.faults.iter().any(|it| it.path.as_ref().is_none_or(|path| path.overlaps(field)))
                 };
-                match covered {
-                    Covered::No => {}
-                    Covered::Unknown if !is_named()? => found.unjudged += 1,
-                    _ => _ = numbers.insert(record.number),
+                match answers.get(at) {
+                    Some(Covered::Yes) => _ = numbers.insert(record.number),
+                    Some(Covered::Unknown) if is_named => _ = numbers.insert(record.number),
+                    None if is_named && predicate.stray_field.as_ref().is_some_and(may_have) => {
+                        _ = numbers.insert(record.number)
+                    }
+                    answer => found.unjudged += u64::from(is_named || answer == Some(&Covered::Unknown)),
                 }
             }
             found.leaving.extend((!numbers.is_empty()).then_some((batch, numbers)));

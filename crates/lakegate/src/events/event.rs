@@ -166,10 +166,14 @@ impl Event {
             kind: violation.kind,
             path: path.map(|path| of_names(&path.to_string())),
             data_type: path.and_then(|path| schema.type_at(path)).map(|found| of_names(&found.to_string())),
-            reason: match violation.kind {
-                ViolationKind::TypeMismatch => of_names,
-                _ => shortened,
-            }(&violation.reason.without_cause().unwrap_or_default()),
+            reason: match (violation.kind, violation.reason.without_cause().unwrap_or_default()) {
+                (ViolationKind::TypeMismatch, reason) => of_names(&reason),
+                // A write's predicate has values in it.
+                _ if matches!(violation.reason.coded, Some(lakegate_rules::Reason::OutsidePredicate { .. })) => {
+                    "does not meet the write's predicate".into()
+                }
+                (_, reason) => shortened(&reason),
+            },
             count: violation.count,
             examples: violation.examples.iter().map(|it| it.value.clone()).filter(|it| !it.is_empty()).collect(),
         });

@@ -12,6 +12,7 @@ use arrow::{
     datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, UInt64Type},
 };
 use chrono::{DateTime, Utc};
+use lakegate_error::threads::in_parallel;
 use lakegate_formats::{
     Input, InvalidRecord, KafkaMetadata, RecordBytes,
     input::{Fingerprint, read_batches},
@@ -190,6 +191,8 @@ fn decode(batch: &RecordBatch) -> Result<Vec<QuarantinedRecord>, String> {
 pub struct QuarantineFiles {
     store: Store,
     open: Option<OpenBatch>,
+    /// Files that are yet to be made durable, with their sizes. Many small ones then wait for storage together.
+    ended: Vec<(Upload, usize)>,
     batches: Vec<QuarantinedBatch>,
     written: Vec<String>,
 }
@@ -204,7 +207,7 @@ struct OpenBatch {
 
 impl QuarantineFiles {
     pub fn new(store: &Store) -> Self {
-        Self { store: store.clone(), open: None, batches: Vec::new(), written: Vec::new() }
+        Self { store: store.clone(), open: None, ended: Vec::new(), batches: Vec::new(), written: Vec::new() }
     }
 
     /// Adds a record that a write has just quarantined.
@@ -232,7 +235,11 @@ impl QuarantineFiles {
     /// Adds a record, and numbers it unless it has a number. Another `input` starts another batch.
     pub fn push(&mut self, input: &Arc<Input>, mut record: QuarantinedRecord) -> Result<()> {
         if self.open.as_ref().is_some_and(|open| open.batch.input.id != input.id) {
-            self.close()?;
+            self.end_batch()?;
+            let bytes: usize = self.ended.iter().map(|(_, bytes)| bytes).sum();
+            if self.ended.len() >= self.store.calls_at_once() || bytes >= ROW_GROUP_BYTES {
+                self.close()?;
+            }
         }
         let open = match &mut self.open {
             Some(open) => open,
@@ -258,12 +265,21 @@ impl QuarantineFiles {
         Ok(path)
     }
 
-    /// Finishes the batch that is being written.
+    /// Finishes every batch's file.
     pub fn close(&mut self) -> Result<()> {
+        self.end_batch()?;
+        in_parallel(std::mem::take(&mut self.ended), self.store.calls_at_once(), |(upload, _)| {
+            upload.finish().map(drop)
+        })
+    }
+
+    fn end_batch(&mut self) -> Result<()> {
         let Some(mut open) = self.open.take() else { return Ok(()) };
         open.flush(&self.store)?;
         let OpenBatch { batch, writer, .. } = open;
-        writer.into_inner().map_err(|cause| self.store.failure("write", &batch.file, &cause))?.finish()?;
+        let bytes = writer.bytes_written() + writer.in_progress_size();
+        self.ended
+            .push((writer.into_inner().map_err(|cause| self.store.failure("write", &batch.file, &cause))?, bytes));
         self.written.push(batch.file.clone());
         self.batches.push(batch);
         Ok(())
@@ -288,7 +304,7 @@ impl QuarantineFiles {
 
 impl Drop for QuarantineFiles {
     fn drop(&mut self) {
-        self.open = None;
+        (self.open, self.ended) = (None, Vec::new());
         for path in self.written.iter().filter(|path| self.store.delete(path).is_ok()) {
             self.store.remove_empty_folders(path);
         }

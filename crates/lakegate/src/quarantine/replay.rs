@@ -1,7 +1,7 @@
 //! Quarantined records as a source: they go through the write path again, and leave the quarantine in the same commit.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::Read,
     iter::Peekable,
@@ -111,6 +111,8 @@ struct ReplaySource<'a> {
     /// The sum of [`fault_mark`] over the faults that the records read so far were quarantined for.
     stored_marks: Wrapping<u64>,
     records: Option<Peekable<selection::Records<'a>>>,
+    /// Those of the next batches, whose files were asked for together.
+    opened: VecDeque<selection::Records<'a>>,
 }
 
 impl<'a> ReplaySource<'a> {
@@ -135,6 +137,7 @@ impl<'a> ReplaySource<'a> {
             next_batch: 0,
             stored_marks: Wrapping(0),
             records: None,
+            opened: VecDeque::new(),
         }
     }
 
@@ -253,7 +256,7 @@ impl SourceReader for ReplaySource<'_> {
 
     fn rewind(&mut self, reading: Reading) -> Result<()> {
         (self.max_record_bytes, self.next_batch, self.records) = (reading.policy.max_record_bytes, 0, None);
-        self.stored_marks = Wrapping(0);
+        (self.stored_marks, self.opened) = (Wrapping(0), VecDeque::new());
         Ok(())
     }
 
@@ -266,8 +269,13 @@ impl SourceReader for ReplaySource<'_> {
                 self.records = Some(records);
                 return Ok(Some(Chunk { input, body }));
             }
-            let Some(batch) = self.batches().get(self.next_batch) else { return Ok(None) };
-            self.records = Some(self.selection.records(&self.store, batch).peekable());
+            if self.opened.is_empty() {
+                let (ahead, selection) = (self.batches().iter().skip(self.next_batch), self.selection);
+                let ahead = ahead.take(if self.store.is_on_disk() { 1 } else { self.store.calls_at_once() });
+                self.opened = self.store.read_each(ahead, |batch| selection.records(&self.store, batch)).collect();
+            }
+            let Some(records) = self.opened.pop_front() else { return Ok(None) };
+            self.records = Some(records.peekable());
             self.next_batch += 1;
         }
     }

@@ -51,8 +51,12 @@ impl Selection {
         Ok(Box::new(batches.filter(move |batch| batch.as_ref().map_or(true, may_have))))
     }
 
-    fn takes_whole_batches(&self) -> bool {
-        self.ids.is_empty() && self.kind.is_none() && self.path.is_none() && self.waiting_for.is_none()
+    fn takes_all_of(&self, batch: &QuarantinedBatch) -> bool {
+        let all_wait = |changes: &Vec<Change>| batch.waiting.count(changes) == batch.records;
+        self.ids.is_empty()
+            && self.kind.is_none()
+            && self.path.is_none()
+            && self.waiting_for.as_ref().is_none_or(all_wait)
     }
 
     fn takes(&self, batch: &QuarantinedBatch, record: &QuarantinedRecord) -> bool {
@@ -101,11 +105,13 @@ impl Taken {
     /// Takes the selected records out. The others keep their ids.
     pub fn release(&mut self, selection: &Selection, transaction: &mut Transaction<'_>) -> Result<()> {
         let store = transaction.handle;
-        for (position, batch) in self.batches.iter().enumerate() {
-            if position == self.remainders.len() {
-                self.remainders.push(unselected(store, batch, selection)?);
-            }
-            self.remainders[position].iter().try_for_each(|rest| replace_batch(batch, rest, transaction))?;
+        for remainder in
+            store.read_each(&self.batches[self.remainders.len()..], |batch| unselected(store, batch, selection))
+        {
+            self.remainders.push(remainder?);
+        }
+        for (batch, remainder) in self.batches.iter().zip(&self.remainders) {
+            remainder.iter().try_for_each(|rest| replace_batch(batch, rest, transaction))?;
         }
         Ok(())
     }
@@ -116,7 +122,7 @@ impl Taken {
 }
 
 fn unselected(store: &Store, batch: &QuarantinedBatch, selection: &Selection) -> Result<Option<QuarantineFiles>> {
-    if selection.takes_whole_batches() {
+    if selection.takes_all_of(batch) {
         return Ok(Some(QuarantineFiles::new(store)));
     }
     let first = selection.records(store, batch).next().transpose()?;

@@ -122,7 +122,7 @@ pub fn try_commit(
         });
     }
 
-    let predicate = options.operation.predicate().filter(|_| !options.hides_predicate && target.masks.is_none());
+    let predicate = options.operation.predicate().filter(|_| !options.is_erasure && target.masks.is_none());
     let parameters = [("mode", options.operation.mode()), ("predicate", predicate)];
     transaction
         .commit

@@ -28,8 +28,8 @@ pub struct WriteOptions {
     pub check_only: bool,
     /// Whether the input comes from tables with masks, so that a hash in it is not hashed again.
     pub keeps_hashes: bool,
-    /// Whether the log is to leave the operation's predicate out.
-    pub hides_predicate: bool,
+    /// Whether the write is to leave no copy of what it deletes: no predicate in the log, and no change data.
+    pub is_erasure: bool,
     pub threads: usize,
     /// The size of the pieces that threads take. It never changes the outcome.
     pub chunk_bytes: usize,
@@ -51,7 +51,7 @@ impl WriteOptions {
             history_name: "WRITE",
             check_only: false,
             keeps_hashes: false,
-            hides_predicate: false,
+            is_erasure: false,
             threads: available_threads(),
             chunk_bytes: 1 << 20,
         }

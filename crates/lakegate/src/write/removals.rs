@@ -177,7 +177,8 @@ impl Removals {
         (self.written, self.deletes) = (Vec::new(), None);
         self.quarantined.release(transaction)?;
         let feed = ChangeFeed::new(handle, metadata, target.policy.has_zoned_partitions());
-        let feed = feed.filter(|_| edits.needs_feed() || (recasts && !edits.is_empty()));
+        let feed =
+            feed.filter(|_| !target.options.is_erasure && (edits.needs_feed() || (recasts && !edits.is_empty())));
         match target.table {
             Some(table) if !target.keeps_rows() => {
                 transaction.remove(self.edited.rewrites.all_files(table)?, DataChange::Yes)

@@ -20,6 +20,8 @@ use lakegate::{
     write::{Operation, WriteOptions, write},
 };
 
+use lakegate_rules::{FieldPath, MaskMethod, MaskRules};
+
 use crate::{
     Listener, Session, StatementOutcome,
     insert::{MAX_RUNS, Target, check_expressions, write_nothing},
@@ -39,6 +41,24 @@ use source::EditSource;
 
 /// After this many runs, rows that others add meanwhile count as written after the statement, unless its source meets them.
 const RUNS_BEFORE_YIELDING: usize = 2;
+
+/// A plain value meets no stored hash, so every run of the statement would insert its rows again.
+fn check_no_hash_in(condition: &str, table: &Table) -> Result<()> {
+    let Some(rules) = MaskRules::of_masks(&table.policy()?, table.schema()) else { return Ok(()) };
+    let mut names = condition.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let is_hashed = |name: &&str| {
+        table.schema().field(name).is_some()
+            && rules.method_of(table.schema(), &FieldPath::of(*name)) == Some(MaskMethod::Hash)
+    };
+    names.find(is_hashed).map_or(Ok(()), |name| {
+        Err(lakegate::error!(
+            QueryFailed,
+            "{name} is hashed, and the source's values are not, so no row would match",
+            name
+        )
+        .with_hint("make it the table's key and INSERT, or merge from a table with the same mask"))
+    })
+}
 
 impl Session {
     pub(crate) fn edit(&mut self, edit: &Edit, listener: &mut dyn Listener) -> Result<StatementOutcome> {
@@ -66,6 +86,11 @@ impl Session {
             };
             let plan = |source: &MergeSource| self.plan(&source.select, Some(queries::destination(&target)));
             let mut planned = edit.source.as_ref().map(plan).transpose()?;
+            if let Some((source, _)) =
+                edit.source.as_ref().zip(planned.as_ref()).filter(|(_, it)| !it.reads_masked_table())
+            {
+                check_no_hash_in(&source.on, &table)?;
+            }
             let step = match self.due(&handle, planned.as_ref())? {
                 Due::Always => None,
                 Due::Idle(version) => return Ok(show_idle(&handle, version, listener)),

@@ -70,6 +70,10 @@ impl<C: Client> Backend for CloudBucket<C> {
         self.cloud.put_if_absent_hint
     }
 
+    fn calls_at_once(&self) -> usize {
+        32
+    }
+
     fn as_bucket(&self) -> Option<&dyn Bucket> {
         Some(self)
     }

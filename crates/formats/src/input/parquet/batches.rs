@@ -12,6 +12,7 @@ use parquet::{
     arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
     basic::{LogicalType, Type as PhysicalType},
     errors::ParquetError,
+    file::metadata::ColumnChunkMetaData,
     file::reader::ChunkReader,
     schema::types::{ColumnDescPtr, SchemaDescriptor},
 };
@@ -23,7 +24,7 @@ use crate::{
 };
 
 const BATCH_BYTES: i64 = 4 << 20;
-/// A dictionary makes long values look short, so the rows are bounded too.
+/// In an older file a dictionary makes long values look short, so the rows are bounded too.
 const BATCH_ROWS: i64 = 8192;
 const BATCH_CELLS: i64 = 2 << 20;
 
@@ -61,7 +62,17 @@ pub fn open_batches<R: ChunkReader + 'static>(file: R) -> Result<Batches, Parque
     let (rebase, mut index) = (Rebase::of(&footer, 0..columns.len()), RangeIndex::of(&footer));
     let schema = index.as_ref().map_or_else(|| decoded.clone(), |index| index.add_field(&decoded));
     let (rows, leaves) = (footer.num_rows(), columns.len() as i64);
-    let bytes: i64 = metadata.metadata().row_groups().iter().map(|group| group.total_byte_size()).sum();
+    // A dictionary's values take their room once in the file, and in a batch once for each row.
+    let decoded_bytes = |column: &ColumnChunkMetaData| {
+        column.uncompressed_size().max(column.unencoded_byte_array_data_bytes().unwrap_or(0))
+    };
+    let bytes = metadata
+        .metadata()
+        .row_groups()
+        .iter()
+        .flat_map(|group| group.columns())
+        .map(decoded_bytes)
+        .fold(0, i64::saturating_add);
     let batch_rows = (BATCH_BYTES / (bytes / rows.max(1)).max(1)).min(BATCH_CELLS / leaves.max(1)).clamp(1, BATCH_ROWS);
     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
     let each = builder.with_batch_size(batch_rows as usize).build()?.map(move |batch| {
