@@ -6,7 +6,7 @@ import json
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 from deltalake import Field
@@ -281,6 +281,23 @@ def test_the_server_watches_a_bucket_and_keeps_its_place_there(lake, s3, watcher
     lake.load(orders, [{"id": [1]}], *QUARANTINE)
     watcher.start()
     assert webhook.wait_for("quarantined")["version"] == 1
+
+
+def test_quiet_tables_in_a_bucket_are_polled_less_often_and_still_alert(lake, s3, relay, watcher, webhook):
+    lake.run("sql", "--warehouse", s3.url("lake"), "-e", ";".join(f"CREATE TABLE t{n} (id BIGINT)" for n in range(50)))
+    watcher.start(warehouse=s3.url("lake"), watch="")
+    watcher.metrics()
+    lake.load(s3.url("lake/t0"), [{"id": [1]}], status=1)
+    watcher.metrics()
+    relay.requests.clear()
+
+    def polls(table):
+        return sum(f"/{table}/_lakegate/events" in unquote(request.path) for request in relay.requests)
+
+    eventually(lambda: polls("t0") >= 3)
+    assert polls("t1") < polls("t0")
+    lake.load(s3.url("lake/t1"), [{"id": [1]}], *QUARANTINE)
+    assert webhook.wait_for("quarantined")["table"] == "t1"
 
 
 def test_a_flood_of_bad_posts_is_a_few_messages_with_every_count(lake, watcher, webhook, orders):

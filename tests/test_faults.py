@@ -148,7 +148,8 @@ def test_a_job_without_room_on_disk_leaves_no_file_behind(job, room):
         assert before - files_of(folder) and (room or "File too large" in said), said
     else:
         assert process.returncode == 2 and "File too large" in said, said
-        assert files_of(folder) == before
+        # Erasing takes several commits, and those that fitted stay.
+        assert job.name == "erase" or files_of(folder) == before
     job.finish(table)
 
 

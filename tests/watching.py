@@ -77,12 +77,12 @@ class Watcher:
         lake.path("lake").mkdir()
         lake.env |= {name.upper(): secret(name) for name in TOKENS} | {"HOOK": webhook.url}
 
-    def configure(self, more="", alert="", warehouse="lake"):
+    def configure(self, more="", alert="", warehouse="lake", watch='watch.interval = "100ms"'):
         tokens = "".join(
             f'[[tokens]]\nname = "{name}"\nsecret_env = "{name.upper()}"\nroles = {roles}\ntables = {tables}\n'
             for name, (roles, tables) in TOKENS.items()
         )
-        start = f'listen = "127.0.0.1:0"\nwarehouse = "{warehouse}"\nwatch.interval = "100ms"\n'
+        start = f'listen = "127.0.0.1:0"\nwarehouse = "{warehouse}"\n{watch}\n'
         self.lake.write("server.toml", f'{start}{tokens}[[alerts]]\nurl_env = "HOOK"\n{alert}\n{more}')
 
     def start(self, *settings, **named):

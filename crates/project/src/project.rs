@@ -141,7 +141,8 @@ fn tidy(path: &str) -> String {
 fn tables_in(folder: &Path, variables: &Variables) -> Result<Vec<ProjectTable>> {
     let is_shown = |entry: &walkdir::DirEntry| {
         let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-        !is_hidden && !(entry.file_type().is_dir() && entry.path().join(LOG_FOLDER).is_dir())
+        let is_table = entry.file_type().is_dir() && entry.path().join(LOG_FOLDER).is_dir();
+        !is_hidden && !is_table
     };
     let mut tables = Vec::<ProjectTable>::new();
     for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)

@@ -93,7 +93,7 @@ pub struct Destination<'a> {
 }
 
 enum OpenedTable {
-    Delta { snapshot: Snapshot, columns: Schema },
+    Delta { snapshot: Box<Snapshot>, columns: Schema },
     Stream(Box<StreamInput>),
     Assumed { metadata: Metadata, columns: Schema },
     Source(SourceTable),
@@ -179,7 +179,7 @@ impl Session {
                 reference.key.clone(),
                 match table {
                     OpenedTable::Delta { snapshot, columns } => {
-                        let table = Arc::new(DeltaTable::new(snapshot.clone(), columns, &planner)?);
+                        let table = Arc::new(DeltaTable::new(Snapshot::clone(snapshot), columns, &planner)?);
                         stored.push(table.clone());
                         table
                     }
@@ -208,7 +208,7 @@ impl Session {
                     .with_hint("join the others as they are now, or write a statement for each"));
             }
             let latest = if let (OpenedTable::Delta { snapshot, .. }, None) = (&table, &reference.as_of) {
-                Some(snapshot.clone())
+                Some(Snapshot::clone(snapshot))
             } else {
                 None
             };
@@ -216,7 +216,7 @@ impl Session {
             inputs.push(QueryInput { name, key, columns, latest });
             match table {
                 OpenedTable::Stream(input) => stream = Some(*input),
-                OpenedTable::Delta { snapshot, .. } => snapshots.extend(reference.as_of.is_none().then_some(snapshot)),
+                OpenedTable::Delta { snapshot, .. } => snapshots.extend(reference.as_of.is_none().then_some(*snapshot)),
                 OpenedTable::Frame(_) | OpenedTable::Assumed { .. } => {}
                 OpenedTable::Source(source) => {
                     sources.push((source, connector(reference).cloned().unwrap_or_default()))
@@ -279,7 +279,10 @@ impl Session {
                         declared.fields.iter().map(|field| own.field(&field.name).unwrap_or(field).clone()).collect(),
                     )
                 };
-                Ok(OpenedTable::Delta { columns: declared.map_or_else(|| own.clone(), shown), snapshot })
+                Ok(OpenedTable::Delta {
+                    columns: declared.map_or_else(|| own.clone(), shown),
+                    snapshot: Box::new(snapshot),
+                })
             }
         }
     }

@@ -82,7 +82,7 @@ impl Book {
     fn each_cell(
         &mut self,
         sheet: &str,
-        visit: &mut dyn FnMut((u32, u32), Option<&Data>) -> bool,
+        mut visit: impl FnMut((u32, u32), Option<&Data>) -> bool,
     ) -> Result<(), InputError> {
         match self {
             Self::Xlsx(book) => {
@@ -115,7 +115,7 @@ impl Sheet {
         let (mut book, mut filled) = (Book::open(file)?, Vec::new());
         let names = book.names();
         for name in &names {
-            book.each_cell(name, &mut |_, _| {
+            book.each_cell(name, |_, _| {
                 filled.push(name.clone());
                 false
             })?;
@@ -147,7 +147,7 @@ impl Sheet {
     pub fn csv(&mut self) -> Result<Vec<u8>, InputError> {
         // Each row with a value: its number, its first and last column, and where its text starts.
         let (mut cells, mut rows, mut is_in_order) = (Vec::new(), Vec::<(u32, u32, u32, usize)>::new(), true);
-        self.book.each_cell(&self.name, &mut |(row, column), value| {
+        self.book.each_cell(&self.name, |(row, column), value| {
             is_in_order = rows.last().is_none_or(|last| (last.0, last.2) < (row, column));
             match rows.last_mut().filter(|last| last.0 == row && is_in_order) {
                 Some((_, _, last, _)) => cells.extend((std::mem::replace(last, column)..column).map(|_| b',')),

@@ -49,6 +49,9 @@ pub struct Schemas {
     unframed: Arc<Writer>,
 }
 
+/// Bytes as they are to be kept, and their writer unless they are JSON.
+pub type Written<'m, 's> = (Cow<'m, [u8]>, Option<&'s Arc<Writer>>);
+
 impl Writer {
     fn of(schema: Result<WriterSchema, String>, header_bytes: usize) -> Result<Arc<Self>, String> {
         let schema = Arc::new(schema?);
@@ -97,13 +100,8 @@ impl Schemas {
         }))
     }
 
-    /// A value as it is to be kept, and its writer unless it is JSON.
     #[inline]
-    pub fn value<'m>(
-        &mut self,
-        message: &'m BorrowedMessage<'_>,
-        value: &'m [u8],
-    ) -> Result<(Cow<'m, [u8]>, Option<&Arc<Writer>>)> {
+    pub fn value<'m>(&mut self, message: &'m BorrowedMessage<'_>, value: &'m [u8]) -> Result<Written<'m, '_>> {
         self.read(message, VALUE_HEADER, value)
     }
 
@@ -113,12 +111,7 @@ impl Schemas {
     }
 
     #[inline]
-    fn read<'m>(
-        &mut self,
-        message: &'m BorrowedMessage<'_>,
-        header: &str,
-        bytes: &'m [u8],
-    ) -> Result<(Cow<'m, [u8]>, Option<&Arc<Writer>>)> {
+    fn read<'m>(&mut self, message: &'m BorrowedMessage<'_>, header: &str, bytes: &'m [u8]) -> Result<Written<'m, '_>> {
         if self.only.is_some() {
             return Ok((bytes.into(), self.only.as_ref()));
         } else if self.encoding == Encoding::Json {

@@ -162,6 +162,7 @@ macro_rules! request {
             $($(#[doc = $field_doc])+ pub $field: $type,)+
         }
 
+        #[allow(clippy::should_implement_trait, reason = "setters are named as their options are, such as `add`")]
         impl $name {
             $(
                 $(#[doc = $field_doc])+

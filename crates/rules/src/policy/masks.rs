@@ -58,5 +58,5 @@ pub(super) fn parse_masks(text: &str) -> Result<Vec<Mask>, ValueError> {
         Some(Mask { path, method: METHODS.iter().find(|(name, _)| *name == fold(method.trim()))?.1 })
     };
     let advice = "give paths or patterns with hash, redact, last4 or drop, as in phone=hash,*mobile*=redact";
-    split(text, ',').into_iter().map(|pair| mask(pair).ok_or_else(|| ValueError::new(pair, advice))).collect()
+    split(text, ',').map(|pair| mask(pair).ok_or_else(|| ValueError::new(pair, advice))).collect()
 }

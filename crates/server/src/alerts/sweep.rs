@@ -30,6 +30,10 @@ const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 const CLOCK_SLACK: TimeDelta = TimeDelta::minutes(5);
 /// Commits that raise nothing can be read again after a restart, so they are not worth a write each.
 const IDLE_SAVE_INTERVAL: Duration = Duration::from_secs(60);
+/// Someone pays for each request to object storage. So a quiet table there rests between polls, this long for each
+/// table of the warehouse, and an idle server makes as many requests for any number of tables.
+const REST_PER_TABLE: Duration = Duration::from_millis(150);
+const QUIET_AFTER: Duration = Duration::from_secs(300);
 const TABLES_PER_THREAD: usize = 8;
 const MOST_THREADS: usize = 16;
 
@@ -41,6 +45,7 @@ pub struct Watcher {
     pub(crate) refusals: Option<SummedRefusals>,
     dispatchers: Vec<(String, Dispatcher)>,
     wants_values: bool,
+    rest_per_table: Duration,
     horizon: DateTime<Utc>,
     broken_shares: BTreeMap<String, String>,
     last_sweep: Option<Instant>,
@@ -70,6 +75,8 @@ pub struct Watched {
     pub shares: Vec<(String, bool)>,
     shares_checked: Option<(String, u64)>,
     backlog: Option<(String, Backlog)>,
+    last_poll: Option<Instant>,
+    last_activity: Option<Instant>,
 }
 
 impl Watched {
@@ -83,7 +90,16 @@ impl Watched {
             shares: Vec::new(),
             shares_checked: None,
             backlog: None,
+            last_poll: None,
+            last_activity: None,
         })
+    }
+
+    /// After a rest, only a thorough poll will do: the table may have been made again.
+    fn is_due(&self, rest: Duration, is_thorough: bool) -> bool {
+        let is_busy = self.last_activity.is_some_and(|time| time.elapsed() < QUIET_AFTER);
+        let has_rested = self.last_poll.is_none_or(|time| time.elapsed() >= rest);
+        rest.is_zero() || is_busy || self.is_unreadable || (is_thorough && has_rested)
     }
 
     fn identity(&self) -> Option<(String, u64)> {
@@ -112,6 +128,10 @@ impl Watched {
         }
         let Some(position) = &mut self.position else { return Ok(false) };
         found.extend(position.advance(&self.handle)?);
+        self.last_poll = Some(Instant::now());
+        if !found.is_empty() {
+            self.last_activity = self.last_poll;
+        }
         Ok(true)
     }
 }
@@ -133,6 +153,7 @@ impl Watcher {
         let watched = |(folder, position): (String, WatchPosition)| {
             Ok((folder.clone(), Watched::new(warehouse, &folder, Some(position))?))
         };
+        let may_rest = config.watch.interval.is_none() && !warehouse.root().is_on_disk();
         let mut watcher = Self {
             warehouse: warehouse.clone(),
             shares,
@@ -141,6 +162,7 @@ impl Watcher {
             refusals: None,
             dispatchers,
             wants_values: config.alerts.iter().any(|alert| alert.values),
+            rest_per_table: if may_rest { REST_PER_TABLE } else { Duration::ZERO },
             horizon: state.horizon,
             broken_shares: state.broken_shares,
             last_discovery: None,
@@ -157,17 +179,17 @@ impl Watcher {
     }
 
     pub(crate) fn sweep(&mut self) {
-        self.sweep_with(DISCOVERY_INTERVAL);
+        self.sweep_with(DISCOVERY_INTERVAL, self.rest_per_table.mul_f64(self.tables.len() as f64));
     }
 
     /// Takes in all that happened before `time`. Callers that wait together share one sweep.
     pub fn catch_up(&mut self, time: Instant) {
         if self.last_sweep < Some(time) {
-            self.sweep_with(Duration::ZERO);
+            self.sweep_with(Duration::ZERO, Duration::ZERO);
         }
     }
 
-    fn sweep_with(&mut self, discovery_interval: Duration) {
+    fn sweep_with(&mut self, discovery_interval: Duration, rest: Duration) {
         self.last_sweep = Some(Instant::now());
         self.refusals.iter().for_each(SummedRefusals::flush);
         let is_due = |(began, took): (Instant, Duration)| began.elapsed() >= discovery_interval.max(took * 10);
@@ -175,7 +197,7 @@ impl Watcher {
         if is_thorough {
             self.discover();
         }
-        for (folder, found, outcome) in self.poll_all(horizon, is_thorough) {
+        for (folder, found, outcome) in self.poll_all(is_thorough, rest, horizon) {
             if let Ok(false) = outcome {
                 self.tables.remove(&folder);
                 continue;
@@ -197,7 +219,7 @@ impl Watcher {
     pub(crate) fn finish(&mut self) {
         self.refusals = None;
         self.unsaved = Unsaved::Alerts;
-        self.sweep();
+        self.sweep_with(DISCOVERY_INTERVAL, Duration::ZERO);
     }
 
     fn discover(&mut self) {
@@ -220,13 +242,18 @@ impl Watcher {
     }
 
     /// On several threads, since on S3 a poll is mostly waiting.
-    fn poll_all(&mut self, horizon: DateTime<Utc>, is_thorough: bool) -> Vec<(String, Vec<Activity>, Result<bool>)> {
+    fn poll_all(
+        &mut self,
+        is_thorough: bool,
+        rest: Duration,
+        horizon: DateTime<Utc>,
+    ) -> Vec<(String, Vec<Activity>, Result<bool>)> {
         let poll = |(folder, table): &mut (&String, &mut Watched)| {
             let mut found = Vec::new();
             let outcome = table.poll(horizon, is_thorough, &mut found);
             ((*folder).clone(), found, outcome)
         };
-        let mut tables: Vec<_> = self.tables.iter_mut().collect();
+        let mut tables: Vec<_> = self.tables.iter_mut().filter(|(_, table)| table.is_due(rest, is_thorough)).collect();
         let share = tables.len().div_ceil(MOST_THREADS).max(TABLES_PER_THREAD);
         std::thread::scope(|scope| {
             let start = |part| scope.spawn(move || <[_]>::iter_mut(part).map(poll).collect::<Vec<_>>());

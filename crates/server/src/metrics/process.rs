@@ -42,17 +42,25 @@ pub struct JobState {
     pub behind_since: Option<chrono::DateTime<chrono::Utc>>,
 }
 
+#[derive(Clone)]
+struct MeasuredTable {
+    handle: TableHandle,
+    counters: Counters,
+    /// That of its stream.
+    lag: Option<u64>,
+}
+
 #[derive(Default)]
 struct Measured {
-    /// By location, each with the lag of its stream.
-    tables: Mutex<BTreeMap<String, (TableHandle, Counters, Option<u64>)>>,
+    /// By location.
+    tables: Mutex<BTreeMap<String, MeasuredTable>>,
     jobs: Mutex<BTreeMap<String, JobState>>,
 }
 
 impl Measured {
     fn page(&self) -> Exposition {
         let (mut page, tables) = (Exposition::default(), lock(&self.tables).clone());
-        for (table, (handle, counters, lag)) in &tables {
+        for (table, MeasuredTable { handle, counters, lag }) in &tables {
             counters.expose(table, &mut page);
             // There is no table until the first batch.
             Backlog::read(handle).iter().for_each(|backlog| backlog.expose(table, &mut page));
@@ -87,7 +95,7 @@ impl ProcessMetrics {
             lock(&counting.tables)
                 .get_mut(store.location())
                 .into_iter()
-                .for_each(|(_, counters, _)| counters.count(activity));
+                .for_each(|table| table.counters.count(activity));
         });
         Ok(Self { address, measured, runtime: Some(runtime), _listening })
     }
@@ -95,7 +103,8 @@ impl ProcessMetrics {
     /// A table is measured from the first call on.
     pub fn set_lag(&self, table: &TableHandle, lag: Option<u64>) {
         let mut tables = lock(&self.measured.tables);
-        tables.entry(table.location().into()).or_insert_with(|| (table.clone(), Counters::default(), None)).2 = lag;
+        let new = || MeasuredTable { handle: table.clone(), counters: Counters::default(), lag };
+        tables.entry(table.location().into()).or_insert_with(new).lag = lag;
     }
 
     pub fn set_job(&self, job: &str, state: JobState) {

@@ -48,7 +48,7 @@ fn check_no_hash_in(condition: &str, table: &Table) -> Result<()> {
     let mut names = condition.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let is_hashed = |name: &&str| {
         table.schema().field(name).is_some()
-            && rules.method_of(table.schema(), &FieldPath::of(*name)) == Some(MaskMethod::Hash)
+            && rules.method_of(table.schema(), &FieldPath::of(name)) == Some(MaskMethod::Hash)
     };
     names.find(is_hashed).map_or(Ok(()), |name| {
         Err(lakegate::error!(

@@ -71,7 +71,7 @@ impl Session {
                 let source = edit.source.as_ref().map(|source| &source.select);
                 return self.fill(&edit.table, source, |session, listener| session.edit(&edit, listener), listener);
             }
-            Statement::View(view) => self.create_view(view)?,
+            Statement::View(view) => self.create_view(*view)?,
             Statement::DropView { name, if_exists } => {
                 if self.catalog.views.remove(&*lakegate_rules::fold(&name)).is_none() && !if_exists {
                     return Err(error!(NoSuchTable, "there is no view {name}", name));

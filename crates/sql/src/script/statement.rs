@@ -18,7 +18,7 @@ pub enum Statement {
     Query(Box<Select>),
     Create(Box<Create>),
     CreateDatabase(String),
-    View(View),
+    View(Box<View>),
     DropView { name: String, if_exists: bool },
     ShowCreate(TableName),
     ShowPartitions { table: TableName, only: Vec<(String, String)> },
@@ -88,7 +88,12 @@ fn statement(cursor: &mut Cursor<'_>) -> Result<Statement> {
         let name = cursor.name()?;
         let columns = (cursor.peek(0) == Some(&Token::LParen)).then(|| cursor.each(Cursor::name)).transpose()?;
         cursor.expect("AS")?;
-        Statement::View(View { name, columns: columns.unwrap_or_default(), or_replace, select: select(cursor)? })
+        Statement::View(Box::new(View {
+            name,
+            columns: columns.unwrap_or_default(),
+            or_replace,
+            select: select(cursor)?,
+        }))
     } else if cursor.words("DROP VIEW") || cursor.words("DROP TEMPORARY VIEW") {
         Statement::DropView { if_exists: cursor.words("IF EXISTS"), name: cursor.name()? }
     } else if cursor.words("SHOW CREATE TABLE") {

@@ -44,7 +44,7 @@ impl Session {
             let planned = match statement {
                 Statement::Insert(insert) => self.check_insert(&insert)?,
                 Statement::Edit(edit) => self.check_merge(&edit)?,
-                Statement::View(view) => self.create_view(view).map(|()| Vec::new())?,
+                Statement::View(view) => self.create_view(*view).map(|()| Vec::new())?,
                 Statement::Set { key, value } => self.settings.set(&key, &value).map(|()| Vec::new())?,
                 _ => Vec::new(),
             };

@@ -23,5 +23,5 @@ fn unreadable(cause: ArrowError) -> InputError {
 
 pub fn open(file: &InputFile) -> Result<TypedFile, InputError> {
     let batches = open_batches(seekable(file)?).map_err(|cause| damaged("Parquet", cause))?;
-    TypedFile::of_batches(file, &batches.schema, batches.rows as u64, batches.each.map(|it| it.map_err(unreadable)))
+    TypedFile::of_batches(file, &batches.schema, batches.rows, batches.each.map(|it| it.map_err(unreadable)))
 }
