@@ -95,7 +95,7 @@ pub struct Destination<'a> {
 enum OpenedTable {
     Delta { snapshot: Box<Snapshot>, columns: Schema },
     Stream(Box<StreamInput>),
-    Assumed { metadata: Metadata, columns: Schema },
+    Assumed { metadata: Box<Metadata>, columns: Schema },
     Source(SourceTable),
     Frame(Frame),
 }
@@ -255,7 +255,7 @@ impl Session {
         };
         match (self.catalog.find(&reference.name)?, &reference.as_of) {
             (Entry::Delta(delta), None) if let Some(metadata) = self.catalog.assumed.get(delta.handle.location()) => {
-                Ok(OpenedTable::Assumed { columns: shown(&metadata.schema), metadata: metadata.clone() })
+                Ok(OpenedTable::Assumed { columns: shown(&metadata.schema), metadata: Box::new(metadata.clone()) })
             }
             (Entry::Delta(delta), _) if reference.is_stream => {
                 let (table, key, name) =
