@@ -34,6 +34,7 @@ pub use body::{Body, KafkaMetadata, Records};
 pub use chunk::{Chunk, Input, InputId, Query};
 pub use columns::{relabel, relabel_to};
 pub use json::JsonForm;
+pub use json_text::compact;
 pub use rescued::{move_rescued, rescued_paths, rescued_waiting, with_rescued_from, without_rescued};
 pub use revalidate::{Revalidated, revalidate};
 pub use row_change::{RowChange, Truncate};

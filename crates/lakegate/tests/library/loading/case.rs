@@ -45,6 +45,40 @@ pub struct Record {
     /// None if it is malformed.
     pub value: Option<Value>,
     pub text: String,
+    /// A well-formed CSV row with no value in the column `secret`.
+    pub blanked: Option<String>,
+}
+
+impl Record {
+    /// Whether `text` is this record, with nothing gone but the ignored fields.
+    pub fn is_scrubbed_to(&self, text: &str) -> bool {
+        match (&self.blanked, &self.value) {
+            (Some(row), _) => row == text,
+            (None, Some(value))
+                if let kept = without_secrets(value, true)
+                    && kept != *value =>
+            {
+                Value::parse(text) == kept
+            }
+            (None, _) => self.text == text,
+        }
+    }
+}
+
+fn without_secrets(value: &Value, is_top: bool) -> Value {
+    let member = |(key, value): &(String, Value)| {
+        (
+            key.clone(),
+            if is_top && key.eq_ignore_ascii_case("a") { without_secrets(value, false) } else { value.clone() },
+        )
+    };
+    match value {
+        Value::List(items) => Value::List(items.iter().map(|item| without_secrets(item, false)).collect()),
+        Value::Object(members) => {
+            Value::Object(members.iter().filter(|(key, _)| !key.eq_ignore_ascii_case("secret")).map(member).collect())
+        }
+        other => other.clone(),
+    }
 }
 
 #[derive(Debug)]
@@ -205,7 +239,7 @@ impl Dice {
         }
         if is_broken {
             let text = if form == Form::Lines { self.pick(&BROKEN_LINES) } else { self.pick(&BROKEN_LINES[1..4]) };
-            return Record { value: None, text: text.into() };
+            return Record { value: None, text: text.into(), blanked: None };
         }
         let mut members = vec![("id".into(), Value::Number(id))];
         members.extend(self.members(columns));
@@ -213,6 +247,7 @@ impl Dice {
         Record {
             text: if form == Form::Sequence { format!("{value:#}") } else { value.to_string() },
             value: Some(value),
+            blanked: None,
         }
     }
 
@@ -228,8 +263,15 @@ impl Dice {
             Value::Text(text) => text.clone(),
             _ => String::new(),
         };
-        let text = members.iter().map(cell).collect::<Vec<_>>().join(",") + if is_broken { ",surplus" } else { "" };
-        Record { text, value: (!is_broken).then_some(Value::Object(members)) }
+        let row = |blank: &str| {
+            let cells = members.iter().map(|member| if member.0 == blank { String::new() } else { cell(member) });
+            cells.collect::<Vec<_>>().join(",") + if is_broken { ",surplus" } else { "" }
+        };
+        Record {
+            text: row(""),
+            blanked: (!is_broken).then(|| row("secret")),
+            value: (!is_broken).then_some(Value::Object(members)),
+        }
     }
 
     fn members(&mut self, schema: &Schema) -> Vec<(String, Value)> {

@@ -124,7 +124,9 @@ impl<'a> Run<'a> {
             }
             let (quarantined_line, text) = quarantined.next().unwrap_or_else(|| panic!("line {line} is lost"));
             assert_eq!(*quarantined_line, line, "line {line} is lost");
-            assert!(load.form == Form::Arrow || *text == record.text, "line {line} is held as {text}");
+            let is_kept =
+                if self.case.property("ignore").is_some() { record.is_scrubbed_to(text) } else { *text == record.text };
+            assert!(load.form == Form::Arrow || is_kept, "line {line} is held as {text}");
             let should_be_written = |value| takes_all || oracle.plainly_fits(value, &columns);
             assert!(!record.value.as_ref().is_some_and(should_be_written), "line {line} is held for no reason");
         }
@@ -239,7 +241,7 @@ fn check(case: &Case, seed: u64) -> (usize, usize) {
 #[test]
 fn a_typed_map_that_repeats_a_key_is_quarantined() {
     let case = Case { table: None, properties: Vec::new(), partition_by: Vec::new(), ..Case::random(0) };
-    let records = vec![case::Record { value: None, text: r#"{"m": {"k": 1, "k": 2}}"#.into() }];
+    let records = vec![case::Record { value: None, text: r#"{"m": {"k": 1, "k": 2}}"#.into(), blanked: None }];
     let columns = lakegate_rules::parse_columns("m MAP<STRING, INT>").unwrap();
     let report = Run::new(&case, 1, 1 << 20).load(&Load { form: Form::Arrow, columns, records });
     assert_eq!(report.violations[0].kind, lakegate_rules::ViolationKind::DuplicateKey);

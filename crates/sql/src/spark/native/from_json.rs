@@ -16,7 +16,7 @@ use datafusion::{
     },
 };
 use indexmap::IndexMap;
-use lakegate_formats::columns::arrow_type;
+use lakegate_formats::{columns::arrow_type, compact};
 use lakegate_rules::{parse_columns, parse_type};
 use serde_json::value::RawValue;
 
@@ -134,6 +134,7 @@ fn text_for(json: &RawValue, data_type: &DataType) -> Option<String> {
     let (is_string, is_number) = (raw.starts_with('"'), raw.starts_with(|it: char| it == '-' || it.is_ascii_digit()));
     let is_integer = is_number && !raw.contains(['.', 'e', 'E']);
     let fits = match data_type {
+        DataType::Utf8 if !is_string => return Some(compact(raw).into()),
         DataType::Utf8 => true,
         DataType::Boolean => ["true", "false"].contains(&raw),
         DataType::Timestamp(_, Some(_)) if is_integer => {
