@@ -71,11 +71,12 @@ def test_a_dynamic_overwrite_replaces_only_the_partitions_that_get_rows(lake):
     assert rows(lake, "t") == [(1, "a"), (5, None), (6, "b"), (7, "it's")]
 
 
-def test_a_query_past_the_memory_limit_spills(lake):
+@pytest.mark.parametrize("limit", ["16MiB", "32MiB", "64MiB"])
+def test_a_query_past_the_memory_limit_spills(lake, limit):
     lake.write("in.csv", "id,text\n" + "".join(f"{n},{n * 7919 % 300_000:0100}x\n" for n in range(300_000)))
     lake.run("load", "t", "in.csv")
     query = "SELECT count(*) AS n FROM (SELECT a.text FROM t a JOIN t b ON a.text = b.text GROUP BY a.text)"
-    assert lake.lines("sql", "-e", f"SET memoryLimit = '64MiB'; {query}")[-1] == {"n": 300_000}
+    assert lake.lines("sql", "-e", f"SET memoryLimit = '{limit}'; {query}")[-1] == {"n": 300_000}
 
 
 def test_a_delete_arrives_though_the_joined_table_has_changed(lake):

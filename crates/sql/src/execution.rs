@@ -4,10 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use datafusion::{
     error::Result as DataFusionResult,
-    execution::{
-        SendableRecordBatchStream, SessionState, TaskContext, memory_pool::FairSpillPool,
-        runtime_env::RuntimeEnvBuilder,
-    },
+    execution::{SendableRecordBatchStream, SessionState, TaskContext, runtime_env::RuntimeEnvBuilder},
     logical_expr::LogicalPlan,
     physical_plan::execute_stream,
 };
@@ -15,7 +12,7 @@ use futures::StreamExt;
 use lakegate::{Code, Result, write::BatchStream};
 use tokio::time::timeout;
 
-use crate::{Engine, Interrupt, errors::from_datafusion};
+use crate::{Engine, Interrupt, errors::from_datafusion, memory_pool::Shares};
 
 const INTERRUPT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// What each thread needs to sort and merge.
@@ -72,7 +69,7 @@ impl Execution {
             execution.sort_spill_reservation_bytes.min(self.memory_limit / 16 / execution.target_partitions);
         options.optimizer.prefer_hash_join = hashes_joins;
         let physical = state.query_planner().create_physical_plan(plan, &state).await?;
-        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(self.memory_limit)));
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(Shares::of(self.memory_limit)));
         let context = TaskContext::from(&state).with_runtime(runtime.build_arc()?);
         execute_stream(physical, Arc::new(context))
     }

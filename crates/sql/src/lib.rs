@@ -14,6 +14,7 @@ mod flink;
 mod frame;
 mod insert;
 mod job;
+mod memory_pool;
 mod output;
 mod planner;
 mod query;
