@@ -188,7 +188,7 @@ def test_a_broken_pin_turns_recipients_away_and_tells_the_owner(lake, watcher, w
     assert "widen id long (was integer)" in query(watcher).json()["message"]
     assert watcher.metrics()['share_broken{table="ads.daily",share="partners"}'] == 1
 
-    lake.run("rollback", DAILY, "--to", "1")
+    lake.run("rollback", DAILY, "--to", "2")
     assert len(read(watcher)) == 2 and len(webhook.alerts("share_broken")) == 1
 
 
