@@ -21,14 +21,16 @@ impl Staged {
         if self.refusal.is_some() || !self.outlasts_properties(target) || !self.outlasts_rights(target) {
             return None;
         }
+        // Our new fields took the ids that came next, which may now be other fields', even if the table has ours too.
+        let keeps_ids = old.property(LAST_COLUMN_ID) == new.property(LAST_COLUMN_ID);
+        if !keeps_ids && self.schema != old.schema {
+            return None;
+        }
         if old.schema != new.schema {
             self.schema = self.schema_over(&new.schema)?;
         }
         let ours = diff(&new.schema, &self.schema);
-        // Our new fields took the ids that came next.
-        let keeps_ids = old.property(LAST_COLUMN_ID) == new.property(LAST_COLUMN_ID);
-        let may_change = keeps_ids
-            && self.schema.leaf_count() <= target.policy.max_columns
+        let may_change = self.schema.leaf_count() <= target.policy.max_columns
             && ours.iter().all(|change| target.rights.allow(change, &new.schema) && !target.is_pinned(change));
         (self.base, self.rights, self.refusal) = (new.clone(), target.rights, target.refusal(&self.findings));
         (ours.is_empty() || may_change).then_some(self)

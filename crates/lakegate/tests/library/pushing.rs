@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use arrow::{
+    array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray},
+    datatypes::Int64Type,
+};
 use lakegate::{
     Actor, Code, Context, Table, TableHandle, inspect,
     write::{Outcome, PreparedCommit, Sequence, WriteOptions, Writer},
@@ -76,4 +79,33 @@ fn a_writer_is_refused_when_it_opens_and_leaves_nothing_when_dropped() {
     assert_eq!(table.list("").unwrap(), []);
     restored(&stored_commit(&table, &[&[1]], None)).commit(&table, &options()).unwrap();
     assert_eq!(Writer::open(&table, names.schema(), &options()).err().unwrap().code(), Code::SchemaViolation);
+}
+
+#[test]
+fn a_new_column_keeps_its_values_when_others_took_its_id_and_added_it_too() {
+    let folder = TempDir::new().unwrap();
+    let (table, mut options) = (table_in(&folder), options());
+    let properties = [("delta.columnMapping.mode", "id"), ("lakegate.evolution", "auto")];
+    options.creation.properties = properties.map(|(key, value)| (key.into(), value.into())).into();
+    let prepare = |column: &str, value: i64| {
+        let batch = RecordBatch::try_from_iter([(column, ids(&[value]).column(0).clone())]).unwrap();
+        let mut writer = Writer::open(&table, batch.schema(), &options).unwrap();
+        writer.push(batch).unwrap();
+        writer.prepare(None).unwrap()
+    };
+    prepare("id", 1).commit(&table, &options).unwrap();
+    let late = prepare("b", 4);
+    prepare("a", 2).commit(&table, &options).unwrap();
+    prepare("b", 3).commit(&table, &options).unwrap();
+    late.commit(&table, &options).unwrap();
+
+    let snapshot = Table::open(&table).unwrap().snapshot;
+    let mut in_b = Vec::new();
+    for file in snapshot.files().unwrap() {
+        for batch in snapshot.read_file(&file).unwrap() {
+            in_b.extend(batch.unwrap()["b"].as_primitive::<Int64Type>().iter().flatten());
+        }
+    }
+    in_b.sort();
+    assert_eq!(in_b, [3, 4]);
 }
