@@ -21,7 +21,7 @@ use crate::{
     FileEntry, Snapshot,
     actions::Action,
     checkpoint::{BATCH_ROWS, Fallible, POINTER, classic_segment, extend_with_parsed, last},
-    encoding,
+    footer::footer_keys,
 };
 
 /// A checkpoint repeats every file and tombstone. Unless the table says how often, a large one is written more seldom.
@@ -110,7 +110,7 @@ impl<'a> Encoder<'a> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_dictionary_enabled(false)
-            .set_key_value_metadata(encoding::footer_keys())
+            .set_key_value_metadata(footer_keys())
             .set_statistics_enabled(EnabledStatistics::Chunk);
         let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
         let batch = to_batch(snapshot, table_actions)?;

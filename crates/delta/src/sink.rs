@@ -13,7 +13,7 @@ use lakegate_error::{
 };
 use lakegate_formats::columns::{arrow_schema, arrow_type, reshape_to};
 use lakegate_rules::{DataType, Field, Schema};
-use lakegate_store::Store;
+use lakegate_store::{Store, Upload};
 use rand::distr::{Alphanumeric, SampleString};
 
 use crate::{
@@ -32,6 +32,8 @@ use crate::{
 const TASK_BYTES: usize = 512 << 20;
 /// Small pieces are joined up to this size, which encodes faster and shows what the columns hold.
 const JOINED_BYTES: usize = 1 << 20;
+/// An object store's writer holds a small file in memory until it is stored.
+const WAITING_BYTES: u64 = 16 << 20;
 const DEFAULT_PREFIX_LENGTH: usize = 2;
 
 /// The files are deleted again unless [`Self::finish`] succeeds.
@@ -49,9 +51,17 @@ struct Shared {
     assigner: Assigner,
     limits: Limits,
     indexed: Indexed,
+    encoded: Mutex<Vec<Encoded>>,
     written: Mutex<Vec<(AddFile, Arc<Schema>)>>,
     spill: Spill,
     unfinished_writers: AtomicUsize,
+}
+
+/// A file that is yet to be made durable. Until then its size leaves out the footer.
+struct Encoded {
+    upload: Upload,
+    add: AddFile,
+    schema: Arc<Schema>,
 }
 
 /// One thread's way into a [`FileSink`].
@@ -117,11 +127,13 @@ impl FileSink {
                 "a writer did not finish",
             ));
         }
+        shared.store_encoded()?;
         if shared.partition_columns.is_empty() {
             shared.rewrite_outdated(final_schema, threads)?;
         } else {
             shared.write_partitions(final_schema, threads)?;
         }
+        shared.store_encoded()?;
         let mut files: Vec<_> = lock(&shared.written).drain(..).map(|(file, _)| file).collect();
         // A new table's columns get their spelling from the input, and other readers match these keys exactly.
         for file in &mut files {
@@ -185,6 +197,7 @@ impl Shared {
             assigner: Assigner::of(metadata),
             limits: Limits::of(metadata),
             indexed: Indexed::of(metadata),
+            encoded: Mutex::default(),
             written: Mutex::default(),
             spill: Spill::new(memory),
             unfinished_writers: AtomicUsize::new(0),
@@ -259,6 +272,25 @@ impl Shared {
         })
     }
 
+    /// Files wait for storage together, since one at a time would leave the threads idle.
+    fn add_encoded(&self, file: Encoded) -> Result<()> {
+        let mut encoded = lock(&self.encoded);
+        encoded.push(file);
+        let bytes: u64 = encoded.iter().map(|file| file.add.size).sum();
+        let is_full = encoded.len() >= self.store.calls_at_once() || bytes >= WAITING_BYTES;
+        drop(encoded);
+        if is_full { self.store_encoded() } else { Ok(()) }
+    }
+
+    fn store_encoded(&self) -> Result<()> {
+        let files = std::mem::take(&mut *lock(&self.encoded));
+        in_parallel(files, self.store.calls_at_once(), |Encoded { upload, add, schema }| {
+            let add = AddFile { size: upload.finish()?, modification_time: Utc::now().timestamp_millis(), ..add };
+            lock(&self.written).push((add, schema));
+            Ok(())
+        })
+    }
+
     fn rewrite_outdated(&self, schema: &Schema, threads: usize) -> Result<()> {
         let mut outdated = lock(&self.written).clone();
         outdated.retain(|(_, written)| !reads_as(written, schema) || self.indexed.misses(written, schema));
@@ -321,26 +353,26 @@ impl Series {
         };
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(DataFile::create(&shared.store, &folder(), &batch, shared.limits)?),
+            none => {
+                none.insert(DataFile::create(&shared.store, &folder(), batch.schema_ref().fields(), shared.limits)?)
+            }
         };
-        file.write(batch)?;
+        file.write(&batch)?;
         if file.is_full() { self.close(shared) } else { Ok(()) }
     }
 
     fn close(&mut self, shared: &Shared) -> Result<()> {
         let Some(file) = self.file.take() else { return Ok(()) };
-        let file = file.finish(|row_groups| statistics::to_json(&self.schema, row_groups, &shared.indexed))?;
+        let file = file.end(|row_groups| statistics::to_json(&self.schema, row_groups, &shared.indexed))?;
         let add = AddFile {
             path: encode_uri(&file.path),
             partition_values: self.columns.iter().cloned().zip(self.values.clone()).collect(),
-            size: file.size,
-            modification_time: Utc::now().timestamp_millis(),
+            size: file.row_bytes,
             data_change: true,
             stats: Some(file.statistics),
             ..AddFile::default()
         };
-        lock(&shared.written).push((add, self.schema.clone()));
-        Ok(())
+        shared.add_encoded(Encoded { upload: file.upload, add, schema: self.schema.clone() })
     }
 }
 

@@ -46,7 +46,7 @@ impl Upload {
 impl Write for Upload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.0 {
-            Writer::Disk(writer) => writer.file.write(bytes),
+            Writer::Disk(writer) => writer.write(bytes),
             Writer::Object(writer) => writer.write(bytes),
         }
     }

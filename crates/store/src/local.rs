@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufWriter, Seek, Write},
+    io::{self, BufWriter, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -12,6 +12,7 @@ use lakegate_error::Result;
 use crate::root::Root;
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
+const WRITE_BACK_BYTES: u64 = 2 << 20;
 
 /// Those that sort after `start`.
 pub(crate) fn names(folder: &Path, start: &str) -> io::Result<Vec<String>> {
@@ -29,7 +30,8 @@ pub(crate) struct DiskWriter {
     root: Arc<Root>,
     path: String,
     local_path: PathBuf,
-    pub file: BufWriter<File>,
+    file: BufWriter<File>,
+    size: u64,
     finished: bool,
 }
 
@@ -37,22 +39,29 @@ impl DiskWriter {
     pub fn start(root: &Arc<Root>, path: &str, local_path: PathBuf) -> Result<Self> {
         let file = create_with_folders(&local_path).map_err(|cause| root.failure("write", path, &cause))?;
         let file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
-        Ok(Self { root: root.clone(), path: path.into(), local_path, file, finished: false })
+        Ok(Self { root: root.clone(), path: path.into(), local_path, file, size: 0, finished: false })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (taken, turn) = (self.file.write(bytes)?, self.size / WRITE_BACK_BYTES);
+        self.size += taken as u64;
+        if self.size / WRITE_BACK_BYTES > turn {
+            start_write_back(self.file.get_ref(), turn * WRITE_BACK_BYTES);
+        }
+        Ok(taken)
     }
 
     /// Makes the file and its name durable, and returns its size.
     pub fn finish(mut self) -> Result<u64> {
-        let size = self.sync().map_err(|cause| self.root.failure("write", &self.path, &cause))?;
+        self.sync().map_err(|cause| self.root.failure("write", &self.path, &cause))?;
         self.finished = true;
-        Ok(size)
+        Ok(self.size)
     }
 
-    fn sync(&mut self) -> io::Result<u64> {
-        let size = self.file.stream_position()?;
+    fn sync(&mut self) -> io::Result<()> {
         self.file.flush()?;
         self.file.get_ref().sync_all()?;
-        sync_parent(&self.local_path)?;
-        Ok(size)
+        sync_parent(&self.local_path)
     }
 }
 
@@ -63,6 +72,16 @@ impl Drop for DiskWriter {
         }
     }
 }
+
+/// Lets the disk work while the rest is encoded, so that the sync at the end has little to wait for. On Linux this
+/// advice starts writing dirty pages, and leaves them in the cache.
+#[cfg(target_os = "linux")]
+fn start_write_back(file: &File, from: u64) {
+    let _ = rustix::fs::fadvise(file, from, None, rustix::fs::Advice::DontNeed);
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_write_back(_: &File, _: u64) {}
 
 fn create_with_folders(path: &Path) -> io::Result<File> {
     let mut outcome = File::create_new(path);

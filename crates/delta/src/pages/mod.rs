@@ -1,0 +1,18 @@
+//! Encodes Parquet's pages straight from Arrow's buffers.
+//!
+//! The `parquet` crate writes the page headers and the footer. Its own encoder goes value by value and keeps a
+//! compressor for each column, which takes a third of a load's time.
+
+mod bounds;
+mod chunk;
+mod compression;
+mod dictionary;
+mod levels;
+mod packing;
+#[cfg(test)]
+mod tests;
+mod values;
+
+pub(crate) use chunk::ColumnChunk;
+pub(crate) use compression::Compressor;
+pub(crate) use levels::each_leaf;
