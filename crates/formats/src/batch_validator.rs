@@ -6,16 +6,19 @@ use std::sync::Arc;
 
 use arrow::{
     array::{RecordBatch, RecordBatchOptions},
+    datatypes::Schema as ArrowSchema,
     error::ArrowError,
 };
 use lakegate_rules::{Draft, Fault, Findings, RequiredFields, Schema, ViolationKind};
 
 use crate::{
-    BatchBuilder, Body, CheckedRows, Chunk, Declared, DecodeError, Decoder, InvalidRecord, RecordBytes, RowChange,
-    SchemaState, Truncate, Typing, ValidationRules,
+    BatchBuilder, Body, CheckedRows, Chunk, Declared, DecodeError, Decoder, Input, InvalidRecord, RecordBytes,
+    RowChange, SchemaState, Truncate, Typing, ValidationRules,
     arrow_values::ArrayReader,
     typed_batch::{RowDecoder, TypedBatch, cast_whole},
-    validate::{CompiledDraft, InputContext, RecordRef, RecordSource, RowContext, RowTracker, Validator},
+    validate::{
+        CompiledDraft, InputContext, MaskedColumns, RecordRef, RecordSource, RowContext, RowTracker, Validator,
+    },
 };
 
 /// A place between two records of a chunk. The default is its start.
@@ -139,6 +142,8 @@ pub enum ValidationError {
 pub struct BatchValidator<'r> {
     rules: &'r ValidationRules,
     compiled: Option<CompiledDraft>,
+    /// The same for records that are not masked.
+    unmasked: Option<CompiledDraft>,
 }
 
 /// Records that are validated one by one.
@@ -149,11 +154,12 @@ struct Decoding<'a> {
     source: RecordSource<'a>,
     from: usize,
     change_limit: usize,
+    masks: Option<&'a dyn MaskedColumns>,
 }
 
 impl<'r> BatchValidator<'r> {
     pub fn new(rules: &'r ValidationRules) -> Self {
-        Self { rules, compiled: None }
+        Self { rules, compiled: None, unmasked: None }
     }
 
     /// Validates records from `from` on. It stops after `change_limit` records that require another draft.
@@ -197,7 +203,39 @@ impl<'r> BatchValidator<'r> {
             }
         };
         let typing = chunk.input.effective_typing();
-        Decoding { decoder, input, typing, source, from: from.offset, change_limit }.run(compiled, rules)
+        Decoding { decoder, input, typing, source, from: from.offset, change_limit, masks: None }.run(compiled, rules)
+    }
+
+    /// Validates JSON that is not masked, and masks the batch. None unless every record is plainly a row.
+    pub(crate) fn validate_unmasked(
+        &mut self,
+        draft: &Arc<Draft>,
+        input: &Input,
+        body: &Body,
+        masks: &mut dyn MaskedColumns,
+    ) -> Option<Box<ValidatedBatch>> {
+        let source = match body {
+            Body::Text { bytes, first_line } => {
+                RecordSource::Text { bytes, line_end: b'\n', offset: 0, line: *first_line }
+            }
+            Body::Records(records) => RecordSource::Records(records),
+            _ => return None,
+        };
+        // What keeps track of records could show one.
+        if self.rules.tracks_records() || input.effective_typing().is_some() {
+            return None;
+        }
+        self.unmasked.take_if(|it| !Arc::ptr_eq(&it.draft, draft) || it.declared != input.declared);
+        let compiled = self.unmasked.get_or_insert_with(|| {
+            let earlier = self.compiled.as_ref().map(|it| it.schema.clone());
+            let mut compiled = CompiledDraft::new(draft, input.declared.as_ref(), self.rules, earlier);
+            masks.mark(&mut compiled.root);
+            compiled
+        });
+        let (decoder, input, masks) = (&input.syntax, input.context(), Some(&*masks));
+        let decoding = Decoding { decoder, input, typing: None, source, from: 0, change_limit: 1, masks };
+        let Ok(Attempt::Validated(validated)) = decoding.run(compiled, self.rules) else { return None };
+        Some(validated).filter(|it| it.quarantined.is_empty() && it.rest.is_none())
     }
 
     pub(crate) fn validate_each_row(
@@ -211,7 +249,7 @@ impl<'r> BatchValidator<'r> {
         let (rules, reader) = (self.rules, ArrayReader::of_batch(&rows.batch, Some(&rows.schema)));
         let source = RecordSource::Batch { rows: &reader, count: rows.batch.num_rows(), first_line: rows.first_line };
         let (decoder, typing) = (&RowDecoder(&reader, &rows.changes), Some(Typing::Schema(rows.schema.clone())));
-        let decoding = Decoding { decoder, input, typing, source, from: from.offset, change_limit };
+        let decoding = Decoding { decoder, input, typing, source, from: from.offset, change_limit, masks: None };
         let mut attempt = decoding.run(self.compiled_for(draft, input.declared), rules)?;
         if let Attempt::Validated(validated) = &mut attempt {
             validated.typed_rows = (!validated.records.is_empty()).then(|| rows.batch.clone());
@@ -231,12 +269,19 @@ impl<'r> BatchValidator<'r> {
 impl Decoding<'_> {
     fn run(self, compiled: &mut CompiledDraft, rules: &ValidationRules) -> Result<Attempt, ValidationError> {
         compiled.set_typing(self.typing, rules);
-        let mut tracker =
-            (rules.row_checks.is_some() || rules.is_projection || !rules.key.is_empty()).then(RowTracker::default);
+        let mut tracker = rules.tracks_records().then(RowTracker::default);
+        let may_be_sparse =
+            rules.allows_sparse && tracker.is_none() && !matches!(self.source, RecordSource::Batch { .. });
         loop {
             compiled.mark_declared_present();
             let mut builder = BatchBuilder::new(compiled, rules, self.input, self.source, self.change_limit);
             builder.tracker = tracker.map(Box::new);
+            if may_be_sparse {
+                builder.expect_sparse();
+            }
+            if self.masks.is_some() {
+                builder.expect_unmasked();
+            }
             let stopped = self.decoder.decode(self.from, &mut builder);
             let rest = stopped.ok().filter(|&offset| offset < self.source.end());
             let rest = rest.map(|offset| ChunkOffset { offset, line: Some(builder.source.line_at(offset)) });
@@ -253,9 +298,11 @@ impl Decoding<'_> {
                     Ok(_) => Ok(Attempt::RequiresChanges(required)),
                 };
             }
-            let arrays = compiled.root.take_fields(rows, compiled.arrow_schema.fields())?;
+            self.masks.iter().for_each(|masks| masks.mask(&mut compiled.root));
+            let (fields, arrays) =
+                compiled.root.take_fields(rows, compiled.unchecked_schema.fields(), may_be_sparse)?;
             let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            let batch = RecordBatch::try_new_with_options(compiled.unchecked_schema.clone(), arrays, &options)?;
+            let batch = RecordBatch::try_new_with_options(ArrowSchema::new(fields).into(), arrays, &options)?;
             let state = if required.is_empty() { SchemaState::Final } else { SchemaState::Pending };
             let changes = tracked.as_mut().map(|tracked| std::mem::take(&mut tracked.changes)).unwrap_or_default();
             match check_rows(compiled, batch, changes, rules, self.input, state)? {

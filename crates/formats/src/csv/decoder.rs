@@ -2,25 +2,36 @@
 
 use std::ops::Range;
 
-use lakegate_rules::{RESCUED_COLUMN, ReadAdvice, Reason, TypeSource, fold};
+use lakegate_rules::{RESCUED_COLUMN, ReadAdvice, Reason, fold};
 
 use super::{
     Cell, CsvSyntax, Row, RowSplitter,
     cell::{CellReader, Heading, Target},
-    cell_value::read_boolean,
-    collisions::may_collide,
-    column_format::PlainFractions,
     footnotes::Footnote,
     labels::{Label, is_placeholder},
+    plain_cells::PlainCells,
 };
 use crate::{
     DecodeError, Decoder,
     body::Span,
-    validate::{
-        BatchBuilder, Column, ColumnKind, FastPath, LINEAGE_COLUMNS, PlainNumber, Restriction, Validator,
-        fill_from_folders,
-    },
+    validate::{BatchBuilder, Column, ColumnKind, LINEAGE_COLUMNS, Restriction, fill_from_folders},
 };
+
+/// Enough that starting each column's loop costs little, and few enough that their cells stay in the cache.
+const RUN_CELLS: usize = 1024;
+const LEAST_RUN_ROWS: usize = 16;
+/// A run that ends sooner costs more than it saves. So many rows then go one by one.
+const SHORT_RUN: usize = 4;
+const ROWS_AFTER_SHORT_RUN: usize = 64;
+
+/// Consecutive rows of the header's shape, which are stored a column at a time.
+#[derive(Default)]
+struct Run {
+    rows: Vec<Row>,
+    cells: Vec<Cell>,
+    /// How many rows the next may have. It follows how many the last one stored, which bounds the work that is undone.
+    most_rows: usize,
+}
 
 struct RowDecoder<'s> {
     syntax: &'s CsvSyntax,
@@ -31,6 +42,7 @@ struct RowDecoder<'s> {
     /// Whether a row that may be one of totals calls for a scan.
     watches_totals: bool,
     has_empty_start: bool,
+    run: Run,
 }
 
 impl Decoder for CsvSyntax {
@@ -52,14 +64,25 @@ fn decode_rows(builder: &mut BatchBuilder<'_>, syntax: &CsvSyntax, from: usize) 
     if syntax.column_formats.is_none() && syntax.options.skip_footer.is_some_and(|lines| lines > 0) {
         return Err(DecodeError::NeedsScan);
     }
-    let (cells, unquoted, respelled, has_empty_start) = Default::default();
+    let (cells, unquoted, respelled, has_empty_start, run) = Default::default();
     let (headings, watches_totals) = (headings(builder, syntax), !syntax.options.keeps_totals());
-    let mut decoder = RowDecoder { syntax, headings, cells, unquoted, respelled, watches_totals, has_empty_start };
+    let mut decoder = RowDecoder { syntax, headings, cells, unquoted, respelled, watches_totals, has_empty_start, run };
+    let has_column = |heading: &Heading| matches!(heading.target, Target::Column(_));
+    // A folder fills in what a row leaves empty, which it tells by the column's last row.
+    let has_runs = spans.is_none()
+        && syntax.left_out.is_empty()
+        && builder.folders.is_empty()
+        && decoder.headings.iter().all(has_column);
+    let mut rows_alone = 0;
     let whole = [Span { range: from..builder.bytes().len(), line: 0 }];
     for Span { range, .. } in spans.unwrap_or(&whole) {
         let text = &text[range.start - from..range.end - from];
         let mut rows = RowSplitter::new(text, syntax.dialect);
         loop {
+            if has_runs && rows_alone == 0 {
+                rows_alone = decoder.runs(builder, text, &mut rows, range.start)?;
+            }
+            rows_alone = rows_alone.saturating_sub(1);
             if builder.is_full() && (spans.is_none() || rows.offset() == 0) {
                 return Ok(range.start + rows.offset());
             }
@@ -146,6 +169,88 @@ impl RowDecoder<'_> {
             || self.syntax.may_hide_text_rows(row, text)
     }
 
+    /// Stores runs of rows while all their cells are plain, and says how many rows should then go one by one.
+    /// `text` is at `offset` in the chunk.
+    fn runs(
+        &mut self,
+        builder: &mut BatchBuilder<'_>,
+        text: &str,
+        rows: &mut RowSplitter<'_>,
+        offset: usize,
+    ) -> Result<usize, DecodeError> {
+        let mut stored = 0;
+        loop {
+            let longest = (RUN_CELLS / self.headings.len().max(1)).max(LEAST_RUN_ROWS);
+            let wanted = self.run.most_rows.clamp(SHORT_RUN, longest).min(builder.room());
+            self.gather_run(builder, text, rows, wanted)?;
+            let taken = self.store_run(builder, text, offset);
+            self.run.rows.get(taken).into_iter().for_each(|row| rows.rewind(row.start));
+            (stored, self.run.most_rows) = (stored + taken, 2 * taken);
+            if taken < wanted.max(1) {
+                return Ok(if stored < SHORT_RUN { ROWS_AFTER_SHORT_RUN } else { 1 });
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn gather_run(
+        &mut self,
+        builder: &BatchBuilder<'_>,
+        text: &str,
+        rows: &mut RowSplitter<'_>,
+        wanted: usize,
+    ) -> Result<(), DecodeError> {
+        self.run.rows.clear();
+        self.run.cells.clear();
+        while self.run.rows.len() < wanted
+            && let Some(row) = rows.next_row(&mut self.cells)
+        {
+            let is_record =
+                !row.is_blank(&self.cells) && !text.as_bytes()[row.start..].starts_with("\u{feff}".as_bytes());
+            if is_record && self.needs_scan(text, &row) {
+                return Err(DecodeError::NeedsScan);
+            }
+            let is_usual = is_record
+                && row.end - row.start <= builder.rules.max_record_bytes
+                && self.syntax.trim(&mut self.cells, text)
+                && self.malformation(text, &row).is_none();
+            if !is_usual {
+                rows.rewind(row.start);
+                break;
+            }
+            self.run.rows.push(row);
+            self.run.cells.extend_from_slice(&self.cells);
+        }
+        Ok(())
+    }
+
+    /// Returns how many of its first rows have been dealt with.
+    fn store_run(&mut self, builder: &mut BatchBuilder<'_>, text: &str, offset: usize) -> usize {
+        let Self { syntax, headings, run, unquoted, .. } = self;
+        let (first, mut plain_rows) = (builder.rows, run.rows.len());
+        for (position, heading) in headings.iter().enumerate() {
+            let Target::Column(index) = heading.target else { continue };
+            let column = &mut builder.root.children[index];
+            let cells = run.cells.chunks_exact(headings.len()).take(plain_rows).map(|cells| &cells[position]);
+            let plain = PlainCells::new(syntax, heading, column);
+            plain_rows = plain.push_all(column, first, cells, text, unquoted, &builder.validator.rules);
+        }
+        if plain_rows < run.rows.len() {
+            builder.root.truncate(first + plain_rows);
+        }
+        for (before, row) in run.rows[..plain_rows].iter().enumerate() {
+            builder.begin(offset + row.start);
+            builder.validator.check_required(builder.root, builder.rows);
+            builder.end_record(offset + row.start..offset + row.end);
+            // A record that has not become a row takes those after it out of the columns too.
+            if builder.rows == first + before || builder.is_full() {
+                builder.root.truncate(builder.rows);
+                return before + 1;
+            }
+        }
+        plain_rows
+    }
+
     fn row(
         &mut self,
         builder: &mut BatchBuilder<'_>,
@@ -176,43 +281,17 @@ impl RowDecoder<'_> {
         builder.begin(record.start);
         let Self { syntax, headings, cells, unquoted, respelled, .. } = self;
         let BatchBuilder { root, validator, rows, folders, .. } = builder;
-        let plain_dates = syntax.options.date_formats.is_empty();
-        // A cell's length is hard to predict, and its first byte is not.
-        let has_own_nulls = !syntax.options.nulls.is_empty();
-        let may_be_null = |cell: &[u8]| cell.first().is_some_and(|&first| first == b'\\' || has_own_nulls);
         for (cell, heading) in cells.iter().zip(&*headings) {
-            let is_quoted = cell.is_quoted();
-            let is_null = may_be_null(cell.bytes(text)) && syntax.options.is_null(cell.bytes(text)) && !is_quoted;
-            let text = cell.text(text, unquoted);
-            if let Target::Column(index) = heading.target
-                && !(syntax.is_sheet && text.starts_with('#'))
-            {
+            if let Target::Column(index) = heading.target {
                 let column = &mut root.children[index];
-                if text.is_empty()
-                    && column.restriction != Restriction::UnusedHint
-                    && (!is_quoted || !may_be_text(column))
-                {
-                    continue;
-                }
-                if column.buffer.len < *rows {
-                    column.buffer.pad_to(*rows);
-                }
-                // Quotes or spellings may say that a number is text, which only a new column's type hangs on.
-                let is_new = column.type_source == TypeSource::Values;
-                if is_new
-                    && matches!(column.fast_path, FastPath::Double | FastPath::Decimal { .. })
-                    && syntax.column_formats.is_none()
-                    && may_collide(text.as_bytes().trim_ascii(), heading.padded_scale)
-                {
-                    return Err(DecodeError::NeedsScan);
-                }
-                let is_marked =
-                    is_new && ((is_quoted && syntax.quotes_mark_text) || heading.column_format.has_collisions);
-                if !is_null && push_plain(column, text.as_bytes(), heading, plain_dates, is_marked, validator).is_some()
-                {
+                let plain = PlainCells::new(syntax, heading, column);
+                if plain.push_as(column.fast_path, column, *rows, cell, text, unquoted, &validator.rules)? {
                     continue;
                 }
             }
+            let is_quoted = cell.is_quoted();
+            let is_null = !cell.is_empty() && !is_quoted && syntax.options.is_null(cell.bytes(text));
+            let text = cell.text(text, unquoted);
             CellReader { syntax, heading, validator, text, is_quoted, is_null }.validate(root, respelled)?;
         }
         if !folders.is_empty() {
@@ -257,41 +336,4 @@ impl RowDecoder<'_> {
             None => None,
         }
     }
-}
-
-#[inline(always)]
-fn may_be_text(column: &Column) -> bool {
-    matches!(column.fast_path, FastPath::Text | FastPath::None)
-}
-
-#[inline(always)]
-fn push_plain(
-    column: &mut Column,
-    text: &[u8],
-    heading: &Heading,
-    dates: bool,
-    is_marked: bool,
-    validator: &Validator<'_>,
-) -> Option<()> {
-    match (column.fast_path, text) {
-        (FastPath::Text, _) if !(text.is_empty() && column.empty_is_null) => column.buffer.push_bytes(text),
-        (FastPath::Boolean, b"true" | b"TRUE" | b"True") => column.buffer.push_word(1),
-        (FastPath::Boolean, b"false" | b"FALSE" | b"False") => column.buffer.push_word(0),
-        (FastPath::Boolean, _) if column.type_source != TypeSource::Values => {
-            column.buffer.push_word(read_boolean(text)?.into())
-        }
-        (FastPath::Date | FastPath::Timestamp, _) if dates => column.push_text(text, &validator.rules)?,
-        // A date format can claim digits in a column whose type is still open.
-        _ if !is_marked && (dates || column.type_source != TypeSource::Values) => {
-            let number = PlainNumber::parse(text).filter(|number| number.length == text.len())?;
-            let is_plain = match heading.plain_fractions {
-                PlainFractions::All => true,
-                PlainFractions::UnlessThreeDigits => !matches!(text, [.., b'.', _, _, _]),
-                PlainFractions::None => number.integer().is_some(),
-            };
-            column.push_plain(is_plain.then_some(number)?)?;
-        }
-        _ => return None,
-    }
-    Some(())
 }

@@ -123,9 +123,11 @@ fn may_be_label(cell: &[u8]) -> bool {
         keys
     };
     let [starts, ends] = &KEYS;
+    // With no early exit, it compiles to vector instructions.
+    let has = |keys: &[u32; _], key: u32| keys.iter().fold(false, |found, other| found | (*other == key));
     cell.len() >= 3
         && !(cell[0].is_ascii_digit() && cell[cell.len() - 1].is_ascii_digit())
-        && (starts.contains(&key(cell, 0)) || ends.contains(&key(cell, cell.len() - 3)))
+        && (has(starts, key(cell, 0)) || has(ends, key(cell, cell.len() - 3)))
 }
 
 /// Three bytes, in which case makes no difference.

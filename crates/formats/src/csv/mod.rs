@@ -17,6 +17,7 @@ mod labels;
 mod money;
 mod numbers;
 mod options;
+mod plain_cells;
 mod rows;
 mod scan;
 mod sniff;

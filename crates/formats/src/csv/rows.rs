@@ -1,7 +1,8 @@
 //! Splits text into rows and cells without copying it.
 
 use lakegate_rules::QuoteProblem;
-use memchr::{memchr, memchr2, memchr3};
+use memchr::{memchr2, memchr3};
+use wide::u8x32;
 
 use super::Dialect;
 
@@ -63,6 +64,7 @@ impl Escapes {
         }
     }
 
+    #[inline(never)]
     fn undo<'x>(self, mut content: &str, scratch: &'x mut String) -> &'x str {
         scratch.clear();
         while let Some(at) = memchr2(self.quote.unwrap_or(self.escape), self.escape, content.as_bytes()) {
@@ -96,6 +98,14 @@ impl Cell {
     #[inline]
     pub(super) fn bytes<'x>(&self, text: &'x str) -> &'x [u8] {
         &text.as_bytes()[self.start..self.end]
+    }
+
+    /// Bytes that start with the cell's value, and the value's length.
+    #[inline(always)]
+    pub(super) fn value_and_rest<'x>(&self, text: &'x str, scratch: &'x mut String) -> (&'x [u8], usize) {
+        let Quoting::Escaped(_) = self.quoting else { return (&text.as_bytes()[self.start..], self.end - self.start) };
+        let value = self.text(text, scratch);
+        (value.as_bytes(), value.len())
     }
 
     /// The cell's value within the `text` it was read from. Only escapes need `scratch`.
@@ -144,24 +154,28 @@ impl<'a> RowSplitter<'a> {
         self.offset
     }
 
+    /// Goes back to the start of a row.
+    pub(super) fn rewind(&mut self, offset: usize) {
+        self.offset = offset;
+    }
+
     /// Replaces `cells` with those of the next row that contains more than white space and separators.
     pub fn next_row(&mut self, cells: &mut Vec<Cell>) -> Option<Row> {
-        cells.clear();
         while self.offset < self.bytes.len() {
+            cells.clear();
             let start = self.offset;
-            let (rest, quote) = (&self.bytes[start..], self.dialect.quote_byte());
-            let stop = start + memchr3(b'\n', self.dialect.line_end, quote, rest).unwrap_or(rest.len());
-            let is_escaped = |escape| memchr(escape, &self.bytes[start..stop]).is_some();
-            if self.bytes.get(stop) == Some(&quote) || self.dialect.escape.is_some_and(is_escaped) {
-                return Some(self.row_with_quotes(cells));
+            let (last_start, stop) = self.split_bare(start, cells);
+            if self.bytes.get(stop).is_some_and(|&byte| !self.dialect.ends_row(byte)) {
+                return Some(self.row_with_quotes(last_start, cells));
             }
-            let end = self.finish_row(start, stop);
+            let end = self.finish_row(last_start, stop);
             if !self.bytes[start..end].iter().all(|&byte| self.dialect.is_filler(byte)) {
-                self.split_bare(start, end, cells);
+                cells.push(Cell::bare(last_start, end));
                 self.drop_padding(cells);
                 return Some(Row { start, end, fault: None, spans_lines: false });
             }
         }
+        cells.clear();
         None
     }
 
@@ -177,34 +191,38 @@ impl<'a> RowSplitter<'a> {
         end
     }
 
-    /// Cells are too short for `memchr` to pay off, so this compares eight bytes at a time.
-    #[inline]
-    fn split_bare(&self, start: usize, end: usize, cells: &mut Vec<Cell>) {
-        let delimiter = self.dialect.delimiter;
-        let (words, tail) = self.bytes[start..end].as_chunks::<8>();
+    /// Adds the cells before the first line end, quote or escape. Returns where the cell with that starts, and where it is.
+    #[inline(always)]
+    fn split_bare(&self, start: usize, cells: &mut Vec<Cell>) -> (usize, usize) {
+        let Dialect { delimiter, line_end, escape, .. } = self.dialect;
         let (mut cell_start, mut at) = (start, start);
-        for word in words {
-            let mut hits = equal_bytes(u64::from_le_bytes(*word), delimiter);
-            while hits != 0 {
-                let separator = at + hits.trailing_zeros() as usize / 8;
+        loop {
+            let rest = &self.bytes[at..];
+            let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(b'\n'));
+            let block = u8x32::from_array(rest.first_chunk().copied().unwrap_or_else(padded));
+            let equal = |byte: u8| block.simd_eq(u8x32::splat(byte));
+            let stops =
+                equal(b'\n') | equal(line_end) | equal(self.dialect.quote_byte()) | equal(escape.unwrap_or(b'\n'));
+            let stops = stops.to_bitmask();
+            let mut separators = equal(delimiter).to_bitmask() & !stops & stops.wrapping_sub(1);
+            while separators != 0 {
+                let separator = at + separators.trailing_zeros() as usize;
                 cells.push(Cell::bare(cell_start, separator));
                 cell_start = separator + 1;
-                hits &= hits - 1;
+                separators &= separators - 1;
             }
-            at += 8;
-        }
-        for (position, &byte) in (at..).zip(tail) {
-            if byte == delimiter {
-                cells.push(Cell::bare(cell_start, position));
-                cell_start = position + 1;
+            if stops != 0 {
+                return (cell_start, at + stops.trailing_zeros() as usize);
             }
+            at += size_of::<u8x32>();
         }
-        cells.push(Cell::bare(cell_start, end));
     }
 
-    fn row_with_quotes(&mut self, cells: &mut Vec<Cell>) -> Row {
+    /// Goes on from the cell that starts at `at`.
+    #[inline(never)]
+    fn row_with_quotes(&mut self, mut at: usize, cells: &mut Vec<Cell>) -> Row {
         let (bytes, dialect, start) = (self.bytes, self.dialect, self.offset);
-        let (mut at, mut fault, mut spans_lines) = (start, None, false);
+        let (mut fault, mut spans_lines) = (None, false);
         loop {
             let first = self.seek(at, |byte| !dialect.is_space(byte));
             let (mut cell, mut stop);
@@ -290,14 +308,6 @@ impl<'a> RowSplitter<'a> {
             }
         }
     }
-}
-
-/// Sets the top bit of exactly those bytes of `word` that equal `byte`.
-#[inline]
-fn equal_bytes(word: u64, byte: u8) -> u64 {
-    const LOW_BITS: u64 = u64::from_ne_bytes([0x7F; 8]);
-    let difference = word ^ u64::from_ne_bytes([byte; 8]);
-    !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS)
 }
 
 #[cfg(test)]

@@ -6,6 +6,9 @@
 use std::borrow::Cow;
 
 use lakegate_rules::{JsonProblem, Number, Scalar};
+use wide::u8x16;
+
+use super::PlainNumber;
 
 /// Why a record cannot be read at all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,11 +17,11 @@ pub enum ReadError {
     NotAnObject,
     TooDeep,
     NulInName,
+    /// It has not been masked, and has more in it than masking its columns would cover.
+    Unmasked,
 }
 
 pub type Parsed<T> = Result<T, ReadError>;
-
-const ONES: u64 = u64::from_ne_bytes([1; 8]);
 
 #[derive(Clone)]
 pub struct Cursor<'a> {
@@ -112,16 +115,14 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn plain_end(&self, mut at: usize) -> usize {
         let bytes = self.bytes();
-        while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk::<8>) {
-            let word = u64::from_le_bytes(*word);
-            // Flipping bit 1 turns a quote into 0x20 and leaves control characters below it, so one test finds both.
-            let low = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
-            let backslashes = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
-            let stops = (low | backslashes) & !word & (ONES * 0x80);
+        while let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            let (block, all) = (u8x16::from_array(*block), u8x16::splat);
+            let controls = block.min(all(b' ' - 1)).simd_eq(block);
+            let stops = (controls | block.simd_eq(all(b'"')) | block.simd_eq(all(b'\\'))).to_bitmask();
             if stops != 0 {
-                return at + (stops.trailing_zeros() / 8) as usize;
+                return at + stops.trailing_zeros() as usize;
             }
-            at += 8;
+            at += size_of::<u8x16>();
         }
         while bytes.get(at).is_some_and(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
             at += 1;
@@ -246,10 +247,18 @@ impl<'a> Cursor<'a> {
             }
             b'"' => self.string_pieces(|_| ())?,
             _ if self.eat(b"null") => {}
+            _ if let Some(length) = plain_number_length(&self.bytes()[start..]) => self.at += length,
             _ => drop(self.token()?),
         }
         Ok(self.since(start))
     }
+}
+
+/// The length of the number that `bytes` starts with, if it has no exponent and is followed as JSON allows.
+#[inline]
+fn plain_number_length(bytes: &[u8]) -> Option<usize> {
+    let length = PlainNumber::parse(bytes)?.length;
+    (!matches!(bytes.get(length), Some(b'-' | b'+' | b'.'))).then_some(length)
 }
 
 /// Valid JSON without the white space between its tokens, so that layout does not reach a stored value.

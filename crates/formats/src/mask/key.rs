@@ -7,6 +7,7 @@ use chacha20poly1305::{XChaCha20Poly1305, XNonce, aead::Aead};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
+use super::hasher::Hasher;
 use crate::text::SEALED;
 
 const SEGMENT_BYTES: usize = 1 << 20;
@@ -15,37 +16,42 @@ const NONCE_BYTES: usize = 24;
 /// It has no `Debug`, since it is a secret.
 #[derive(Clone)]
 pub struct MaskKey {
-    values: Hmac<Sha256>,
+    values: Hasher,
     nonces: Hmac<Sha256>,
     cipher: XChaCha20Poly1305,
     /// What a table remembers. It tells nothing of the key.
     pub id: String,
 }
 
-pub(super) fn hex(digest: &[u8], out: &mut Vec<u8>) {
-    out.extend(
-        digest.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|half| b"0123456789abcdef"[usize::from(half)]),
-    );
+#[inline]
+fn hex(digest: &[u8; 32]) -> [u8; 64] {
+    let (digit, mut digits) = (|half: u8| half + if half < 10 { b'0' } else { b'a' - 10 }, [0; 64]);
+    for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(digest) {
+        *pair = [digit(byte >> 4), digit(byte & 15)];
+    }
+    digits
 }
 
 impl MaskKey {
     pub fn new(secret: &[u8]) -> Self {
         // No hash of a value can equal one of these.
         let derived = |purpose: &str| Sha256::new().chain_update(purpose).chain_update(secret).finalize();
-        let (hmac, mut id) =
-            (|key: &[u8]| Hmac::new_from_slice(key).expect("HMAC takes a key of any length"), Vec::new());
-        hex(&derived("lakegate key id\0")[..8], &mut id);
+        let hmac = |key: &[u8]| Hmac::new_from_slice(key).expect("HMAC takes a key of any length");
         Self {
-            values: hmac(secret),
+            values: Hasher::new(secret),
             nonces: hmac(&derived("lakegate nonces\0")),
             cipher: XChaCha20Poly1305::new(&derived("lakegate records\0")),
-            id: String::from_utf8_lossy(&id).into_owned(),
+            id: String::from_utf8_lossy(&hex(&derived("lakegate key id\0").into())[..16]).into_owned(),
         }
     }
 
     #[inline]
     pub(super) fn write_hash(&self, text: &str, out: &mut Vec<u8>) {
-        hex(&self.values.clone().chain_update(text).finalize().into_bytes(), out);
+        self.write_hashes(&[text], out);
+    }
+
+    pub(super) fn write_hashes(&self, texts: &[&str], out: &mut Vec<u8>) {
+        self.values.each(texts, |digest| out.extend_from_slice(&hex(digest)));
     }
 
     pub fn hash(&self, text: &str) -> String {

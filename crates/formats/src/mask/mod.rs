@@ -4,7 +4,11 @@
 //! of any format and so is quarantined.
 
 mod arrays;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod columns;
 mod csv;
+mod hasher;
 mod json;
 mod key;
 mod places;
@@ -17,20 +21,24 @@ use std::{
 };
 
 use arrow::{array::RecordBatch, error::ArrowError};
-use lakegate_rules::{MaskMethod, MaskRules, Reason};
+use lakegate_rules::{Draft, MaskMethod, MaskRules, Reason};
 
 use crate::{
-    Body, Chunk, Input, InvalidRecord, JsonForm, KafkaMetadata, RecordBytes, Records, Syntax, Typing,
-    changes::TOMBSTONE, json::DocumentEnds, text::SEALED, valid_prefix,
+    BatchValidator, Body, Chunk, Input, InvalidRecord, JsonForm, KafkaMetadata, RecordBytes, Records, Syntax, Typing,
+    ValidatedBatch, changes::TOMBSTONE, json::DocumentEnds, text::SEALED, valid_prefix,
 };
 pub use key::{MaskKey, Sealer};
 use places::{Places, ROOT};
+
+const MOST_CHUNKS_PASSED_OVER: u32 = 64;
 
 /// One thread's masker.
 pub struct Masker {
     places: Places,
     /// The latest input, and what it is after masking.
     last: Option<Arc<Input>>,
+    /// The chunks in a row whose columns were not masked.
+    misses: u32,
 }
 
 /// The records of JSON text, each with its line.
@@ -72,13 +80,39 @@ fn json_records(bytes: &[u8], form: JsonForm, mut line: u64) -> impl Iterator<It
 impl Masker {
     /// Without a key, the rules can only drop, and what cannot be parsed stays as it is.
     pub fn new(rules: MaskRules, key: Option<MaskKey>) -> Self {
-        Self { places: Places::new(rules, key), last: None }
+        Self { places: Places::new(rules, key), last: None, misses: 0 }
     }
 
     /// Masks rows that a table has stored.
     pub fn stored_rows(&mut self, batch: &RecordBatch) -> Result<RecordBatch, ArrowError> {
         self.places.keeps_hashes = true;
         self.places.batch(batch)
+    }
+
+    /// The batch that masking and validating the whole chunk would give, if masking its columns gives it too.
+    pub fn columns(
+        &mut self,
+        validator: &mut BatchValidator<'_>,
+        draft: &Arc<Draft>,
+        chunk: &Chunk,
+    ) -> Option<Box<ValidatedBatch>> {
+        let input = &chunk.input;
+        let has_kafka_key = input.kafka.as_ref().is_some_and(|kafka| kafka.columns);
+        if input.is_through_masks || input.query.is_some() || has_kafka_key || !matches!(input.syntax, Syntax::Json(_))
+        {
+            return None;
+        }
+        // Each failure reads a part of a chunk in vain, so they are tried for less and less often.
+        self.misses += 1;
+        if !self.misses.is_power_of_two() && !self.misses.is_multiple_of(MOST_CHUNKS_PASSED_OVER) {
+            return None;
+        }
+        self.places.keeps_hashes = input.keeps_hashes;
+        if input.folders.iter().any(|(name, _)| self.places.is_masked_column(name)) {
+            return None;
+        }
+        let masked = self.masked_input(input);
+        validator.validate_unmasked(draft, &masked, &chunk.body, &mut self.places).inspect(|_| self.misses = 0)
     }
 
     /// A chunk is masked once, however often it is given.

@@ -6,6 +6,7 @@ use lakegate_rules::{MaskMethod, MaskPath, MaskRules};
 use super::MaskKey;
 
 const REDACTED: &str = "***";
+const HASH_DIGITS: usize = 64;
 const SHOWN_LETTERS: usize = 4;
 /// Past this, keys are data, and remembering them would only use memory.
 const MOST_PLACES: usize = 100_000;
@@ -52,6 +53,11 @@ impl Places {
         self.known[place].0.method
     }
 
+    pub fn is_masked_column(&mut self, name: &str) -> bool {
+        let place = self.child(ROOT, name);
+        self.method(place).is_some()
+    }
+
     #[inline]
     pub fn reaches(&self, place: usize) -> bool {
         self.rules.reaches(&self.known[place].0)
@@ -59,7 +65,8 @@ impl Places {
 
     #[inline]
     pub fn write(&self, method: MaskMethod, text: &str, out: &mut Vec<u8>) {
-        let is_hash = || text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        let is_hash =
+            || text.len() == HASH_DIGITS && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
         match (method, &self.key) {
             _ if text == UNAVAILABLE => out.extend_from_slice(text.as_bytes()),
             (MaskMethod::Hash, _) if self.keeps_hashes && is_hash() => out.extend_from_slice(text.as_bytes()),
@@ -70,6 +77,20 @@ impl Places {
                 );
             }
             _ => out.extend_from_slice(REDACTED.as_bytes()),
+        }
+    }
+
+    /// Like [`Self::write`] for each, noting where it ends.
+    pub fn write_all(&self, method: MaskMethod, values: &[&str], out: &mut Vec<u8>, ends: &mut Vec<i32>) {
+        out.reserve(values.len() * HASH_DIGITS);
+        let is_hashed = method == MaskMethod::Hash && !self.keeps_hashes && !values.contains(&UNAVAILABLE);
+        if let Some(key) = self.key.as_ref().filter(|_| is_hashed) {
+            ends.extend((1..=values.len()).map(|count| (out.len() + count * HASH_DIGITS) as i32));
+            return key.write_hashes(values, out);
+        }
+        for value in values {
+            self.write(method, value, out);
+            ends.push(out.len() as i32);
         }
     }
 

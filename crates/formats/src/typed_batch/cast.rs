@@ -99,7 +99,7 @@ fn with_folders(
             return None;
         }
         let field = compiled.arrow_schema.field_with_name(column.name()).ok()?;
-        arrays.push(take(&column.take(1, field.data_type()).ok()?, &first_row, None).ok()?);
+        arrays.push(take(&column.take(1, field.data_type(), false).ok()?, &first_row, None).ok()?);
         columns.push(Arc::new(field.clone()));
     }
     RecordBatch::try_new(Arc::new(ArrowSchema::new(columns)), arrays).ok()

@@ -23,6 +23,9 @@ use crate::{
 /// Rows times leaves in one batch. Nulls take space too, so a wide, sparse table gets shorter batches.
 const MOST_CELLS: usize = 2 << 20;
 
+/// A hash in quotes is this many times as long as a digit and its comma.
+const MOST_GROWTH_BY_MASKS: usize = 34;
+
 /// A record for the quarantine.
 #[derive(Debug, Clone)]
 pub struct InvalidRecord {
@@ -58,6 +61,7 @@ pub struct BatchBuilder<'a> {
     /// Set if the current record is a part of an event.
     pub(crate) excerpt: Option<Excerpt>,
     most_rows: usize,
+    most_record_bytes: usize,
     change_limit: usize,
     rescued_column: Option<usize>,
     lineage_columns: Option<[usize; 3]>,
@@ -104,6 +108,7 @@ impl<'a> BatchBuilder<'a> {
             tracker: None,
             excerpt: None,
             most_rows: MOST_CELLS / (*leaves).max(1),
+            most_record_bytes: rules.max_record_bytes,
             change_limit,
             root,
             rules,
@@ -113,6 +118,17 @@ impl<'a> BatchBuilder<'a> {
             lineage_columns,
             kafka_columns,
         }
+    }
+
+    /// Nulls in scalar columns will take no space.
+    pub(crate) fn expect_sparse(&mut self) {
+        self.most_rows = MOST_CELLS / self.root.container_count().max(1);
+    }
+
+    /// The records are not masked, so the batch is of no use once one is quarantined, or could be when it is masked.
+    pub(crate) fn expect_unmasked(&mut self) {
+        self.validator.is_unmasked = true;
+        self.most_record_bytes /= MOST_GROWTH_BY_MASKS;
     }
 
     /// The chunk's bytes, in which a record is named by its range.
@@ -125,6 +141,11 @@ impl<'a> BatchBuilder<'a> {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.rows + self.items > self.most_rows || self.required.len() >= self.change_limit
+    }
+
+    /// How many more rows the batch takes.
+    pub(crate) fn room(&self) -> usize {
+        if self.is_full() { 0 } else { self.most_rows + 1 - self.rows - self.items }
     }
 
     /// The records from this offset on, if they are already apart.
@@ -217,7 +238,9 @@ impl<'a> BatchBuilder<'a> {
     #[cold]
     pub(crate) fn reject_for(&mut self, range: Range<usize>, error: ReadError) {
         match error {
-            ReadError::Syntax(_) | ReadError::NotAnObject => self.push_unreadable(range, Reason::NotOneStruct {}),
+            ReadError::Syntax(_) | ReadError::NotAnObject | ReadError::Unmasked => {
+                self.push_unreadable(range, Reason::NotOneStruct {})
+            }
             ReadError::NulInName => self.push_unreadable(range, Reason::NulInName {}),
             ReadError::TooDeep => {
                 let reason = Reason::TooDeep { limit: self.rules.max_depth as u64 };
@@ -289,7 +312,7 @@ impl<'a> BatchBuilder<'a> {
     /// Quarantines the record if it is past the size limit, and says so.
     #[inline]
     pub(crate) fn rejects_size(&mut self, record: &Range<usize>) -> bool {
-        let too_large = record.len() > self.rules.max_record_bytes;
+        let too_large = record.len() > self.most_record_bytes;
         if too_large {
             self.reject(record.clone(), ViolationKind::TooLarge, self.rules.size_reason());
         }
@@ -357,6 +380,9 @@ impl<'a> BatchBuilder<'a> {
                 state.faults.retain(is_other);
             }
             let line = self.source.line_at(record.start);
+            if self.validator.is_unmasked {
+                self.change_limit = 0;
+            }
             self.findings.quarantined += 1;
             self.findings.violations.add_record(&state.faults, self.input.source, line);
             self.quarantined.push(InvalidRecord {

@@ -9,11 +9,13 @@ use arrow::{
 };
 use foldhash::{HashMap, HashSet};
 use lakegate_rules::{
-    DataType, DraftScalar, Evidence, FieldPath, IsoDateTime, NameRules, Shape, TypeSource, ValueRules, fold, parse_date,
+    DataType, DraftScalar, Evidence, FieldPath, IsoDateTime, MaskMethod, NameRules, Shape, TypeSource, ValueRules,
+    fold, parse_date,
 };
+use wide::u8x16;
 
 use super::{Location, PlainNumber, buffer::ColumnBuffer};
-use crate::Value;
+use crate::{Value, columns::with_type};
 
 /// The values that a column takes with no further thought. All others go to the validator.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -91,11 +93,18 @@ impl SourceType {
 }
 
 /// A key as compact JSON writes it, colon included.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct KeyToken {
-    word: u128,
-    mask: u128,
+    start: u8x16,
+    /// A bit for each byte of `start` that counts.
+    mask: u32,
     bytes: Vec<u8>,
+}
+
+impl Default for KeyToken {
+    fn default() -> Self {
+        Self { start: u8x16::default(), mask: u32::MAX, bytes: Vec::new() }
+    }
 }
 
 #[derive(Debug)]
@@ -124,16 +133,16 @@ pub struct Column {
     /// Delta reads an empty partition value as null.
     pub empty_is_null: bool,
     pub in_map: bool,
+    /// Set while its buffer has plain values that are yet to be masked.
+    pub mask: Option<MaskMethod>,
     pub names: NameRules,
 }
 
 impl KeyToken {
     pub fn new(name: &str) -> Self {
         let bytes = format!("{}:", serde_json::Value::from(name)).into_bytes();
-        let (mut word, mut mask, short) = ([0; 16], [0; 16], bytes.len().min(16));
-        word[..short].copy_from_slice(&bytes[..short]);
-        mask[..short].fill(0xff);
-        Self { word: u128::from_le_bytes(word), mask: u128::from_le_bytes(mask), bytes }
+        let start = u8x16::from_array(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+        Self { start, mask: (1 << bytes.len().min(size_of::<u8x16>())) - 1, bytes }
     }
 
     /// It is not for a column whose own name is ignored or is an alias.
@@ -146,11 +155,14 @@ impl KeyToken {
     #[inline(always)]
     pub fn starts(&self, text: &[u8]) -> Option<usize> {
         let length = self.bytes.len();
-        let found = match text.first_chunk::<16>() {
-            Some(word) if length <= 16 => u128::from_le_bytes(*word) & self.mask == self.word,
-            _ => text.starts_with(&self.bytes),
+        let found = match text.first_chunk() {
+            Some(block) => {
+                let same = u8x16::from_array(*block).simd_eq(self.start).to_bitmask();
+                same & self.mask == self.mask && (length <= block.len() || text.starts_with(&self.bytes))
+            }
+            None => self.is_set() && text.starts_with(&self.bytes),
         };
-        (found && length > 0).then_some(length)
+        found.then_some(length)
     }
 }
 
@@ -185,7 +197,13 @@ impl Column {
     /// Stores a number if the fast path takes it.
     #[inline(always)]
     pub fn push_plain(&mut self, number: PlainNumber) -> Option<()> {
-        match self.fast_path {
+        self.push_plain_as(self.fast_path, number)
+    }
+
+    /// `fast_path` is the column's own, which a loop can give as a constant.
+    #[inline(always)]
+    pub fn push_plain_as(&mut self, fast_path: FastPath, number: PlainNumber) -> Option<()> {
+        match fast_path {
             FastPath::Long => self.buffer.push_word(number.integer()?),
             FastPath::Double => self.buffer.push_double(number.double()?),
             FastPath::Integer => self.buffer.push_word(i32::try_from(number.integer()?).ok()?.into()),
@@ -195,11 +213,17 @@ impl Column {
         Some(())
     }
 
-    /// Stores text if the fast path takes it.
+    /// Stores the first `length` bytes of `rest`, which are text, if the fast path takes them.
     #[inline(always)]
-    pub fn push_text(&mut self, text: &[u8], rules: &ValueRules) -> Option<()> {
-        match self.fast_path {
-            FastPath::Text if !(self.empty_is_null && text.is_empty()) => self.buffer.push_bytes(text),
+    pub fn push_text(&mut self, rest: &[u8], length: usize, rules: &ValueRules) -> Option<()> {
+        self.push_text_as(self.fast_path, rest, length, rules)
+    }
+
+    #[inline(always)]
+    pub fn push_text_as(&mut self, fast_path: FastPath, rest: &[u8], length: usize, rules: &ValueRules) -> Option<()> {
+        let text = &rest[..length];
+        match fast_path {
+            FastPath::Text if !(self.empty_is_null && text.is_empty()) => self.buffer.push_start_of(rest, length),
             FastPath::Timestamp => {
                 let (micros, false) =
                     IsoDateTime::parse(text).filter(|date_time| !date_time.rounded)?.instant(rules.zone)?
@@ -239,41 +263,67 @@ impl Column {
         }
     }
 
-    pub fn take_fields(&mut self, rows: usize, fields: &Fields) -> Result<Vec<ArrayRef>, ArrowError> {
-        let (mut arrays, mut fields) = (Vec::with_capacity(fields.len()), fields.iter());
+    /// The columns that are no scalars, which have no sparse form.
+    pub fn container_count(&self) -> usize {
+        usize::from(!self.children.is_empty()) + self.children.iter().map(Self::container_count).sum::<usize>()
+    }
+
+    /// With `may_be_sparse`, a column of few values comes as runs, and the fields that are returned say so.
+    pub fn take_fields(
+        &mut self,
+        rows: usize,
+        fields: &Fields,
+        may_be_sparse: bool,
+    ) -> Result<(Fields, Vec<ArrayRef>), ArrowError> {
+        let (mut arrays, mut wanted) = (Vec::with_capacity(fields.len()), fields.iter());
         for child in &mut self.children {
-            match child.is_stored().then(|| fields.next()).flatten() {
-                Some(field) => arrays.push(child.take(rows, field.data_type())?),
+            match child.is_stored().then(|| wanted.next()).flatten() {
+                Some(field) => arrays.push(child.take(rows, field.data_type(), may_be_sparse)?),
                 None => child.truncate(0),
             }
         }
-        Ok(arrays)
+        let typed = || fields.iter().zip(&arrays).map(|(field, array)| with_type(field, array.data_type())).collect();
+        Ok((if may_be_sparse { typed() } else { fields.clone() }, arrays))
     }
 
-    pub fn take(&mut self, rows: usize, arrow_type: &ArrowType) -> Result<ArrayRef, ArrowError> {
+    pub fn take(&mut self, rows: usize, arrow_type: &ArrowType, may_be_sparse: bool) -> Result<ArrayRef, ArrowError> {
         self.buffer.pad_to(rows);
-        let items = self.buffer.last_end();
-        Ok(match (&self.kind, arrow_type) {
-            (ColumnKind::Scalar(scalar), _) => self.buffer.take_scalars(&scalar.data_type)?,
-            (_, ArrowType::Struct(fields)) => {
-                let arrays = self.take_fields(rows, fields)?;
-                Arc::new(StructArray::try_new_with_length(fields.clone(), arrays, self.buffer.take_nulls(), rows)?)
+        if let ColumnKind::Scalar(DraftScalar { data_type, .. }) = &self.kind {
+            let is_sparse = may_be_sparse && self.buffer.is_sparse();
+            return if is_sparse { self.buffer.take_runs(data_type) } else { self.buffer.take_scalars(data_type) };
+        }
+        let (items, nulls) = (self.buffer.last_end(), self.buffer.take_nulls());
+        Ok(match arrow_type {
+            ArrowType::Struct(fields) => {
+                let (fields, arrays) = self.take_fields(rows, fields, may_be_sparse)?;
+                Arc::new(StructArray::try_new_with_length(fields, arrays, nulls, rows)?)
             }
-            (_, ArrowType::List(item)) => {
-                let values = self.children[0].take(items, item.data_type())?;
-                Arc::new(ListArray::try_new(
-                    item.clone(),
-                    self.buffer.take_offsets(),
-                    values,
-                    self.buffer.take_nulls(),
+            ArrowType::List(item) => {
+                let values = self.children[0].take(items, item.data_type(), may_be_sparse)?;
+                let offsets = self.buffer.take_offsets(nulls.as_ref());
+                Arc::new(ListArray::try_new(with_type(item, values.data_type()), offsets, values, nulls)?)
+            }
+            ArrowType::Map(entry, sorted) if let ArrowType::Struct(fields) = entry.data_type() => {
+                let (fields, arrays) = self.take_fields(items, fields, may_be_sparse)?;
+                let (entry, offsets) =
+                    (with_type(entry, &ArrowType::Struct(fields.clone())), self.buffer.take_offsets(nulls.as_ref()));
+                Arc::new(MapArray::try_new(
+                    entry,
+                    offsets,
+                    StructArray::try_new(fields, arrays, None)?,
+                    nulls,
+                    *sorted,
                 )?)
-            }
-            (_, ArrowType::Map(entry, sorted)) if let ArrowType::Struct(fields) = entry.data_type() => {
-                let entries = StructArray::try_new(fields.clone(), self.take_fields(items, fields)?, None)?;
-                let (offsets, nulls) = (self.buffer.take_offsets(), self.buffer.take_nulls());
-                Arc::new(MapArray::try_new(entry.clone(), offsets, entries, nulls, *sorted)?)
             }
             _ => return Err(ArrowError::SchemaError(format!("{} is not a {arrow_type}", self.location.path))),
         })
     }
+}
+
+/// Masks values once they are in their columns.
+pub trait MaskedColumns {
+    /// Gives columns their [`Column::mask`], and takes the key from each that cannot be masked so.
+    fn mark(&mut self, root: &mut Column);
+
+    fn mask(&self, root: &mut Column);
 }

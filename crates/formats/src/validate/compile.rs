@@ -9,7 +9,7 @@ use lakegate_rules::{
 
 use super::{
     BY_VALUE_KEY, Column, ColumnKind, Declared, FastPath, Location, Restriction, Typing, ValidationRules,
-    buffer::{ColumnBuffer, Storage},
+    buffer::ColumnBuffer,
     column::{KeyToken, SourceType},
     source_types::SourceTypes,
 };
@@ -107,12 +107,11 @@ fn compile(draft: &Draft, declared: Option<&Declared>, rules: &ValidationRules) 
 }
 
 fn bare(location: Location, kind: ColumnKind, names: NameRules) -> Column {
-    let (storage, fast_path) = match &kind {
-        ColumnKind::Scalar(scalar) => (Storage::of_scalar(&scalar.data_type), fast_path_of(scalar)),
-        ColumnKind::Struct => (Storage::Presence, FastPath::Struct),
-        ColumnKind::List => (Storage::Spans, FastPath::List),
-        ColumnKind::Map => (Storage::Spans, FastPath::None),
-        ColumnKind::Untyped(_) => (Storage::Presence, FastPath::None),
+    let fast_path = match &kind {
+        ColumnKind::Scalar(scalar) => fast_path_of(scalar),
+        ColumnKind::Struct => FastPath::Struct,
+        ColumnKind::List => FastPath::List,
+        ColumnKind::Map | ColumnKind::Untyped(_) => FastPath::None,
     };
     let takes_typed_values = matches!(&kind, ColumnKind::Scalar(scalar)
         if fast_path != FastPath::None || (scalar.declared.is_some() && !scalar.is_widened() && scalar.max_chars.is_none()));
@@ -120,7 +119,7 @@ fn bare(location: Location, kind: ColumnKind, names: NameRules) -> Column {
         fast_path,
         takes_typed_values,
         present: false,
-        buffer: ColumnBuffer::new(storage),
+        buffer: ColumnBuffer::default(),
         key: KeyToken::default(),
         next: 0,
         first: 0,
@@ -136,6 +135,7 @@ fn bare(location: Location, kind: ColumnKind, names: NameRules) -> Column {
         nullable: true,
         empty_is_null: false,
         in_map: false,
+        mask: None,
         names,
     }
 }

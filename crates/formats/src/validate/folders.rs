@@ -72,7 +72,7 @@ impl<'a> FolderField<'a> {
         let number = PlainNumber::parse(bytes).filter(|number| number.length == bytes.len());
         let number = number.filter(|number| number.integer().is_some());
         if self.date_time.is_none()
-            && column.push_text(bytes, &validator.rules).or_else(|| column.push_plain(number?)).is_some()
+            && column.push_text(bytes, bytes.len(), &validator.rules).or_else(|| column.push_plain(number?)).is_some()
         {
             return;
         }

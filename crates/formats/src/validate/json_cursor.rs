@@ -61,12 +61,18 @@ impl<'t> ValueCursor<'t> for Cursor<'t> {
     fn try_fast_path(&mut self, column: &mut Column, rules: &ValueRules) -> Parsed<FastOutcome> {
         match (self.peek(), column.fast_path) {
             (b'"', _) => match self.plain_string() {
-                Some(text) if column.push_text(text, rules).is_some() => self.at += text.len() + 2,
+                Some(text) if column.push_text(&self.bytes()[self.at + 1..], text.len(), rules).is_some() => {
+                    self.at += text.len() + 2;
+                }
                 None if column.fast_path == FastPath::Text && !column.empty_is_null => push_escaped_text(self, column)?,
                 _ => return Ok(FastOutcome::NotTaken),
             },
             (b'-' | b'0'..=b'9', _) => match PlainNumber::parse(&self.bytes()[self.at..]) {
                 Some(number) if column.push_plain(number).is_some() => self.at += number.length,
+                Some(number) if column.mask.is_some() => {
+                    column.buffer.push_start_of(&self.bytes()[self.at..], number.length);
+                    self.at += number.length;
+                }
                 _ => return Ok(FastOutcome::NotTaken),
             },
             (b'{', FastPath::Struct) => return Ok(FastOutcome::Struct),

@@ -98,7 +98,7 @@ impl<'t> ValueCursor<'t> for RecordCursor<'t> {
                 return Ok(FastOutcome::NotTaken);
             }
             let text = text.filter(|_| column.fast_path == FastPath::Text);
-            if self.eat_if(text.and_then(|text| column.push_text(text.as_bytes(), rules)).is_some()) {
+            if self.eat_if(text.and_then(|text| column.push_text(text.as_bytes(), text.len(), rules)).is_some()) {
                 return Ok(FastOutcome::Stored);
             }
         }

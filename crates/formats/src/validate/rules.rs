@@ -21,6 +21,8 @@ pub struct ValidationRules {
     pub row_checks: Option<Arc<dyn RowChecks>>,
     /// The schema only selects, as a SQL source's does: other fields are left out and counted, and nothing is rescued.
     pub is_projection: bool,
+    /// Batches go straight to a data file, so a column of few values may come as runs.
+    pub allows_sparse: bool,
 }
 
 impl ValidationRules {
@@ -37,11 +39,17 @@ impl ValidationRules {
             sequence: Vec::new(),
             row_checks: None,
             is_projection: false,
+            allows_sparse: false,
         }
     }
 
     pub(crate) fn is_computed(&self, column: &str) -> bool {
         self.row_checks.as_ref().is_some_and(|row_checks| row_checks.computed().iter().any(|name| name == column))
+    }
+
+    /// Whether a batch must know each row's record.
+    pub(crate) fn tracks_records(&self) -> bool {
+        self.row_checks.is_some() || self.is_projection || !self.key.is_empty()
     }
 
     pub(crate) fn size_reason(&self) -> Reason {

@@ -25,6 +25,8 @@ pub struct Validator<'a> {
     pub spells_non_finite: bool,
     /// Whether the record is a Debezium row that came with no schema.
     pub lacks_connect_schema: bool,
+    /// Whether the records are read before they are masked.
+    pub is_unmasked: bool,
     pub(super) source_types: Option<&'a SourceTypes>,
     can_rescue: bool,
     /// The columns that order changes. A change cannot take its place without their values, so none is rescued.
@@ -45,6 +47,7 @@ impl<'a> Validator<'a> {
         Self {
             spells_non_finite: declared.is_some_and(|it| it.typed),
             lacks_connect_schema: false,
+            is_unmasked: false,
             source_types: None,
             rules: rules.values,
             is_projection: rules.is_projection,

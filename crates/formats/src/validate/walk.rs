@@ -20,6 +20,8 @@ use crate::{
     value::Container,
 };
 
+const KEYS_TRIED: usize = 4;
+
 pub struct Walker<'w, 'a, C> {
     pub cursor: C,
     pub validator: &'w mut Validator<'a>,
@@ -43,6 +45,7 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
         while more {
             let index = match parent.children.get(expected) {
                 Some(column) if column.buffer.len <= row && self.cursor.eat_key(column) => Some(expected),
+                _ if let Some(index) = self.eat_later_key(parent, row, previous) => Some(index),
                 _ => self.look_up(parent, row, start, &mut unknown_names, depth)?.inspect(|&index| match previous {
                     Some(previous) => parent.children[previous].next = index,
                     None => parent.first = index,
@@ -51,9 +54,7 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
             if let Some(index) = index {
                 let column = &mut parent.children[index];
                 (previous, expected, column.present) = (Some(index), column.next, true);
-                if column.buffer.len < row {
-                    column.buffer.pad_to(row);
-                }
+                column.buffer.pad_to(row);
                 self.value(column, depth)?;
             }
             more = self.cursor.more(Container::Object)?;
@@ -64,6 +65,13 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
         }
         self.validator.check_required(parent, row);
         Ok(())
+    }
+
+    /// Most keys that were not expected follow a few fields that the record leaves out.
+    #[inline(always)]
+    fn eat_later_key(&mut self, parent: &Column, row: usize, previous: Option<usize>) -> Option<usize> {
+        let mut later = parent.children.iter().enumerate().skip(previous.map_or(0, |index| index + 1)).take(KEYS_TRIED);
+        later.find(|(_, column)| column.buffer.len <= row && self.cursor.eat_key(column)).map(|(index, _)| index)
     }
 
     /// Reads a key that was not the expected one. If it fills no column, its value is dealt with too.
@@ -79,6 +87,8 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
         let exact = parent.by_key.get(key.as_ref()).copied();
         if exact.is_some_and(|index| parent.children[index].buffer.len <= row) {
             return Ok(exact);
+        } else if self.validator.is_unmasked {
+            return Err(ReadError::Unmasked);
         }
         let Some(name) = parent.names.column_for(&key) else {
             return skip_ignored(&mut self.cursor, &parent.location, &key, self.validator, depth).map(|()| None);
@@ -197,6 +207,11 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
     #[inline(never)]
     fn slow_path(&mut self, column: &mut Column, depth: usize) -> Parsed<()> {
         let (first, start) = (self.cursor.peek_container(), self.cursor.clone());
+        let has_no_mask = || matches!(column.kind, ColumnKind::Scalar(_)) && column.mask.is_none();
+        if self.validator.is_unmasked && !(first.is_none() && has_no_mask() && column.restriction == Restriction::None)
+        {
+            return Err(ReadError::Unmasked);
+        }
         match (&column.restriction, &column.kind) {
             (Restriction::RescuedData, _) => {
                 column.buffer.push_null();

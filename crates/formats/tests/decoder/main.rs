@@ -1,5 +1,6 @@
 //! The decoders and the validator, through the crate's public API.
 
+mod shortcuts;
 mod stored_input;
 mod toy;
 mod typed_replay;

@@ -103,6 +103,9 @@ impl<'r> ChunkValidator<'r> {
         from: ChunkOffset,
         change_limit: usize,
     ) -> Result<Attempt> {
+        if let Some(validated) = self.masker.as_mut().and_then(|it| it.columns(&mut self.validator, draft, chunk)) {
+            return Ok(Attempt::Validated(validated));
+        }
         self.mask(chunk)?;
         let input = chunk.input.clone();
         let Some(query) = &input.query else {

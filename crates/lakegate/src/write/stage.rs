@@ -38,7 +38,9 @@ pub struct Staged {
 
 impl Staged {
     pub fn new(target: &Target<'_>, source: &mut dyn SourceReader) -> Result<Self> {
-        let (Target { handle, options, metadata, .. }, rules) = (target, target.validation_rules());
+        let Target { handle, options, metadata, .. } = target;
+        let allows_sparse = !target.stages_changes() && metadata.partition_columns.is_empty();
+        let rules = ValidationRules { allows_sparse, ..target.validation_rules() };
         let (Passed { draft, findings, mut quarantined, .. }, sink, changes) =
             read_until_stable(target, source, &rules)?;
         let refusal = target.refusal(&findings);

@@ -69,7 +69,7 @@ fn parse_offset_with_seconds(bytes: &[u8]) -> Option<i32> {
 }
 
 impl IsoDateTime {
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (date, time) = bytes.split_at_checked(10)?;
         let midnight = i64::from(parse_date(date)?) * MICROS_PER_DAY;
@@ -108,7 +108,7 @@ impl IsoDateTime {
 
     /// Microseconds since 1970 in UTC, and whether the clocks showed this time twice, of which this is the first.
     /// A time that `zone` skipped has none.
-    #[inline]
+    #[inline(always)]
     pub fn instant(&self, zone: Tz) -> Option<(i64, bool)> {
         let (offset, repeated) = match self.offset_seconds {
             Some(offset) => (offset, false),

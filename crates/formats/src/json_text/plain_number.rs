@@ -1,6 +1,8 @@
 //! The numbers that nearly all data contains, read in one pass with no allocation.
 
 const POWERS_OF_TEN: [f64; 16] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+const WHOLE_POWERS_OF_TEN: [i64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+const ONES: u64 = u64::from_ne_bytes([1; 8]);
 
 /// A JSON number of at most 18 digits with no exponent.
 #[derive(Debug, Clone, Copy)]
@@ -13,8 +15,28 @@ pub struct PlainNumber {
     pub length: usize,
 }
 
+/// The number whose digits are the bytes of `digits`, the lowest byte first.
+#[inline(always)]
+fn eight_digits(digits: u64) -> i64 {
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
+}
+
 #[inline(always)]
 fn add_digits(bytes: &[u8], mut at: usize, sum: &mut i64) -> usize {
+    // The first eight at once, since how many digits a number has is hard to predict.
+    if let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let digits = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
+        let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES * 0x80);
+        let count = others.trailing_zeros() / 8;
+        let value = eight_digits(digits.unbounded_shl(64 - 8 * count));
+        *sum = sum.wrapping_mul(WHOLE_POWERS_OF_TEN[count as usize]).wrapping_add(value);
+        at += count as usize;
+        if count < 8 {
+            return at;
+        }
+    }
     while let Some(digit) = bytes.get(at).map(|byte| byte.wrapping_sub(b'0')).filter(|&digit| digit < 10) {
         *sum = sum.wrapping_mul(10).wrapping_add(digit.into());
         at += 1;
@@ -52,7 +74,7 @@ impl PlainNumber {
 
     #[inline(always)]
     fn signed(self) -> i64 {
-        if self.negative { -self.magnitude } else { self.magnitude }
+        std::hint::select_unpredictable(self.negative, -self.magnitude, self.magnitude)
     }
 
     #[inline(always)]
@@ -64,7 +86,7 @@ impl PlainNumber {
     #[inline(always)]
     pub fn double(self) -> Option<f64> {
         let magnitude = (self.digits <= 15).then(|| self.magnitude as f64 / POWERS_OF_TEN[self.scale])?;
-        Some(if self.negative { -magnitude } else { magnitude })
+        Some(f64::from_bits(magnitude.to_bits() | u64::from(self.negative) << 63))
     }
 
     #[inline]
@@ -90,7 +112,8 @@ mod tests {
             let text: String = (0..rng.random_range(1..21))
                 .map(|_| char::from(alphabet[rng.random_range(0..alphabet.len())]))
                 .collect();
-            let Some(plain) = PlainNumber::parse(text.as_bytes()).filter(|plain| plain.length == text.len()) else {
+            let followed = format!("{text}{}", &",9é/:000"[..[0, 1, 2, 9][rng.random_range(0..4)]]);
+            let Some(plain) = PlainNumber::parse(followed.as_bytes()).filter(|plain| plain.length == text.len()) else {
                 continue;
             };
             let number = Number::parse(&text).unwrap();
