@@ -1,5 +1,6 @@
 """The steps of a Spark job, called in the orders that a scheduler may choose. It needs no JVM."""
 
+import json
 import pickle
 from contextlib import nullcontext
 
@@ -236,3 +237,15 @@ def test_a_read_keeps_its_version_and_has_a_task_for_each_group_of_files(lake):
     with fails("invalid_option", lakegate.InvalidRequest) as caught:
         source(lake, version="0").schema()
     assert caught.value.fields == {"unknown": "version", "nearest": "versionAsOf"}
+
+
+def test_where_leaves_out_files_and_rows_and_may_read_a_column_that_is_not_chosen(lake):
+    rows = pa.table({"id": range(80), "n": [None, 1] * 40, "day": [n // 2 for n in range(80)]})
+    lakegate.write(lake.path("t"), rows, partition_by="day")
+    read = source(lake, where="day IN (3, 39) AND n > 0", columns="ID")
+    reader = pickle.loads(pickle.dumps(read.reader(read.schema())))
+    (part,) = reader.partitions()
+    assert len(json.loads(part.value)) == 2
+    assert sorted(pa.Table.from_batches(reader.read(part)).to_pylist(), key=str) == [{"id": 79}, {"id": 7}]
+    with fails("no_such_field", lakegate.Error):
+        source(lake, where="month = 1").schema()

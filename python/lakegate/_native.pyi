@@ -26,7 +26,9 @@ class Stream:
 
 @final
 class Scan:
-    def __new__(cls, target: Target, version: int | None, timestamp: str | None) -> Scan: ...
+    def __new__(
+        cls, target: Target, version: int | None, timestamp: str | None, predicate: str | None = None
+    ) -> Scan: ...
     @property
     def version(self) -> int: ...
     @property

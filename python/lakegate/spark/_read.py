@@ -15,14 +15,21 @@ from ._options import Options
 
 
 class Reader(DataSourceReader):
+    """It has no `pushFilters`: Spark 4.3 keeps one query's partitions for the frame's next, which then loses rows."""
+
     def __init__(self, options: Options) -> None:
-        options.only(["versionAsOf", "timestampAsOf"])
-        self.table = options.table()
+        options.only(["versionAsOf", "timestampAsOf", "where", "columns"])
+        self.table, self.predicate = options.table(), options.text("where")
+        names = options.text("columns")
         with translated("spark"):
-            scan = _native.Scan(self.table, options.number("versionAsOf"), options.text("timestampAsOf"))
-            columns = pa.RecordBatchReader.from_stream(scan.read("[]", None)).schema
+            scan = self._scan(options.number("versionAsOf"), options.text("timestampAsOf"))
+            chosen = None if names is None else [name.strip() for name in names.split(",")]
+            columns = pa.RecordBatchReader.from_stream(scan.read("[]", chosen)).schema
         self.version = scan.version
         self.schema = from_arrow_schema(columns, prefer_timestamp_ntz=True)
+
+    def _scan(self, version: int | None, timestamp: str | None = None) -> _native.Scan:
+        return _native.Scan(self.table, version, timestamp, self.predicate)
 
     def selecting(self, schema: StructType) -> "Reader":
         """A schema of the user's own picks columns, and casts none."""
@@ -38,11 +45,11 @@ class Reader(DataSourceReader):
 
     def partitions(self) -> list[InputPartition]:
         with translated("spark"):
-            return [InputPartition(part) for part in _native.Scan(self.table, self.version, None).parts()]
+            return [InputPartition(part) for part in self._scan(self.version).parts()]
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
         expected = arrow_schema(self.schema)
         with translated("spark"):
-            rows = _native.Scan(self.table, self.version, None).read(partition.value, expected.names)
+            rows = self._scan(self.version).read(partition.value, expected.names)
         for batch in pa.RecordBatchReader.from_stream(rows):
             yield batch.rename_columns(expected.names).cast(expected)

@@ -1,13 +1,11 @@
 //! Finding the rows that meet a write's predicate.
 
-use arrow::array::AsArray;
 use lakegate_delta::AddFile;
-use lakegate_rules::{DataType, Field, Schema};
 use roaring::RoaringTreemap;
 
 use crate::{
-    Result, Table, error,
-    expressions::{Evaluated, Expression},
+    Result, Table,
+    expressions::RowFilter,
     rewrite::{FileScan, RowEdits, answers_for},
 };
 
@@ -17,12 +15,11 @@ pub struct MatchingRows(FileScan<String, RoaringTreemap>);
 
 impl MatchingRows {
     pub fn find(&mut self, table: &Table, predicate: &str, threads: usize) -> Result<RowEdits> {
-        let (engine, zone) = (table.engine().require("a predicate")?, table.policy()?.time_zone);
-        let expression = engine.expression(predicate, table.schema(), &DataType::Boolean, zone)?;
+        let filter = RowFilter::new(table.handle(), &table.snapshot, predicate)?;
         let found = self.0.update_in_bulk(&table.snapshot, predicate.into(), |files| {
-            let may_match = engine.may_match(predicate, &table.snapshot, files, zone)?;
+            let may_match = filter.may_match(files)?;
             answers_for(&Vec::from_iter(files.iter().zip(may_match)), threads, |&(file, may_match)| match may_match {
-                true => matching(table, file, predicate, &*expression),
+                true => matching(table, file, &filter),
                 false => Ok(RoaringTreemap::new()),
             })
         })?;
@@ -34,24 +31,11 @@ impl MatchingRows {
     }
 }
 
-/// A row for which the predicate is null does not meet it.
-fn matching(table: &Table, file: &AddFile, predicate: &str, expression: &dyn Expression) -> Result<RoaringTreemap> {
-    let is_read = |field: &Field| expression.fields().iter().any(|path| path.segments()[0] == field.name);
-    let Schema { fields, .. } = table.schema();
-    let columns: Vec<_> = (0..fields.len()).filter(|&at| is_read(&fields[at])).collect();
+fn matching(table: &Table, file: &AddFile, filter: &RowFilter) -> Result<RoaringTreemap> {
     let (mut found, mut positions) = (RoaringTreemap::new(), table.snapshot.live_positions(file)?);
-    for batch in table.snapshot.scan_file(file, &columns, None)? {
-        let Evaluated { values, failures } = expression.evaluate(&batch?)?;
-        if let Some((_, cause)) = failures.first() {
-            return Err(error!(
-                QueryFailed,
-                "the predicate {predicate} fails on a row of {table}: {cause}",
-                predicate,
-                table = table.location(),
-                cause
-            ));
-        }
-        let rows = values.as_boolean().iter().zip(&mut positions);
+    for batch in table.snapshot.scan_file(file, &filter.columns(), None)? {
+        let answers = filter.answers(&batch?)?;
+        let rows = answers.iter().zip(&mut positions);
         found.extend(rows.filter(|(matches, _)| *matches == Some(true)).map(|(_, position)| position));
     }
     found.optimize();
