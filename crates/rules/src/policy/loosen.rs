@@ -80,10 +80,12 @@ fn new_exceptions(old: &Policy, new: &Policy) -> Vec<Detail> {
 
 fn shorter_retentions(before: &Properties, after: &Properties) -> Vec<Detail> {
     let days = |count: u64| Duration::from_secs(count * 86_400);
+    // Unless it is set, checkpoints are kept as long as the log.
+    let log_retention = lookup(before, LOG_RETENTION).and_then(|text| parse_interval(text).ok()).unwrap_or(days(30));
     let defaults = [
         (LOG_RETENTION, days(30)),
         (FILE_RETENTION, days(7)),
-        (CHECKPOINT_RETENTION, days(2)),
+        (CHECKPOINT_RETENTION, log_retention),
         (TRANSACTION_RETENTION, Duration::MAX),
     ];
     let is_shorter = |(key, default): &(&str, Duration)| {

@@ -163,6 +163,7 @@ fn loosening_is_named_and_its_reverse_is_not() {
         ("delta.appendOnly=true", "", "setting_changed delta.appendOnly true false"),
         ("", "delta.enableTypeWidening=true", "setting_changed delta.enableTypeWidening false true"),
         ("", "delta.logRetentionDuration=4 weeks", "setting_added delta.logRetentionDuration 4 weeks"),
+        ("", "delta.checkpointRetentionDuration=3 days", "setting_added delta.checkpointRetentionDuration 3 days"),
         ("delta.enableExpiredLogCleanup=false", "", "setting_removed delta.enableExpiredLogCleanup"),
         ("delta.constraints.positive=n > 0", "", "constraint_removed positive"),
     ] {
