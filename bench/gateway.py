@@ -28,12 +28,14 @@ DISTINCT_BODIES = 200
 class Bodies:
     """JSON Lines in which each record names its request, so that every request can be found in the table."""
 
-    def __init__(self, records: int) -> None:
+    def __init__(self, records: int, has_bad: bool = False) -> None:
         lines = [
             b'{"request":' + PLACEHOLDER + b"," + json.dumps(event, ensure_ascii=False).encode()[1:] + b"\n"
             for event in events(records * DISTINCT_BODIES, drifting=False)
         ]
         self.templates = [b"".join(lines[start : start + records]) for start in range(0, len(lines), records)]
+        if has_bad:
+            self.templates = [template + b'{"id":"unknown"}\n' for template in self.templates]
         self.numbers = itertools.count()
 
     def next(self) -> tuple[int, bytes]:
@@ -72,8 +74,8 @@ async def client(url: str, token: str, bodies: Bodies, keyed: bool, run: Run) ->
 
 async def post_until_killed(table: Path, bodies: Bodies, keyed: bool, options: argparse.Namespace) -> Run:
     first = table.with_name("first.jsonl")
-    first.write_bytes(b"".join(bodies.templates).replace(PLACEHOLDER, b"-1"))
-    measure.run([measure.lakegate(), "load", table, first])
+    first.write_bytes(b"".join(Bodies(options.records).templates).replace(PLACEHOLDER, b"-1"))
+    measure.run([measure.lakegate(), "load", table, first, "--set", "lakegate.onViolation=quarantine"])
     command: measure.Command = [measure.lakegate(), "serve", "--listen", "127.0.0.1:0", "--json"]
     run = Run()
     with subprocess.Popen(command, cwd=table.parent, stdout=subprocess.PIPE) as server:
@@ -123,8 +125,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10, help="for each way of writing (default: 10)")
     parser.add_argument("--folder", type=Path, help="where the tables go (default: the temporary folder)")
     options = parser.parse_args()
-    bodies, runs = Bodies(options.records), {}
-    for name, keyed in [("delta-rs", None), ("lakegate", False), ("lakegate, Idempotency-Key", True)]:
+    clean, runs = Bodies(options.records), {}
+    for name, keyed, bodies in [
+        ("delta-rs", None, clean),
+        ("lakegate", False, clean),
+        ("lakegate, Idempotency-Key", True, clean),
+        ("lakegate, a bad record in each", False, Bodies(options.records, has_bad=True)),
+    ]:
         with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
             table = Path(scratch) / "events"
             if keyed is None:

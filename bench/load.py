@@ -1,8 +1,11 @@
-"""Load the same files into Delta tables with lakegate, and with Polars, DuckDB and PyArrow feeding delta-rs."""
+"""Load the same files into Delta tables with lakegate, Spark, and Polars, DuckDB and PyArrow feeding delta-rs."""
 
 import argparse
+import functools
 import json
+import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,15 +16,36 @@ import measure
 from load_inputs import WORKLOADS, Workload
 from load_peers import PEERS
 
-TOOLS = ["lakegate", *PEERS]
+TOOLS = ["lakegate", "lakegate-hashing", *PEERS]
+SPARK = "4.0.0"
 START_UP_RECORDS = 10
 
 
 def command(tool: str, workload: Workload, source: Path, table: Path) -> measure.Command:
     if tool == "lakegate":
         return [measure.lakegate(), "load", table, source]
+    if tool == "lakegate-hashing":
+        masks = ",".join(f"{path}=hash" for path in workload.personal_fields)
+        return [measure.lakegate(), "load", table, source, "--set", f"lakegate.mask={masks}"]
     flags = ["--drifts"] if workload.drifts else []
     return [sys.executable, Path(__file__).with_name("load_peers.py"), tool, source, table, *flags]
+
+
+@functools.cache
+def environment(tool: str) -> dict[str, str]:
+    """Spark and Delta's library are those of the compatibility matrix, fetched on first use."""
+    if tool != "spark":
+        return os.environ | {"LAKEGATE_MASK_KEY": "the key of a benchmark, and no secret"}
+    code = f"import spark; print(spark.installed({SPARK!r}), spark.delta_jars({SPARK!r}), sep='\\n')"
+    helpers = os.pathsep.join(str(measure.ROOT / folder) for folder in ("tests", "tests/matrix"))
+    found = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": helpers}, text=True)
+    packages, jars = found.splitlines()
+    return os.environ | {
+        "PYTHONPATH": packages,
+        "SPARK_HOME": f"{packages}/pyspark",
+        "SPARK_DIST_CLASSPATH": f"{jars}/*",
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    }
 
 
 def leaf_count(data_type: Any) -> int:
@@ -49,7 +73,7 @@ def compare(name: str, workload: Workload, records: int, options: argparse.Names
         workload.write(source, records)
         print(f"{name}: {records:,} records in {source.stat().st_size / measure.MIB:.1f} MiB", file=sys.stderr)
         for tool in options.tools * options.runs:
-            costs[tool].append(measure.run(command(tool, workload, source, table)))
+            costs[tool].append(measure.run(command(tool, workload, source, table), env=environment(tool)))
             found, expected = shape_of(table), (records, workload.leaf_columns)
             if found != expected:
                 sys.exit(f"{tool} wrote (rows, leaf columns) {found} for {name}, and not {expected}")

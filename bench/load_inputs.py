@@ -87,6 +87,7 @@ class Workload:
     leaf_columns: int
     write: Callable[[Path, int], None]
     drifts: bool = False
+    personal_fields: tuple[str, str] = ("session", "rider.id")
 
 
 WORKLOADS = {
@@ -95,5 +96,5 @@ WORKLOADS = {
         "drift.jsonl", 1_000_000, 14 + len(LATE_FIELDS), lambda path, count: write_events(path, count, True), True
     ),
     "events-gzip": Workload("events.jsonl.gz", 1_000_000, 14, write_events),
-    "orders": Workload("orders.csv", 3_000_000, 10, write_orders),
+    "orders": Workload("orders.csv", 3_000_000, 10, write_orders, personal_fields=("customer", "remark")),
 }

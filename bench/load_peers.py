@@ -5,6 +5,15 @@ Each tool imports only its own libraries. With --drifts it takes its types from 
 
 import sys
 
+SPARK_SETTINGS = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.memory": "2g",
+    "spark.ui.enabled": "false",
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.databricks.delta.snapshotPartitions": "2",
+}
+
 
 def with_polars(source: str, table: str, drifts: bool) -> None:
     import polars as pl
@@ -38,7 +47,26 @@ def with_pyarrow(source: str, table: str, drifts: bool) -> None:
     write_deltalake(table, rows)
 
 
-PEERS = {"polars": with_polars, "duckdb": with_duckdb, "pyarrow": with_pyarrow}
+def with_spark(source: str, table: str, drifts: bool) -> None:
+    """It always takes its types from the whole file."""
+    from pyspark.sql import SparkSession
+
+    session = SparkSession.builder.master("local[*]")
+    for key, value in SPARK_SETTINGS.items():
+        session = session.config(key, value)
+    spark = session.getOrCreate()
+    if source.endswith(".csv"):
+        rows = spark.read.csv(source, header=True, inferSchema=True, escape='"')
+    else:
+        rows = spark.read.json(source)
+    rows.write.format("delta").save(table)
+    # The JVM's time and memory count only once it has been waited for.
+    jvm = spark.sparkContext._gateway.proc  # type: ignore[union-attr]
+    spark.stop()
+    jvm.communicate()
+
+
+PEERS = {"polars": with_polars, "duckdb": with_duckdb, "pyarrow": with_pyarrow, "spark": with_spark}
 
 if __name__ == "__main__":
     tool, source, table, *flags = sys.argv[1:]

@@ -30,6 +30,12 @@ def installed(version):
     return folder
 
 
+def delta_jars(version):
+    """The folder that holds Delta's library for this version of Spark."""
+    library, release = DELTA_FOR_SPARK[version]
+    return maven.jars(f"io.delta:{library}:{release}", f"io.delta:delta-storage:{release}", transitive=False)
+
+
 def delta(path):
     """A Delta table's name in Spark SQL."""
     return f"delta.`{path}`"
@@ -40,8 +46,7 @@ class Spark:
 
     def __init__(self, version, folder, settings=None, class_path=()):
         self.version = version
-        packages, (library, release) = installed(version), DELTA_FOR_SPARK[version]
-        jars = maven.jars(f"io.delta:{library}:{release}", f"io.delta:delta-storage:{release}", transitive=False)
+        packages, jars = installed(version), delta_jars(version)
         env = os.environ | {
             "PYTHONPATH": os.pathsep.join([str(packages), *filter(None, [os.environ.get("PYTHONPATH")])]),
             "SPARK_HOME": str(packages / "pyspark"),
