@@ -188,8 +188,7 @@ def test_a_broken_pin_turns_recipients_away_and_tells_the_owner(lake, watcher, w
     assert "widen id long (was integer)" in query(watcher).json()["message"]
     assert watcher.metrics()['share_broken{table="ads.daily",share="partners"}'] == 1
 
-    # A consumer is known by its paths alone, so narrowing one needs consent even where it restores the pin.
-    lake.run("rollback", DAILY, "--to", "2", "--break", "partners")
+    lake.run("rollback", DAILY, "--to", "2")
     assert len(read(watcher)) == 2 and len(webhook.alerts("share_broken")) == 1
 
 

@@ -240,7 +240,13 @@ impl Project {
             if !own.is_empty() {
                 register(
                     consumers,
-                    Consumer { name: job.job.clone(), kind: ConsumerKind::Job, reads, fills: Some(job.table.clone()) },
+                    Consumer {
+                        name: job.job.clone(),
+                        kind: ConsumerKind::Job,
+                        reads,
+                        fills: Some(job.table.clone()),
+                        pin: None,
+                    },
                 );
             }
         }

@@ -27,7 +27,7 @@ pub fn show_plan(out: &mut Output, plan: &Plan, is_done: bool) -> Exit {
         out.aside("error", format!("the job {job} would fail: {error}"));
         out.hint(error);
     }
-    if !out.json && !plan.tables.is_empty() {
+    if !out.json && (plan.error.is_none() || !plan.tables.is_empty()) {
         let (same, sound) =
             (plan.tables.len() - differing.len(), plan.jobs.iter().filter(|job| job.error.is_none()).count());
         let (same, sound) = (counted(same as u64, "table"), counted(sound as u64, "job"));

@@ -44,7 +44,7 @@ impl TableHandle {
             let reads = reads.iter().map(resolve).collect::<Result<_>>()?;
             if let Some(name) = &add {
                 let name = name.trim().to_owned();
-                register(consumers, Consumer { name, kind: ConsumerKind::External, reads, fills: None });
+                register(consumers, Consumer { name, kind: ConsumerKind::External, reads, fills: None, pin: None });
             }
             Ok(())
         })

@@ -210,7 +210,8 @@ fn register_pin(share: &Share, table: &SharedTable, handle: &TableHandle) {
         !field.data_type.contains(&|it| matches!(it, lakegate_rules::DataType::Struct(_)))
     };
     let (name, reads) = (share.name.clone(), pin.walk().into_iter().filter(is_leaf).map(|it| it.0).collect());
-    let consumer = Consumer { name, kind: ConsumerKind::Share, reads, fills: None };
+    let consumer =
+        Consumer { name, kind: ConsumerKind::Share, reads, fills: None, pin: Some(lakegate_rules::to_ddl(pin)) };
     let registered = edit_consumers(handle, &Actor::named("lakegate serve"), |_, all| {
         register(all, consumer.clone());
         Ok(())
