@@ -1,7 +1,6 @@
 //! Encodes Parquet's pages straight from Arrow's buffers.
 //!
-//! The `parquet` crate writes the page headers and the footer. Its own encoder goes value by value and keeps a
-//! compressor for each column, which takes a third of a load's time.
+//! The `parquet` crate writes the page headers and the footer. docs/architecture.md says why it does no more.
 
 mod bounds;
 mod chunk;
