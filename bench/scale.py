@@ -1,7 +1,9 @@
 """Load awkward inputs at one size and at ten times that, and compare time and memory."""
 
 import argparse
+import json
 import os
+import random
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
@@ -21,6 +23,12 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
 def write_wide(path: Path, count: int) -> None:
     templates = [",".join(f'"c{n}":{n * seed % 9973}' for n in range(1, 2000)) for seed in range(1, 102)]
     write_lines(path, (f'{{"id":{row},{templates[row % 101]}}}' for row in range(count)))
+
+
+def write_sparse(path: Path, count: int) -> None:
+    rng = random.Random(1)
+    tags = ({f"tag{rng.randrange(1500)}": "yes" for _ in range(3)} for _ in range(count))
+    write_lines(path, (json.dumps({"id": row, **some}) for row, some in enumerate(tags)))
 
 
 def write_partitioned(path: Path, count: int) -> None:
@@ -52,6 +60,7 @@ CASES = {
     "events": Case("in.jsonl", 1_000_000, write_events),
     "orders": Case("in.csv", 3_000_000, write_orders),
     "2,000 columns": Case("in.jsonl", 10_000, write_wide),
+    "3 of 1,500 fields": Case("in.jsonl", 500_000, write_sparse),
     "5,000 partitions": Case("in.jsonl", 1_000_000, write_partitioned, ("--partition-by", "shop")),
     "small files": Case("in", 1_000, write_small_files),
     "all bad": Case("in.jsonl", 1_000_000, write_bad, QUARANTINE),
