@@ -24,7 +24,7 @@ use crate::{
     router::{Observers, Router, check_table_count},
     settings::Settings,
     source::{stream, stream_routed},
-    table_names::{for_topic, needs_events},
+    table_names::{needs_events, topics_by_table},
 };
 
 const LIST_TOPICS_EVERY: Duration = Duration::from_secs(10);
@@ -130,8 +130,7 @@ impl<'scope, 'env> Supervisor<'scope, 'env> {
 
     /// Starts a stream for each table that has none, and again for each whose topics have changed.
     fn start(&mut self, scope: &'scope Scope<'scope, 'env>, topics: Vec<String>) -> Result<()> {
-        let mut wanted = BTreeMap::<_, Vec<_>>::new();
-        topics.into_iter().for_each(|topic| wanted.entry(for_topic(self.location, &topic)).or_default().push(topic));
+        let wanted = topics_by_table(self.location, topics)?;
         check_table_count(wanted.len(), self.options)?;
         self.end(|location, worker| wanted.get(location) != Some(&worker.topics));
         self.failed.retain(|_, at| at.elapsed() < RETRY_AFTER);
