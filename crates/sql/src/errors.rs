@@ -1,7 +1,7 @@
 //! DataFusion's errors as lakegate's, and back.
 
 use datafusion::{common::SchemaError, error::DataFusionError};
-use lakegate::{Code, Error, error};
+use lakegate::{Code, Error, error, words::listed};
 
 /// A failure to plan: the statement disagrees with its tables, or asks for what cannot be done.
 pub fn from_datafusion(error: DataFusionError) -> Error {
@@ -9,9 +9,7 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
         DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
         DataFusionError::NotImplemented(what) => error!(UnsupportedSql, "not supported: {what}"),
         DataFusionError::SchemaError(cause, _) if let SchemaError::FieldNotFound { field, valid_fields } = &**cause => {
-            let names: Vec<_> = valid_fields.iter().filter(|it| !it.name.contains('#')).map(|it| &it.name).collect();
-            let hint = (!names.is_empty()).then(|| format!("the columns here are {}", lakegate::words::listed(&names)));
-            error!(NoSuchField, "there is no column {path}", path = field.flat_name()).with_hint_if(hint)
+            no_column(&field.flat_name(), valid_fields.iter().map(|it| &it.name))
         }
         DataFusionError::ResourcesExhausted(_) => error!(
             MemoryLimit,
@@ -26,6 +24,13 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
         }
         root => Error::new(Code::QueryFailed, cause(root)),
     }
+}
+
+/// Names with a `#` are the planner's own, and are not offered.
+pub fn no_column<'a>(path: &str, in_scope: impl Iterator<Item = &'a String>) -> Error {
+    let names: Vec<_> = in_scope.filter(|name| !name.contains('#')).collect();
+    let hint = (!names.is_empty()).then(|| format!("the columns here are {}", listed(&names)));
+    error!(NoSuchField, "there is no column {path}", path).with_hint_if(hint)
 }
 
 /// The first line of the innermost message, without the engine's own labels.

@@ -28,8 +28,7 @@ use crate::{
     frame::Frame,
     planner::{Planner, Tables},
     row_wise::{plan_over, select_of},
-    scan::StreamTable,
-    scan::{DeltaTable, Drift, FileTable},
+    scan::{DeltaTable, Drift, FileTable, StreamTable},
     script::{AsOf, Definitions, Dialect, Select},
     spark::{self, Names, Reference, native::casts},
     stream_plan::StreamInput,
@@ -41,13 +40,11 @@ pub struct PlannedQuery {
     pub plan: LogicalPlan,
     pub planner: Planner,
     pub columns: Vec<OutputColumn>,
-    /// The Delta tables that it reads at their latest version.
-    pub snapshots: Vec<Snapshot>,
     /// The sources that it reads, with their columns' definitions.
     pub sources: Vec<(SourceTable, Definitions)>,
     pub dialect: Dialect,
     pub zone: Zone,
-    /// The tables that it reads, for a job.
+    /// The tables that it reads.
     pub inputs: Vec<QueryInput>,
     /// What it calls the table that it reads with `STREAM`, and that table unless it is only assumed.
     pub stream_key: Option<String>,
@@ -200,34 +197,29 @@ impl Session {
         let plan = with_signed_counts(planner.plan(query.clone(), &tables)?)?;
         zone.check_plan(&plan)?;
         let columns = selected(plan.schema(), &names, &opened);
-        let (scanned, mut snapshots, mut sources) = (scanned_tables(&plan)?, Vec::new(), Vec::new());
+        let (scanned, mut sources) = (scanned_tables(&plan)?, Vec::new());
         let (mut inputs, mut stream_key, mut stream) = (Vec::new(), None, None);
         for (reference, table) in opened.into_iter().filter(|(reference, _)| scanned.contains(&reference.key)) {
             if reference.is_stream && stream_key.replace(reference.key.clone()).is_some() {
                 return Err(error!(UnsupportedSql, "a query can read only one table with STREAM")
                     .with_hint("join the others as they are now, or write a statement for each"));
             }
-            let latest = if let (OpenedTable::Delta { snapshot, .. }, None) = (&table, &reference.as_of) {
-                Some(Snapshot::clone(snapshot))
-            } else {
-                None
-            };
             let (name, key, columns) = (reference.name.to_string(), reference.key.clone(), table.columns().clone());
-            inputs.push(QueryInput { name, key, columns, latest });
+            let mut latest = None;
             match table {
                 OpenedTable::Stream(input) => stream = Some(*input),
-                OpenedTable::Delta { snapshot, .. } => snapshots.extend(reference.as_of.is_none().then_some(*snapshot)),
+                OpenedTable::Delta { snapshot, .. } => latest = reference.as_of.is_none().then_some(*snapshot),
                 OpenedTable::Frame(_) | OpenedTable::Assumed { .. } => {}
                 OpenedTable::Source(source) => {
                     sources.push((source, connector(reference).cloned().unwrap_or_default()))
                 }
             }
+            inputs.push(QueryInput { name, key, columns, latest });
         }
         Ok(PlannedQuery {
             plan,
             planner,
             columns,
-            snapshots,
             sources,
             dialect,
             zone,
@@ -369,6 +361,11 @@ fn scanned_tables(plan: &LogicalPlan) -> Result<Vec<String>> {
 }
 
 impl PlannedQuery {
+    /// The Delta tables that it reads at their latest version.
+    pub fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        self.inputs.iter().filter_map(|input| input.latest.as_ref())
+    }
+
     pub fn reads_masked_table(&self) -> bool {
         let stored = self.stored.iter().map(|table| table.snapshot.metadata());
         stored
@@ -382,7 +379,7 @@ impl PlannedQuery {
 
     /// Whether a table that it reads has a `TIMESTAMP_NTZ`, which needs a table feature.
     pub fn declares_ntz(&self) -> bool {
-        let stored = self.snapshots.iter().map(|it| &it.metadata().schema);
+        let stored = self.snapshots().map(|it| &it.metadata().schema);
         let mut schemas = stored.chain(self.sources.iter().map(|(source, _)| &source.columns));
         schemas.any(|schema| schema.contains(&|it| *it == DataType::TimestampNtz))
     }

@@ -5,8 +5,7 @@ use lakegate_rules::fold;
 
 use crate::{
     Session,
-    script::quoted,
-    script::{Select, View},
+    script::{Select, View, quoted},
     spark::Names,
 };
 

@@ -57,12 +57,9 @@ pub(super) fn source(options: &mut Options, is_upsert: bool) -> Result<(KafkaSou
         topics: options.required("topic")?.split(';').map(|topic| topic.trim().to_owned()).collect(),
         start: start(options, group.is_some() && !is_upsert)?,
         group,
-        settings: Vec::new(),
         pipeline: options.take("pipeline").filter(|name| !name.trim().is_empty()),
         accept_gap: options.parsed("scan.accept-gap")?.unwrap_or(false),
-        kafka_columns: false,
-        topic_pattern: None,
-        max_tables: None,
+        ..KafkaOptions::default()
     };
     let until_end = options.choice("scan.bounded.mode", &["unbounded", "latest-offset"])? == Some("latest-offset");
     let others = options.take_prefixed(CLIENT_PREFIX).into_iter();

@@ -3,13 +3,10 @@
 use arrow::datatypes::DataType as Arrow;
 use lakegate::{Error, Result, error, words::listed};
 use lakegate_formats::{KAFKA_COLUMNS, LINEAGE_COLUMNS};
-use lakegate_rules::{DataType, Field, FieldPath, GENERATION_KEY, Schema, fold, is_own_column};
+use lakegate_rules::{DataType, Field, FieldPath, GENERATION_KEY, Schema, fold, is_own_column, quote_string};
 
 use super::queries::Queries;
-use crate::{
-    script::quoted,
-    script::{Action, Assignment, Clause, Verb, When},
-};
+use crate::script::{Action, Assignment, Clause, Verb, When, quoted};
 
 impl Queries<'_> {
     fn evolves(&self) -> bool {
@@ -113,9 +110,7 @@ fn members(
         let value = match (assigned_in(assignments, &path).next(), struct_fields(field)) {
             (Some(whole), _) if whole.path.same_as(&path) => format!("({})", whole.value),
             (Some(_), Some(fields)) => {
-                let pair = |(name, value): (String, String)| {
-                    format!("'{}', {value}", name.replace('\\', r"\\").replace('\'', r"\'"))
-                };
+                let pair = |(name, value): (String, String)| format!("{}, {value}", quote_string(&name));
                 let pairs = members(fields, &path, old.as_deref(), assignments).into_iter().map(pair);
                 format!("named_struct({})", Vec::from_iter(pairs).join(", "))
             }

@@ -84,7 +84,7 @@ impl Session {
                 is_new: false,
                 is_dynamic: false,
             };
-            let plan = |source: &MergeSource| self.plan(&source.select, Some(queries::destination(&target)));
+            let plan = |source: &MergeSource| self.plan(&source.select, Some(target.destination()));
             let mut planned = edit.source.as_ref().map(plan).transpose()?;
             if let Some((source, _)) =
                 edit.source.as_ref().zip(planned.as_ref()).filter(|(_, it)| !it.reads_masked_table())

@@ -11,10 +11,9 @@ use crate::{
     Session,
     insert::Target,
     planner::{Planner, Tables},
-    query::{Destination, PlannedQuery, Scope},
+    query::{PlannedQuery, Scope},
     scan::{AddressedTable, Shown},
-    script::quoted,
-    script::{Dialect, Edit, Select},
+    script::{Dialect, Edit, Select, quoted},
     zone::Zone,
 };
 
@@ -80,7 +79,7 @@ impl<'a> Queries<'a> {
         let select = format!("SELECT {} FROM {} {rest}", columns.join(", "), from.join(" JOIN "));
         let (select, scope) =
             (Select::parse(&select, Dialect::Spark)?, Scope { planner: &self.planner, zone: self.zone, tables });
-        let planned = Arc::new(self.session.plan_in(&select, Some(destination(self.target)), Some(scope))?);
+        let planned = Arc::new(self.session.plan_in(&select, Some(self.target.destination()), Some(scope))?);
         lock(&self.planned).push(planned.clone());
         Ok(planned)
     }
@@ -93,7 +92,7 @@ impl<'a> Queries<'a> {
     /// Whether the source or a subquery reads the target too.
     pub fn reads_target_again(&self) -> bool {
         let id = &self.table.metadata().id;
-        self.each_planned(|planned| planned.snapshots.iter().any(|it| it.metadata().id == *id)).contains(&true)
+        self.each_planned(|planned| planned.snapshots().any(|it| it.metadata().id == *id)).contains(&true)
     }
 
     pub fn notes(&self) -> Vec<String> {
@@ -102,8 +101,4 @@ impl<'a> Queries<'a> {
         notes.dedup();
         notes
     }
-}
-
-pub fn destination(target: &Target) -> Destination<'_> {
-    Destination { handle: &target.handle, zone: target.zone, dialect: target.dialect }
 }

@@ -1,9 +1,8 @@
 //! From each form of expression to the operator, cast or function that it stands for.
 
 use datafusion::sql::sqlparser::ast::{
-    self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Expr, Function, FunctionArg,
-    FunctionArgExpr, FunctionArguments, OrderByExpr, Query, Subscript, TrimWhereField, TypedString, UnaryOperator,
-    WindowFrameUnits, WindowType,
+    self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Expr, Function, OrderByExpr, Query,
+    Subscript, TrimWhereField, TypedString, UnaryOperator, WindowFrameUnits, WindowType,
 };
 use lakegate::{Result, error};
 use lakegate_rules::{MAX_DECIMAL_DIGITS, fold};
@@ -15,7 +14,7 @@ use super::{
     types::Type,
     value::{Value, mismatch, placeholders, unsupported},
 };
-use crate::spark::refuse;
+use crate::spark::{arguments, refuse, scalar_arguments};
 
 /// A translation is several times as deep as its expression.
 const MAX_EXPRESSION_DEPTH: usize = 100;
@@ -56,19 +55,6 @@ fn field(parent: &Type, name: &str) -> Result<(String, Type)> {
     let Type::Row(fields) = parent else { return Err(unsupported(format!(".{name} after {parent}"))) };
     let found = fields.iter().find(|(own, _)| fold(own) == fold(name));
     found.cloned().ok_or_else(|| error!(NoSuchField, "there is no field {name}", name))
-}
-
-/// The arguments of a call, unless it has clauses or names among them.
-fn arguments(function: &Function) -> Option<Vec<&Expr>> {
-    match &function.args {
-        FunctionArguments::None => Some(Vec::new()),
-        FunctionArguments::List(list) if list.clauses.is_empty() => {
-            let plain =
-                |it| if let &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref expr)) = it { Some(expr) } else { None };
-            list.args.iter().map(plain).collect()
-        }
-        _ => None,
-    }
 }
 
 impl Translator {
@@ -279,12 +265,7 @@ impl Translator {
         if aggregates::is_aggregate(&name)? {
             return self.aggregate(&name, function);
         }
-        let has_clause = function.over.is_some()
-            || function.filter.is_some()
-            || function.null_treatment.is_some()
-            || !function.within_group.is_empty()
-            || matches!(&function.args, FunctionArguments::List(list) if list.duplicate_treatment.is_some());
-        let exprs = arguments(function).filter(|_| !has_clause).ok_or_else(|| unsupported(function))?;
+        let exprs = scalar_arguments(function).ok_or_else(|| unsupported(function))?;
         match (name.as_str(), &exprs[..]) {
             ("row", [_, ..]) => {
                 let values = exprs.iter().map(|expr| self.value(expr)).collect::<Result<Vec<_>>>()?;

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use lakegate::{Result, error, words::listed};
+use lakegate::Result;
 use lakegate_rules::{Field, Schema, fold};
 
 use super::types::Type;
-use crate::script::Definitions;
+use crate::{errors::no_column, script::Definitions};
 
 /// By their folded names, in order.
 pub type Columns = Vec<(String, Type)>;
@@ -55,8 +55,6 @@ impl Translator {
             }
         }
         let names = self.scopes.iter().flatten().flat_map(|it| &it.columns).map(|(name, _)| name);
-        let names: Vec<_> = names.filter(|name| !name.contains('#')).collect();
-        let hint = (!names.is_empty()).then(|| format!("the columns here are {}", listed(&names)));
-        Err(error!(NoSuchField, "there is no column {path}", path = parts.join(".")).with_hint_if(hint))
+        Err(no_column(&parts.join("."), names))
     }
 }

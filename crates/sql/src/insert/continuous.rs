@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use lakegate::{
-    OptionName, Result, Table, error,
-    expressions::GENERATION_KEY,
-    text,
+    OptionName, Result, Table, error, text,
     write::{Operation, Outcome},
 };
 use lakegate_formats::{Declared, Query};
 use lakegate_kafka::StreamOptions;
-use lakegate_rules::{Field, Schema};
+use lakegate_rules::Schema;
 
-use super::{source::write_nothing, target::Target};
+use super::{matching::check_filled, source::write_nothing, target::Target};
 use crate::{Listener, Session, StatementOutcome, output::show_write};
 
 impl Session {
@@ -55,16 +53,7 @@ impl Session {
         if report.outcome == Outcome::Refused {
             return Ok(show_write(handle, report, listener));
         }
-        let is_unfilled = |field: &&Field| {
-            !field.nullable && rows.field(&field.name).is_none() && !field.metadata.contains_key(GENERATION_KEY)
-        };
-        if let Some(field) = Table::open(handle)?.schema().fields.iter().find(is_unfilled) {
-            return Err(error!(
-                SchemaViolation,
-                "{name} is NOT NULL, and the query gives it no value",
-                name = field.name
-            ));
-        }
+        check_filled(Table::open(handle)?.schema(), |name| rows.field(name).is_some())?;
         options.batching.max_latency = self.settings.max_latency.unwrap_or(options.batching.max_latency);
         (options.declared, options.query) = (Some(Declared { schema: rows, typed: true }), Some(query));
         listener.stream(handle, options)

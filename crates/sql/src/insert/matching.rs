@@ -36,6 +36,13 @@ pub fn target_names(
     }
 }
 
+/// Refuses a query that leaves a `NOT NULL` column of the target without a value.
+pub fn check_filled(target: &Schema, is_given: impl Fn(&str) -> bool) -> Result<()> {
+    let is_unfilled = |it: &&Field| !it.nullable && !it.metadata.contains_key(GENERATION_KEY) && !is_given(&it.name);
+    let Some(field) = target.fields.iter().find(is_unfilled) else { return Ok(()) };
+    Err(error!(SchemaViolation, "{name} is NOT NULL, and the query gives it no value", name = field.name))
+}
+
 fn own_name(column: &OutputColumn) -> Result<String> {
     match column.is_named {
         true => Ok(column.name.clone()),

@@ -27,16 +27,16 @@ use crate::{
     connector::{SourceKind, SourceTable},
     job::Due,
     output::{show_idle, show_write},
-    query::{Destination, OutputColumn, PlannedQuery},
+    query::{OutputColumn, PlannedQuery},
     row_wise::blocking_operator,
-    script::quoted,
-    script::{Definitions, Dialect, Insert, InsertMode, PartitionValue, Select},
+    script::{Definitions, Dialect, Insert, InsertMode, PartitionValue, Select, quoted},
     stream_plan::check_row_wise,
     zone::{Zone, inherit, zone_of},
 };
 use changed_rows::ChangedRows;
 
-pub use matching::target_names;
+pub use matching::{check_filled, target_names};
+pub use partitions::not_partitioned_by;
 pub use projection::{TargetProjection, is_typed};
 use source::{Precondition, StatementInput, StatementSource};
 pub use source::{already_exists, changed_meanwhile, write_nothing};
@@ -99,8 +99,7 @@ impl Session {
         let (select, mut runs) = (self.with_views(&with_partition_values(select, &target.partition_values)?)?, 0);
         loop {
             let version = Snapshot::latest(&target.handle)?.map(|snapshot| snapshot.version());
-            let destination = Destination { handle: &target.handle, zone: target.zone, dialect: target.dialect };
-            let planned = self.plan(&select, Some(destination))?;
+            let planned = self.plan(&select, Some(target.destination()))?;
             check_expressions(&self.engine, target, planned.zone)?;
             let names = matching::target_names(
                 &target.matching,
@@ -195,7 +194,8 @@ impl Session {
                 }
                 _ => StatementInput::Batches(batches(&planned, &projection)?),
             };
-            let precondition = Precondition { is_new: target.is_new, read: planned.snapshots.clone(), version };
+            let precondition =
+                Precondition { is_new: target.is_new, read: planned.snapshots().cloned().collect(), version };
             let mut source = StatementSource::new(
                 rows,
                 Some(Declared { schema: projection.declared.clone(), typed: true }),
@@ -271,12 +271,7 @@ fn replaced_rows(insert: &Insert, table: &Table) -> Result<Option<String>> {
     let partitions = &table.metadata().partition_columns;
     let is_partition = |name: &String| table.schema().field(name).is_some_and(|field| partitions.contains(&field.name));
     if let Some(name) = insert.partition.iter().find(|name| !is_partition(name)) {
-        return Err(error!(
-            InvalidPartitioning,
-            "{table} is not partitioned by {name}",
-            table = table.location(),
-            name
-        ));
+        return Err(not_partitioned_by(table.location(), name));
     }
     let partition_values: Vec<_> =
         insert.partition_values.iter().map(|it| format!("{} <=> {}", quoted(&it.name), it.text)).collect();

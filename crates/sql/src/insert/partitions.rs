@@ -69,6 +69,10 @@ pub fn written_partitions(planned: &PlannedQuery, projection: &TargetProjection,
     Ok(any_of(&Vec::from_iter(groups.into_iter().map(group))))
 }
 
+pub fn not_partitioned_by(table: &str, name: &str) -> Error {
+    error!(InvalidPartitioning, "{table} is not partitioned by {name}", table, name)
+}
+
 fn literal(text: Option<&str>, data_type: &DataType) -> String {
     match (text, data_type) {
         (None, _) => "NULL".into(),

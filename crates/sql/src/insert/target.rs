@@ -7,6 +7,7 @@ use lakegate_rules::{GENERATION_KEY, Schema};
 
 use crate::{
     engine::Engine,
+    query::Destination,
     row_wise::plan_expression,
     script::{ColumnMatching, Dialect, PartitionValue},
     zone::{Zone, depends_on_zone, is_same, zone_mismatch},
@@ -31,6 +32,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn destination(&self) -> Destination<'_> {
+        Destination { handle: &self.handle, zone: self.zone, dialect: self.dialect }
+    }
+
     /// The zone in which the table reads a time that names none, given the statement's.
     pub fn reads_in(&self, zone: Zone) -> Tz {
         self.zone.or(zone.chosen().filter(|_| self.is_new)).unwrap_or(Tz::UTC)

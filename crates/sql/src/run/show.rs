@@ -6,7 +6,9 @@ use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray,
 use lakegate::{At, Code, Error, History, Result, TableHandle, inspect::HistoryEntry};
 use lakegate_rules::{DECLARED_TEXT_KEY, edit_properties, fold, type_ddl};
 
-use crate::{Listener, Output, Session, catalog::Entry, output::printable, script::TableName};
+use crate::{
+    Listener, Output, Session, catalog::Entry, insert::not_partitioned_by, output::printable, script::TableName,
+};
 
 pub fn rows(
     names: Vec<String>,
@@ -91,12 +93,7 @@ pub fn partitions(handle: &TableHandle, only: &[(String, String)], listener: &mu
     let unknown =
         only.iter().map(|(name, _)| name.as_str()).find(|name| names.iter().all(|own| fold(own) != fold(name)));
     if let Some(name) = unknown.or(names.is_empty().then_some("any column")) {
-        return Err(lakegate::error!(
-            InvalidPartitioning,
-            "{table} is not partitioned by {name}",
-            table = handle.location(),
-            name
-        ));
+        return Err(not_partitioned_by(handle.location(), name));
     }
     let mut found = std::collections::BTreeSet::new();
     for file in snapshot.files()? {

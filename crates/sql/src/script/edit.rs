@@ -1,12 +1,11 @@
 //! `MERGE`, `UPDATE`, `DELETE` and `TRUNCATE`. Their expressions are kept as text, once they are known to parse.
 
-use datafusion::sql::sqlparser::{
-    ast::{SetExpr, TableFactor},
-    tokenizer::Token,
-};
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{Expr, Ident, visit_expressions};
+use datafusion::sql::sqlparser::{
+    ast::{Expr, Ident, SetExpr, TableFactor, visit_expressions},
+    tokenizer::Token,
+};
 use lakegate::Result;
 use lakegate_rules::FieldPath;
 

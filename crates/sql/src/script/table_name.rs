@@ -15,9 +15,8 @@ pub enum TableName {
 impl TableName {
     /// As a statement can name it.
     pub fn quoted(&self) -> String {
-        let quoted = |part: &String| format!("`{}`", part.replace('`', "``"));
         match self {
-            Self::Named(parts) => Vec::from_iter(parts.iter().map(quoted)).join("."),
+            Self::Named(parts) => Vec::from_iter(parts.iter().map(|part| quoted(part))).join("."),
             Self::Path(path) => format!("delta.{}", quoted(path)),
         }
     }

@@ -19,5 +19,5 @@ pub use coercion::SparkCoercion;
 pub use lateral::LateralPlanner;
 pub use names::{Names, Reference, refuse};
 pub use operators::SparkExprPlanner;
-pub use translate::{expand, placeholders, translate};
+pub use translate::{arguments, expand, placeholders, scalar_arguments, translate};
 pub use type_planner::{SparkTypePlanner, in_zone};

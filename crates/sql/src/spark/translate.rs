@@ -110,22 +110,31 @@ fn function(function: &mut Function) -> Result<Option<Expr>> {
     if name == "arrow_cast" || SAME_IN_DATAFUSION.split_whitespace().any(|same| same == name) {
         return Ok(None);
     }
-    let plain = |argument: &FunctionArg| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr.clone()),
-        _ => None,
-    };
-    let arguments = match &function.args {
+    let arguments = scalar_arguments(function).ok_or_else(|| unsupported(&*function))?;
+    call(&name, &Vec::from_iter(arguments.into_iter().cloned())).map(Some)
+}
+
+/// The arguments of a call, unless it has clauses or names among them.
+pub fn arguments(function: &Function) -> Option<Vec<&Expr>> {
+    match &function.args {
         FunctionArguments::None => Some(Vec::new()),
-        FunctionArguments::List(list) if list.duplicate_treatment.is_none() && list.clauses.is_empty() => {
+        FunctionArguments::List(list) if list.clauses.is_empty() => {
+            let plain =
+                |it| if let &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref expr)) = it { Some(expr) } else { None };
             list.args.iter().map(plain).collect()
         }
         _ => None,
-    };
+    }
+}
+
+/// The same, unless it has a clause that only an aggregate or a window function takes.
+pub fn scalar_arguments(function: &Function) -> Option<Vec<&Expr>> {
     let has_clause = function.over.is_some()
         || function.filter.is_some()
         || function.null_treatment.is_some()
-        || !function.within_group.is_empty();
-    call(&name, &arguments.filter(|_| !has_clause).ok_or_else(|| unsupported(&*function))?).map(Some)
+        || !function.within_group.is_empty()
+        || matches!(&function.args, FunctionArguments::List(list) if list.duplicate_treatment.is_some());
+    arguments(function).filter(|_| !has_clause)
 }
 
 /// DataFusion takes the names up to the first subscript for a column's, and the rest only as strings.

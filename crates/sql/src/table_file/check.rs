@@ -2,14 +2,13 @@
 
 use lakegate::{Result, TableHandle, error, words::listed};
 use lakegate_delta::Metadata;
-use lakegate_rules::{Change, Evolution, FieldPath, GENERATION_KEY, Policy, Schema, reconcile};
+use lakegate_rules::{Change, Evolution, FieldPath, Policy, Schema, reconcile};
 
 use crate::{
     Session,
-    insert::{TargetProjection, target_names, with_partition_values},
+    insert::{TargetProjection, check_filled, target_names, with_partition_values},
     query::{Destination, PlannedQuery},
-    script::quoted,
-    script::{self, Action, Dialect, Edit, Insert, Select, Statement, TableName, When},
+    script::{self, Action, Dialect, Edit, Insert, Select, Statement, TableName, When, quoted},
     stream_plan::check_row_wise,
     zone::zone_of,
 };
@@ -74,17 +73,8 @@ impl Session {
         }
         let names = target_names(&insert.matching, &planned.columns, insert.partition_values.len(), &target.schema)?;
         self.check_fits(&planned, &names, &target, insert.merge_schema)?;
-        let is_unfilled = |it: &&lakegate_rules::Field| {
-            !it.nullable
-                && !it.metadata.contains_key(GENERATION_KEY)
-                && !names.iter().any(|name| name.eq_ignore_ascii_case(&it.name))
-        };
-        match target.schema.fields.iter().find(is_unfilled) {
-            Some(field) => {
-                Err(error!(SchemaViolation, "{name} is NOT NULL, and the query gives it no value", name = field.name))
-            }
-            None => Ok(vec![planned]),
-        }
+        check_filled(&target.schema, |column| names.iter().any(|name| name.eq_ignore_ascii_case(column)))?;
+        Ok(vec![planned])
     }
 
     /// Each clause is planned as a query over the join.

@@ -58,13 +58,13 @@ impl ScalarUDFImpl for FromJson {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         invoke(&call, |arguments, data_type| {
-            let read = |text: &'_ str| -> bool { !text.trim().is_empty() };
-            let fallback = |json: &'static str| serde_json::from_str::<&RawValue>(json).ok();
             let values = arguments[0].as_string::<i32>().iter().map(|text| {
-                let json = serde_json::from_str::<&RawValue>(text.filter(|text| read(text))?).ok();
+                let json = serde_json::from_str::<&RawValue>(text.filter(|text| !text.trim().is_empty())?).ok();
                 // Text that is no object gives a struct of nulls.
                 match data_type {
-                    DataType::Struct(_) => json.filter(|json| json.get().starts_with('{')).or_else(|| fallback("{}")),
+                    DataType::Struct(_) => {
+                        json.filter(|json| json.get().starts_with('{')).or_else(|| serde_json::from_str("{}").ok())
+                    }
                     _ => json,
                 }
             });
