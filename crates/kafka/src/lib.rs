@@ -26,8 +26,7 @@ mod topic_checker;
 mod watermarks;
 
 pub use many::{StreamedTable, stream_many};
-pub use options::{Encoding, SchemaOptions};
-pub use options::{KafkaOptions, Start, StreamOptions};
+pub use options::{Encoding, KafkaOptions, SchemaOptions, Start, StreamOptions};
 use partition::Partition;
 pub use request::StreamRequest;
 pub use router::Observers;

@@ -17,8 +17,7 @@ use lakegate_rules::{keys, parse_columns};
 
 use crate::{
     StreamOptions,
-    batch::KeptMessage,
-    batch::{Batch, PartitionBuffer},
+    batch::{Batch, KeptMessage, PartitionBuffer},
     job::Job,
     positions::Positions,
     table_names,

@@ -13,7 +13,11 @@ use lakegate_rules::{Change, ChangeSummary, Detail, Schema, diff, fold};
 use lakegate_sql::TableRead;
 use serde::Serialize;
 
-use crate::{Project, project::ProjectTable, wanted};
+use crate::{
+    Project,
+    project::{ProjectTable, in_file},
+    wanted,
+};
 
 /// From the least to the most that stands in a deployment's way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -152,14 +156,11 @@ impl Project {
     pub(crate) fn check_jobs(&self) -> Result<Vec<JobPlan>> {
         let mut assumed = Vec::new();
         for table in &self.tables {
-            let in_file =
-                |error: Error| error.map_message(|cause| text!("{file}.sql: {cause}", file = table.job_name, cause));
             let (handle, columns) = (self.locate(&table.name)?, &table.file.columns);
             let schema = Table::find(&handle)?.map_or_else(|| columns.clone(), |now| wanted::schema(&now, columns));
-            assumed.push((
-                handle,
-                Metadata { schema, ..self.creation(table).metadata(Schema::default()).map_err(in_file)? },
-            ));
+            let metadata =
+                self.creation(table).metadata(Schema::default()).map_err(|error| in_file(&table.job_name, error))?;
+            assumed.push((handle, Metadata { schema, ..metadata }));
         }
         let mut jobs = Vec::new();
         for (table, job) in self.tables.iter().filter_map(|table| Some((table, table.file.job.as_ref()?))) {
@@ -167,7 +168,7 @@ impl Project {
             assumed.iter().for_each(|(handle, metadata)| session.assume(handle, metadata.clone()));
             let (reads, error) = match session.check(job) {
                 Err(error) if error.is_transient() => return Err(error),
-                Err(error) if error.code() == lakegate::Code::ColumnMismatch => {
+                Err(error) if error.code() == Code::ColumnMismatch => {
                     (Vec::new(), Some(self.with_kept_columns(table, error)?))
                 }
                 Err(error) => (Vec::new(), Some(error)),

@@ -7,7 +7,7 @@ use std::{
 
 use chrono_tz::Tz;
 use lakegate::{
-    Actor, Context, Creation, Environment, Layer, Result, TableHandle, error, text, text_file, words::listed,
+    Actor, Context, Creation, Environment, Error, Layer, Result, TableHandle, error, text, text_file, words::listed,
     write::WriteOptions,
 };
 use lakegate_delta::LOG_FOLDER;
@@ -123,19 +123,22 @@ impl Project {
 
 /// Takes `folder/..` out of a path for messages, where that leads to the same place.
 fn tidy(path: &str) -> String {
+    if path.contains("://") {
+        return path.trim_end_matches('/').into();
+    }
     let mut tidy = PathBuf::new();
-    for part in Path::new(path).components().filter(|_| !path.contains("://")) {
+    for part in Path::new(path).components() {
         match part {
             std::path::Component::CurDir => {}
             std::path::Component::ParentDir if tidy.file_name().is_some() && !tidy.is_symlink() => _ = tidy.pop(),
             part => tidy.push(part),
         }
     }
-    match tidy.to_str() {
-        _ if path.contains("://") => path.trim_end_matches('/').into(),
-        None | Some("") => ".".into(),
-        Some(tidy) => tidy.into(),
-    }
+    tidy.to_str().filter(|tidy| !tidy.is_empty()).unwrap_or(".").into()
+}
+
+pub fn in_file(job_name: &str, error: Error) -> Error {
+    error.map_message(|cause| text!("{file}.sql: {cause}", file = job_name, cause))
 }
 
 fn tables_in(folder: &Path, variables: &Variables) -> Result<Vec<ProjectTable>> {
@@ -159,8 +162,7 @@ fn tables_in(folder: &Path, variables: &Variables) -> Result<Vec<ProjectTable>> 
         let job_name =
             path.strip_prefix(folder).unwrap_or(&path).with_extension("").to_string_lossy().replace('\\', "/");
         let file = text_file(&path.to_string_lossy()).and_then(|text| TableFile::parse(&text, variables));
-        let file =
-            file.map_err(|error| error.map_message(|cause| text!("{file}.sql: {cause}", file = job_name, cause)))?;
+        let file = file.map_err(|error| in_file(&job_name, error))?;
         let name = file.name.join(".");
         if let Some(other) = tables.iter().find(|other| fold(&other.name) == fold(&name)) {
             return Err(error!(

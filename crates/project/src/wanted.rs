@@ -53,7 +53,6 @@ fn type_of_at_least(current: &DataType, file: &DataType, takes_any_kind: bool) -
     }
 }
 
-#[derive(Default)]
 pub struct PropertyEdits {
     pub set: Vec<(String, String)>,
     pub unset: Vec<String>,

@@ -34,7 +34,7 @@ pub struct Registered {
     pub imports: Vec<(String, String)>,
 }
 
-#[derive(Deserialize, Clone)]
+#[derive(Deserialize)]
 struct Reference {
     name: String,
     subject: String,
@@ -60,12 +60,10 @@ impl Registry {
 
     /// None if the registry says that it lacks the schema, or one that this refers to.
     pub fn schema(&self, path: [&str; 3]) -> Result<Option<Registered>> {
-        let (Some(mut found), mut imports, mut seen) = (self.get(&path)?, Vec::new(), Vec::new()) else {
-            return Ok(None);
-        };
-        let is_whole = self.import(&found, &mut seen, &mut imports)?;
-        found.imports = imports;
-        Ok(is_whole.then_some(found))
+        let Some(found) = self.get(&path)? else { return Ok(None) };
+        let mut imports = Vec::new();
+        let is_whole = self.import(&found, &mut Vec::new(), &mut imports)?;
+        Ok(is_whole.then_some(Registered { imports, ..found }))
     }
 
     fn import(&self, user: &Registered, seen: &mut Vec<String>, imports: &mut Vec<(String, String)>) -> Result<bool> {

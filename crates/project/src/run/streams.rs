@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lakegate::{Error, Result, stream::StreamReport};
+use lakegate::{Result, stream::StreamReport};
 use lakegate_kafka::{StreamOptions, StreamedTable, is_template, stream_many};
 
 use super::{Run, TaskReport, TaskState, report::RETRY_AFTER};
@@ -46,7 +46,7 @@ impl<'a> StreamTask<'a> {
                 tracing::error!(event = "failed", job, code = error.code().name(), "{job}: {error}");
                 vec![StreamedTable { table: self.location.clone(), totals: StreamReport::new().refused(error) }]
             });
-            totals.values_mut().for_each(|earlier| earlier.report.error = None::<Error>);
+            totals.values_mut().for_each(|earlier| earlier.report.error = None);
             tables.into_iter().for_each(|it| totals.entry(it.table).or_default().join(it.totals));
             if !self.run.options.until_end && !self.run.is_stopped() {
                 own.state = TaskState::Failed;
