@@ -4,7 +4,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 use lakegate::Context;
 
 use crate::{
-    commands::{change, create, history, load, maintenance, policy, quarantine, read, repair, review, schema, status},
+    commands::{
+        change, consumers, create, erase, history, load, maintenance, policy, quarantine, read, repair, review, schema,
+        status,
+    },
     logging::LogFormat,
     output::{Exit, Output, Ran},
 };
@@ -52,9 +55,9 @@ pub(crate) enum Command {
     /// Make a table match a schema, such as one kept in git
     Apply(change::Apply),
     /// List, add or remove those who read a table
-    Consumers(crate::commands::consumers::Consumers),
+    Consumers(consumers::Consumers),
     /// Erase records with every copy of them, and give up the earlier versions
-    Erase(crate::commands::erase::Erase),
+    Erase(erase::Erase),
     /// List the changes that wait for approval, or show one
     Proposals(review::Proposals),
     /// Apply a proposal, and write the records that wait for it

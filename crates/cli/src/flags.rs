@@ -29,6 +29,13 @@ impl TableArg {
     }
 }
 
+#[derive(Args)]
+pub struct TablesArg {
+    /// A table, or a folder of tables
+    #[arg(value_name = "TABLE|WAREHOUSE")]
+    pub location: String,
+}
+
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Audit trail")]
 pub struct ActorFlags {

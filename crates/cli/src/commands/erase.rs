@@ -12,16 +12,15 @@ use serde::Serialize;
 
 use super::warehouse::each_table;
 use crate::{
-    flags::{ActorFlags, request},
+    flags::{ActorFlags, TablesArg, request},
     output::{Exit, Output, Ran},
 };
 
 #[derive(Args, Serialize)]
 pub struct Erase {
-    /// A table, or a folder of tables
-    #[arg(value_name = "TABLE|WAREHOUSE")]
+    #[command(flatten)]
     #[serde(skip)]
-    location: String,
+    tables: TablesArg,
     /// The records to erase, as in "phone = '13800138000'"
     #[arg(long = "where", value_name = "PREDICATE", required_unless_present = "unmasked", conflicts_with = "unmasked")]
     predicate: Option<String>,
@@ -64,11 +63,11 @@ impl Erase {
     }
 
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let (request, readers) = (request::<Request>(&self)?, readers(context, &self.location)?);
+        let (request, readers) = (request::<Request>(&self)?, readers(context, &self.tables.location)?);
         let erase = |table: &TableHandle| table.erase(request.clone(), &readers);
         let (exit, reports) =
-            each_table(context, &self.location, out, erase, |out, table, it| self.show(out, table, it))?;
-        let failure = if !matches!(exit, Exit::Done) {
+            each_table(context, &self.tables.location, out, erase, |out, table, it| self.show(out, table, it))?;
+        let failure = if exit != Exit::Done {
             return Ok(exit);
         } else if reports.iter().all(|it| it.outcome == EraseOutcome::PassedOver) {
             error!(NoSuchField, "every table was passed over, so nothing was erased")

@@ -17,7 +17,7 @@ pub struct Load {
     #[command(flatten)]
     #[serde(skip)]
     table: TableArg,
-    /// Files, folders, globs, s3:// or https:// URLs, or - for standard input
+    /// Files, folders, globs, URLs (s3, az, abfss, gs, oss, cosn or https), or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
     /// json, jsonl, csv, parquet, avro, orc, xlsx, debezium-json, canal-json or maxwell-json [default: by the file's name and start]

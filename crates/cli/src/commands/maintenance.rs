@@ -10,16 +10,15 @@ use serde::Serialize;
 
 use super::warehouse::each_table;
 use crate::{
-    flags::{ActorFlags, ThreadsFlag, request},
+    flags::{ActorFlags, TablesArg, ThreadsFlag, request},
     output::{Output, Ran},
 };
 
 #[derive(Args, Serialize)]
 pub struct Optimize {
-    /// A table, or a folder of tables
-    #[arg(value_name = "TABLE|WAREHOUSE")]
+    #[command(flatten)]
     #[serde(skip)]
-    location: String,
+    tables: TablesArg,
     /// Say what would be merged, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -36,7 +35,7 @@ impl Optimize {
         let options: OptimizeOptions = request(&self)?;
         each_table(
             context,
-            &self.location,
+            &self.tables.location,
             out,
             |table| table.optimize(options.clone()),
             |out, table, optimized| {
@@ -58,10 +57,9 @@ impl Optimize {
 
 #[derive(Args, Serialize)]
 pub struct Vacuum {
-    /// A table, or a folder of tables
-    #[arg(value_name = "TABLE|WAREHOUSE")]
+    #[command(flatten)]
     #[serde(skip)]
-    location: String,
+    tables: TablesArg,
     /// Keep the versions of this long, such as '36 hours' [default: the table's retention, or 7 days]
     #[arg(long, value_name = "INTERVAL")]
     retain: Option<String>,
@@ -81,7 +79,7 @@ impl Vacuum {
         let options: VacuumOptions = request(&self)?;
         each_table(
             context,
-            &self.location,
+            &self.tables.location,
             out,
             |table| table.vacuum(options.clone()),
             |out, table, vacuumed| {

@@ -9,16 +9,15 @@ use lakegate::{
 use serde::Serialize;
 
 use crate::{
-    flags::{ActorFlags, ThreadsFlag, request},
+    flags::{ActorFlags, TablesArg, ThreadsFlag, request},
     output::{Exit, Output, Ran},
 };
 
 #[derive(Args, Serialize)]
 pub struct Repair {
-    /// A table, or a folder of tables
-    #[arg(value_name = "TABLE|WAREHOUSE")]
+    #[command(flatten)]
     #[serde(skip)]
-    location: String,
+    tables: TablesArg,
     /// Make a table that has lost its _lakegate folder writable, forgetting its quarantine and what it has loaded
     #[arg(long)]
     new_ledger: bool,
@@ -35,7 +34,7 @@ pub struct Repair {
 
 impl Repair {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let repaired = context.table(&self.location)?.repair(request(&self)?, |repaired| {
+        let repaired = context.table(&self.tables.location)?.repair(request(&self)?, |repaired| {
             if !out.json {
                 show(out, repaired, self.dry_run);
             }
@@ -43,10 +42,7 @@ impl Repair {
         if out.json {
             out.object(&repaired);
         }
-        for error in repaired.failures() {
-            out.error(error);
-            out.hint(error);
-        }
+        out.failures(repaired.failures());
         Ok(if repaired.failures().is_empty() { Exit::Done } else { Exit::CannotRun })
     }
 }

@@ -7,17 +7,17 @@ use lakegate::{
 };
 use serde::Serialize;
 
+use super::warehouse::each_table;
 use crate::{
-    flags::{ActorFlags, request},
+    flags::{ActorFlags, TablesArg, request},
     output::{Exit, Grid, Output, Ran, history, or_blank},
 };
 
 #[derive(Args, Serialize)]
 pub struct Status {
-    /// A table, or a folder of tables
-    #[arg(value_name = "TABLE|WAREHOUSE")]
+    #[command(flatten)]
     #[serde(skip)]
-    location: String,
+    tables: TablesArg,
     /// Exit with 1 if records are quarantined, a proposal is open, or another engine changed a schema or policy
     #[arg(long)]
     check: bool,
@@ -37,7 +37,7 @@ pub struct Status {
 
 impl Status {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let report = context.table(&self.location)?.status(request(&self)?)?;
+        let report = context.table(&self.tables.location)?.status(request(&self)?)?;
         if out.json {
             out.object(&report);
         } else {
@@ -75,15 +75,13 @@ fn show(out: &mut Output, statuses: &[inspect::Status]) {
 
 #[derive(Args)]
 pub struct Verify {
-    /// A table, or a folder of tables
-    #[arg(value_name = "TABLE|WAREHOUSE")]
-    location: String,
+    #[command(flatten)]
+    tables: TablesArg,
 }
 
 impl Verify {
     pub fn run(self, context: &Context, out: &mut Output) -> Ran {
-        let (exit, found) =
-            super::warehouse::each_table(context, &self.location, out, |it| it.verify(), show_verified)?;
+        let (exit, found) = each_table(context, &self.tables.location, out, |it| it.verify(), show_verified)?;
         let is_damaged = found.iter().any(|verification| verification.error.is_some());
         Ok(if exit == Exit::Done { Exit::refused_if(is_damaged) } else { exit })
     }

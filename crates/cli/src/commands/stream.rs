@@ -10,10 +10,9 @@ use crate::{
     flags::{ActorFlags, CreationFlags, TableArg, ValidationFlags, request},
     logging::LogFlags,
     metrics::MetricsFlag,
-    output::stream::show_many,
     output::{
         Output, Ran,
-        stream::{StreamLog, show},
+        stream::{StreamLog, show, show_many},
     },
     signals::GracefulStop,
 };

@@ -29,19 +29,19 @@ pub fn show_within(out: &mut Output, table: &str, change: &ChangeReport, whole: 
             with_details(out, &change.changes, &change.details);
         }
         change.effects.iter().for_each(|effect| out.line(format!("  {effect}")));
-        if change.rewrite_bytes > 0 {
-            out.line(format!("  a rewrite of {}", size(change.rewrite_bytes)));
-        }
-        breaks(out, &change.breaks);
+        costs(out, change.rewrite_bytes, &change.breaks);
     }
     out.notes(&change.notes);
     change.error.iter().for_each(|refusal| out.hint(refusal));
     Exit::refused_if(change.error.is_some())
 }
 
-pub fn breaks(out: &mut Output, consumers: &[String]) {
-    if !consumers.is_empty() {
-        out.line(format!("  it breaks {}", consumers.join(", ")));
+pub fn costs(out: &mut Output, rewrite_bytes: u64, breaks: &[String]) {
+    if rewrite_bytes > 0 {
+        out.line(format!("  a rewrite of {}", size(rewrite_bytes)));
+    }
+    if !breaks.is_empty() {
+        out.line(format!("  it breaks {}", breaks.join(", ")));
     }
 }
 
@@ -50,12 +50,12 @@ pub fn diff(changes: &[ChangeSummary]) -> Grid {
     for ChangeSummary { kind, path, data_type, detail, .. } in changes {
         let (sign, verb) = match kind.as_str() {
             "add" => ('+', None),
-            "drop" => ('-', None),
-            "merge" => ('-', Some("merge".into())),
+            "drop" | "merge" => ('-', None),
             "widen" | "retype" => ('~', None),
             other => ('~', Some(other.replace('_', " "))),
         };
-        let what = [verb, data_type.clone(), detail.as_ref().map(|detail| format!("({detail})"))];
+        let merged = if kind == "merge" { "merged " } else { "" };
+        let what = [verb, data_type.clone(), detail.as_ref().map(|detail| format!("({merged}{detail})"))];
         grid.row([format!("{sign} {path}"), what.into_iter().flatten().collect::<Vec<_>>().join(" ")]);
     }
     grid

@@ -139,9 +139,7 @@ impl Output {
             if self.json {
                 self.object(&error);
             }
-            self.error(&error);
-            self.hint(&error);
-            if error.kind() == ErrorKind::Refused { Exit::Refused } else { Exit::CannotRun }
+            self.failures([&error])
         });
         self.flush();
         match self.failure.take().filter(|failure| failure.kind() != io::ErrorKind::BrokenPipe) {

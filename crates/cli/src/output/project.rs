@@ -1,6 +1,6 @@
 //! A project's plan, deployment and run, for people.
 
-use lakegate::words::{counted, grouped, size};
+use lakegate::words::{counted, grouped};
 use lakegate_project::{Plan, RunReport, TableOutcome, TablePlan, TaskState};
 
 use super::{Exit, Grid, Output, change};
@@ -52,10 +52,7 @@ fn show_table(out: &mut Output, table: &TablePlan, is_done: bool) {
     };
     out.line(format!("{} {what}:", table.table));
     change::with_details(out, &table.changes, &table.details);
-    if table.rewrite_bytes > 0 {
-        out.line(format!("  a rewrite of {}", size(table.rewrite_bytes)));
-    }
-    change::breaks(out, &table.breaks);
+    change::costs(out, table.rewrite_bytes, &table.breaks);
 }
 
 pub fn show_run(out: &mut Output, report: &RunReport) -> Exit {

@@ -35,11 +35,8 @@ pub fn overview(proposals: &[ProposalView]) -> Grid {
 fn waiting(proposal: &ProposalView) -> String {
     let quarantined = (proposal.quarantined > 0).then(|| counted(proposal.quarantined, "quarantined record"));
     let rescued = (proposal.rescued > 0).then(|| format!("{} with rescued values", counted(proposal.rescued, "row")));
-    quarantined
-        .into_iter()
-        .chain(rescued)
-        .reduce(|quarantined, rescued| format!("{quarantined}, {rescued}"))
-        .unwrap_or("no record".into())
+    let parts: Vec<_> = quarantined.into_iter().chain(rescued).collect();
+    if parts.is_empty() { "no record".into() } else { parts.join(", ") }
 }
 
 pub fn in_full(out: &mut Output, proposal: &ProposalView) {
