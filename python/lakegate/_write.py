@@ -55,11 +55,9 @@ def _write(
     given, paths = keywords(options, WriteOptions), _paths(data)
     with translated():
         if paths:
-            given, inputs = (
-                {**given, "inputs": paths},
-                None if input_storage is None else storage_settings(input_storage),
-            )
-            answer = _native.write_files(_native.Write(target, options_json(given), "python", None, inputs, check_only))
+            storage = None if input_storage is None else storage_settings(input_storage)
+            json = options_json({**given, "inputs": paths})
+            answer = _native.write_files(_native.Write(target, json, "python", None, storage, check_only))
         else:
             json = options_json(given)
             answer = _write_values(lambda source: _native.Write(target, json, "python", source, None, check_only), data)

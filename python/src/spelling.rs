@@ -1,6 +1,6 @@
 //! How messages write options and commands for Python, Spark and `lakegate.sql`.
 
-use lakegate::{Call, Command, CommandLine, OptionName, OptionValue, Setting, Spelling};
+use lakegate::{Call, Command, CommandLine, OptionName, OptionValue, Setting, Spelling, words::camel_case};
 use lakegate_sql::SqlSpelling;
 use serde_json::json;
 
@@ -83,13 +83,12 @@ struct SparkOptions;
 
 impl Spelling for SparkOptions {
     fn option(&self, option: OptionName) -> String {
-        let mut words = option.name().split('_');
-        match words.next().unwrap_or_default() {
+        match option.name() {
             "set" => "properties".into(),
             "mode" => ".mode()".into(),
             "version" => "versionAsOf".into(),
             "timestamp" => "timestampAsOf".into(),
-            first => words.fold(first.to_owned(), |name, word| name + &word[..1].to_ascii_uppercase() + &word[1..]),
+            name => camel_case(name),
         }
     }
 

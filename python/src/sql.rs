@@ -47,7 +47,7 @@ pub fn edit_rows(
 ) -> PyResult<Option<Answer>> {
     let source = source.map(import_with_schema).transpose()?;
     let edit = |session: &mut Session, last: &mut LastResult| {
-        session.declare_table("t", table.context().table(&table.location)?);
+        session.declare_table("t", table.table()?);
         source.iter().try_for_each(|batches| session.declare_rows("s", batches))?;
         session.run_edit(statement, last)
     };

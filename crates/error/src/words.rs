@@ -1,4 +1,4 @@
-//! Numbers and lists as messages show them.
+//! Numbers, lists and names as messages show them.
 
 use std::fmt::Display;
 
@@ -21,6 +21,13 @@ pub fn listed(items: &[impl Display]) -> String {
         0 => shown,
         more => format!("{shown} and {} more", grouped(more as u64)),
     }
+}
+
+/// `on_violation` as `onViolation`.
+pub fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |name, word| name + &word[..1].to_ascii_uppercase() + &word[1..])
 }
 
 /// `512 B`, `1.5 MiB`.

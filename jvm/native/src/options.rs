@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lakegate::{
     CommandLine, Context, Load, OptionMap, OptionName, OptionValue, PreparedLoad, Request, Result, Setting, Spelling,
-    StorageOptions, check_known, error,
+    StorageOptions, check_known, error, words::camel_case,
 };
 use serde_json::Value;
 
@@ -34,12 +34,6 @@ const OFFERED: [&str; 20] = [
     "ticket",
     "reason",
 ];
-
-fn camel_case(name: &str) -> String {
-    let mut words = name.split('_');
-    let first = words.next().unwrap_or_default().to_owned();
-    words.fold(first, |name, word| name + &word[..1].to_ascii_uppercase() + &word[1..])
-}
 
 pub fn context<'a>(storage: impl IntoIterator<Item = (&'a str, &'a str)>) -> Context {
     Context::new(StorageOptions::from_env().with(storage)).with_expressions(Arc::new(lakegate_sql::Engine::new()))
