@@ -39,11 +39,8 @@ pub fn most_id_columns(max_columns: usize) -> usize {
 /// The changes that make a map of each outermost struct whose keys are ids.
 pub fn maps_for_ids(schema: &Schema, max_columns: usize) -> Vec<Change> {
     let (mut changes, least) = (Vec::<Change>::new(), KEYS_OF_A_MAP.min(max_columns / 2).max(5));
-    for (mut path, field) in schema.walk() {
-        let mut inner = &field.data_type;
-        while let Some((segment, item)) = inner.item() {
-            (path, inner) = (path.child(segment), item);
-        }
+    for (path, field) in schema.walk() {
+        let (path, inner) = field.data_type.innermost(path);
         let DataType::Struct(Schema { fields }) = inner else { continue };
         let ids: Vec<_> = fields.iter().filter(|field| may_be_id(&field.name)).collect();
         let columns: usize = ids.iter().map(|field| field.data_type.leaf_count()).sum();

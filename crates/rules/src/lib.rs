@@ -24,10 +24,9 @@ pub use coded::{
     Ambiguity, Detail, JsonProblem, QueryImpact, QuoteProblem, ReadAdvice, Reason, RepairOutcome, StatedReason,
     ValueCount, details_keys, effects_keys, value_counts,
 };
-pub use ddl::quote_string;
 pub use ddl::{
     Addition, ColumnList, DdlError, TimeType, parse_addition, parse_columns, parse_definition, parse_primary_key,
-    parse_retyping, parse_type, to_ddl, type_ddl,
+    parse_retyping, parse_type, quote_string, to_ddl, type_ddl,
 };
 pub use draft::{Draft, DraftField, DraftFields, DraftScalar, DraftType, RequiredFields, Shape, TypeSource};
 pub use findings::{
@@ -36,8 +35,7 @@ pub use findings::{
 pub use ids::{maps_for_ids, may_be_id, to_map};
 pub use masking::{MaskPath, MaskRules};
 pub use names::NameRules;
-pub use path::quote_identifier;
-pub use path::{FieldPath, PathError, fold, quote_name, take_name};
+pub use path::{FieldPath, PathError, fold, quote_identifier, quote_name, take_name};
 pub use permission::{AllowedChanges, Requester, Verdict, decide};
 pub use policy::{
     Alias, Environment, EpochUnit, Evolution, Layer, Mask, MaskMethod, MaxBad, OnViolation, Policy, PolicyError,

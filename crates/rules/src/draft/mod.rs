@@ -140,7 +140,7 @@ impl Draft {
     fn count_ids(&mut self) {
         let is_full = |field: &DraftField| matches!(&field.draft_type, DraftType::Struct(it) if limit_check::id_columns(it) >= self.most_id_columns);
         if self.most_id_columns < usize::MAX && self.allowed_changes.add {
-            self.full_of_ids = self.find(|field| is_full(field).then_some(())).into_iter().map(|it| it.0).collect();
+            self.full_of_ids = self.paths_where(is_full);
         }
     }
 
@@ -168,10 +168,7 @@ impl Draft {
 
     /// The paths that had only `null`, `[]` and `{}`.
     pub fn untyped(&self) -> Vec<FieldPath> {
-        self.find(|draft_field| matches!(draft_field.draft_type, DraftType::Untyped(_)).then_some(()))
-            .into_iter()
-            .map(|(path, ())| path)
-            .collect()
+        self.paths_where(|draft_field| matches!(draft_field.draft_type, DraftType::Untyped(_)))
     }
 
     /// New columns that stay text because their cells are ambiguous, each with the option that resolves it.
@@ -183,6 +180,10 @@ impl Draft {
                 None
             }
         })
+    }
+
+    fn paths_where(&self, test: impl Fn(&DraftField) -> bool) -> Vec<FieldPath> {
+        self.find(|draft_field| test(draft_field).then_some(())).into_iter().map(|(path, ())| path).collect()
     }
 
     fn find<T>(&self, test: impl Fn(&DraftField) -> Option<T>) -> Vec<(FieldPath, T)> {
@@ -216,10 +217,7 @@ fn offer_hints(draft_fields: &mut DraftFields, hints: &Schema) {
             draft_fields.insert(folded, DraftField::of(&field, TypeSource::UnusedHint));
             continue;
         };
-        let mut inner = &hint.data_type;
-        while let Some((_, item)) = inner.item() {
-            inner = item;
-        }
+        let (_, inner) = hint.data_type.innermost(FieldPath::root());
         if let (Some(draft_fields), DataType::Struct(hints)) = (draft_field.fields_mut(), inner) {
             offer_hints(draft_fields, hints);
         }

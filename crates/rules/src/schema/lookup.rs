@@ -73,11 +73,8 @@ impl Schema {
         if parent.is_root() {
             return Some(FieldPath::root());
         }
-        let mut resolved = self.resolve(parent)?;
-        while let Some((segment, _)) = self.type_at(&resolved)?.item() {
-            resolved = resolved.child(segment);
-        }
-        Some(resolved)
+        let resolved = self.resolve(parent)?;
+        Some(self.type_at(&resolved)?.innermost(resolved).0)
     }
 }
 

@@ -103,6 +103,14 @@ impl DataType {
         }
     }
 
+    /// The type inside all the arrays and maps of this one, and its path if this one is at `path`.
+    pub fn innermost(&self, path: FieldPath) -> (FieldPath, &DataType) {
+        match self.item() {
+            Some((segment, item)) => item.innermost(path.child(segment)),
+            None => (path, self),
+        }
+    }
+
     pub fn has_nullable_items(&self) -> bool {
         matches!(self, Self::Array { contains_null: true, .. } | Self::Map { contains_null: true, .. })
     }
@@ -233,13 +241,9 @@ impl Schema {
     pub fn walk(&self) -> Vec<(FieldPath, &Field)> {
         fn visit<'a>(schema: &'a Schema, parent: &FieldPath, found: &mut Vec<(FieldPath, &'a Field)>) {
             for field in &schema.fields {
-                let mut path = parent.child(&field.name);
+                let path = parent.child(&field.name);
                 found.push((path.clone(), field));
-                let mut inner = &field.data_type;
-                while let Some((segment, item)) = inner.item() {
-                    (path, inner) = (path.child(segment), item);
-                }
-                if let DataType::Struct(nested) = inner {
+                if let (path, DataType::Struct(nested)) = field.data_type.innermost(path) {
                     visit(nested, &path, found);
                 }
             }
