@@ -1,20 +1,13 @@
 //! What every request shares.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use lakegate::{Context, Result, review::QuarantineCounter};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::{
-    Config,
-    alerts::{SharedWatcher, Watcher},
-    auth::Tokens,
-    body_budget::Budget,
-    failure::internal,
-    post_queues::PostQueues,
-    shares::Shares,
-    status_cache::Statuses,
-    warehouse::Warehouse,
+    Config, alerts::Watcher, auth::Tokens, body_budget::Budget, failure::internal, post_queues::PostQueues,
+    shares::Shares, status_cache::Statuses, warehouse::Warehouse,
 };
 
 const MOST_BLOCKING_CALLS: usize = 16;
@@ -24,7 +17,7 @@ pub struct App {
     pub warehouse: Warehouse,
     pub tokens: Tokens,
     pub shares: Arc<Shares>,
-    pub watcher: SharedWatcher,
+    pub watcher: Mutex<Watcher>,
     pub(crate) body_budget: Budget,
     pub(crate) post_queues: PostQueues,
     pub(crate) statuses: Statuses,
@@ -39,7 +32,7 @@ impl App {
         let warehouse = Warehouse::open(context, &config.warehouse)?;
         let shares = Arc::new(Shares::new(&config)?);
         Ok(Self {
-            watcher: SharedWatcher::new(Watcher::new(&config, &warehouse, shares.clone())?),
+            watcher: Mutex::new(Watcher::new(&config, &warehouse, shares.clone())?),
             post_queues: PostQueues::new(&warehouse, config.limits.commit_interval),
             shares,
             warehouse,

@@ -77,8 +77,7 @@ impl Allowed {
         work: impl FnOnce(&Self, Table) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let this = self.clone();
-        let open = move |_: &App| work(&this, Table::open(&this.handle()?)?);
-        self.app.blocking(open).await
+        self.call(move |handle| work(&this, Table::open(handle)?)).await
     }
 }
 

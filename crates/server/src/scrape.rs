@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use lakegate::threads::lock;
 
 use crate::{
     app::App,
@@ -27,7 +28,7 @@ pub async fn scrape(State(app): State<Arc<App>>, caller: Caller) -> Answer<Expos
     caller.require(Role::Read)?;
     let asked = std::time::Instant::now();
     let page = app.blocking(move |app| {
-        let (mut watcher, mut page) = (app.watcher.lock(), Exposition::default());
+        let (mut watcher, mut page) = (lock(&app.watcher), Exposition::default());
         // Polled first, so that the numbers do not lag by the watcher's interval.
         watcher.catch_up(asked);
         for (folder, table) in &mut watcher.tables {

@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use lakegate::threads::lock;
+
 use crate::app::App;
 
 /// The thread that watches. Dropping it polls once more, and stores what has not been delivered.
@@ -16,16 +18,16 @@ impl Watching {
         // Each poll of a table on S3 is two requests that someone pays for.
         let usual = Duration::from_secs(if app.warehouse.root().is_on_disk() { 1 } else { 3 });
         let interval = app.config.watch.interval.unwrap_or(usual).max(Duration::from_millis(50));
-        app.watcher.lock().refusals = Some(app.warehouse.context().sum_refusals());
+        lock(&app.watcher).refusals = Some(app.warehouse.context().sum_refusals());
         let (stop, stopped) = mpsc::channel();
         let watch = move || {
             loop {
                 let started = Instant::now();
-                app.watcher.lock().sweep();
+                lock(&app.watcher).sweep();
                 // However large the warehouse, watching it leaves half the time free.
                 let pause = interval.saturating_sub(started.elapsed()).max(started.elapsed());
                 if stopped.recv_timeout(pause) != Err(mpsc::RecvTimeoutError::Timeout) {
-                    return app.watcher.lock().finish();
+                    return lock(&app.watcher).finish();
                 }
             }
         };

@@ -4,5 +4,4 @@
 mod state;
 mod sweep;
 
-pub(crate) use sweep::SharedWatcher;
 pub use sweep::Watcher;

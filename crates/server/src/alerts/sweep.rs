@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex, MutexGuard},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -10,7 +10,6 @@ use chrono::{DateTime, TimeDelta, Utc};
 use lakegate::{
     Result, Table, TableHandle, error,
     events::{Activity, Event, SummedRefusals},
-    threads::lock,
     warehouse::tables_besides,
     watch::{WatchPosition, add_examples},
 };
@@ -343,18 +342,5 @@ impl Watcher {
             }
             Err(_) => {}
         }
-    }
-}
-
-/// The watcher, for its own thread and for `/metrics`.
-pub struct SharedWatcher(Mutex<Watcher>);
-
-impl SharedWatcher {
-    pub fn new(watcher: Watcher) -> Self {
-        Self(Mutex::new(watcher))
-    }
-
-    pub fn lock(&self) -> MutexGuard<'_, Watcher> {
-        lock(&self.0)
     }
 }

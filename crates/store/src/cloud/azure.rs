@@ -51,10 +51,10 @@ fn add_connection_string(text: &str, settings: &mut Settings) {
         (Key::AccountName, part("AccountName")),
         (Key::AccessKey, part("AccountKey")),
         (Key::SasKey, part("SharedAccessSignature")),
+        (Key::Endpoint, endpoint),
+        (Key::UseEmulator, part("UseDevelopmentStorage")),
     ];
-    for (key, value) in
-        parts.into_iter().chain([(Key::Endpoint, endpoint), (Key::UseEmulator, part("UseDevelopmentStorage"))])
-    {
+    for (key, value) in parts {
         value.into_iter().for_each(|value| _ = settings.entry(key.as_ref().into()).or_insert(value));
     }
 }
