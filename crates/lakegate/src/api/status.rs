@@ -10,6 +10,7 @@ use super::{
 use crate::{
     Actor, Error, OptionName, Result, Table, TableHandle, error,
     inspect::{self, Acknowledged, HistoryEntry, Status},
+    warehouse::tables_in,
 };
 
 request! {
@@ -62,6 +63,14 @@ impl TableHandle {
         }
         if acknowledgement.through.is_some() && !acknowledge {
             return Err(needs(OptionName::of("through"), OptionName::of("acknowledge")));
+        }
+        if acknowledge && !tables_in(self)?.iter().all(String::is_empty) {
+            let (table, option) = (self.location(), OptionName::of("acknowledge"));
+            return Err(error!(
+                InvalidOption,
+                "{option} takes one table, and {table} is a folder of tables", option, table
+            )
+            .with_hint("name a table inside it"));
         }
         let acknowledged = if acknowledge { self.acknowledge(acknowledgement)?.changes } else { Vec::new() };
         let tables = Tables::read_at(self, |table| inspect::status(&Table::open(table)?))?;

@@ -8,3 +8,4 @@ mod posting;
 mod pushing;
 mod simulation;
 mod sinking;
+mod status;
