@@ -1,9 +1,6 @@
 //! Writes the rows that a merge puts in the table, and remembers its deletes.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use arrow::{
     array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, StringBuilder, UInt64Array, new_null_array},
@@ -25,11 +22,7 @@ use super::{
     staged::ChangeBatch,
     versions::{Effect, Fill, Origin, RowAddress},
 };
-use crate::{
-    Result,
-    ledger::KeyState,
-    threads::{in_parallel, lock, unshared},
-};
+use crate::{Result, ledger::KeyState, rewrite::answers_for, threads::in_parallel};
 
 /// Fewer rows than this go into one file.
 const ROWS_FOR_EACH_THREAD: u64 = 256 << 10;
@@ -103,10 +96,8 @@ impl Merge<'_> {
 
     /// Stages the stored rows that lend values, so that each file is read once.
     fn borrow_rows(&self, merged: &Merged) -> Result<StagedLenders> {
-        let (Some(table), lenders) = (self.table, Mutex::new(StagedLenders::new())) else {
-            return Ok(StagedLenders::new());
-        };
-        in_parallel(merged.lenders.iter().collect(), self.threads, |(part, positions)| {
+        let Some(table) = self.table else { return Ok(StagedLenders::new()) };
+        let lenders = answers_for(&Vec::from_iter(&merged.lenders), self.threads, |&(part, positions)| {
             let (mut batches, mut rank) = (Vec::new(), 0);
             for rows in table.snapshot.read_positions(&merged.files[*part as usize], table.schema(), positions)? {
                 let rows = rows?;
@@ -115,10 +106,9 @@ impl Merge<'_> {
                 batches.push((rank, self.changes.batch_count() + place));
                 rank += count as u64;
             }
-            lock(&lenders).insert(*part, batches);
-            Ok(())
+            Ok((*part, batches))
         })?;
-        Ok(unshared(lenders))
+        Ok(lenders.into_iter().collect())
     }
 }
 

@@ -1,9 +1,6 @@
 //! Merges small files. No row changes, so streaming readers and the change data feed see nothing.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Mutex,
-};
+use std::collections::{HashMap, HashSet};
 
 use lakegate_delta::{AddFile, Copier, FileSink, Snapshot, reads_as};
 use serde::Serialize;
@@ -15,9 +12,9 @@ use super::{
 };
 use crate::{
     Actor, Result, Table, TableHandle,
-    rewrite::NewFiles,
+    rewrite::{NewFiles, answers_for},
     table::has_zoned_partitions,
-    threads::{available_threads, in_parallel, lock, unshared},
+    threads::available_threads,
     transaction::{DataChange, Transaction, retry_on_conflict},
 };
 
@@ -97,13 +94,8 @@ pub(super) fn compact(
     options: &OptimizeOptions,
     purpose: Purpose,
 ) -> Result<Option<Optimized>> {
-    let merged = Mutex::new(Vec::new());
-    in_parallel(bins, options.threads, |sources| {
-        let files = merge(snapshot, &sources)?;
-        lock(&merged).push(Merged { sources, files });
-        Ok(())
-    })?;
-    let mut merged = unshared(merged);
+    let copies = answers_for(&bins, options.threads, |sources| merge(snapshot, sources))?;
+    let mut merged = Vec::from_iter(bins.into_iter().zip(copies).map(|(sources, files)| Merged { sources, files }));
     retry_on_conflict(handle, || {
         let table = Table::open(handle)?;
         // The copies have every column of their schema, even one that a restore has since taken back or narrowed.

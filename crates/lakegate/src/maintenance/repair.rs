@@ -1,6 +1,6 @@
 //! Puts right what `verify` finds and lakegate can mend.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::collections::HashSet;
 
 use lakegate_delta::{AddFile, Snapshot};
 use lakegate_rules::Detail;
@@ -15,7 +15,8 @@ use super::{
 use crate::{
     Actor, At, Code, Result, Store, Table, TableHandle,
     ledger::{LEDGER_FOLDER, Ledger, format_1, head_of, head_path},
-    threads::{in_parallel, lock, unshared},
+    rewrite::answers_for,
+    threads::in_parallel,
     transaction::{Transaction, retry_on_conflict},
     words::counted,
 };
@@ -124,13 +125,10 @@ fn has_lost_its_ledger(snapshot: &Snapshot) -> Result<bool> {
 /// `sound` has the paths of those that need no second look.
 fn defective_files(snapshot: &Snapshot, sound: &mut HashSet<String>) -> Result<Vec<AddFile>> {
     let mut files = snapshot.files_where(|file| !sound.contains(&file.path))?;
-    let shared = Mutex::new(std::mem::take(sound));
-    in_parallel(files.iter().collect(), snapshot.store().calls_at_once(), |file| {
-        let is_sound = defects(snapshot, file)?.is_empty();
-        lock(&shared).extend(is_sound.then(|| file.path.clone()));
-        Ok(())
+    let found = answers_for(&files, snapshot.store().calls_at_once(), |file| {
+        Ok(defects(snapshot, file)?.is_empty().then(|| file.path.clone()))
     })?;
-    *sound = unshared(shared);
+    sound.extend(found.into_iter().flatten());
     files.retain(|file| !sound.contains(&file.path));
     Ok(files)
 }

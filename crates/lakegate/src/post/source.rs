@@ -1,9 +1,6 @@
 //! Posts as a source. At each attempt to commit, it decides anew which of them the commit takes.
 
-use std::{
-    collections::HashSet,
-    sync::{Mutex, OnceLock},
-};
+use std::{collections::HashSet, sync::Mutex};
 
 use chrono::Utc;
 use lakegate_formats::{
@@ -17,7 +14,8 @@ use crate::{
     Result, Table, error,
     ledger::{KeyIndex, Receipt},
     load::skipped_row_notes,
-    threads::{available_threads, in_parallel, lock},
+    rewrite::answers_for,
+    threads::{available_threads, lock},
     transaction::Transaction,
     write::{Checkpoint, Description, Operation, Outcome, Plan, Reading, Report, SourceReader, dry_run, input_error},
 };
@@ -107,19 +105,17 @@ impl<'a> Posts<'a> {
     }
 
     fn dry_run_each(&mut self, table: &Table) -> Result<()> {
-        let taken: Vec<_> = self.taken().map(|(post, state)| (*post, state, OnceLock::new())).collect();
-        let tasks = taken.iter().map(|(post, _, found)| (*post, found)).collect();
-        in_parallel(tasks, available_threads(), |(post, found)| {
-            found.get_or_init(|| match dry_run(table, &mut Posts::new(&[post], None, false), &post.write) {
+        let posts: Vec<_> = self.taken().map(|(post, _)| *post).collect();
+        let found = answers_for(&posts, available_threads(), |&post| {
+            Ok(match dry_run(table, &mut Posts::new(&[post], None, false), &post.write) {
                 Ok(report) if report.proposals.iter().any(|id| *id > table.ledger.last_proposal()) => PostState::Apart,
                 Ok(report) if report.outcome != Outcome::Checked || report.read == 0 => PostState::WritesNothing,
                 Ok(report) if report.changes.is_empty() => PostState::Shares(Box::new(report)),
                 Ok(_) => PostState::Apart,
                 Err(_) => PostState::WritesNothing,
-            });
-            Ok(())
+            })
         })?;
-        taken.into_iter().for_each(|(_, state, found)| *state = found.into_inner().unwrap_or(PostState::Apart));
+        self.taken().zip(found).for_each(|((_, state), found)| *state = found);
         Ok(())
     }
 

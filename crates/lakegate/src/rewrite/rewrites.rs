@@ -6,11 +6,11 @@ use arrow::array::RecordBatch;
 use lakegate_delta::{AddFile, ChangeFeed, Copier, FileSink, FileWriter, Metadata, Rewritten};
 use lakegate_formats::columns::{arrow_schema, reshape_to};
 
-use super::{CompactionPause, FileScan, NewFiles, scan::LiveFiles};
+use super::{CompactionPause, FileScan, NewFiles, answers_for, scan::LiveFiles};
 use crate::{
     Cause, Error, Result, Table,
     table::has_zoned_partitions,
-    threads::{in_parallel, lock, unshared},
+    threads::{in_parallel, lock},
     transaction::{DataChange, Transaction},
 };
 
@@ -78,10 +78,8 @@ impl Rewrites {
         let left: Vec<_> = rewrite.files.iter().filter(|file| !done.contains(&file.path)).cloned().collect();
         let has_feed = rewrite.rows == DataChange::Yes && !self.writes_no_feed;
         if self.is_contended {
-            let parts = Mutex::new(Vec::new());
-            let write = |file| Part::write(&rewrite, vec![file], 1, has_feed).map(|part| lock(&parts).push(part));
-            in_parallel(left, rewrite.threads, write)?;
-            self.parts.extend(unshared(parts));
+            let write = |file: &AddFile| Part::write(&rewrite, vec![file.clone()], 1, has_feed);
+            self.parts.extend(answers_for(&left, rewrite.threads, write)?);
         } else if !left.is_empty() {
             self.parts.push(Part::write(&rewrite, left, rewrite.threads, has_feed)?);
         }

@@ -6,17 +6,14 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     path::Path,
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use lakegate_store::Storage;
 use serde::Deserialize;
 
 use super::{Found, dead_files::PROBES_AT_ONCE};
-use crate::{
-    ErrorKind, Result, Store, error,
-    threads::{in_parallel, lock, unshared},
-};
+use crate::{ErrorKind, Result, Store, error, rewrite::answers_for};
 
 #[derive(Deserialize)]
 struct Commit {
@@ -77,13 +74,8 @@ fn folder_and_name(file: &Found) -> Option<(&str, &str)> {
 pub fn leave_out(storage: &Storage, found: &mut Vec<Found>) -> Result<Vec<Arc<str>>> {
     let of_jobs = found.iter().filter_map(folder_and_name).filter(|(_, name)| job_of(name).is_some());
     let folders: BTreeSet<_> = of_jobs.map(|(folder, _)| folder).collect();
-    let by_folder = Mutex::new(HashMap::new());
-    in_parallel(folders.into_iter().collect(), PROBES_AT_ONCE, |folder: &str| {
-        let markers = Markers::read(storage, folder)?;
-        lock(&by_folder).insert(folder.to_owned(), markers);
-        Ok(())
-    })?;
-    let by_folder: HashMap<String, Markers> = unshared(by_folder);
+    let read = |&folder: &&str| Ok((folder.to_owned(), Markers::read(storage, folder)?));
+    let by_folder: HashMap<_, _> = answers_for(&Vec::from_iter(folders), PROBES_AT_ONCE, read)?.into_iter().collect();
     let is_hidden = |file: &mut Found| {
         folder_and_name(file).is_some_and(|(folder, name)| by_folder.get(folder).is_some_and(|it| it.hide(name)))
     };

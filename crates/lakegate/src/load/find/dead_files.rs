@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeSet, HashSet},
     ffi::{OsStr, OsString},
     path::Path,
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use lakegate_formats::input::Format;
@@ -13,10 +13,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use super::{Found, found::is_input};
-use crate::{
-    Error, Result, Store, error,
-    threads::{in_parallel, lock, unshared},
-};
+use crate::{Error, Result, Store, error, rewrite::answers_for};
 
 const DELTA: &str = "_delta_log";
 const HUDI: &str = ".hoodie";
@@ -67,17 +64,15 @@ pub fn leave_out(storage: &Storage, found: &mut Vec<Found>, roots: BTreeSet<Stri
 
 /// A folder above the input that may not be listed is taken to have no log.
 fn logs_in(storage: &Storage, roots: BTreeSet<String>) -> Result<BTreeSet<(String, &'static str)>> {
-    let probes = roots.iter().flat_map(|root| MARKERS.map(|marker| (root, marker))).collect();
-    let logs = Mutex::new(BTreeSet::new());
-    in_parallel(probes, PROBES_AT_ONCE, |(root, marker)| {
+    let probes = Vec::from_iter(roots.iter().flat_map(|root| MARKERS.map(|marker| (root, marker))));
+    let logs = answers_for(&probes, PROBES_AT_ONCE, |&(root, marker)| {
         match Store::open(storage, root).and_then(|folder| folder.has_folder(marker)) {
-            Ok(true) => _ = lock(&logs).insert((root.clone(), marker)),
-            Err(error) if error.kind() == crate::ErrorKind::Unavailable => return Err(error),
-            _ => {}
+            Ok(true) => Ok(Some((root.clone(), marker))),
+            Err(error) if error.kind() == crate::ErrorKind::Unavailable => Err(error),
+            _ => Ok(None),
         }
-        Ok(())
     })?;
-    Ok(unshared(logs))
+    Ok(logs.into_iter().flatten().collect())
 }
 
 /// The file's path inside `root`. What a user spelt out in a hidden folder, such as the log itself, is not its data.
