@@ -1,6 +1,6 @@
 //! Registering those who read a table.
 
-use lakegate_rules::{Detail, Policy};
+use lakegate_rules::Detail;
 
 use crate::{
     Actor, Result, Table, TableHandle, check_ticket,
@@ -24,7 +24,7 @@ pub fn edit_consumers(
         }
         // Removing a consumer is as good as agreeing to break it.
         if before.iter().any(|it| it.kind == ConsumerKind::External && !after.contains(it)) {
-            check_ticket(&Policy::from_readable_properties(&table.metadata().properties), actor)?;
+            check_ticket(&table.readable_policy(), actor)?;
         }
         table.snapshot.check_writable()?;
         let mut transaction = Transaction::on(&table, "SET CONSUMERS", actor)?;

@@ -10,6 +10,7 @@ use crate::{
     Call, Code, Command, Error, OptionName, Result, Table, TableHandle, Text, error,
     expressions::{CONSTRAINT_PREFIX, RowRules, SqlEngine},
     ledger::Actor,
+    table::key_of,
     text,
     transaction::{Transaction, retry_on_conflict},
     warehouse::check_holds_no_tables,
@@ -120,8 +121,7 @@ pub fn check_generates(metadata: &Metadata, declared: &Schema) -> Result<()> {
 pub(crate) fn check_has_rules(metadata: &Metadata, list: &ColumnList) -> Result<()> {
     check_generates(metadata, &list.schema)?;
     let folded = |key: &[FieldPath]| Vec::from_iter(key.iter().map(|column| fold(column.name()).to_string()));
-    let own = Policy::from_readable_properties(&metadata.properties).key;
-    if let Some((_, columns)) = list.key_property().filter(|_| folded(&list.key) != folded(&own)) {
+    if let Some((_, columns)) = list.key_property().filter(|_| folded(&list.key) != folded(&key_of(metadata))) {
         let policy = Call::from(Command::Policy).with(OptionName::Key.is(&columns));
         return Err(error!(DefinitionMismatch, "the table's key is not ({columns})", columns)
             .with_hint(text!("set it with {policy}", policy)));

@@ -12,8 +12,9 @@ use crate::{
     check_ticket,
     create::{check_key, check_limits},
     error,
-    keys::{check_new_key, key_of},
+    keys::check_new_key,
     ledger::{Proposal, ProposalState, Request},
+    table::key_of,
     text,
     threads::available_threads,
     transaction::Transaction,
@@ -102,7 +103,7 @@ impl<'a> Review<'a> {
 
     fn run(self) -> Result<bool> {
         let (table, before, after) = (self.table, self.table.metadata(), &self.after);
-        let policy = Policy::from_readable_properties(&before.properties);
+        let policy = table.readable_policy();
         let mut details = policy_changes(&before.properties, &after.properties);
         let repartitions = before.partition_columns != after.partition_columns;
         details.extend(repartitions.then(|| Detail::PartitionedBy { columns: after.partition_columns.clone() }));

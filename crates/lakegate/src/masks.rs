@@ -56,9 +56,8 @@ pub(crate) fn check_masks(before: Option<&Table>, after: &Metadata, changes: &[C
     let policy = Policy::from_readable_properties(&after.properties);
     let Some(rules) = MaskRules::of_masks(&policy, &after.schema) else { return Ok(()) };
     let earlier = |path| {
-        let (table, policy) =
-            before.map(|table| (table, Policy::from_readable_properties(&table.metadata().properties)))?;
-        MaskRules::of_masks(&policy, table.schema())?.method_of(table.schema(), path)
+        let table = before?;
+        MaskRules::of_masks(&table.readable_policy(), table.schema())?.method_of(table.schema(), path)
     };
     let refuse = |path: &str, cause: &str| {
         Err(error!(InvalidProperty, "lakegate.mask cannot cover {path}: {cause}", path, cause))
@@ -117,7 +116,7 @@ fn leaf_of(data_type: &DataType) -> &DataType {
 
 /// What to tell someone who sets these properties, if they add a mask.
 pub(crate) fn note_on(table: &Table, set: &[(String, String)]) -> Option<Text> {
-    let old = Policy::from_readable_properties(&table.metadata().properties).masks;
+    let old = table.readable_policy().masks;
     let is_added =
         Policy::from_readable_properties(&set.iter().cloned().collect()).masks.iter().any(|mask| !old.contains(mask));
     let rewrite = Command::Erase.on(table.location()).with(OptionName::of("unmasked").on());

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use lakegate_delta::{Metadata, Snapshot};
-use lakegate_rules::{Policy, Schema};
+use lakegate_rules::{FieldPath, Policy, Schema};
 
 use crate::{
     Command, OptionName, Result, Store, TableHandle, error,
@@ -110,6 +110,15 @@ impl Table {
         })
     }
 
+    /// The settings that can be read, for work that a damaged one must not stop.
+    pub(crate) fn readable_policy(&self) -> Policy {
+        Policy::from_readable_properties(&self.metadata().properties)
+    }
+
+    pub(crate) fn has_key(&self) -> bool {
+        !key_of(self.metadata()).is_empty()
+    }
+
     /// A proposal as it is stored. It is an error of the kind `Invalid` if there is none.
     pub fn proposal(&self, id: u64) -> Result<Proposal> {
         self.ledger.proposal(self.store(), id)?.ok_or_else(|| {
@@ -123,6 +132,10 @@ impl Table {
     pub fn bytes(&self) -> Result<u64> {
         self.snapshot.bytes()
     }
+}
+
+pub(crate) fn key_of(metadata: &Metadata) -> Vec<FieldPath> {
+    Policy::from_readable_properties(&metadata.properties).key
 }
 
 /// Whether the policy has timestamp partition values name their zone.

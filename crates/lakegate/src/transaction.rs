@@ -2,7 +2,7 @@
 
 use std::{thread, time::Duration};
 
-use lakegate_delta::{AddFile, Commit, CommitOutcome, Removal};
+use lakegate_delta::{AddFile, Commit, CommitOutcome, Metadata, Removal};
 use lakegate_rules::{Change, Detail, diff, keys};
 use serde::{Deserialize, Serialize};
 
@@ -91,6 +91,11 @@ impl<'a> Transaction<'a> {
         self.base.map_or(0, |base| base.version() + 1)
     }
 
+    /// The table's metadata after this commit.
+    fn metadata(&self) -> Option<&Metadata> {
+        self.commit.metadata.as_ref().or(self.base.map(Table::metadata))
+    }
+
     /// Keeps who did this, when and why, beyond the log's retention.
     pub fn decide(&mut self, changes: &[Change], details: Vec<Detail>, proposal: Option<u64>) {
         self.decided.extend_from_slice(changes);
@@ -129,25 +134,18 @@ impl<'a> Transaction<'a> {
         if let Some(after) = &self.commit.metadata {
             masks::check_masks(self.base, after, &self.decided)?;
         }
-        if self
-            .commit
-            .metadata
-            .as_ref()
-            .or(self.base.map(Table::metadata))
-            .is_some_and(|it| masks::has_masks(&it.properties))
-        {
+        if self.metadata().is_some_and(|it| masks::has_masks(&it.properties)) {
             self.ledger.mask_key = self.ledger.mask_key.or_else(|| Some(masks::any_key()?.id));
         }
-        self.note.events = of_commit(&self, &self.decided)?;
+        self.note.events = of_commit(&self)?;
         let snapshot = self.base.map(|base| &base.snapshot);
-        let metadata = self.commit.metadata.as_ref().or(self.base.map(Table::metadata));
-        self.commit.is_exclusive = metadata.is_some_and(|metadata| metadata.is_enabled(keys::EXCLUSIVE));
-        self.commit.zoned_partitions = !self.commit.changes.is_empty() && metadata.is_some_and(has_zoned_partitions);
+        self.commit.is_exclusive = self.metadata().is_some_and(|metadata| metadata.is_enabled(keys::EXCLUSIVE));
+        self.commit.zoned_partitions =
+            !self.commit.changes.is_empty() && self.metadata().is_some_and(has_zoned_partitions);
         self.commit.complete(snapshot)?;
-        let metadata = self.commit.metadata.as_ref().or(self.base.map(Table::metadata));
         let last = self.ledger.governed.as_ref().zip(snapshot.map_or(Ok(None), head_of)?);
         self.note.follows = last.map(|(governed, head)| Link { version: governed.version, head });
-        self.ledger.governed = metadata.map(|metadata| Governed::new(version, metadata));
+        self.ledger.governed = self.metadata().map(|metadata| Governed::new(version, metadata));
         let record = CommitRecord::of(&self.commit, self.note.follows);
         let (head, fence) = (self.ledger.save(self.handle, snapshot, record)?, format_1::fence_txn(snapshot));
         self.commit.txns.extend([(LEDGER_TXN.to_owned(), head)].into_iter().chain(fence.clone()));
@@ -246,14 +244,14 @@ impl From<CommitNote> for Activity {
 
 /// The events of a commit: those that its writer noted, the proposals that it raises, and what it changes.
 /// `decided` names the changes better than a comparison, which sees a rename as a drop and an addition.
-fn of_commit(transaction: &Transaction<'_>, decided: &[Change]) -> Result<Vec<Event>> {
-    let Transaction { handle, base, commit, ledger, note, .. } = transaction;
+fn of_commit(transaction: &Transaction<'_>) -> Result<Vec<Event>> {
+    let Transaction { handle, base, commit, ledger, note, decided, .. } = transaction;
     let mut events = note.events.clone();
     // What a replay quarantines was quarantined, and reported, before.
     events.retain(|event| event.kind != EventKind::Quarantined || commit.operation != "REPLAY");
     if let Some((before, after)) = base.map(|base| base.metadata()).zip(commit.metadata.as_ref()) {
         if before.schema != after.schema {
-            let changes = if decided.is_empty() { diff(&before.schema, &after.schema) } else { decided.to_vec() };
+            let changes = if decided.is_empty() { diff(&before.schema, &after.schema) } else { decided.clone() };
             let streams = StreamRemedy::for_changes(&changes, commit.removes.iter().any(|it| it.data_change));
             let event = Event { streams, ..Event::new(EventKind::SchemaChange, None) };
             events.push(event.with(changes.iter().map(Change::summary), &[] as &[Detail]));
@@ -261,9 +259,8 @@ fn of_commit(transaction: &Transaction<'_>, decided: &[Change]) -> Result<Vec<Ev
         let details = policy_changes(&before.properties, &after.properties);
         events.extend((!details.is_empty()).then(|| Event::new(EventKind::PolicyChange, None).with([], &details)));
     }
-    let metadata = commit.metadata.as_ref().or(base.map(|base| base.metadata()));
     for id in base.map_or(0, |base| base.ledger.last_proposal()) + 1..=ledger.last_proposal() {
-        let Some((proposal, metadata)) = ledger.proposal(handle, id)?.zip(metadata) else { continue };
+        let Some((proposal, metadata)) = ledger.proposal(handle, id)?.zip(transaction.metadata()) else { continue };
         let request = &proposal.request;
         let rescued = ledger.intake.rescued.count(request.changes());
         let streams = StreamRemedy::for_proposal(metadata, &proposal, request, rescued);

@@ -12,12 +12,13 @@ use crate::{
     create::{check_key, check_schema, partitions_hint},
     error,
     expressions::RowRules,
-    keys::{check_new_key, key_of},
+    keys::check_new_key,
     ledger::{DroppedValues, Request},
     rewrite::{
         ConstraintCheck, Conversion, DropCounter, FileScan, Memo, Misfits, Quarantining, Rewrite, Rewrites,
         evolved_metadata, follow_statistics_columns,
     },
+    table::key_of,
     text,
     transaction::{DataChange, Transaction, append_only},
 };
@@ -70,7 +71,7 @@ impl Effect {
                 check_rescued_column(&before.schema, &metadata.schema)?;
                 if metadata.schema.field(ORDER_COLUMN).is_none()
                     && before.schema.field(ORDER_COLUMN).is_some()
-                    && !key_of(before).is_empty()
+                    && table.has_key()
                 {
                     return Err(error!(
                         FieldInUse,
@@ -102,7 +103,7 @@ impl Effect {
 
 /// Remembered deletes are not rewritten. They are cast when read, which agrees with a rewrite only for integers and widenings.
 fn check_keeps_deletes(table: &Table, Change { path, action }: &Change) -> Result<()> {
-    let Policy { key, sequence, .. } = Policy::from_readable_properties(&table.metadata().properties);
+    let Policy { key, sequence, .. } = table.readable_policy();
     let is_integer =
         |it: &DataType| matches!(it, DataType::Byte | DataType::Short | DataType::Integer | DataType::Long);
     let is_lost = matches!(action, Action::Retype { from, .. } if !is_integer(from))

@@ -7,9 +7,10 @@ use lakegate_rules::Detail;
 
 use crate::{
     At, Result, Store, Table, TableHandle, error,
-    keys::{check_new_key, key_of},
+    keys::check_new_key,
     ledger::{head_of, head_path},
     rewrite::{ConstraintCheck, FileScan, Memo},
+    table::key_of,
     threads::in_parallel,
     transaction::{DataChange, Transaction, append_only},
 };

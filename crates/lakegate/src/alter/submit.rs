@@ -124,7 +124,7 @@ pub(crate) fn submit(
             return Ok(Some(report));
         }
         // A policy that cannot be read must stay open to repair.
-        let policy = Policy::from_readable_properties(&table.metadata().properties);
+        let policy = table.readable_policy();
         let verdict = verdict_on(&table, &policy, &request, &effect, &mut report.notes)?;
         report.notes.extend(StreamRemedy::for_request(&request, false).warning());
         let breaking: Vec<_> = request.changes().iter().filter(|change| change.is_breaking()).collect();

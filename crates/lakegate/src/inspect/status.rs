@@ -1,7 +1,7 @@
 //! A table's state at a glance.
 
 use lakegate_delta::Totals;
-use lakegate_rules::{Environment, Evolution, Layer, Policy, Validation};
+use lakegate_rules::{Environment, Evolution, Layer, Validation};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -50,7 +50,7 @@ impl Status {
 
 pub fn status(table: &Table) -> Result<Status> {
     let Totals { files, bytes, rows } = table.snapshot.totals()?;
-    let policy = Policy::from_readable_properties(&table.metadata().properties);
+    let policy = table.readable_policy();
     Ok(Status {
         table: table.location().to_owned(),
         version: table.version(),

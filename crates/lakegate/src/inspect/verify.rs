@@ -81,7 +81,7 @@ pub fn verify(handle: &TableHandle) -> Result<Verified> {
     }
     if let Some(table) = verified.attempt(Table::at(handle, snapshot))? {
         check_ledger(handle, &table.ledger, &mut verified)?;
-        let key = crate::keys::key_of(table.metadata());
+        let key = crate::table::key_of(table.metadata());
         if !key.is_empty() {
             verified.attempt(crate::keys::check_unique(&table, &key, available_threads()))?;
         }

@@ -25,5 +25,5 @@ pub(crate) use deletes::{DeleteFiles, forget_keys};
 pub(crate) use merge::{Merge, Merged};
 pub(crate) use spill::{BUCKETS, Buckets, Sorted};
 pub(crate) use staged::{ChangeBatch, SavedChanges, StagedChanges};
-pub(crate) use unique::{check_new_key, check_unique, key_of};
+pub(crate) use unique::{check_new_key, check_unique};
 pub use versions::RowAddress;

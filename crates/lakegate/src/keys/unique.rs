@@ -2,7 +2,7 @@
 
 use lakegate_delta::Metadata;
 use lakegate_formats::RowRenderer;
-use lakegate_rules::{FieldPath, Policy, join_names};
+use lakegate_rules::{FieldPath, join_names};
 use roaring::RoaringTreemap;
 
 use super::{
@@ -14,12 +14,9 @@ use super::{
 use crate::{
     Command, Result, Table, error,
     rewrite::{answers_for, cannot_rewrite},
+    table::key_of,
     text,
 };
-
-pub fn key_of(metadata: &Metadata) -> Vec<FieldPath> {
-    Policy::from_readable_properties(&metadata.properties).key
-}
 
 /// Refuses a key that the stored rows do not have, or that would leave quarantined records with no place in the order.
 pub fn check_new_key(table: &Table, after: &Metadata, threads: usize) -> Result<()> {

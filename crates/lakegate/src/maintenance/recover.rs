@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     Result, Table,
-    keys::key_of,
     ledger::{CommitRecord, Governed, Ledger},
     transaction::{DataChange, Transaction},
 };
@@ -108,8 +107,7 @@ impl Recovery<'_> {
             return Ok(RepairOutcome::RowsReplacedSince { version });
         }
         // Later changes may have had the same keys, and neither these rows nor their input could be ordered against them.
-        let has_key = !key_of(self.table.metadata()).is_empty();
-        if has_key && !remains.later.added.is_empty() {
+        if self.table.has_key() && !remains.later.added.is_empty() {
             return Ok(RepairOutcome::Unrecoverable {});
         }
         if !is_entangled && self.can_return(remains, &missing)? {

@@ -1,6 +1,6 @@
 //! Checking a proposal against the table as it is now.
 
-use lakegate_rules::{Action, Change, Detail, NameRules, Policy, apply_all};
+use lakegate_rules::{Action, Change, Detail, NameRules, apply_all};
 
 use super::waiters::Waiters;
 use crate::{
@@ -71,7 +71,7 @@ pub fn against_table(table: &Table, proposal: &Proposal) -> Today {
 
 /// Leaves out the new fields that `lakegate.ignore` or `lakegate.aliases` has taken care of.
 fn without_handled(table: &Table, mut changes: Vec<Change>) -> Result<Vec<Change>, Detail> {
-    let names = NameRules::new(&Policy::from_readable_properties(&table.metadata().properties), &[]);
+    let names = NameRules::new(&table.readable_policy(), &[]);
     let reachable = names.translate(&apply_all(table.schema(), &changes)?);
     changes.retain_mut(|Change { path, action }| match action {
         Action::Add { field, .. } => reachable.type_at(path).map(|left| field.data_type.clone_from(left)).is_some(),

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use chrono::{DateTime, Utc};
-use lakegate_rules::{Change, ChangeSummary, Detail, Policy, QueryImpact};
+use lakegate_rules::{Change, ChangeSummary, Detail, QueryImpact};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -144,7 +144,7 @@ fn view(
         streams,
         readers: format!("{queries}; {}", streams.consequence()),
         breaks: if is_open { table.ledger.broken_consumers(request.changes()) } else { Vec::new() },
-        needs_ticket: is_open && Policy::from_readable_properties(&metadata.properties).require_ticket,
+        needs_ticket: is_open && table.readable_policy().require_ticket,
         closing: proposal.closing,
     })
 }

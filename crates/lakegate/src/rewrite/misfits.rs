@@ -27,14 +27,10 @@ pub struct Quarantining<'a> {
     pub misfits: &'a Misfits,
 }
 
-fn has_key(table: &Table) -> bool {
-    !lakegate_rules::Policy::from_readable_properties(&table.metadata().properties).key.is_empty()
-}
-
 impl Transform for Quarantining<'_> {
     fn for_file(&self, file: &AddFile) -> impl FnMut(RecordBatch) -> Result<Rewritten> {
         let (store, mut inputs) = (self.table.store(), HashMap::new());
-        let arrival = has_key(self.table).then_some(0);
+        let arrival = self.table.has_key().then_some(0);
         lock(&self.misfits.0).insert(file.path.clone(), QuarantineFiles::new(store));
         move |batch| {
             let (rows, kept, refused) = self.conversion.apply_to_those_that_fit(batch)?;
@@ -72,7 +68,7 @@ impl Misfits {
             }
         }
         // A later change to one of their keys must win over a replay.
-        if transaction.base.is_some_and(has_key) {
+        if transaction.base.is_some_and(Table::has_key) {
             ledger.intake.keys.arrivals += count;
         }
         Ok(count)
