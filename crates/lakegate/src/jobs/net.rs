@@ -105,7 +105,7 @@ impl RowReader {
         let mut left = left.into_iter();
         for side in sides {
             side.iter_mut().for_each(|rows| rows.positions = left.next());
-            side.retain(|rows| rows.positions.as_ref().is_some_and(|positions| !positions.is_empty()));
+            side.retain(|rows| !rows.is_empty());
         }
         Ok(())
     }

@@ -24,6 +24,16 @@ pub struct FileRows {
     pub(super) earlier: Option<Snapshot>,
 }
 
+impl FileRows {
+    pub(super) fn whole(file: AddFile, version: u64) -> Self {
+        Self { file, positions: None, version, earlier: None }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.positions.as_ref().is_some_and(RoaringTreemap::is_empty)
+    }
+}
+
 /// Reads [`FileRows`] of one table.
 #[derive(Debug, Clone)]
 pub struct RowReader(pub(super) Table);

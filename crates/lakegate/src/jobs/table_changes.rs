@@ -1,15 +1,23 @@
 //! The rows by which a table differs from an earlier version of itself, as far as one job can tell.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, hash::Hash};
 
 use lakegate_delta::{AddFile, DataChanges, DeletionVector, Snapshot, canonical_path, locate};
 use lakegate_rules::{Action, Change, Detail, FieldPath, diff};
+use roaring::RoaringTreemap;
 
 use super::{
     FileRows, RowReader,
     waiting::{waits, waits_on},
 };
-use crate::{Code, Error, OptionName, Result, Table, changes::renames, error, ledger::Following, text, words::listed};
+use crate::{
+    Code, Error, OptionName, Result, Table,
+    changes::renames,
+    error,
+    ledger::{ALTER_OPERATION, APPROVE_OPERATION, Decision, Following},
+    text,
+    words::listed,
+};
 
 #[derive(Debug, Clone)]
 pub struct TableChanges {
@@ -30,7 +38,7 @@ const LONGEST_IDLE: chrono::TimeDelta = chrono::TimeDelta::days(1);
 impl TableChanges {
     /// All rows of the table, for a job that reads the fields `reads`.
     pub fn whole(table: &Table, reads: &[FieldPath]) -> Result<Self> {
-        let rows = |file| FileRows { file, positions: None, version: table.version(), earlier: None };
+        let rows = |file| FileRows::whole(file, table.version());
         Self::of_files(table, table.snapshot.files()?.into_iter().map(rows).collect(), Vec::new()).for_reader(reads, 1)
     }
 
@@ -43,10 +51,9 @@ impl TableChanges {
             || commits.iter().any(|it| it.changes_rows() || chrono::Utc::now() - it.entry.timestamp > LONGEST_IDLE);
         let changes_schema = commits.iter().any(|it| it.entry.metadata.is_some());
         let found = || {
-            let (added, removed) = files_of(table, earlier, commits, reads)?;
-            if changes_schema {
-                check_same_fields(table, earlier, reads)?;
-            }
+            let decisions = if changes_schema { table.ledger.all_decisions(table.store())? } else { Vec::new() };
+            let (added, removed) = files_of(table, earlier, commits, &decisions, reads)?;
+            check_same_fields(table, earlier, &decisions, reads)?;
             let mut changes = Self { is_worth_a_commit, ..Self::of_files(table, added, removed) };
             changes.cancel_same_files()?;
             changes.check_files_exist(earlier)?;
@@ -72,7 +79,7 @@ impl TableChanges {
             for rows in side.iter_mut() {
                 self.more_waiting += sign * self.reader.hold_back(rows, |rescued| waits(rescued, &fields))? as i64;
             }
-            side.retain(|rows| rows.positions.as_ref().is_none_or(|positions| !positions.is_empty()));
+            side.retain(|rows| !rows.is_empty());
         }
         self.reader.net([&mut self.added, &mut self.removed], reads, threads)?;
         Ok(self)
@@ -80,27 +87,21 @@ impl TableChanges {
 
     /// A file that came and went is not read, and of one that got a deletion vector only the rows that this marks.
     fn cancel_same_files(&mut self) -> Result<()> {
-        let (snapshot, mut added) = (&self.reader.0.snapshot, HashMap::<_, Vec<usize>>::new());
-        for (at, rows) in self.added.iter().enumerate().filter(|_| !self.removed.is_empty()) {
-            added.entry(canonical_path(&rows.file.path)).or_default().push(at);
+        let Self { reader: RowReader(Table { snapshot, .. }), added, removed, .. } = self;
+        if removed.is_empty() {
+            return Ok(());
         }
+        let path = |file: &AddFile| canonical_path(&file.path);
         let vector = |file: &AddFile| file.deletion_vector.as_ref().map(DeletionVector::unique_id);
-        for needs_same_vector in [true, false] {
-            for gone in self.removed.iter_mut().filter(|rows| rows.positions.is_none()) {
-                let Some(places) = added.get_mut(&canonical_path(&gone.file.path)) else { continue };
-                let is_twin = |at: &usize| !needs_same_vector || vector(&self.added[*at].file) == vector(&gone.file);
-                let Some(twin) = places.iter().position(is_twin).map(|place| places.remove(place)) else { continue };
-                let new = &mut self.added[twin];
-                let (before, after) = match needs_same_vector {
-                    true => Default::default(),
-                    false => (snapshot.deleted_positions(&gone.file)?, snapshot.deleted_positions(&new.file)?),
-                };
-                (new.positions, gone.positions) = (Some(&before - &after), Some(after - before));
-            }
+        for (new, gone) in twins(added, removed, |file| (path(file), vector(file))) {
+            (new.positions, gone.positions) = (Some(RoaringTreemap::new()), Some(RoaringTreemap::new()));
         }
-        for side in [&mut self.added, &mut self.removed] {
-            side.retain(|rows| rows.positions.as_ref().is_none_or(|positions| !positions.is_empty()));
+        for (new, gone) in twins(added, removed, path) {
+            let (before, after) = (snapshot.deleted_positions(&gone.file)?, snapshot.deleted_positions(&new.file)?);
+            (new.positions, gone.positions) = (Some(&before - &after), Some(after - before));
         }
+        added.retain(|rows| !rows.is_empty());
+        removed.retain(|rows| !rows.is_empty());
         Ok(())
     }
 
@@ -145,7 +146,7 @@ impl TableChanges {
             (waited, waits) => waited && !waits,
         };
         for file in then.0.snapshot.files()? {
-            if then.hold_back(&mut FileRows { file, positions: None, version: earlier, earlier: None }, differs)? > 0 {
+            if then.hold_back(&mut FileRows::whole(file, earlier), differs)? > 0 {
                 let is_in_one = |path: &&FieldPath| before.waits_on.contains(path) != now.contains(path);
                 let fields = listed(&Vec::from_iter(before.waits_on.iter().chain(now).filter(is_in_one)));
                 let cause =
@@ -157,19 +158,26 @@ impl TableChanges {
     }
 }
 
+/// Of the files that are still whole, pairs each removed one with the earliest added one of its identity.
+fn twins<'a, K: Hash + Eq>(
+    added: &'a mut [FileRows],
+    removed: &'a mut [FileRows],
+    identity: impl Fn(&AddFile) -> K,
+) -> Vec<(&'a mut FileRows, &'a mut FileRows)> {
+    let mut unpaired = HashMap::<_, Vec<_>>::new();
+    for new in added.iter_mut().rev().filter(|rows| rows.positions.is_none()) {
+        unpaired.entry(identity(&new.file)).or_default().push(new);
+    }
+    let whole = removed.iter_mut().filter(|rows| rows.positions.is_none());
+    whole.filter_map(|gone| Some((unpaired.get_mut(&identity(&gone.file))?.pop()?, gone))).collect()
+}
+
 /// Refuses to go on if a name that is read stands for another field than it did.
-fn check_same_fields(table: &Table, earlier: u64, reads: &[FieldPath]) -> Result<()> {
+fn check_same_fields(table: &Table, earlier: u64, decisions: &[Decision], reads: &[FieldPath]) -> Result<()> {
     let is_read = |change: &&Change| reads.iter().any(|read| read.is_within(&change.path));
     let is_dropped = |change: &&Change| matches!(change.action, Action::Drop { into: None, .. });
-    let decisions = table.ledger.all_decisions(table.store())?;
-    let touched = Vec::from_iter(
-        decisions
-            .iter()
-            .filter(|it| it.version > earlier)
-            .flat_map(|it| &it.changes)
-            .filter(is_read)
-            .filter(|it| it.is_breaking()),
-    );
+    let changes = decisions.iter().filter(|it| it.version > earlier).flat_map(|it| &it.changes);
+    let touched = Vec::from_iter(changes.filter(is_read).filter(|it| it.is_breaking()));
     if touched.is_empty() {
         return Ok(());
     }
@@ -196,6 +204,7 @@ fn files_of(
     table: &Table,
     earlier: u64,
     commits: Vec<DataChanges>,
+    decisions: &[Decision],
     reads: &[FieldPath],
 ) -> Result<(Vec<FileRows>, Vec<FileRows>)> {
     let (mut added, mut removed, mut known) = (Vec::<FileRows>::new(), Vec::<FileRows>::new(), None);
@@ -213,8 +222,8 @@ fn files_of(
             }
             known = Some(after);
         }
-        let is_skipped = before_change.is_some() && keeps_every_row(table, version, reads)?;
-        let rows = |file| FileRows { file, positions: None, version, earlier: None };
+        let is_skipped = before_change.is_some() && keeps_every_row(decisions, version, reads);
+        let rows = |file| FileRows::whole(file, version);
         let partitions = before_change.as_ref().unwrap_or(&table.snapshot).metadata().partition_columns.len();
         if gone.iter().any(|file| file.partition_values.len() < partitions.min(1) && file.size == 0) {
             return Err(cannot_follow(
@@ -235,14 +244,11 @@ fn files_of(
 }
 
 /// Whether the commit is one of lakegate's changes of schema that gives each row the values that it had.
-fn keeps_every_row(table: &Table, version: u64, reads: &[FieldPath]) -> Result<bool> {
-    let decisions = table.ledger.all_decisions(table.store())?;
-    let Some(decision) = decisions.iter().find(|it| it.version == version && it.actor.is_some()) else {
-        return Ok(false);
-    };
+fn keeps_every_row(decisions: &[Decision], version: u64, reads: &[FieldPath]) -> bool {
+    let Some(decision) = decisions.iter().find(|it| it.version == version && it.actor.is_some()) else { return false };
     let goes_back = |detail: &Detail| matches!(detail, Detail::Rollback { .. } | Detail::Restore { .. });
     let may_be_read = |it: &Change| reads.iter().any(|read| read.overlaps(&it.path) || it.merges_into().is_some());
-    Ok(["ALTER", "APPROVE"].contains(&decision.operation.as_str())
+    [ALTER_OPERATION, APPROVE_OPERATION].contains(&decision.operation.as_str())
         && !decision.details.iter().any(goes_back)
-        && !decision.changes.iter().any(|change| change.is_repair() && may_be_read(change)))
+        && !decision.changes.iter().any(|change| change.is_repair() && may_be_read(change))
 }

@@ -3,6 +3,9 @@
 use lakegate_store::PrivateFolder;
 
 pub(crate) const LEDGER_FOLDER: &str = "_lakegate";
+pub(crate) const QUARANTINE_FOLDER: &str = "_lakegate/held/";
+/// A task's changes to a table with a key, until its job is committed.
+pub(crate) const STAGED_CHANGES_FOLDER: &str = "_lakegate/changes/";
 /// A sink's input, until its checkpoint is committed.
 pub(crate) const SPOOL_FOLDER: &str = "_lakegate/pending/";
 pub(crate) const PROBE_FILE: &str = "_lakegate/put-if-absent";

@@ -28,12 +28,15 @@ pub use commit_record::Link;
 pub use consumer::{Consumer, ConsumerKind};
 pub use decision::{Actor, Decision, Governed};
 pub use folder::{HEADS_FOLDER, LEDGER_TXN, head_path};
-pub(crate) use folder::{LEDGER_FOLDER, PRIVATE_FOLDER, PROBE_FILE, SPOOL_FOLDER};
+pub(crate) use folder::{
+    LEDGER_FOLDER, PRIVATE_FOLDER, PROBE_FILE, QUARANTINE_FOLDER, SPOOL_FOLDER, STAGED_CHANGES_FOLDER,
+};
 pub use head::{head_among, head_at, head_of};
 pub use job_run::{Following, InputVersion, JobRun};
 pub use key_index::KeyIndex;
 pub use keys::{DeleteFile, KeyState};
 pub use loaded::{Forgotten, Loaded, LoadedContent, Stamp};
+pub(crate) use proposal::{ALTER_OPERATION, APPROVE_OPERATION};
 pub use proposal::{Closing, DroppedValues, Proposal, ProposalExample, ProposalState, Request};
 pub use quarantine_files::{QuarantineFiles, QuarantinedBatch, QuarantinedRecord, SourceFile, StoredFault};
 pub use receipts::{Receipt, Receipts};

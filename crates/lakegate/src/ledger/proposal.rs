@@ -7,6 +7,9 @@ use utoipa::ToSchema;
 
 use super::Actor;
 
+pub(crate) const ALTER_OPERATION: &str = "ALTER";
+pub(crate) const APPROVE_OPERATION: &str = "APPROVE";
+
 /// What a person, or the data, asks of a table.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -101,7 +104,7 @@ impl Request {
     /// The name of the commit that carries it out.
     pub fn operation(&self) -> &'static str {
         match self {
-            Self::Alter { .. } => "ALTER",
+            Self::Alter { .. } => ALTER_OPERATION,
             Self::Rollback { .. } => "ROLLBACK",
             Self::Restore { .. } => "RESTORE",
             Self::Properties { .. } => "SET TBLPROPERTIES",

@@ -31,6 +31,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::QUARANTINE_FOLDER;
 use crate::{Cause, Result, Store};
 
 const ROW_GROUP_BYTES: usize = 8 << 20;
@@ -256,7 +257,7 @@ impl QuarantineFiles {
     }
 
     fn store_whole(&mut self, mut file: &File) -> Result<String> {
-        let path = format!("_lakegate/held/{}.zst", Uuid::new_v4());
+        let path = format!("{QUARANTINE_FOLDER}{}.zst", Uuid::new_v4());
         let mut upload = self.store.create(&path)?;
         let copied = file.rewind().and_then(|()| zstd::stream::copy_encode(file, &mut upload, 1));
         copied.map_err(|cause| self.store.failure("write", &path, &cause))?;
@@ -315,7 +316,7 @@ impl OpenBatch {
     fn create(store: &Store, input: &Arc<Input>, has_arrivals: bool) -> Result<Self> {
         let columns = if has_arrivals { SCHEMA.fields().len() } else { COLUMNS_WITHOUT_KEY };
         let schema = Arc::new(Schema::new(&SCHEMA.fields()[..columns]));
-        let file = format!("_lakegate/held/{}.parquet", Uuid::new_v4());
+        let file = format!("{QUARANTINE_FOLDER}{}.parquet", Uuid::new_v4());
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(Default::default()))
             .set_dictionary_enabled(false)

@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use lakegate_delta::Metadata;
-use lakegate_rules::{Action, Change, ChangeSummary, Detail, Evolution, FieldPath, Policy, join_names, keys};
+use lakegate_rules::{Action, Change, ChangeSummary, Detail, Evolution, FieldPath, join_names, keys};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -12,7 +12,7 @@ use crate::{
     alter::{Effect, Execution, frozen},
     changes::still_needed,
     error,
-    ledger::{Closing, Proposal, ProposalState, Request},
+    ledger::{APPROVE_OPERATION, Closing, Proposal, ProposalState, Request},
     quarantine::{Replay, Replayed, Selection, replay},
     rewrite::retry_catching_up,
     text,
@@ -110,7 +110,7 @@ fn try_to_approve(
         );
         return Err(error.with_hint("ask someone else to approve it"));
     }
-    let policy = Policy::from_readable_properties(&table.metadata().properties);
+    let policy = table.readable_policy();
     if policy.evolution == Evolution::Frozen && !matches!(proposal.request, Request::Properties { .. }) {
         return Err(frozen(&table));
     }
@@ -119,7 +119,7 @@ fn try_to_approve(
         digest::check(&table, &proposal, review.expect.as_deref())?;
     }
     check_ticket(&policy, &review.actor)?;
-    let mut transaction = Transaction::on(&table, "APPROVE", &review.actor)?;
+    let mut transaction = Transaction::on(&table, APPROVE_OPERATION, &review.actor)?;
     let remainder = split(&table, &mut proposal, &review.only, &mut transaction)?;
     let request = match earlier
         .map_or_else(|| today::request(&table, &proposal, waiters::counter(&table)), |it| Ok(Ok(it)))?

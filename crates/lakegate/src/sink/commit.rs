@@ -74,7 +74,7 @@ struct SpoolReading<'a> {
 
 impl SourceReader for SpoolSource<'_> {
     fn describe(&self) -> Description {
-        let mut description = Description { size_hint: 1 << 30, ..Description::default() };
+        let mut description = Description { size_hint: Description::UNKNOWN_SIZE, ..Description::default() };
         self.planned.iter().for_each(|(_, part)| part.feed.add_to(&mut description));
         if self.planned.is_empty() {
             self.sink.feed.add_to(&mut description);

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::SchemaRef;
 use lakegate_formats::{
-    Declared, Input, JsonForm, Syntax, Typing,
+    Input, JsonForm, Syntax,
     changes::ChangeSyntax,
     input::{Format, checked_schema},
 };
@@ -11,7 +11,7 @@ use lakegate_rules::keys;
 use super::source::{Feed, FeedReader};
 use crate::{
     Creation, OptionName, PreparedLoad, Result, Table, TableHandle, error, masks,
-    write::{Job, JobPlan, Operation, Recent, Report, WriteOptions, input_error},
+    write::{Job, JobPlan, Operation, Recent, Report, WriteOptions, input_error, typed_input},
 };
 
 /// What the pushed batches hold.
@@ -48,9 +48,7 @@ impl Sink {
         let (read, lines) = (load.read, Syntax::Json(JsonForm::Lines));
         let mut input = match (content, read.format) {
             (Content::Rows(schema) | Content::Changelog(schema), None) => {
-                let schema = checked_schema(schema).map_err(|error| input_error(source, error))?;
-                let typing = Some(Typing::Schema(schema.clone().into()));
-                Input { typing, ..Input::new(source.into(), lines, Some(Declared { schema, typed: true })) }
+                typed_input(source, checked_schema(schema).map_err(|error| input_error(source, error))?)
             }
             (Content::Records, Some(Format::Json | Format::JsonLines)) => Input::new(source.into(), lines, None),
             (Content::Records, Some(Format::Changes(format))) => {
@@ -66,10 +64,6 @@ impl Sink {
         options.history_name = if is_stream { "STREAMING UPDATE" } else { "WRITE" };
         let feed = Feed { input: input.into(), is_changelog: matches!(content, Content::Changelog(_)) };
         Ok(Self { handle, feed, options, again: load.again })
-    }
-
-    pub fn table(&self) -> &TableHandle {
-        &self.handle
     }
 
     /// The refusal that the job's first rows would meet, if any. It may raise a proposal.

@@ -99,7 +99,7 @@ impl FeedReader {
 
 impl SourceReader for FeedReader {
     fn describe(&self) -> Description {
-        let mut description = Description { size_hint: 1 << 30, ..Description::default() };
+        let mut description = Description { size_hint: Description::UNKNOWN_SIZE, ..Description::default() };
         self.feed.add_to(&mut description);
         description
     }

@@ -47,6 +47,12 @@ struct Kept {
     spool: Option<(NamedTempFile, StreamWriter<BufWriter<File>>)>,
 }
 
+/// The input of Arrow rows in this schema. A row that is quarantined is kept as a line of JSON.
+pub(crate) fn typed_input(source: &str, schema: Schema) -> Input {
+    let typing = Some(Typing::Schema(Arc::new(schema.clone())));
+    Input { typing, ..Input::new(source.into(), Syntax::Json(JsonForm::Lines), Some(Declared { schema, typed: true })) }
+}
+
 fn spool_failure(cause: impl Into<Cause>) -> Error {
     Error::storage("keep the input in a temporary file", cause)
 }
@@ -92,9 +98,7 @@ impl<'a> Batches<'a> {
 
     fn new(source: &str, schema: &ArrowSchema, supply: Supply<'a>) -> Result<Self> {
         let schema = checked_schema(schema).map_err(|error| input_error(source, error))?;
-        let typing = Some(Typing::Schema(Arc::new(schema.clone())));
-        let (syntax, declared) = (Syntax::Json(JsonForm::Lines), Some(Declared { schema, typed: true }));
-        let input = Arc::new(Input { typing, ..Input::new(source.into(), syntax, declared) });
+        let input = Arc::new(typed_input(source, schema));
         Ok(Self { input, supply, stream: Box::new(std::iter::empty()), rest: None, next_line: 1, states_schema: false })
     }
 
@@ -125,15 +129,11 @@ impl<'a> Batches<'a> {
 
 impl SourceReader for Batches<'_> {
     fn describe(&self) -> Description {
+        let declared = self.input.declared.iter().map(|it| Declared { typed: !self.states_schema, ..it.clone() });
         Description {
-            declared: self
-                .input
-                .declared
-                .iter()
-                .map(|it| Declared { typed: !self.states_schema, ..it.clone() })
-                .collect(),
-            has_lineage: self.input.lineage, // The length of a stream is not known, so it is taken to be worth every thread.
-            size_hint: 1 << 30,
+            declared: declared.collect(),
+            has_lineage: self.input.lineage,
+            size_hint: Description::UNKNOWN_SIZE,
             ..Description::default()
         }
     }

@@ -26,11 +26,11 @@ use super::{
     target::Target,
 };
 use crate::{
-    Cause, Error, OptionName, Result, Table,
+    Error, OptionName, Result, Table,
     changes::schema_changes,
     error,
     ledger::{Decision, DroppedValues, Governed, SourceFile},
-    rewrite::{Conversion, RowEdits},
+    rewrite::{Conversion, RowEdits, cannot_rewrite},
     text,
     transaction::append_only,
 };
@@ -43,10 +43,6 @@ pub struct CutRows {
     pub edits: RowEdits,
     /// The records that are neither there nor in the quarantine.
     pub not_found: u64,
-}
-
-fn failure(table: &Table, cause: impl Into<Cause>) -> Error {
-    Error::storage(format!("rewrite {}", table.location()), cause)
 }
 
 impl CutRows {
@@ -203,7 +199,7 @@ fn rows_as_of(
         for (before, changes) in steps.iter().rev() {
             *row = Conversion::new(before, changes, DroppedValues::Lost)?.apply(row.clone())?;
         }
-        *row = reshape_to(row, &schema).map_err(|cause| failure(table, cause))?;
+        *row = reshape_to(row, &schema).map_err(|cause| cannot_rewrite(table, cause))?;
     }
     Ok(lines)
 }
@@ -240,7 +236,7 @@ fn as_rows(
         for chunk in line.tail.text_chunks() {
             let Some(batches) = validator.validate_all(&mut draft, chunk)? else { return Ok(None) };
             for validated in batches {
-                let batch = reshape_to(&validated.batch, &schema).map_err(|cause| failure(table, cause))?;
+                let batch = reshape_to(&validated.batch, &schema).map_err(|cause| cannot_rewrite(table, cause))?;
                 rows.extend((0..batch.num_rows()).map(|row| batch.slice(row, 1)));
                 read += validated.findings.read;
             }
@@ -292,15 +288,15 @@ fn take_matches(
         return Ok(Vec::new());
     }
     // A value that was rescued then may have a column now.
-    let moved = move_rescued(batch, table.schema(), policy).map_err(|cause| failure(table, cause))?;
+    let moved = move_rescued(batch, table.schema(), policy).map_err(|cause| cannot_rewrite(table, cause))?;
     let batch = moved.as_ref().map_or(batch, |(moved, _)| moved);
     let mut matched = Vec::<(usize, RecordBatch)>::new();
     for row in std::mem::take(wanted) {
         let mut tests = Vec::new();
         for (position, name, value) in compared(&row) {
             let (stored, is_optional) = (batch.column(position).clone(), is_line_number(name));
-            let compare =
-                make_comparator(&stored, value, SortOptions::default()).map_err(|cause| failure(table, cause))?;
+            let compare = make_comparator(&stored, value, SortOptions::default())
+                .map_err(|cause| cannot_rewrite(table, cause))?;
             let is_absent = value.is_null(0);
             tests.push(move |at| compare(at, 0).is_eq() || (is_optional && (is_absent || stored.is_null(at))));
         }

@@ -5,9 +5,7 @@
 
 use lakegate_delta::{AddFile, Metadata};
 use lakegate_formats::Declared;
-use lakegate_rules::{
-    AllowedChanges, FieldPath, Findings, OnViolation, Policy, Schema, Validation, ViolationCounts, diff,
-};
+use lakegate_rules::{AllowedChanges, FieldPath, Findings, OnViolation, Policy, Schema, Validation, diff};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -20,7 +18,7 @@ use crate::{
     create::check_schema,
     error,
     keys::{SavedChanges, StagedChanges},
-    ledger::{QuarantineFiles, QuarantinedBatch},
+    ledger::{QuarantineFiles, QuarantinedBatch, STAGED_CHANGES_FOLDER},
     rewrite::{NewFiles, answers_for},
     text,
     transaction::retry_on_conflict,
@@ -164,7 +162,7 @@ impl Job {
     fn part_of(&self, staged: &Staged, handle: &TableHandle) -> Result<Part> {
         let Staged { schema, findings, untyped, files, changes, quarantined, .. } = staged;
         let save =
-            |changes: &StagedChanges| changes.save(handle, format!("_lakegate/changes/{}.arrows", Uuid::new_v4()));
+            |changes: &StagedChanges| changes.save(handle, format!("{STAGED_CHANGES_FOLDER}{}.arrows", Uuid::new_v4()));
         Ok(Part {
             manifest: String::new(),
             schema: (findings.valid > 0 && *schema != self.schema).then(|| schema.clone()),
@@ -260,9 +258,7 @@ fn early_refusal(target: &Target<'_>) -> Option<Report> {
     if !fails || target.typed_faults.is_empty() || target.options.stream.is_some() {
         return None;
     }
-    let mut tally = ViolationCounts::default();
-    tally.add_record(&target.typed_faults, &"the writer's schema".into(), 0);
-    let mut report = Report::of_disagreement(target, &tally);
+    let mut report = Report::of_disagreement(target, &target.typed_faults);
     let advice = text!(
         "quarantine the rows that have a value there, and write the rest: {quarantine}",
         quarantine = OptionName::OnViolation.is("quarantine")

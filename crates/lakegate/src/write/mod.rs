@@ -44,6 +44,7 @@ mod writer;
 
 pub use crate::keys::RowAddress;
 pub use advice::spark_name_warning;
+pub(crate) use batches::typed_input;
 pub use batches::{BatchStream, Batches};
 pub(crate) use coverage::{Coverage, Covered};
 pub(crate) use errors::input_error;

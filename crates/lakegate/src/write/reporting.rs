@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lakegate_delta::Snapshot;
 use lakegate_rules::{
-    Change, Conversion, FieldPath, GENERATION_KEY, Schema, Violation, ViolationCounts, is_own_column,
+    Change, Conversion, Fault, FieldPath, GENERATION_KEY, Schema, Violation, ViolationCounts, is_own_column,
 };
 
 use super::{ConversionCount, Outcome, Report, advice, propose::Raised, stage::Staged, target::Target};
@@ -39,9 +39,11 @@ impl Report {
     }
 
     /// The report of a write whose declared schema the table does not take.
-    pub(super) fn of_disagreement(target: &Target<'_>, faults: &ViolationCounts) -> Self {
+    pub(super) fn of_disagreement(target: &Target<'_>, faults: &[Fault]) -> Self {
+        let mut tally = ViolationCounts::default();
+        tally.add_record(faults, &"the writer's schema".into(), 0);
         let violations: Vec<_> =
-            faults.violations().map(|it| Violation { examples: Vec::new(), ..it.clone() }).collect();
+            tally.violations().map(|it| Violation { examples: Vec::new(), ..it.clone() }).collect();
         let error = error!(
             SchemaViolation,
             "the writer's schema disagrees with {table}; nothing was written",

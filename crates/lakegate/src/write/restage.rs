@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use lakegate_delta::{AddFile, Metadata, read_uncommitted};
 use lakegate_formats::{
-    Body, Chunk, Declared, Input, JsonForm, LINEAGE_COLUMNS, Records, Syntax, Typing,
+    Body, Chunk, Declared, Input, LINEAGE_COLUMNS, Records,
     columns::{arrow_schema, reshape_to},
 };
 use lakegate_rules::{DataType, Field, NameRules, Policy, Schema};
 
-use super::{ConversionCount, Description, Report, stage::Staged};
+use super::{ConversionCount, Description, Report, batches::typed_input, stage::Staged};
 use crate::{
     Code, Error, Result, Store, keys::StagedChanges, ledger::QuarantinedBatch, quarantine_batches::whole_bytes,
 };
@@ -41,10 +41,7 @@ impl Restaging {
         own.fields
             .extend(LINEAGE_COLUMNS.map(|(name, kind)| Field::new(name, kind)).into_iter().filter(|_| has_lineage));
         let columns = shared_fields(&staged.schema, &own);
-        let declared = Some(Declared { schema: columns.clone(), typed: true });
-        let input = Input::new("the job's rows".into(), Syntax::Json(JsonForm::Lines), declared);
-        let input =
-            Arc::new(Input { keeps_hashes: true, typing: Some(Typing::Schema(columns.clone().into())), ..input });
+        let input = Arc::new(Input { keeps_hashes: true, ..typed_input("the job's rows", columns.clone()) });
         let Staged { base, schema, findings, files, changes, quarantined, .. } = staged;
         let counts =
             findings.conversions.into_iter().map(|((path, kind), count)| ConversionCount { path, kind, count });

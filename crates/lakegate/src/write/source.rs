@@ -57,6 +57,11 @@ pub struct Description {
     pub volatile_columns: Vec<String>,
 }
 
+impl Description {
+    /// The size of an input whose length is not known, which is taken to be worth every thread.
+    pub(crate) const UNKNOWN_SIZE: u64 = 1 << 30;
+}
+
 /// Records that can be read more than once, since a late value or a conflict can change how all must be stored.
 pub trait SourceReader: Send {
     fn describe(&self) -> Description;

@@ -6,8 +6,8 @@ use lakegate_delta::Metadata;
 use lakegate_formats::{Declared, LINEAGE_COLUMNS, RowChecks, ValidationRules};
 use lakegate_rules::{
     Action, AllowedChanges, Change, DataType, Draft, Fault, Field, FieldPath, Findings, Mismatch, NameRules,
-    ORDER_COLUMN, OnViolation, Policy, Reason, Refusal, Schema, ViolationCounts, ViolationKind, apply_all, hinted_type,
-    join_names, keys, reconcile, refusal,
+    ORDER_COLUMN, OnViolation, Policy, Reason, Refusal, Schema, ViolationKind, apply_all, hinted_type, join_names,
+    keys, reconcile, refusal,
 };
 
 use super::{Description, Operation, WriteOptions, key_checks::KeyChecks};
@@ -168,7 +168,7 @@ impl<'a> Target<'a> {
 
     /// Makes the changes that the source's declared types ask for. A writer's own schema must agree with the table
     /// as a whole, and the faults are returned if it does not.
-    pub fn declare(&mut self, input: &Description) -> Result<Option<ViolationCounts>> {
+    pub fn declare(&mut self, input: &Description) -> Result<Option<Vec<Fault>>> {
         check_generates(&self.metadata, &self.options.hints)?;
         if self.table.is_none() {
             // Only now is it certain that the source has something to make a table of.
@@ -198,12 +198,7 @@ impl<'a> Target<'a> {
         }
         self.lineage.extend(input.own_columns.iter().cloned());
         faults.extend(self.lineage_faults());
-        if faults.is_empty() {
-            return Ok(None);
-        }
-        let mut tally = ViolationCounts::default();
-        tally.add_record(&faults, &"the writer's schema".into(), 0);
-        Ok(Some(tally))
+        Ok((!faults.is_empty()).then_some(faults))
     }
 
     /// Changes need a key. A new table takes the one that they name.
