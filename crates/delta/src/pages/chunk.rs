@@ -97,10 +97,7 @@ impl ColumnChunk {
         }
         let encoding = self.values.write_page(is_last, &mut body);
         let values = std::mem::take(&mut self.page_values);
-        let (buf, effort) = match self.effort.or(is_last.then_some(Effort::Matches)) {
-            Some(effort) => (compressor.compress(&body, effort)?, effort),
-            None => compressor.try_each(&body, values)?,
-        };
+        let (buf, effort) = compressor.adapting(&body, values, self.effort.or(is_last.then_some(Effort::Matches)))?;
         self.effort = Some(effort);
         let page = Page::DataPage {
             buf,

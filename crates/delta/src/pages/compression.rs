@@ -9,6 +9,7 @@ const MATCHES_SAVE_BYTES: usize = 8;
 const MATCHES_SAVE_PERCENT: usize = 40;
 /// What entropy coding must save.
 const CODING_SAVES_PERCENT: usize = 15;
+const SAMPLE_BYTES: usize = 2 << 10;
 
 /// Each gives a plain zstd frame.
 #[derive(Clone, Copy)]
@@ -39,8 +40,21 @@ impl Compressor {
         Ok(compressed.into())
     }
 
-    /// Compresses a page of this many values, and says which effort suits the pages that follow it.
-    pub(super) fn try_each(&mut self, page: &[u8], values: usize) -> Result<(Bytes, Effort)> {
+    /// Compresses a page of this many values, and says which effort suits the next. `effort` suited the last.
+    pub(super) fn adapting(&mut self, page: &[u8], values: usize, effort: Option<Effort>) -> Result<(Bytes, Effort)> {
+        let Some(effort) = effort else { return self.try_each(page, values) };
+        let compressed = self.compress(page, effort)?;
+        if let Effort::Matches = effort {
+            return Ok((compressed, effort));
+        }
+        // A column's values may turn from random to repetitive.
+        let sample = &page[page.len().saturating_sub(SAMPLE_BYTES)..];
+        let expected = self.compress(sample, Effort::Matches)?.len() * page.len() / sample.len();
+        let has_turned = expected * 100 <= compressed.len() * (100 - MATCHES_SAVE_PERCENT);
+        if has_turned { self.try_each(page, values) } else { Ok((compressed, effort)) }
+    }
+
+    fn try_each(&mut self, page: &[u8], values: usize) -> Result<(Bytes, Effort)> {
         let (matched, coded) = (self.compress(page, Effort::Matches)?, self.compress(page, Effort::Entropy)?.len());
         let saved = coded.saturating_sub(matched.len());
         let effort = match () {

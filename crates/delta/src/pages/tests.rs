@@ -197,3 +197,17 @@ fn a_bound_of_zero_holds_both_zeros_and_nan_leaves_no_bounds() {
     assert_eq!([bounds(vec![0.0]), bounds(vec![-0.0])], [zeros.clone(), zeros]);
     assert_eq!([bounds(vec![f64::NAN, 1.0]), bounds(vec![1.0, f64::NAN])], [[None, None], [None, None]]);
 }
+
+#[test]
+fn text_that_turns_repetitive_is_searched_for_matches_again() {
+    let mut rng = StdRng::seed_from_u64(4);
+    let tokens =
+        batch(Arc::new(StringArray::from_iter_values((0..5000).map(|_| format!("{:032x}", rng.random::<u128>())))));
+    let line = |number| format!("GET /orders/{number} HTTP/1.1 200 Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0");
+    let lines = Vec::from_iter(
+        (0..10).map(|page| batch(Arc::new(StringArray::from_iter_values((page * 2000..).take(2000).map(line))))),
+    );
+    let size = |batches: &[RecordBatch]| written(batches).1.row_group(0).compressed_size();
+    let first = [tokens.clone(), tokens];
+    assert!(size(&[&first[..], &lines].concat()) < (size(&first) + size(&lines)) * 11 / 10);
+}
