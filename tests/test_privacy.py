@@ -256,3 +256,11 @@ def test_a_plain_value_in_a_statement_is_neither_kept_nor_doubled(lake):
     merge = f"MERGE INTO t USING (SELECT '{PHONE}' AS phone) s ON t.phone = s.phone WHEN MATCHED THEN DELETE"
     lake.fails("query_failed", "sql", "-e", merge)
     assert copies(lake.path("t")) == []
+
+
+def test_a_mask_covers_a_records_own_source_field_and_not_its_lineage(lake):
+    lake.run("create", "t", "--schema", "id BIGINT", "--layer", "ods", "--set", "lakegate.mask=*source*=redact")
+    for id in (1, 2):
+        lake.run("load", "t", lake.write(f"{id}.jsonl", [{"id": id}]), "--lineage")
+    lake.run("load", "t", lake.write("own.jsonl", [{"id": 3, "_source": PHONE}]))
+    assert sorted((row["id"], row["_source"]) for row in lake.lines("read", "t")) == [(1, "1.jsonl"), (2, "2.jsonl"), (3, "***")]

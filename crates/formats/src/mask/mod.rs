@@ -24,8 +24,8 @@ use arrow::{array::RecordBatch, error::ArrowError};
 use lakegate_rules::{Draft, MaskMethod, MaskRules, Reason};
 
 use crate::{
-    BatchValidator, Body, Chunk, Input, InvalidRecord, JsonForm, KafkaMetadata, RecordBytes, Records, Syntax, Typing,
-    ValidatedBatch, changes::TOMBSTONE, json::DocumentEnds, text::SEALED, valid_prefix,
+    BatchValidator, Body, Chunk, Input, InvalidRecord, JsonForm, KafkaMetadata, LINEAGE_COLUMNS, RecordBytes, Records,
+    Syntax, Typing, ValidatedBatch, changes::TOMBSTONE, json::DocumentEnds, text::SEALED, valid_prefix,
 };
 pub use key::{MaskKey, Sealer};
 use places::{Places, ROOT};
@@ -108,7 +108,9 @@ impl Masker {
             return None;
         }
         self.places.keeps_hashes = input.keeps_hashes;
-        if input.folders.iter().any(|(name, _)| self.places.is_masked_column(name)) {
+        // What fills these columns is no part of a record.
+        let lineage = LINEAGE_COLUMNS.iter().filter(|_| input.lineage).map(|(name, _)| *name);
+        if input.folders.iter().map(|(name, _)| &**name).chain(lineage).any(|name| self.places.is_masked_column(name)) {
             return None;
         }
         let masked = self.masked_input(input);
