@@ -106,3 +106,15 @@ def test_every_exception_keeps_its_details_through_pickle(lake):
         assert (type(copy), str(copy), vars(copy)) == (kind, str(error), vars(error))
         assert copy.transient == (kind is lakegate.Unavailable) == isinstance(copy, lakegate.StorageError)
         assert "s3cr3t" not in repr(error) + repr(vars(error))
+
+
+def test_erasing_and_breaking_a_consumer_ask_for_consent_in_pythons_words(lake):
+    lakegate.write(lake.path("t"), [{"id": 1, "zip": "a"}, {"id": 2, "zip": "b"}])
+    table = lakegate.Table(lake.path("t"))
+    assert [consumer.name for consumer in table.consumers(add="mailing", reads="zip")] == ["mailing"]
+    with pytest.raises(lakegate.Refused, match='break_="mailing"'):
+        table.alter(drop="zip", rewrite=True)
+    table.alter(drop="zip", rewrite=True, break_="mailing")
+    assert table.erase("id = 1").outcome == "would_erase"
+    assert table.erase("id = 1", yes=True).rows == 1
+    assert table.to_arrow().to_pylist() == [{"id": 2}]

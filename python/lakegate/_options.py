@@ -118,7 +118,7 @@ class ReplayOptions(Filters, ChangeOptions, CellFormatOptions, total=False):
 
 SWITCHES = frozenset(
     {name for name, kind in WriteOptions.__annotations__.items() if kind is bool}
-    | {"dry_run", "rewrite", "yes", "ignore", "decisions", "acknowledge", "force"}
+    | {"dry_run", "rewrite", "yes", "ignore", "decisions", "acknowledge", "force", "unmasked"}
 )
 
 

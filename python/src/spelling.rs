@@ -29,7 +29,7 @@ pub struct Keywords;
 impl Spelling for Keywords {
     fn option(&self, option: OptionName) -> String {
         match option.name() {
-            "from" => "from_".into(),
+            name @ ("from" | "break") => format!("{name}_"),
             name => name.into(),
         }
     }
