@@ -7,7 +7,7 @@ use arrow::{
     compute::filter_record_batch,
     error::ArrowError,
 };
-use lakegate::{AsOf, Code, Error, Request, Result, error, expressions::RowFilter};
+use lakegate::{AsOf, Code, Error, Request, Result, error, row_filter::RowFilter};
 use lakegate_delta::{AddFile, Snapshot};
 use lakegate_formats::columns::arrow_schema;
 use lakegate_rules::Schema;

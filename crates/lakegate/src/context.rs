@@ -2,13 +2,13 @@
 
 use std::{fmt, ops::Deref, sync::Arc};
 
-use lakegate_delta::{DeltaLog, Snapshot, SnapshotCache};
+use lakegate_delta::{DeltaLog, SnapshotCache};
 use lakegate_store::{ObjectStore, Storage};
 
 use crate::{
     Result, StorageOptions, Store,
     events::{Activity, Listeners, Listening, RefusalJournal, SummedRefusals},
-    expressions::{Expressions, RowFilter, SqlEngine},
+    expressions::{Expressions, SqlEngine},
     ledger::PRIVATE_FOLDER,
 };
 
@@ -106,13 +106,6 @@ impl TableHandle {
 
     pub(crate) fn engine(&self) -> &SqlEngine {
         &self.context.engine
-    }
-}
-
-impl RowFilter {
-    /// Compiles the predicate with the engine of the handle's context.
-    pub fn new(handle: &TableHandle, snapshot: &Snapshot, predicate: &str) -> Result<Self> {
-        Self::compile(handle.engine(), snapshot, predicate)
     }
 }
 

@@ -185,7 +185,7 @@ impl<'a> Review<'a> {
             && matches!(&request, Request::Alter { changes } if changes.iter().all(is_drift));
         let author = (!is_from_data).then(|| self.actor.clone());
         let is_same = |it: &Proposal| {
-            let is_own = it.author.as_ref().map(|it| &it.by) == author.as_ref().map(|it| &it.by);
+            let is_own = it.author.as_ref().map_or(is_from_data, |own| !is_from_data && own.is_same_person(self.actor));
             let stands = it.state == ProposalState::Open || (is_from_data && it.state == ProposalState::Rejected);
             it.request == request && is_own && stands
         };

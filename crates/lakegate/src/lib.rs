@@ -62,6 +62,7 @@ pub mod quarantine;
 mod quarantine_batches;
 pub mod review;
 pub mod rewrite;
+pub mod row_filter;
 pub mod sink;
 pub mod stream;
 mod stream_remedy;

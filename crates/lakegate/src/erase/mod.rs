@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Actor, Result, Table, TableHandle, Text, check_ticket, error,
-    ledger::{QUARANTINE_FOLDER, SPOOL_FOLDER, STAGED_CHANGES_FOLDER},
+    ledger::{QUARANTINE_FOLDER, SEGMENTS_FOLDER, SPOOL_FOLDER, STAGED_CHANGES_FOLDER},
     maintenance::{VacuumOptions, vacuum},
     masks::{has_masks, key_for},
     quarantine::{Replay, replay},
@@ -194,7 +194,9 @@ fn check(handle: &TableHandle, predicate: Option<&Predicate>) -> Result<Option<T
     let may_have_records = |path: &str| {
         let is_data = path.ends_with(".parquet") && (!path.starts_with('_') || path.starts_with(CHANGE_FOLDER));
         is_data
-            || [QUARANTINE_FOLDER, SPOOL_FOLDER, STAGED_CHANGES_FOLDER].iter().any(|folder| path.starts_with(folder))
+            || [QUARANTINE_FOLDER, SEGMENTS_FOLDER, SPOOL_FOLDER, STAGED_CHANGES_FOLDER]
+                .iter()
+                .any(|folder| path.starts_with(folder))
     };
     let left = stored.iter().filter(|file| may_have_records(&file.path) && !needed.contains(&file.path)).count() as u64;
     let files = counted(left, "file");

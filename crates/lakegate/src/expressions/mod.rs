@@ -4,11 +4,9 @@
 //! Without one, whatever needs an expression is refused by name.
 
 mod engine;
-mod filter;
 mod row_rules;
 
 pub(crate) use engine::SqlEngine;
 pub use engine::{CONSTRAINT_PREFIX, Evaluated, Expression, Expressions, Failures, Projected, Projection, QueryInputs};
-pub use filter::RowFilter;
 pub use lakegate_rules::GENERATION_KEY;
 pub(crate) use row_rules::{Kind, RowRules, Rule, is_outside_predicate};

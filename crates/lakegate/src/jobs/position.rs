@@ -40,7 +40,7 @@ pub fn start_over(handle: &TableHandle, actor: &Actor) -> Result<()> {
         transaction.remove(table.snapshot.files()?, DataChange::Yes);
         let (version, intake) = (transaction.version(), &mut transaction.ledger.intake);
         intake.job_runs.clear();
-        intake.keys.deletes.clear();
+        intake.keys.start_over();
         transaction.ledger.forget_loaded(version);
         transaction.commit(|| ())
     };

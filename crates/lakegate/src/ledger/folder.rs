@@ -3,6 +3,7 @@
 use lakegate_store::PrivateFolder;
 
 pub(crate) const LEDGER_FOLDER: &str = "_lakegate";
+pub(crate) const SEGMENTS_FOLDER: &str = "_lakegate/segments/";
 pub(crate) const QUARANTINE_FOLDER: &str = "_lakegate/held/";
 /// A task's changes to a table with a key, until its job is committed.
 pub(crate) const STAGED_CHANGES_FOLDER: &str = "_lakegate/changes/";

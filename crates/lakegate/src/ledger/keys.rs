@@ -29,4 +29,9 @@ impl KeyState {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
+
+    /// For a table that loses all its rows. Quarantined changes keep their order, so arrivals count on.
+    pub(crate) fn start_over(&mut self) {
+        *self = Self { arrivals: self.arrivals, ..Self::default() };
+    }
 }

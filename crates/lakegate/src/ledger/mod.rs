@@ -29,7 +29,7 @@ pub use consumer::{Consumer, ConsumerKind};
 pub use decision::{Actor, Decision, Governed};
 pub use folder::{HEADS_FOLDER, LEDGER_TXN, head_path};
 pub(crate) use folder::{
-    LEDGER_FOLDER, PRIVATE_FOLDER, PROBE_FILE, QUARANTINE_FOLDER, SPOOL_FOLDER, STAGED_CHANGES_FOLDER,
+    LEDGER_FOLDER, PRIVATE_FOLDER, PROBE_FILE, QUARANTINE_FOLDER, SEGMENTS_FOLDER, SPOOL_FOLDER, STAGED_CHANGES_FOLDER,
 };
 pub use head::{head_among, head_at, head_of};
 pub use job_run::{Following, InputVersion, JobRun};

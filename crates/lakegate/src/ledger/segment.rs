@@ -21,6 +21,7 @@ use parquet::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::folder::SEGMENTS_FOLDER;
 use crate::{Error, Result, Store};
 
 const ROW_GROUP_ENTRIES: usize = 1024;
@@ -39,7 +40,7 @@ pub(super) struct Segment {
 
 impl Segment {
     pub fn path(&self) -> String {
-        format!("_lakegate/segments/{}.parquet", self.id)
+        format!("{SEGMENTS_FOLDER}{}.parquet", self.id)
     }
 
     /// `entries` are sorted by key. Without any, nothing is written.

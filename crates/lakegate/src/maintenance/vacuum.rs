@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::needed::Needs;
 use crate::{
     Actor, Call, Code, Command, Error, OptionName, Result, Store, Table, TableHandle, error,
-    ledger::{LEDGER_FOLDER, PROBE_FILE, SPOOL_FOLDER, format_1, head_at},
+    ledger::{LEDGER_FOLDER, PROBE_FILE, SEGMENTS_FOLDER, SPOOL_FOLDER, format_1, head_at},
     text,
     threads::in_parallel,
     transaction::{Transaction, retry_on_conflict},
@@ -98,17 +98,19 @@ fn delete(
     actor: &Actor,
 ) -> Result<Option<u64>> {
     let is_head = |file: &StoredFile| head_at(&file.path).is_some();
-    // Heads go first, so that an interrupted vacuum leaves none that names a missing file.
-    delete_all(handle, files.iter().filter(|file| is_head(file)).collect())?;
     if files.iter().all(is_head) {
-        return Ok(None);
+        return delete_all(handle, files.iter().collect()).map(|()| None);
     }
     match retry_on_conflict(handle, || announce(handle, &mut needs, retention, actor)) {
         // Full storage is what a vacuum is needed for most, and it takes no restore's commit either.
         Err(error) if error.code() != Code::NoSpace => return Err(error),
         _ => files.retain(|file| is_head(file) || !needs.includes(&file.path)),
     }
-    delete_all(handle, files.iter().filter(|file| !is_head(file)).collect())?;
+    // After an interruption, only a head tells a recent file from a running writer's, and it needs its segments for that.
+    let (ledger, others): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| is_head(file) || file.path.starts_with(SEGMENTS_FOLDER));
+    let (heads, segments) = ledger.into_iter().partition(|file| is_head(file));
+    [others, heads, segments].into_iter().try_for_each(|files| delete_all(handle, files))?;
     let record = || {
         let table = Table::open(handle)?;
         let mut transaction = Transaction::on(&table, "VACUUM END", actor)?;

@@ -63,6 +63,7 @@ impl Misfits {
         for files in all.values_mut() {
             files.close()?;
             for batch in files.batches() {
+                batch.check_not_vacuumed(transaction.handle)?;
                 count += batch.records;
                 ledger.quarantine(QuarantinedBatch { first_arrival, ..batch.clone() });
             }

@@ -88,8 +88,7 @@ impl Removals {
         }
         let truncates = target.options.operation.truncates();
         if truncates || !target.keeps_rows() {
-            let keys = &mut transaction.ledger.intake.keys;
-            *keys = KeyState { arrivals: keys.arrivals, ..KeyState::default() };
+            transaction.ledger.intake.keys.start_over();
         }
         let (mut removed, mut cut_rows) = (RowEdits::default(), 0);
         if let Some(table) = target.table {

@@ -5,8 +5,8 @@ use roaring::RoaringTreemap;
 
 use crate::{
     Result, Table,
-    expressions::RowFilter,
     rewrite::{FileScan, RowEdits, answers_for},
+    row_filter::RowFilter,
 };
 
 /// It is kept from one attempt to commit to the next, so that each file is read once.

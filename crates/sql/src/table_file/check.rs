@@ -2,7 +2,7 @@
 
 use lakegate::{Result, TableHandle, error, words::listed};
 use lakegate_delta::Metadata;
-use lakegate_rules::{Change, Evolution, FieldPath, Policy, Schema, reconcile};
+use lakegate_rules::{Change, Evolution, FieldPath, Policy, Schema, fold, reconcile};
 
 use crate::{
     Session,
@@ -73,7 +73,7 @@ impl Session {
         }
         let names = target_names(&insert.matching, &planned.columns, insert.partition_values.len(), &target.schema)?;
         self.check_fits(&planned, &names, &target, insert.merge_schema)?;
-        check_filled(&target.schema, |column| names.iter().any(|name| name.eq_ignore_ascii_case(column)))?;
+        check_filled(&target.schema, |column| names.iter().any(|name| fold(name) == fold(column)))?;
         Ok(vec![planned])
     }
 

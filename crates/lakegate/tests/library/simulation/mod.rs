@@ -3,6 +3,7 @@
 mod answers;
 mod chance;
 mod crashes;
+mod erasures;
 mod jobs;
 mod keys;
 mod oracle;

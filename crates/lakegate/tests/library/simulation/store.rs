@@ -22,7 +22,11 @@ struct Connection {
 
 /// A new context remembers nothing, as a new process does not.
 pub fn new_process(world: &Arc<World>, actor: usize) -> TableHandle {
-    Context::from_env().table_over(Arc::new(Connection { world: world.clone(), actor }), "simulated")
+    process_in(&Context::from_env(), world, actor)
+}
+
+pub fn process_in(context: &Context, world: &Arc<World>, actor: usize) -> TableHandle {
+    context.table_over(Arc::new(Connection { world: world.clone(), actor }), "simulated")
 }
 
 impl fmt::Debug for Connection {

@@ -7,8 +7,10 @@ use chrono_tz::Tz;
 use lakegate_delta::{AddFile, Snapshot};
 use lakegate_rules::{DataType, Policy};
 
-use super::{Evaluated, Expression, SqlEngine};
-use crate::{Result, error};
+use crate::{
+    Result, TableHandle, error,
+    expressions::{Evaluated, Expression, SqlEngine},
+};
 
 pub struct RowFilter {
     predicate: String,
@@ -19,8 +21,8 @@ pub struct RowFilter {
 }
 
 impl RowFilter {
-    pub(crate) fn compile(engine: &SqlEngine, snapshot: &Snapshot, predicate: &str) -> Result<Self> {
-        let (engine, metadata) = (engine.clone(), snapshot.metadata());
+    pub fn new(handle: &TableHandle, snapshot: &Snapshot, predicate: &str) -> Result<Self> {
+        let (engine, metadata) = (handle.engine().clone(), snapshot.metadata());
         let zone = Policy::from_readable_properties(&metadata.properties).time_zone;
         let expression =
             engine.require("a predicate")?.expression(predicate, &metadata.schema, &DataType::Boolean, zone)?;
