@@ -123,6 +123,7 @@ impl DataFile {
         for column in self.columns.drain(..) {
             column.append_to(&mut group, rows, self.limits.bound_bytes, &mut self.compressor)?;
         }
-        group.close().map(drop)
+        group.close()?;
+        Ok(self.file.inner_mut().start_sync()?)
     }
 }

@@ -34,6 +34,11 @@ impl Upload {
         }))
     }
 
+    /// Lets a disk store what is written so far while the caller goes on, so that [`Self::finish`] waits less.
+    pub fn start_sync(&mut self) -> io::Result<()> {
+        if let Writer::Disk(writer) = &mut self.0 { writer.start_sync() } else { Ok(()) }
+    }
+
     /// Makes the file and its name durable, and returns its size.
     pub fn finish(self) -> Result<u64> {
         match self.0 {

@@ -5,6 +5,7 @@ use std::{
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
     sync::Arc,
+    thread::{self, JoinHandle},
 };
 
 use lakegate_error::Result;
@@ -12,7 +13,8 @@ use lakegate_error::Result;
 use crate::root::Root;
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
-const WRITE_BACK_BYTES: u64 = 2 << 20;
+/// A smaller file is synced in less time than is worth a thread.
+const EARLY_SYNC_BYTES: u64 = 1 << 20;
 
 /// Those that sort after `start`.
 pub(crate) fn names(folder: &Path, start: &str) -> io::Result<Vec<String>> {
@@ -32,6 +34,7 @@ pub(crate) struct DiskWriter {
     local_path: PathBuf,
     file: BufWriter<File>,
     size: u64,
+    early_sync: Option<JoinHandle<io::Result<()>>>,
     finished: bool,
 }
 
@@ -39,16 +42,27 @@ impl DiskWriter {
     pub fn start(root: &Arc<Root>, path: &str, local_path: PathBuf) -> Result<Self> {
         let file = create_with_folders(&local_path).map_err(|cause| root.failure("write", path, &cause))?;
         let file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
-        Ok(Self { root: root.clone(), path: path.into(), local_path, file, size: 0, finished: false })
+        Ok(Self { root: root.clone(), path: path.into(), local_path, file, size: 0, early_sync: None, finished: false })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let (taken, turn) = (self.file.write(bytes)?, self.size / WRITE_BACK_BYTES);
-        self.size += taken as u64;
-        if self.size / WRITE_BACK_BYTES > turn {
-            start_write_back(self.file.get_ref(), turn * WRITE_BACK_BYTES);
+        self.file.write(bytes).inspect(|taken| self.size += *taken as u64)
+    }
+
+    pub fn start_sync(&mut self) -> io::Result<()> {
+        if self.size < EARLY_SYNC_BYTES || self.early_sync.as_ref().is_some_and(|sync| !sync.is_finished()) {
+            return Ok(());
         }
-        Ok(taken)
+        self.end_early_sync()?;
+        self.file.flush()?;
+        let file = self.file.get_ref().try_clone()?;
+        self.early_sync = Some(thread::Builder::new().spawn(move || file.sync_data())?);
+        Ok(())
+    }
+
+    /// The system reports a failed write to one sync only, so a later one that succeeds says nothing of it.
+    fn end_early_sync(&mut self) -> io::Result<()> {
+        self.early_sync.take().map_or(Ok(()), |sync| sync.join().expect("a sync does not panic"))
     }
 
     /// Makes the file and its name durable, and returns its size.
@@ -61,6 +75,7 @@ impl DiskWriter {
     fn sync(&mut self) -> io::Result<()> {
         self.file.flush()?;
         self.file.get_ref().sync_all()?;
+        self.end_early_sync()?;
         sync_parent(&self.local_path)
     }
 }
@@ -72,16 +87,6 @@ impl Drop for DiskWriter {
         }
     }
 }
-
-/// Lets the disk work while the rest is encoded, so that the sync at the end has little to wait for. On Linux this
-/// advice starts writing dirty pages, and leaves them in the cache.
-#[cfg(target_os = "linux")]
-fn start_write_back(file: &File, from: u64) {
-    let _ = rustix::fs::fadvise(file, from, None, rustix::fs::Advice::DontNeed);
-}
-
-#[cfg(not(target_os = "linux"))]
-fn start_write_back(_: &File, _: u64) {}
 
 fn create_with_folders(path: &Path) -> io::Result<File> {
     let mut outcome = File::create_new(path);
