@@ -144,8 +144,8 @@ def test_a_job_without_room_on_disk_leaves_no_file_behind(job, room):
 
     process = job.start(table, preexec_fn=limit, restore_signals=False)
     said = process.communicate()[1].decode()
-    if job.name == "vacuum":
-        assert before - files_of(folder) and (room or "File too large" in said), said
+    if job.name == "vacuum" and room:
+        assert before - files_of(folder), said
     else:
         assert process.returncode == 2 and "File too large" in said, said
         # Erasing takes several commits, and those that fitted stay.
