@@ -6,7 +6,7 @@ use zstd::zstd_safe::{CParameter, ParamSwitch};
 
 /// The bytes for each value, or the share of the page, that searching for matches must save.
 const MATCHES_SAVE_BYTES: usize = 8;
-const MATCHES_SAVE_PERCENT: usize = 40;
+const MATCHES_SAVE_PERCENT: usize = 50;
 /// What entropy coding must save.
 const CODING_SAVES_PERCENT: usize = 15;
 const SAMPLE_BYTES: usize = 2 << 10;

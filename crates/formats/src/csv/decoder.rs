@@ -41,7 +41,7 @@ struct RowDecoder<'s> {
     respelled: String,
     /// Whether a row that may be one of totals calls for a scan.
     watches_totals: bool,
-    has_empty_start: bool,
+    has_empty_start: std::cell::Cell<bool>,
     run: Run,
 }
 
@@ -149,22 +149,19 @@ impl RowDecoder<'_> {
     }
 
     /// Whether only the whole file can show that this row is one record.
-    #[inline]
-    fn needs_scan(&mut self, text: &str, row: &Row) -> bool {
+    #[inline(always)]
+    fn needs_scan(&self, cells: &[Cell], text: &str, row: &Row) -> bool {
         if self.syntax.column_formats.is_some() {
             return false;
         }
         let is_last =
             text.as_bytes()[row.end..].iter().all(|&byte| self.syntax.dialect.is_filler(byte) || byte == b'"');
         // Totals with no label are last, and the only row with an empty first cell.
-        let may_be_unlabelled =
-            is_placeholder(self.cells[0].bytes(text)) && !std::mem::replace(&mut self.has_empty_start, true) && is_last;
-        let is_labelled =
-            || Label::of_row(&self.cells, text).is_some_and(|(label, _)| is_last || label != Label::Whole);
+        let may_be_unlabelled = is_placeholder(cells[0].bytes(text)) && !self.has_empty_start.replace(true) && is_last;
+        let is_labelled = || Label::of_row(cells, text).is_some_and(|(label, _)| is_last || label != Label::Whole);
         (self.watches_totals && (may_be_unlabelled || is_labelled()))
             || (is_last
-                && Footnote::of(&self.cells, text)
-                    .is_some_and(|note| note == Footnote::Labelled || self.headings.len() > 1))
+                && Footnote::of(cells, text).is_some_and(|note| note == Footnote::Labelled || self.headings.len() > 1))
             || self.syntax.may_hide_rows(row, text)
             || self.syntax.may_hide_text_rows(row, text)
     }
@@ -200,27 +197,31 @@ impl RowDecoder<'_> {
         rows: &mut RowSplitter<'_>,
         wanted: usize,
     ) -> Result<(), DecodeError> {
+        let (mut cells, width) = (std::mem::take(&mut self.run.cells), self.headings.len());
+        cells.clear();
         self.run.rows.clear();
-        self.run.cells.clear();
         while self.run.rows.len() < wanted
-            && let Some(row) = rows.next_row(&mut self.cells)
+            && let Some(row) = rows.append_row(&mut cells)
         {
-            let is_record =
-                !row.is_blank(&self.cells) && !text.as_bytes()[row.start..].starts_with("\u{feff}".as_bytes());
-            if is_record && self.needs_scan(text, &row) {
+            let own = &cells[self.run.rows.len() * width..];
+            let is_record = !row.is_blank(own) && !text.as_bytes()[row.start..].starts_with("\u{feff}".as_bytes());
+            if is_record && self.needs_scan(own, text, &row) {
                 return Err(DecodeError::NeedsScan);
             }
             let is_usual = is_record
                 && row.end - row.start <= builder.rules.max_record_bytes
-                && self.syntax.trim(&mut self.cells, text)
-                && self.malformation(text, &row).is_none();
+                && row.fault.is_none()
+                && self.syntax.has_width(own, text)
+                && !self.is_sealed(text, &row)
+                && !self.repeats_header(own, text);
             if !is_usual {
                 rows.rewind(row.start);
                 break;
             }
             self.run.rows.push(row);
-            self.run.cells.extend_from_slice(&self.cells);
+            cells.truncate(self.run.rows.len() * width);
         }
+        self.run.cells = cells;
         Ok(())
     }
 
@@ -267,7 +268,7 @@ impl RowDecoder<'_> {
             let row = RowSplitter::new(text, self.syntax.dialect).next_row(&mut self.cells);
             return row.map_or(Ok(()), |row| self.row(builder, text, &row, record));
         }
-        if self.needs_scan(text, row) {
+        if self.needs_scan(&self.cells, text, row) {
             return Err(DecodeError::NeedsScan);
         }
         if builder.rejects_size(&record) {
@@ -305,11 +306,6 @@ impl RowDecoder<'_> {
     #[inline]
     fn malformation(&self, text: &str, row: &Row) -> Option<Reason> {
         let (found, expected) = (self.cells.len(), self.headings.len());
-        let is_name = |(cell, name): (&Cell, &Option<String>)| {
-            text[cell.start..cell.end].trim() == name.as_deref().unwrap_or_default()
-        };
-        let starts_like_header = matches!(&self.syntax.header[..], [_, Some(second), ..]
-            if self.cells.get(1).is_some_and(|cell| cell.end - cell.start == second.len()));
         let (dialect, raw) = (self.syntax.dialect, || &text[row.start..row.end]);
         let advice = || match self.cells.iter().any(Cell::is_quoted) {
             true if !dialect.backslash_quotes && dialect.escape.is_none() && raw().contains("\\\"") => {
@@ -328,12 +324,25 @@ impl RowDecoder<'_> {
         };
         match row.fault {
             Some(problem) => Some(Reason::NotCsv { problem, advice: advice() }),
-            None if expected == 1 && raw().starts_with(crate::text::SEALED) => Some(Reason::Sealed {}),
+            None if self.is_sealed(text, row) => Some(Reason::Sealed {}),
             None if found != expected => Some(Reason::CellCount { cells: found, columns: expected, advice: advice() }),
-            None if starts_like_header && self.cells.iter().zip(&self.syntax.header).all(is_name) => {
-                Some(Reason::RepeatsHeader {})
-            }
-            None => None,
+            None => self.repeats_header(&self.cells, text).then_some(Reason::RepeatsHeader {}),
         }
+    }
+
+    /// With more columns, such a line has too few cells.
+    #[inline(always)]
+    fn is_sealed(&self, text: &str, row: &Row) -> bool {
+        self.headings.len() == 1 && text[row.start..row.end].starts_with(crate::text::SEALED)
+    }
+
+    #[inline(always)]
+    fn repeats_header(&self, cells: &[Cell], text: &str) -> bool {
+        let is_name = |(cell, name): (&Cell, &Option<String>)| {
+            text[cell.start..cell.end].trim() == name.as_deref().unwrap_or_default()
+        };
+        let starts_like_header = matches!(&self.syntax.header[..], [_, Some(second), ..]
+            if cells.get(1).is_some_and(|cell| cell.end - cell.start == second.len()));
+        starts_like_header && cells.iter().zip(&self.syntax.header).all(is_name)
     }
 }

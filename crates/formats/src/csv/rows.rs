@@ -161,21 +161,30 @@ impl<'a> RowSplitter<'a> {
 
     /// Replaces `cells` with those of the next row that contains more than white space and separators.
     pub fn next_row(&mut self, cells: &mut Vec<Cell>) -> Option<Row> {
+        cells.clear();
+        self.append_row(cells)
+    }
+
+    /// The same, keeping the cells that are there.
+    #[inline(always)]
+    pub(super) fn append_row(&mut self, cells: &mut Vec<Cell>) -> Option<Row> {
+        let kept = cells.len();
         while self.offset < self.bytes.len() {
-            cells.clear();
             let start = self.offset;
             let (last_start, stop) = self.split_bare(start, cells);
             if self.bytes.get(stop).is_some_and(|&byte| !self.dialect.ends_row(byte)) {
-                return Some(self.row_with_quotes(last_start, cells));
+                let row = self.row_with_quotes(last_start, cells);
+                self.drop_padding(&mut cells[kept..]);
+                return Some(row);
             }
             let end = self.finish_row(last_start, stop);
             if !self.bytes[start..end].iter().all(|&byte| self.dialect.is_filler(byte)) {
                 cells.push(Cell::bare(last_start, end));
-                self.drop_padding(cells);
+                self.drop_padding(&mut cells[kept..]);
                 return Some(Row { start, end, fault: None, spans_lines: false });
             }
+            cells.truncate(kept);
         }
-        cells.clear();
         None
     }
 
@@ -250,7 +259,6 @@ impl<'a> RowSplitter<'a> {
                 let end = self.finish_row(at, stop);
                 cell.end = cell.end.min(end);
                 cells.push(cell);
-                self.drop_padding(cells);
                 return Row { start, end, fault, spans_lines };
             }
             cells.push(cell);

@@ -74,12 +74,19 @@ impl CsvSyntax {
     /// Drops the cells that trailing separators made, and says whether the row then has the header's width.
     #[inline]
     pub(crate) fn trim(&self, cells: &mut Vec<Cell>, text: &str) -> bool {
-        let width = self.header.len();
-        let is_blank = |cell: &Cell| cell.bytes(text).trim_ascii().is_empty();
-        if cells.len() > width && self.widths().contains(&cells.len()) && cells[width..].iter().all(is_blank) {
-            cells.truncate(width);
+        let has_width = self.has_width(cells, text);
+        if has_width {
+            cells.truncate(self.header.len());
         }
+        has_width
+    }
+
+    /// Whether the row has the header's cells, and at most a few blank ones more.
+    #[inline(always)]
+    pub(super) fn has_width(&self, cells: &[Cell], text: &str) -> bool {
+        let (width, is_blank) = (self.header.len(), |cell: &Cell| cell.bytes(text).trim_ascii().is_empty());
         cells.len() == width
+            || (cells.len() > width && self.widths().contains(&cells.len()) && cells[width..].iter().all(is_blank))
     }
 
     /// Whether the row may be several, joined by quotes that the user has not vouched for.

@@ -176,6 +176,12 @@ impl Column {
         self.by_folded_name.get(fold(name).as_ref()).copied()
     }
 
+    /// Notes the child whose key is likely to follow that of `previous`, or to come first.
+    #[inline(always)]
+    pub fn expect_after(&mut self, previous: Option<usize>, child: usize) {
+        *previous.map_or(&mut self.first, |previous| &mut self.children[previous].next) = child;
+    }
+
     /// Whether the column is in the draft's schema.
     pub fn is_stored(&self) -> bool {
         self.type_source != TypeSource::UnusedHint && !matches!(self.kind, ColumnKind::Untyped(_))

@@ -43,14 +43,15 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
         let (mut previous, mut expected) = (None::<usize>, parent.first);
         let mut more = self.cursor.open(Container::Object);
         while more {
-            let index = match parent.children.get(expected) {
-                Some(column) if column.buffer.len <= row && self.cursor.eat_key(column) => Some(expected),
-                _ if let Some(index) = self.eat_later_key(parent, row, previous) => Some(index),
-                _ => self.look_up(parent, row, start, &mut unknown_names, depth)?.inspect(|&index| match previous {
-                    Some(previous) => parent.children[previous].next = index,
-                    None => parent.first = index,
-                }),
-            };
+            let index =
+                if parent.children.get(expected).is_some_and(|it| it.buffer.len <= row && self.cursor.eat_key(it)) {
+                    Some(expected)
+                } else if let Some(index) = self.eat_later_key(parent, row, previous) {
+                    Some(index)
+                } else {
+                    let found = self.look_up(parent, row, start, &mut unknown_names, depth)?;
+                    found.inspect(|&index| parent.expect_after(previous, index))
+                };
             if let Some(index) = index {
                 let column = &mut parent.children[index];
                 (previous, expected, column.present) = (Some(index), column.next, true);
@@ -69,9 +70,12 @@ impl<'t, C: ValueCursor<'t>> Walker<'_, '_, C> {
 
     /// Most keys that were not expected follow a few fields that the record leaves out.
     #[inline(always)]
-    fn eat_later_key(&mut self, parent: &Column, row: usize, previous: Option<usize>) -> Option<usize> {
-        let mut later = parent.children.iter().enumerate().skip(previous.map_or(0, |index| index + 1)).take(KEYS_TRIED);
-        later.find(|(_, column)| column.buffer.len <= row && self.cursor.eat_key(column)).map(|(index, _)| index)
+    fn eat_later_key(&mut self, parent: &mut Column, row: usize, previous: Option<usize>) -> Option<usize> {
+        let first = previous.map_or(0, |index| index + 1);
+        let mut later = parent.children.get(first..)?.iter().take(KEYS_TRIED);
+        let passed = later.position(|column| column.buffer.len <= row && self.cursor.eat_key(column))?;
+        parent.expect_after(previous, first);
+        Some(first + passed)
     }
 
     /// Reads a key that was not the expected one. If it fills no column, its value is dealt with too.
