@@ -1,4 +1,4 @@
-"""Avro and Protobuf from Kafka, Avro and ORC files, and masks: each against JSON or against Python's readers."""
+"""Avro and Protobuf from Kafka, Avro and ORC files: each against JSON or against Python's readers."""
 
 import argparse
 import contextlib
@@ -150,7 +150,6 @@ def compare(messages: int, rows: int, runs: int) -> None:
                 peer % ("pyarrow.orc as it", "it.read_table('events.orc')"),
             ],
             ("JSON file", "lakegate"): [*load, "events.jsonl"],
-            ("JSON file", "two hashes"): [*load, "events.jsonl", "--set", "lakegate.mask=session=hash,rider.id=hash"],
         }
         clear, lines = functools.partial(shutil.rmtree, "table", ignore_errors=True), []
         for (source_name, tool), command in commands.items():
@@ -174,7 +173,7 @@ def main() -> None:
     elif options.consume:
         consume(options.consume[0], options.consume[1], options.consume[2], options.messages)
     else:
-        os.environ |= {"LAKEGATE": str(lakegate()), "LAKEGATE_MASK_KEY": "a key for the benchmark"}
+        os.environ |= {"LAKEGATE": str(lakegate())}
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             compare(options.messages, options.rows, options.runs)
 

@@ -56,7 +56,7 @@ def with_spark(source: str, table: str, drifts: bool) -> None:
         session = session.config(key, value)
     spark = session.getOrCreate()
     if source.endswith(".csv"):
-        rows = spark.read.csv(source, header=True, inferSchema=True, escape='"')
+        rows = spark.read.csv(source, header=True, inferSchema=True, multiLine=True, escape='"')
     else:
         rows = spark.read.json(source)
     rows.write.format("delta").save(table)

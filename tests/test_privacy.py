@@ -263,4 +263,8 @@ def test_a_mask_covers_a_records_own_source_field_and_not_its_lineage(lake):
     for id in (1, 2):
         lake.run("load", "t", lake.write(f"{id}.jsonl", [{"id": id}]), "--lineage")
     lake.run("load", "t", lake.write("own.jsonl", [{"id": 3, "_source": PHONE}]))
-    assert sorted((row["id"], row["_source"]) for row in lake.lines("read", "t")) == [(1, "1.jsonl"), (2, "2.jsonl"), (3, "***")]
+    assert sorted((row["id"], row["_source"]) for row in lake.lines("read", "t")) == [
+        (1, "1.jsonl"),
+        (2, "2.jsonl"),
+        (3, "***"),
+    ]
