@@ -31,10 +31,11 @@ pub async fn scrape(State(app): State<Arc<App>>, caller: Caller) -> Answer<Expos
         let (mut watcher, mut page) = (lock(&app.watcher), Exposition::default());
         // Polled first, so that the numbers do not lag by the watcher's interval.
         watcher.catch_up(asked);
-        for (folder, table) in &mut watcher.tables {
-            let name = table.name.parse::<TableName>().ok();
-            let Some(name) = name.filter(|name| name.path() == *folder && caller.sees(name)) else { continue };
-            let (name, backlog) = (name.as_str(), table.backlog());
+        let seen = watcher.tables.iter_mut().filter(|(folder, table)| {
+            table.name.parse::<TableName>().is_ok_and(|name| name.path() == **folder && caller.sees(&name))
+        });
+        for (backlog, table) in app.warehouse.root().read_each(seen, |(_, table)| (table.backlog(), table)) {
+            let name = table.name.as_str();
             table.counters.expose(name, &mut page);
             backlog.iter().for_each(|backlog| backlog.expose(name, &mut page));
             page.add(UNREADABLE, &[("table", name)], u8::from(table.is_unreadable || backlog.is_none()));
